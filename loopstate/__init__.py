@@ -1,0 +1,1 @@
+"""Everything under the state directory: paths, locks, the queue, the ledger and run folders."""

@@ -1,0 +1,1 @@
+"""The embedded board: pure rules, a SQLite store and HTTP routes."""

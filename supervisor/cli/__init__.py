@@ -1,0 +1,1 @@
+"""The meerkat command. The only layer that loads env files or prints."""

@@ -1,0 +1,1 @@
+"""The vocabulary, settings and board transport that every other layer shares."""

@@ -1,0 +1,29 @@
+"""What a board can say instead of yes."""
+
+from supervisor.foundation.errors import MeerkatError
+from supervisor.foundation.vocabulary import Json
+
+
+class BoardError(MeerkatError):
+    """A board's refusal. Branch on ``code``, never on the message."""
+
+    def __init__(
+        self, code: str, message: str, http: int, details: Json | None = None, hint: Json | None = None
+    ) -> None:
+        super().__init__(message, code=code)
+        self.http = http
+        self.details = details or {}
+        self.hint = hint
+
+    def payload(self) -> Json:
+        return {**super().payload(), "http": self.http, "details": self.details, "hint": self.hint}
+
+    def render(self) -> str:
+        advice = [str(self.hint[key]) for key in ("fix", "command", "note") if self.hint and self.hint.get(key)]
+        return " ".join([f"The board refused: {self.message} ({self.code})", *advice])
+
+
+class BoardUnavailable(MeerkatError):
+    """An outage: no answer, no envelope, or no access. It says nothing about any card, so try again later."""
+
+    code = "CLI_IO"

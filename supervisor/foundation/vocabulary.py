@@ -1,0 +1,32 @@
+"""The words that the board, the loop and the command line agree on."""
+
+from enum import StrEnum
+from typing import Any
+
+Json = dict[str, Any]
+
+
+class Status(StrEnum):
+    BACKLOG = "backlog"
+    TODO = "todo"
+    IN_PROGRESS = "in_progress"
+    AWAITING = "awaiting"
+    IN_REVIEW = "in_review"
+    BLOCKED = "blocked"
+    DONE = "done"
+    CANCELED = "canceled"
+
+
+FINISHED_STATUSES = frozenset({Status.DONE, Status.CANCELED})
+CLAIM_KEEPING_STATUSES = frozenset({Status.IN_PROGRESS, Status.AWAITING, Status.IN_REVIEW, Status.BLOCKED})
+
+PRIORITIES = ("low", "medium", "high", "urgent")  # lowest first
+ACCEPTANCE_MODES = ("off", "auto", "human")
+AGENT_KINDS = ("claude", "codex", "pi")
+SCRIPT_KIND = "script"
+
+API_BASE = "/api/v1"
+DEFAULT_PORT = 9527
+MAX_BODY_BYTES = 1024 * 1024
+MAX_CRITERIA = 60
+MAX_PREFIX_LENGTH = 4

@@ -1,0 +1,1 @@
+"""The supervisor: the tick admits cards, and the pool takes them to delivery."""

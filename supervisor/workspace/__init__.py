@@ -1,0 +1,1 @@
+"""Where a card is worked on: repositories, worktrees and commits."""

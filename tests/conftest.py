@@ -1,0 +1,52 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.support.processes import end_processes_under
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
+settings.load_profile("seeded")
+
+SYSTEM_PATH = ["/usr/bin", "/bin"]
+TOOLS = ["git"]
+
+
+@pytest.fixture(scope="session")
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """Every test has a scratch HOME and a clean environment, and leaves no process behind.
+
+    PATH starts with ``~/bin``, for stand-ins. It leaves out the places where a user's own agents live.
+    """
+    home = tmp_path / "home"
+    (home / "bin").mkdir(parents=True)
+    for tool in TOOLS:
+        (home / "bin" / tool).symlink_to(shutil.which(tool))
+    for name in list(os.environ):
+        if not name.startswith(("PYTEST_", "MEERKAT_TEST_")) and name != "CI":
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("LANG", "C.UTF-8")
+    monkeypatch.setenv("PATH", os.pathsep.join([str(home / "bin"), str(_system_tools(tmp_path.parent))]))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.chdir(tmp_path)
+    yield home
+    end_processes_under(home)
+
+
+def _system_tools(parent: Path) -> Path:
+    """The system's programs without any agent CLI that is installed among them."""
+    folder = parent / "system-tools"
+    if not folder.exists():
+        folder.mkdir()
+        programs = {path.name: path for place in reversed(SYSTEM_PATH) for path in Path(place).iterdir()}
+        for name in programs.keys() - {"claude", "codex", "pi", "opencode", "taskctl", "taskd"}:
+            (folder / name).symlink_to(programs[name])
+    return folder
