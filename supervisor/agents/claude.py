@@ -1,0 +1,137 @@
+"""Claude Code, as ``claude -p``."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from supervisor.agents import events, fields
+from supervisor.agents.causes import diagnose, recognise
+from supervisor.agents.events import Cause, Event, Failure, Usage
+from supervisor.agents.kind import Kind, Launch, uuid_to_resume
+from supervisor.foundation.vocabulary import Json
+
+REFUSALS = {
+    Cause.UNKNOWN_CONVERSATION: r"^No conversation found|--resume requires a valid session",
+    Cause.LOGIN: r"^Not logged in|^Invalid API key",
+    Cause.DENIED: r"cannot be used with root",
+}
+
+# Dollars come only with the result, which is too late for a budget and never comes from a run that we stop.
+# Until then a request is valued at its family's list price for input, in dollars per million tokens.
+INPUT_PRICES = {"haiku": 1, "sonnet": 3, "opus": 5}
+PRICE_FACTORS = {
+    "input_tokens": 1,
+    "cache_creation_input_tokens": 1.25,
+    "cache_read_input_tokens": 0.1,
+    "output_tokens": 5,
+}
+
+
+def argv(launch: Launch) -> list[str]:
+    return [
+        *launch.program,
+        *("-p", "--output-format", "stream-json", "--verbose"),
+        # Root may not bypass permissions. This mode also keeps the file tools from writing outside the worktree.
+        *launch.default("--permission-mode", "acceptEdits", unless=["--dangerously-skip-permissions"]),
+        *launch.default("--allowedTools=Bash,Read", unless=["--allowed-tools"]),
+        *(launch.default(f"--model={launch.model}") if launch.model else []),
+        *(["--resume", uuid_to_resume(launch.conversation)] if launch.conversation else []),
+        *launch.extra_args,
+    ]
+
+
+def parse(record: Json) -> Iterator[Event]:
+    message = fields.mapping(record.get("message"))
+    match record.get("type"), record.get("subtype"):
+        case "system", "init":
+            yield events.Opened(fields.name(record.get("session_id")))
+            yield events.TurnBegan()
+        case "system", "api_retry":
+            status, code = _status(record.get("error_status")), fields.name(record.get("error"))
+            yield events.Retrying(diagnose(f"{status or 'No connection:'} {code}", status))
+        case "system", "permission_denied":
+            yield events.ToolDenied(fields.name(record.get("tool_name")))
+        case "rate_limit_event", _:
+            limit = fields.mapping(record.get("rate_limit_info"))
+            if limit.get("status") == "rejected" and not limit.get("isUsingOverage"):
+                resets_at = fields.positive(limit.get("resetsAt"), fields.MAX_EPOCH)
+                yield events.Retrying(Failure(Cause.USAGE_LIMIT, "The usage limit is reached.", resets_at))
+        # A synthetic message is an error in the model's voice. The result repeats it.
+        case "assistant", _ if message.get("model") != "<synthetic>":
+            yield from _answer(message)
+        case "user", _:
+            for block in fields.mappings(message.get("content")):
+                if block.get("type") == "tool_result":
+                    output, failed = fields.prose(block.get("content")), block.get("is_error") is True
+                    yield events.ToolEnded(fields.name(block.get("tool_use_id")), output, failed)
+        case "result", _:
+            yield from _result(record)
+
+
+def _answer(message: Json) -> Iterator[Event]:
+    usage = fields.mapping(message.get("usage"))
+    price = next((price for family, price in INPUT_PRICES.items() if family in fields.text(message.get("model"))), 0)
+    cost = sum(fields.tokens(usage, key) * factor for key, factor in PRICE_FACTORS.items()) * price / 1e6
+    yield events.Used(_usage(usage, cost), fields.name(message.get("id")))
+    for block in fields.mappings(message.get("content")):
+        if block.get("type") == "tool_use":
+            call_id, name = fields.name(block.get("id")), fields.name(block.get("name"))
+            yield events.ToolStarted(call_id, name, fields.summary(block.get("input")))
+        elif said := fields.text(block.get("text")):
+            yield events.Said(said)
+
+
+def _result(record: Json) -> Iterator[Event]:
+    if (bill := _bill(record)) != Usage():
+        yield events.Billed(bill)
+    words = fields.text(record.get("result"))
+    if record.get("is_error") is False and record.get("subtype", "success") == "success":
+        yield events.Finished(words)
+        return
+    errors = record.get("errors")
+    if not words and isinstance(errors, list):
+        words = "\n".join(map(fields.text, errors))
+    words = words or fields.text(record.get("subtype"))
+    status, code = _status(record.get("api_error_status")), fields.name(record.get("api_error"))
+    yield events.Failed(recognise(REFUSALS, words) or diagnose(words, status, code))
+
+
+def _bill(result: Json) -> Usage:
+    by_model = result.get("model_usage_since_last_result")
+    if not isinstance(by_model, dict):
+        # This cost may include earlier runs of the conversation. For a budget, too much is safer than nothing.
+        return _usage(fields.mapping(result.get("usage")), result.get("total_cost_usd"))
+    bill = Usage()
+    for used in map(fields.mapping, by_model.values()):
+        bill += Usage(
+            fields.tokens(used, "inputTokens", "cacheCreationInputTokens"),
+            fields.tokens(used, "cacheReadInputTokens"),
+            fields.tokens(used, "outputTokens"),
+            fields.dollars(used.get("costUSD")),
+        )
+    return bill
+
+
+def _usage(usage: Json, cost: object) -> Usage:
+    return Usage(
+        fields.tokens(usage, "input_tokens", "cache_creation_input_tokens"),
+        fields.tokens(usage, "cache_read_input_tokens"),
+        fields.tokens(usage, "output_tokens"),
+        fields.dollars(cost),
+    )
+
+
+def _status(value: object) -> int | None:
+    return int(fields.positive(value, 599) or 0) or None
+
+
+CLAUDE = Kind(
+    name="claude",
+    argv=argv,
+    # A background task would keep the process alive, and spending, after its result.
+    env={"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1", "DISABLE_AUTOUPDATER": "1"},
+    parse=parse,
+    explain=partial(recognise, REFUSALS),
+    install_hint="npm install -g @anthropic-ai/claude-code",
+    login_hint="run `claude` and enter /login",
+    provider_keys=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"),
+)

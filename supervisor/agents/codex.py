@@ -1,0 +1,85 @@
+"""OpenAI Codex, as ``codex exec``."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from supervisor.agents import events, fields
+from supervisor.agents.causes import diagnose, recognise
+from supervisor.agents.events import Cause, Event, Usage
+from supervisor.agents.kind import Kind, Launch, uuid_to_resume
+from supervisor.foundation.vocabulary import Json
+
+REFUSALS = {
+    Cause.UNKNOWN_CONVERSATION: r"no rollout found",
+    Cause.LOGIN: r"^(Error: )?Not logged in|codex login",
+}
+
+# Settings rather than flags: codex refuses a flag given twice, but lets a flag or a later setting override these.
+SETTINGS = (
+    'sandbox_mode="workspace-write"',
+    'approval_policy="never"',
+    "sandbox_workspace_write.network_access=true",  # the only way to let tests use loopback
+    "allow_login_shell=false",  # a login shell would reset PATH
+)
+TOOL_ITEMS = ("command_execution", "file_change", "mcp_tool_call", "web_search")
+
+
+def argv(launch: Launch) -> list[str]:
+    return [
+        *launch.program,
+        "exec",
+        *(arg for setting in SETTINGS for arg in ("-c", setting)),
+        *(f"--add-dir={folder}" for folder in launch.git_dirs),
+        *(launch.default(f"--model={launch.model}", unless=["-m"]) if launch.model else []),
+        *launch.extra_args,
+        # After the user's arguments, so that a list option among them cannot swallow what follows.
+        *launch.default("--json"),
+        *launch.default("--skip-git-repo-check"),
+        *launch.default(f"--cd={launch.cwd}", unless=["-C"]),  # a resumed thread would stay in its old folder
+        *(["resume", uuid_to_resume(launch.conversation)] if launch.conversation else []),
+        "-",
+    ]
+
+
+def parse(record: Json) -> Iterator[Event]:
+    item = fields.mapping(record.get("item"))
+    match record.get("type"):
+        case "thread.started":
+            yield events.Opened(fields.name(record.get("thread_id")))
+        case "turn.started":
+            yield events.TurnBegan()
+        case "item.started" if item.get("type") in TOOL_ITEMS:
+            yield events.ToolStarted(fields.name(item.get("id")), item["type"], _summary(item))
+        case "item.completed" if item.get("type") in TOOL_ITEMS:
+            failed = item.get("status") in ("failed", "declined")
+            yield events.ToolEnded(fields.name(item.get("id")), fields.text(item.get("aggregated_output")), failed)
+        case "item.completed" if item.get("type") == "agent_message":
+            yield events.Said(fields.text(item.get("text")))
+        case "error":
+            failure = diagnose(fields.text(record.get("message")))
+            yield events.Retrying(failure) if failure.message.startswith("Reconnecting") else events.Attempted(failure)
+        case "turn.completed":
+            usage = fields.mapping(record.get("usage"))
+            cached = fields.tokens(usage, "cached_input_tokens")
+            uncached = max(0, fields.tokens(usage, "input_tokens") - cached)
+            yield events.Totalled(Usage(uncached, cached, fields.tokens(usage, "output_tokens")))
+            yield events.Finished("")
+        case "turn.failed":
+            yield events.Failed(diagnose(fields.text(fields.mapping(record.get("error")).get("message"))))
+
+
+def _summary(item: Json) -> str:
+    paths = ", ".join(fields.text(change.get("path")) for change in fields.mappings(item.get("changes")))
+    return fields.clip(paths) or fields.name(item.get("tool")) or fields.summary(item)
+
+
+CODEX = Kind(
+    name="codex",
+    argv=argv,
+    env={},
+    parse=parse,
+    explain=partial(recognise, REFUSALS),
+    install_hint="npm install -g @openai/codex",
+    login_hint="run `codex login`",
+    provider_keys=("CODEX_API_KEY", "OPENAI_API_KEY"),
+)

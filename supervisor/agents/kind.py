@@ -1,0 +1,47 @@
+"""What we must know about a CLI to start it and to read what it writes."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from supervisor.agents.events import Event, Failure
+from supervisor.foundation.vocabulary import Json
+
+UUID = re.compile(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
+NO_SUCH_CONVERSATION = "00000000-0000-0000-0000-000000000000"
+
+
+@dataclass(frozen=True)
+class Launch:
+    program: Sequence[str]
+    cwd: Path
+    conversation: str | None = None
+    model: str | None = None
+    extra_args: Sequence[str] = ()
+    git_dirs: Sequence[Path] = ()
+
+    def default(self, *args: str, unless: Sequence[str] = ()) -> list[str]:
+        """An option of ours, or nothing if the user gives it too, under its own name or one in ``unless``."""
+        given = {arg.partition("=")[0] if arg.startswith("--") else arg[:2] for arg in self.extra_args}
+        return list(args) if given.isdisjoint([args[0].partition("=")[0], *unless]) else []
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    argv: Callable[[Launch], list[str]]
+    env: Mapping[str, str]
+    parse: Callable[[Json], Iterable[Event]]
+    explain: Callable[[str], Failure | None]
+    install_hint: str
+    login_hint: str
+    provider_keys: tuple[str, ...]
+
+
+def uuid_to_resume(conversation: str) -> str:
+    """The id if it is a UUID, else one that the CLI will refuse.
+
+    The CLIs take other text for a title or a path, and may then open an empty conversation without a word.
+    """
+    return conversation if UUID.fullmatch(conversation) else NO_SUCH_CONVERSATION

@@ -1,0 +1,135 @@
+"""Reading a run's stream: lines become events, events advance a small state, and the state gives the verdict."""
+
+import json
+from dataclasses import asdict, dataclass, field, replace
+from typing import assert_never
+
+from supervisor.agents import events, fields
+from supervisor.agents.events import Cause, Event, Failure, Usage
+from supervisor.agents.kind import Kind
+from supervisor.foundation.vocabulary import Json
+
+MAX_REMEMBERED = 32
+STDERR_LINES = 10
+NO_ANSWER = Failure(Cause.OTHER, "The agent stopped without a final answer.")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """All that the stream has shown so far, so that reading can go on from any line."""
+
+    before: Usage = field(default_factory=Usage)  # what earlier runs of the conversation used
+    conversation: str | None = None
+    finished: bool = False
+    failure: Failure | None = None
+    retrying: Failure | None = None
+    open_tools: tuple[str, ...] = ()  # call ids
+    denied: tuple[str, ...] = ()  # tool names
+    final_text: str = ""
+    last_attempt: Failure | None = NO_ANSWER  # the outcome if the CLI settled now; None is success
+    billed: Usage = field(default_factory=Usage)
+    unbilled: Usage = field(default_factory=Usage)
+    counted_messages: tuple[str, ...] = ()
+
+    @property
+    def usage(self) -> Usage:
+        return self.billed + self.unbilled
+
+    def to_json(self) -> Json:
+        return {key: list(value) if isinstance(value, tuple) else value for key, value in asdict(self).items()}
+
+    @classmethod
+    def from_json(cls, stored: Json) -> "Reading":
+        values: Json = {key: tuple(value) if isinstance(value, list) else value for key, value in stored.items()}
+        for key in ("before", "billed", "unbilled"):
+            values[key] = Usage(**stored.get(key, {}))
+        for key in ("failure", "retrying", "last_attempt"):
+            if failure := stored.get(key):
+                values[key] = Failure(Cause(failure["cause"]), failure["message"], failure["resets_at"])
+        return cls(**values)
+
+
+def events_of(kind: Kind, line: bytes) -> list[Event]:
+    try:
+        record = json.loads(line.decode(errors="replace"), strict=False)
+    except (ValueError, RecursionError):
+        return []
+    try:
+        return list(kind.parse(fields.mapping(record)))
+    except RecursionError:
+        return []
+
+
+def advance(reading: Reading, event: Event) -> Reading:
+    match event:
+        case events.Opened(conversation):
+            return replace(reading, conversation=conversation or reading.conversation)
+        case events.TurnBegan():
+            return _at_work(reading)
+        case events.Said(text):
+            return replace(_at_work(reading), retrying=None, final_text=fields.clip(text))
+        case events.ToolStarted(call_id):
+            return replace(_at_work(reading), retrying=None, open_tools=_remember(reading.open_tools, call_id))
+        case events.ToolEnded(call_id):
+            return replace(reading, open_tools=tuple(each for each in reading.open_tools if each != call_id))
+        case events.ToolDenied(name):
+            return replace(reading, denied=_remember(reading.denied, name))
+        case events.Retrying(failure):
+            return replace(reading, retrying=failure)
+        case events.Attempted(failure):
+            return replace(reading, last_attempt=failure)
+        case events.Settled():
+            return _ended(reading, reading.last_attempt)
+        case events.Finished(text):
+            return replace(_ended(reading, None), final_text=fields.clip(text) or reading.final_text)
+        case events.Failed(failure):
+            return _ended(reading, failure)
+        case events.Used(usage, message_id):
+            if message_id in reading.counted_messages:
+                return reading
+            return replace(
+                reading,
+                unbilled=reading.unbilled + usage,
+                counted_messages=_remember(reading.counted_messages, message_id),
+                retrying=None if usage.tokens else reading.retrying,
+            )
+        case events.Billed(usage):
+            return replace(reading, billed=reading.billed + usage, unbilled=Usage(), counted_messages=())
+        case events.Totalled(usage):
+            return replace(reading, billed=usage - reading.before, unbilled=Usage())
+        case _:
+            assert_never(event)
+
+
+def verdict(kind: Kind, reading: Reading, exit_code: int | None, stderr: str) -> Failure | None:
+    """Why the run failed, or None if its stream showed success.
+
+    The exit code decides nothing: CLIs exit 0 after errors, and one that lingers after its result is ended by us.
+    """
+    if reading.finished:
+        return None
+    unsettled = None if reading.last_attempt == NO_ANSWER else reading.last_attempt
+    if failure := reading.failure or reading.retrying or kind.explain(stderr) or unsettled:
+        return failure
+    if exit_code is None:
+        ending = "ended"
+    else:
+        ending = f"was ended by signal {-exit_code}" if exit_code < 0 else f"exited with code {exit_code}"
+    last_words = fields.text(stderr).strip().splitlines()[-STDERR_LINES:]
+    return Failure(Cause.OTHER, fields.clip("\n".join([f"{kind.name} {ending} without a result.", *last_words])))
+
+
+def _at_work(reading: Reading) -> Reading:
+    return replace(reading, finished=False, failure=None, last_attempt=NO_ANSWER)
+
+
+def _ended(reading: Reading, failure: Failure | None) -> Reading:
+    notice = reading.retrying
+    # The time at which a usage limit lifts comes in a notice ahead of the failure.
+    if failure and notice and notice.resets_at and failure.cause in (Cause.USAGE_LIMIT, Cause.RATE_LIMIT, Cause.OTHER):
+        failure = replace(notice, message=failure.message)
+    return replace(reading, finished=failure is None, failure=failure, retrying=None, open_tools=())
+
+
+def _remember(names: tuple[str, ...], name: str) -> tuple[str, ...]:
+    return (*names, name)[-MAX_REMEMBERED:] if name and name not in names else names
