@@ -1,0 +1,53 @@
+"""The pinned copies of the real CLIs, set up in a scratch HOME so that they talk to the mock model alone."""
+
+import json
+import os
+from pathlib import Path
+
+from tests.support.waiting import missing
+
+TOOLS = Path(os.environ.get("MEERKAT_TEST_TOOLS") or Path(__file__).parents[2] / ".tools").absolute()
+MODEL = "claude-sonnet-4-6"
+
+# Plugins and apps would be fetched at start-up. The built-in provider would try WebSockets first.
+CODEX_CONFIG = """\
+model_provider = "mock"
+check_for_update_on_startup = false
+analytics.enabled = false
+features = {{ plugins = false, apps = false }}
+model_providers.mock = {{ name = "mock", base_url = "{url}/v1", env_key = "OPENAI_API_KEY", wire_api = "responses" }}
+"""
+
+
+def install_real_agent(kind, home: Path, mock_url: str) -> dict[str, str]:
+    """Put the CLI in ``home/bin`` and its configuration under ``home``. Return the variables that it needs."""
+    (home / "bin").mkdir(parents=True, exist_ok=True)
+    for program in (TOOLS / "agents/node_modules/.bin" / kind, TOOLS / "node/bin/node"):
+        if not program.exists():
+            missing(f"{program} is not there: run tests/install-agents")
+        link = home / "bin" / program.name
+        link.unlink(missing_ok=True)
+        link.symlink_to(program)
+    proxies = {"HTTPS_PROXY": mock_url, "HTTP_PROXY": mock_url, "NO_PROXY": "127.0.0.1"}
+    return proxies | {"claude": _claude, "codex": _codex, "pi": _pi}[kind](home, mock_url)
+
+
+def _claude(home, url):
+    _write(home / ".claude/settings.json", json.dumps({"model": MODEL}))
+    return {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": "dummy", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
+
+
+def _codex(home, url):
+    _write(home / ".codex/config.toml", CODEX_CONFIG.format(url=url))
+    return {"OPENAI_API_KEY": "dummy"}
+
+
+def _pi(home, url):
+    _write(home / ".pi/agent/models.json", json.dumps({"providers": {"anthropic": {"baseUrl": url}}}))
+    _write(home / ".pi/agent/settings.json", json.dumps({"defaultProvider": "anthropic", "defaultModel": MODEL}))
+    return {"ANTHROPIC_API_KEY": "dummy", "PI_OFFLINE": "1", "PI_TELEMETRY": "0"}
+
+
+def _write(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
