@@ -1,6 +1,7 @@
 """Claude Code, as ``claude -p``."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from supervisor.agents import events, fields
@@ -16,13 +17,16 @@ REFUSALS = {
 }
 
 # Dollars come only with the result, which is too late for a budget and never comes from a run that we stop.
-# Until then a request is valued at its family's list price for input, in dollars per million tokens.
-INPUT_PRICES = {"haiku": 1, "sonnet": 3, "opus": 5}
-PRICE_FACTORS = {
-    "input_tokens": 1,
-    "cache_creation_input_tokens": 1.25,
-    "cache_read_input_tokens": 0.1,
-    "output_tokens": 5,
+# Until then a request is valued by the first of these that its model's name contains.
+USD_PER_MILLION = {  # input, cached input, output
+    "haiku-5": (0.1, 0.01, 0.5),
+    "haiku": (1, 0.1, 5),
+    "sonnet-5": (2, 0.1, 10),
+    "sonnet": (3, 0.3, 15),
+    "opus-5-": (4, 0.2, 20),
+    "opus": (5, 0.5, 25),
+    "fable-5-2": (8, 0.2, 40),
+    "fable": (10, 0.25, 50),
 }
 
 
@@ -68,10 +72,8 @@ def parse(record: Json) -> Iterator[Event]:
 
 
 def _answer(message: Json) -> Iterator[Event]:
-    usage = fields.mapping(message.get("usage"))
-    price = next((price for family, price in INPUT_PRICES.items() if family in fields.text(message.get("model"))), 0)
-    cost = sum(fields.tokens(usage, key) * factor for key, factor in PRICE_FACTORS.items()) * price / 1e6
-    yield events.Used(_usage(usage, cost), fields.name(message.get("id")))
+    usage = _estimate(_usage(message), fields.text(message.get("model")))
+    yield events.Used(usage, fields.name(message.get("id")))
     for block in fields.mappings(message.get("content")):
         if block.get("type") == "tool_use":
             call_id, name = fields.name(block.get("id")), fields.name(block.get("name"))
@@ -99,7 +101,7 @@ def _bill(result: Json) -> Usage:
     by_model = result.get("model_usage_since_last_result")
     if not isinstance(by_model, dict):
         # This cost may include earlier runs of the conversation. For a budget, too much is safer than nothing.
-        return _usage(fields.mapping(result.get("usage")), result.get("total_cost_usd"))
+        return replace(_usage(result), cost_usd=fields.dollars(result.get("total_cost_usd")))
     bill = Usage()
     for used in map(fields.mapping, by_model.values()):
         bill += Usage(
@@ -111,12 +113,18 @@ def _bill(result: Json) -> Usage:
     return bill
 
 
-def _usage(usage: Json, cost: object) -> Usage:
+def _estimate(usage: Usage, model: str) -> Usage:
+    prices = next((prices for family, prices in USD_PER_MILLION.items() if family in model), (0, 0, 0))
+    counts = (usage.input_tokens, usage.cached_tokens, usage.output_tokens)
+    return replace(usage, cost_usd=sum(n * price for n, price in zip(counts, prices, strict=True)) / 1e6 or None)
+
+
+def _usage(holder: Json) -> Usage:
+    usage = fields.mapping(holder.get("usage"))
     return Usage(
         fields.tokens(usage, "input_tokens", "cache_creation_input_tokens"),
         fields.tokens(usage, "cache_read_input_tokens"),
         fields.tokens(usage, "output_tokens"),
-        fields.dollars(cost),
     )
 
 
