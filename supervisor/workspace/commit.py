@@ -1,0 +1,164 @@
+"""Staging what an agent left. The commit itself runs a project's hooks, so it is not made here."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from supervisor.workspace import submodules
+from supervisor.workspace.git import GitTimeout, WorkspaceError, listed, readable, records, try_git
+from supervisor.workspace.repository import NOTES, find_commit, is_ancestor
+from supervisor.workspace.worktree import Worktree, git_dirs, is_dirty, move_branch, unmerged_paths
+
+_UNFINISHED = {
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+    "BISECT_LOG": "bisect",
+}
+
+
+@dataclass(frozen=True)
+class Leftovers:
+    staged: bool
+    problem: str | None = None
+    """A sentence for the agent. With one, nothing is ready to commit."""
+    notes: tuple[str, ...] = ()
+    """Sentences for the report."""
+
+
+class _Problem(Exception):
+    """Something that only the agent can put right without losing work."""
+
+
+async def prepare_commit(worktree: Worktree, start: str, copied: Sequence[str], *, env: Mapping[str, str]) -> Leftovers:
+    """Stage the agent's work on the card's branch. No process of the run may be alive."""
+    common, own_dir = await git_dirs(worktree)
+    for stale in (own_dir / "index.lock", own_dir / "HEAD.lock", common / f"{worktree.ref}.lock"):
+        stale.unlink(missing_ok=True)
+    private = {NOTES, *copied}
+    notes: list[str] = []
+    try:
+        await _check_finished(worktree, own_dir)
+        notes += await _return_to_branch(worktree)
+        notes += await _purge_history(worktree, start, private)
+        await _unstage(worktree, start, private)
+        await _check_nested_repositories(worktree, start, private, env)
+        notes += await _check_submodules(worktree, env)
+        await _stage_all(worktree, env)
+    except _Problem as problem:
+        return Leftovers(False, readable(str(problem)), tuple(notes))
+    finally:
+        # Again, since a repository's own rule can un-ignore a private file.
+        await _unstage(worktree, start, private)
+    return Leftovers(bool(await _staged(worktree, "HEAD")), None, tuple(notes))
+
+
+async def check_signing(worktree: Worktree, *, env: Mapping[str, str], timeout: float = 20) -> None:
+    """Find out, before an agent is paid, whether a commit can be signed. ``env`` is the commit's whole environment."""
+    here = (worktree.path, "--git-dir=.git")
+    wanted = await try_git(*here, "config", "--type=bool", "--get", "commit.gpgsign", env=env, inherit=False)
+    if wanted.output != "true":
+        return
+    try:
+        trial = ("commit-tree", "-S", "-m", "Try signing", "HEAD^{tree}")
+        answer = await try_git(*here, *trial, env=env, inherit=False, timeout=timeout)
+        if answer.ok:
+            return
+        cause = f"failed, perhaps for want of a passphrase ({answer.complaint})"
+    except GitTimeout:
+        cause = f"timed out after {timeout:g} s, probably asking for a passphrase"
+    raise WorkspaceError(
+        f"In {worktree.root}, commit signing {cause}. Unlock the key in gpg-agent or ssh-agent, "
+        "or turn signing off there: git config commit.gpgsign false"
+    )
+
+
+async def head(worktree: Worktree) -> str:
+    return await worktree.git("rev-parse", "--verify", "HEAD")
+
+
+async def has_changes(worktree: Worktree, start: str) -> bool:
+    return bool(await worktree.git("diff-tree", "--ignore-submodules=none", "--end-of-options", start, "HEAD", "--"))
+
+
+async def _check_finished(worktree: Worktree, own_dir: Path) -> None:
+    conflicts = await unmerged_paths(worktree)
+    for marker, operation in _UNFINISHED.items():
+        if (own_dir / marker).exists():
+            detail = f", with conflicts in {listed(conflicts)}" if conflicts else ""
+            raise _Problem(f"You left a git {operation} unfinished{detail}. Finish it or abort it.")
+    if conflicts:
+        raise _Problem(f"You left conflicts in {listed(conflicts)}. Resolve them, and `git add` the files.")
+
+
+async def _return_to_branch(worktree: Worktree) -> list[str]:
+    ref = (await worktree.try_git("symbolic-ref", "--quiet", "HEAD")).output
+    place = f"the branch {readable(ref.removeprefix('refs/heads/'))}" if ref else "a detached HEAD"
+    commit = await find_commit(worktree.path, "HEAD")
+    if ref == worktree.ref and commit:
+        return []
+    tip = await find_commit(worktree.root, worktree.ref)
+    if not commit or (tip and not await is_ancestor(worktree.root, tip, commit)):
+        raise _Problem(
+            f"You left the worktree on {place}, which lacks commits that {worktree.branch} had. "
+            f"Switch back to {worktree.branch} and bring your work there."
+        )
+    await move_branch(worktree, commit)
+    return [f"The agent worked on {place}, so {worktree.branch} was moved to it."]
+
+
+async def _purge_history(worktree: Worktree, start: str, private: set[str]) -> list[str]:
+    every_path = ("--format=", "--name-only", "-z", "--no-renames", "--diff-merges=combined", "--no-show-signature")
+    touched = records(await worktree.git("log", *every_path, "--end-of-options", f"{start}..HEAD", "--"))
+    leaked = _among(touched, private)
+    if not leaked:
+        return []
+    await worktree.git("reset", "--quiet", "--soft", start, "--")
+    return [f"The agent committed {listed(leaked)}, which must stay private, so its commits were redone without that."]
+
+
+async def _unstage(worktree: Worktree, start: str, private: set[str]) -> None:
+    if leaked := _among(await _staged(worktree, start), private):
+        await worktree.git("reset", "--quiet", start, "--", *leaked)
+
+
+async def _stage_all(worktree: Worktree, env: Mapping[str, str]) -> None:
+    answer = await worktree.try_git("add", "--all", env=env)
+    if not answer.ok:
+        raise _Problem(f"Your changes cannot be staged. Make `git add --all` work; it said: {answer.complaint}")
+
+
+async def _check_nested_repositories(worktree: Worktree, start: str, private: set[str], env: Mapping[str, str]) -> None:
+    """Git would commit a mere pointer to a repository that exists nowhere else."""
+    others = records(await worktree.git("ls-files", "-z", "--others", "--exclude-standard", env=env))
+    nested = {path.removesuffix("/") for path in others if path.endswith("/")}
+    nested |= {path for path in await _staged(worktree, start, "A") if (worktree.path / path / ".git").exists()}
+    nested = {path for path in nested if not (worktree.path / path).is_symlink() and not _among([path], private)}
+    if nested and (stray := sorted(nested - await submodules.declared(worktree.path))):
+        raise _Problem(
+            f"A git repository of its own is in {listed(stray)}, so the files there cannot be committed. "
+            "Delete its .git (and `git rm --cached` the folder if you added it), make it a submodule, or remove it."
+        )
+
+
+async def _check_submodules(worktree: Worktree, env: Mapping[str, str]) -> list[str]:
+    notes = []
+    for inner in reversed(await submodules.populated(worktree.path)):
+        name = readable(str(inner.relative_to(worktree.path)))
+        if await is_dirty(inner, env):
+            raise _Problem(f"The submodule {name} has uncommitted changes. Commit them inside it, or undo them.")
+        if await submodules.has_own_commits(inner / ".git"):
+            notes.append(f"The submodule {name} has commits that exist only in this worktree. Push them from there.")
+    return notes
+
+
+async def _staged(worktree: Worktree, since: str, kinds: str = "ADMT") -> list[str]:
+    options = ("--cached", "--name-only", "-z", "--ignore-submodules=none", f"--diff-filter={kinds}")
+    return records(await worktree.git("diff-index", *options, "--end-of-options", since, "--"))
+
+
+def _among(paths: list[str], private: set[str]) -> list[str]:
+    """The private files and folders that any of ``paths`` is, or lies in."""
+    return sorted(private & {str(place) for path in paths for place in (path, *PurePosixPath(path).parents)})

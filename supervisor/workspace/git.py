@@ -1,0 +1,145 @@
+"""Running git so that it asks nothing, runs none of a project's hooks, and never outlives the call."""
+
+import os
+import signal
+import subprocess
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import anyio
+from anyio.abc import ByteReceiveStream, Process
+
+from supervisor.foundation.errors import MeerkatError
+
+TIMEOUT = 600.0
+GRACE = 2.0
+
+_SETTINGS = (
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.quotePath=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "rerere.enabled=false",
+    "submodule.recurse=false",
+)
+_VARIABLES = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1", "LC_ALL": "C"}
+# Any other inherited GIT_ variable may redirect git, as GIT_DIR and GIT_INDEX_FILE do when a hook starts us.
+_INHERITED = ("GIT_CONFIG_", "GIT_AUTHOR_", "GIT_COMMITTER_", "GIT_EXEC_PATH", "GIT_SSH", "GIT_SSL_", "GIT_LFS_")
+
+
+class WorkspaceError(MeerkatError):
+    code = "WORKSPACE_FAILED"
+
+
+class GitTimeout(WorkspaceError):
+    pass
+
+
+@dataclass(frozen=True)
+class Answer:
+    exit_code: int
+    output: str
+    complaint: str
+
+    @property
+    def ok(self) -> bool:
+        return self.exit_code == 0
+
+
+async def git(cwd: Path, *args: str, env: Mapping[str, str] | None = None, timeout: float = TIMEOUT) -> str:
+    """Git's output without its last newline. ``env`` adds to our environment, and paths in ``args`` are no globs."""
+    answer = await try_git(cwd, *args, env=env, timeout=timeout)
+    if not answer.ok:
+        raise WorkspaceError(
+            f"`git {_verb(args)}` failed in {cwd}: {answer.complaint or f'exit status {answer.exit_code}'}\n"
+            "Put that right, then try again."
+        )
+    return answer.output
+
+
+async def try_git(
+    cwd: Path, *args: str, env: Mapping[str, str] | None = None, timeout: float = TIMEOUT, inherit: bool = True
+) -> Answer:
+    """Like ``git``, where a refusal is an answer. It still raises if git could not look at the repository at all."""
+    process = await _start(cwd, args, {**(_inherited() if inherit else {}), **_VARIABLES, **(env or {})})
+    output, errors = bytearray(), bytearray()
+    exit_code = None
+    try:
+        with anyio.move_on_after(timeout):
+            async with anyio.create_task_group() as readers:
+                readers.start_soon(_read, process.stdout, output)
+                readers.start_soon(_read, process.stderr, errors)
+            exit_code = await process.wait()
+    finally:
+        with anyio.CancelScope(shield=True):
+            if exit_code is None:
+                await _end_group(process)
+            await process.aclose()
+    if exit_code is None:
+        raise GitTimeout(
+            f"`git {_verb(args)}` did not finish within {timeout:g} s in {cwd}. "
+            "Run it there to see what it waits for, then try again."
+        )
+    complaint = errors.decode(errors="replace").strip()
+    if exit_code and ("dubious ownership" in complaint or "unsafe repository" in complaint):
+        raise WorkspaceError(
+            f"Git refuses the repository at {cwd} because another user owns it. "
+            f"Run Meerkat as that user, or mark it as a safe.directory. Git said: {complaint}"
+        )
+    return Answer(exit_code, os.fsdecode(bytes(output)).removesuffix("\n"), complaint)
+
+
+def records(output: str) -> list[str]:
+    """The entries of output that was asked for with ``-z``."""
+    return [record for record in output.split("\0") if record]
+
+
+def readable(text: str) -> str:
+    """Git's output keeps bytes that are no UTF-8, so that paths survive. A reader or a database cannot take those."""
+    return os.fsencode(text).decode(errors="replace")
+
+
+def listed(paths: list[str], limit: int = 10) -> str:
+    rest = f" and {len(paths) - limit} more" if len(paths) > limit else ""
+    return readable(", ".join(paths[:limit])) + rest
+
+
+def _inherited() -> dict[str, str]:
+    return {
+        name: value for name, value in os.environ.items() if not name.startswith("GIT_") or name.startswith(_INHERITED)
+    }
+
+
+def _verb(args: tuple[str, ...]) -> str:
+    return next((arg for arg in args if not arg.startswith("-")), "")
+
+
+async def _start(cwd: Path, args: tuple[str, ...], env: Mapping[str, str]) -> Process:
+    command = ["git", *(part for setting in _SETTINGS for part in ("-c", setting)), *args]
+    try:
+        # A session of its own has no terminal to ask on, and gives us one group to end.
+        return await anyio.open_process(command, cwd=cwd, env=env, stdin=subprocess.DEVNULL, start_new_session=True)
+    except (OSError, ValueError) as error:
+        if not os.path.isdir(cwd):
+            raise WorkspaceError(f"The folder {cwd} does not exist. Bring it back, then try again.") from error
+        if isinstance(error, FileNotFoundError):
+            raise WorkspaceError(f"git is not on PATH ({env.get('PATH', '')}). Install it, then try again.") from error
+        raise WorkspaceError(f"Cannot start git in {cwd}: {error}. Put that right, then try again.") from error
+
+
+async def _read(stream: ByteReceiveStream | None, into: bytearray) -> None:
+    assert stream is not None
+    async for chunk in stream:
+        into.extend(chunk)
+
+
+async def _end_group(process: Process) -> None:
+    # SIGTERM first, on which git takes its lock files away.
+    for signal_number in (signal.SIGTERM, signal.SIGKILL):
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal_number)
+        with anyio.move_on_after(GRACE):
+            await process.wait()

@@ -1,0 +1,147 @@
+"""What is in a worktree and must never be committed: files copied from the user's checkout, and the litter of tools."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+
+import anyio
+
+from loopstate.files import write_atomic
+from supervisor.workspace.git import WorkspaceError, git, records
+from supervisor.workspace.repository import NOTES, WORKTREES
+from supervisor.workspace.worktree import Worktree, delete_path
+
+CACHES = (
+    "__pycache__/",
+    "*.egg-info/",
+    ".venv",
+    ".hypothesis/",
+    ".mypy_cache/",
+    ".pytest_cache/",
+    ".ruff_cache/",
+    ".tox/",
+    "node_modules",
+    ".DS_Store",
+)
+_NEVER_COPIED = {".git", WORKTREES, NOTES}
+
+
+async def copy_files(worktree: Worktree, patterns: Sequence[str]) -> list[str]:
+    """Copy what matches and git does not track. A folder with nothing tracked in it is returned as one path."""
+    if not patterns:
+        return []
+    wanted = [_parts(pattern) for pattern in patterns]
+    tracked = {*records(await git(worktree.root, "ls-files", "-z")), *records(await worktree.git("ls-files", "-z"))}
+    try:
+        return await anyio.to_thread.run_sync(_copy_all, worktree, wanted, tracked)
+    except OSError as error:
+        raise WorkspaceError(
+            f"Cannot copy files from {worktree.root} into {worktree.path}: {error}. "
+            "Put that right, or change the project's `copy` list."
+        ) from error
+
+
+async def untracked(worktree: Worktree) -> list[str]:
+    collapsed = ("--directory", "--no-empty-directory")
+    paths = records(await worktree.git("ls-files", "-z", "--others", "--exclude-standard", *collapsed))
+    return [path.removesuffix("/") for path in paths]
+
+
+async def undo_changes(worktree: Worktree) -> None:
+    """Put tracked files back as they are in HEAD."""
+    # Unstage first, or a new file that was only staged would be deleted.
+    await worktree.git("reset", "--quiet")
+    await worktree.git("reset", "--quiet", "--hard")
+
+
+async def ignore_env(worktree: Worktree, private: Sequence[str], file: Path) -> dict[str, str]:
+    """Variables under which git ignores ``private``. info/exclude would hide it in the user's checkout too."""
+    rules = [await _users_excludes(worktree), *CACHES, *map(_rule_for, private)]
+    file.parent.mkdir(parents=True, exist_ok=True)
+    write_atomic(file, "\n".join(rules) + "\n", durable=False)
+    return {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "core.excludesFile", "GIT_CONFIG_VALUE_0": str(file.resolve())}
+
+
+def _rule_for(path: str) -> str:
+    # A rule cannot hold a line break, but it can match one.
+    return "/" + re.sub(r"[\r\n]", "?", re.sub(r"[\\*?\[ ]", r"\\\g<0>", path))
+
+
+async def _users_excludes(worktree: Worktree) -> str:
+    """Git reads a single excludes file, so ours has to repeat the one that it replaces."""
+    configured = await worktree.try_git("config", "--type=path", "--get", "core.excludesFile")
+    default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git", "ignore")
+    try:
+        return os.fsdecode((worktree.path / configured.output if configured.ok else default).read_bytes())
+    except OSError:
+        return ""
+
+
+def _parts(pattern: str) -> tuple[str, ...]:
+    path = PurePosixPath(pattern)
+    if path.is_absolute() or not path.parts or {"..", *_NEVER_COPIED} & set(path.parts):
+        raise WorkspaceError(
+            f"Cannot copy {pattern!r} into a worktree. In the project's `copy` list, name your own files "
+            "by their path from the top of the repository, such as .env or config/*.local.json."
+        )
+    return path.parts
+
+
+def _copy_all(worktree: Worktree, wanted: list[tuple[str, ...]], tracked: set[str]) -> list[str]:
+    holds_tracked = {str(parent) for path in tracked for parent in PurePosixPath(path).parents}
+    pending = [match.relative_to(worktree.root) for parts in wanted for match in _matches(worktree.root, parts)]
+    copied: set[Path] = set()
+    while pending:
+        path = pending.pop()
+        # A tracked parent is a link or a submodule, and what lies below one belongs to somebody else.
+        if any(str(place) in tracked or place in copied for place in (path, *path.parents)):
+            continue
+        if str(path) in holds_tracked:
+            pending += [path / child.name for child in _children(worktree.root / path)]
+        elif _copy(worktree, path):
+            copied.add(path)
+    return sorted(str(path) for path in copied if copied.isdisjoint(path.parents))
+
+
+def _matches(folder: Path, parts: Sequence[str]) -> Iterator[Path]:
+    """A glob that stays out of ``.git`` and other cards' trees, and for which a name like ``[id]`` matches itself."""
+    if not parts:
+        yield folder
+    elif parts[0] == "**":
+        yield from _matches(folder, parts[1:])
+        for child in _children(folder):
+            if child.is_dir() and not child.is_symlink():
+                yield from _matches(child, parts)
+    else:
+        for child in _children(folder):
+            if child.name == parts[0] or fnmatchcase(child.name, parts[0]):
+                yield from _matches(child, parts[1:])
+
+
+def _children(folder: Path) -> list[Path]:
+    try:
+        return [child for child in folder.iterdir() if child.name not in _NEVER_COPIED]
+    except OSError:
+        return []
+
+
+def _copy(worktree: Worktree, path: Path) -> bool:
+    source, target = worktree.root / path, worktree.path / path
+    if target.parent.resolve() != worktree.path.resolve() / path.parent or not (source.is_file() or source.is_dir()):
+        return False
+    target.parent.mkdir(parents=True, exist_ok=True)
+    delete_path(target)
+    # A link that was asked for by name is followed: a relative one would point at nothing from the worktree.
+    if source.is_dir():
+        shutil.copytree(source, target, symlinks=True, ignore=_uncopyable)
+    else:
+        shutil.copy2(source, target)
+    return True
+
+
+def _uncopyable(folder: str, names: list[str]) -> list[str]:
+    paths = (Path(folder, name) for name in names)
+    return [path.name for path in paths if path.name in _NEVER_COPIED or path.is_socket() or path.is_fifo()]

@@ -1,0 +1,106 @@
+"""Questions about a user's repository. Nothing here writes to it."""
+
+import os
+from pathlib import Path
+
+from supervisor.workspace.git import WorkspaceError, git, readable, records, try_git
+
+WORKTREES = ".worktrees"
+NOTES = ".meerkat"
+
+_FALLBACK_IDENTITY = {"name": "Meerkat", "email": "meerkat@localhost"}
+
+
+async def repository_root(folder: Path) -> Path | None:
+    """The top of the user's checkout that holds ``folder``, or None where git does not look after that folder."""
+    folder = folder.resolve()
+    top = _nearest_checkout(folder)
+    if top is None:
+        return None
+    if await git(top, "rev-parse", "--is-bare-repository") == "true":
+        raise _bare(top)
+    if folder != top and await is_ignored(top, folder.relative_to(top).as_posix()):
+        return None
+    for place in (top, *top.parents):
+        owner = place.parent.parent
+        is_linked = place.parent.name == WORKTREES and (place / ".git").is_file() and (owner / ".git").exists()
+        if is_linked and await common_dir(place) == await common_dir(owner):
+            return owner
+    return top
+
+
+def _nearest_checkout(folder: Path) -> Path | None:
+    for place in (folder, *folder.parents):
+        marker = place / ".git"
+        # Some sandboxes leave an empty `.git` folder behind, which git passes over too.
+        if os.path.lexists(marker) and not (os.access(marker, os.R_OK) and marker.is_dir() and not os.listdir(marker)):
+            return place
+        if ".git" not in place.parts and all(os.path.exists(place / name) for name in ("HEAD", "objects", "refs")):
+            raise _bare(place)
+    return None
+
+
+def _bare(place: Path) -> WorkspaceError:
+    return WorkspaceError(f"{place} is a bare repository, with no files to work on. Clone it, and use the clone.")
+
+
+async def is_ignored(root: Path, path: str) -> bool:
+    # check-ignore rejects the literal mode, so `./` is what keeps a leading colon from being magic.
+    return (await try_git(root, "check-ignore", "--quiet", f"./{path}", env={"GIT_LITERAL_PATHSPECS": "0"})).ok
+
+
+async def common_dir(root: Path) -> Path:
+    """The git directory that all worktrees of the repository share."""
+    return (root / await git(root, "rev-parse", "--git-common-dir")).resolve()
+
+
+async def current_branch(root: Path) -> str | None:
+    ref = (await try_git(root, "symbolic-ref", "--quiet", "HEAD")).output
+    return ref.removeprefix("refs/heads/") or None
+
+
+async def find_commit(root: Path, ref: str) -> str | None:
+    answer = await try_git(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+    if answer.exit_code > 1 and answer.complaint:
+        raise WorkspaceError(f"Cannot look up {ref!r} in {root}: {answer.complaint}\nPut that right, then try again.")
+    return answer.output if answer.ok and answer.output.isalnum() else None
+
+
+async def base_commit(root: Path, base_ref: str | None) -> str:
+    if commit := await find_commit(root, base_ref or "HEAD"):
+        return commit
+    if not base_ref or not await find_commit(root, "HEAD"):
+        raise WorkspaceError(f"The repository {root} has no commit yet to start from. Make a first commit there.")
+    raise WorkspaceError(
+        f"The repository {root} has no branch or commit {base_ref!r}. Create or fetch it, or choose another base."
+    )
+
+
+async def is_ancestor(root: Path, commit: str, of: str) -> bool:
+    """A commit counts as its own ancestor."""
+    answer = await try_git(root, "merge-base", "--is-ancestor", "--end-of-options", commit, of)
+    if answer.exit_code not in (0, 1):
+        raise WorkspaceError(
+            f"Cannot compare {commit} with {of} in {root}: {answer.complaint}\nCheck that both still exist."
+        )
+    return answer.ok
+
+
+async def identity_env(root: Path) -> dict[str, str]:
+    """The variables that a commit needs where git's configuration does not say who makes it."""
+    found = await try_git(root, "config", "--null", "--get-regexp", r"^(user|author|committer)\.(name|email)$")
+    configured = dict(record.partition("\n")[::2] for record in records(found.output))
+    env = {}
+    for role in ("author", "committer"):
+        for part, fallback in _FALLBACK_IDENTITY.items():
+            if not (configured.get(f"{role}.{part}") or configured.get(f"user.{part}")):
+                name = f"GIT_{role}_{part}".upper()
+                env[name] = os.environ.get(name) or fallback
+    return env
+
+
+async def diff(root: Path, start: str, end: str, *, stat: bool = False) -> str:
+    plain = ("--no-ext-diff", "--no-textconv", "--no-color", "--src-prefix=a/", "--dst-prefix=b/")
+    form = "--stat" if stat else "--patch"
+    text = await git(root, "diff", *plain, form, "--ignore-submodules=none", "--end-of-options", start, end, "--")
+    return readable(text) + "\n" if text else ""

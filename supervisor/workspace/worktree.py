@@ -1,0 +1,329 @@
+"""Making and removing the worktrees of cards.
+
+We may be killed between any two steps, so a half-done state is always recognisable: a marker file stands beside a tree
+until its files are all there, and a tree is renamed before it is deleted. ``git worktree prune`` is never used, since
+it would also forget a user's own worktree on a disk that is not mounted.
+"""
+
+import fcntl
+import itertools
+import os
+import re
+import shutil
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import anyio
+
+from supervisor.workspace import submodules
+from supervisor.workspace.git import Answer, WorkspaceError, git, listed, records, try_git
+from supervisor.workspace.repository import (
+    NOTES,
+    WORKTREES,
+    base_commit,
+    common_dir,
+    find_commit,
+    is_ancestor,
+    is_ignored,
+)
+
+LANE = "lane"
+MAX_NAME = 60
+LOCK_POLL = 0.01
+
+# Left to search, git would take a tree that has lost its `.git` for a folder of the user's checkout, and act on that.
+_HERE = ("--git-dir=.git", "--work-tree=.")
+
+
+@dataclass(frozen=True)
+class Worktree:
+    root: Path
+    name: str
+
+    @property
+    def path(self) -> Path:
+        return self.root / WORKTREES / self.name
+
+    @property
+    def branch(self) -> str:
+        return f"{LANE}/{self.name}"
+
+    @property
+    def ref(self) -> str:
+        return f"refs/heads/{self.branch}"
+
+    async def git(self, *args: str, env: Mapping[str, str] | None = None) -> str:
+        return await git(self.path, *_HERE, *args, env=env)
+
+    async def try_git(self, *args: str, env: Mapping[str, str] | None = None) -> Answer:
+        return await try_git(self.path, *_HERE, *args, env=env)
+
+
+async def unused_name(root: Path, identifier: str) -> str:
+    stem = re.sub(r"[^A-Za-z0-9_]+", "-", identifier)[:MAX_NAME].strip("-") or "card"
+    refs = await git(root, "for-each-ref", "--format=%(refname)", f"refs/heads/{LANE}/")
+    taken = {ref.split("/")[3] for ref in refs.split("\n") if ref} | {path.name for path in root.glob(f"{WORKTREES}/*")}
+    # Many file systems ignore case, and branches are files too.
+    taken = {name.lower() for name in taken}
+    names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+    return next(name for name in names if name.lower() not in taken)
+
+
+async def create(worktree: Worktree, base: str, predecessors: Sequence[str] = (), *, env: Mapping[str, str]) -> str:
+    """Make the branch and its tree afresh, and return the commit at which the card's own work starts."""
+    root = worktree.root
+    base, *predecessors = [await base_commit(root, ref) for ref in (base, *predecessors)]
+    await _check_branch_is_free(worktree, base)
+    await create_scratch(worktree, base)
+    try:
+        for commit in predecessors:
+            await _merge(worktree, commit, env)
+        start = await worktree.git("rev-parse", "HEAD")
+        await move_branch(worktree, start)
+    except WorkspaceError:
+        await discard_scratch(worktree)
+        raise
+    return start
+
+
+async def restore(worktree: Worktree) -> bool:
+    """Check the branch out again if its tree is gone, and say whether that was needed."""
+    if _is_there(worktree):
+        await git_dirs(worktree)
+        return False
+    if not await find_commit(worktree.root, worktree.ref):
+        raise WorkspaceError(
+            f"The branch {worktree.branch} and its worktree are gone from {worktree.root}. "
+            "Bring the branch back (`git fsck --lost-found` finds its commits), or add the card again."
+        )
+    async with _making(worktree):
+        own_dir = _own_dir(worktree, await common_dir(worktree.root))
+        if own_dir and (own_dir / "index").exists():
+            # Git still knows the tree, and what it keeps for it may be the only copy of a commit.
+            worktree.path.mkdir(exist_ok=True)
+            (worktree.path / ".git").write_bytes(b"gitdir: " + bytes(own_dir) + b"\n")
+            (own_dir / "index.lock").unlink(missing_ok=True)
+        else:
+            await _delete(worktree)
+            await _register(worktree, worktree.branch)
+    return True
+
+
+async def create_scratch(worktree: Worktree, commit: str) -> None:
+    """A tree with no branch, in place of whatever an earlier try left."""
+    commit = await base_commit(worktree.root, commit)
+    async with _making(worktree):
+        await _delete(worktree)
+        await _register(worktree, "--detach", commit)
+
+
+async def discard_scratch(worktree: Worktree) -> None:
+    await _delete(worktree)
+    _unfinished_marker(worktree).unlink(missing_ok=True)
+
+
+async def remove(worktree: Worktree, *, env: Mapping[str, str] | None = None) -> bool:
+    """Remove the tree if that loses nothing, and say whether it is gone. The branch stays.
+
+    Under the ``env`` of ``ignore_env``, copied files and litter do not count as something to lose.
+    """
+    own_dir = _own_dir(worktree, await common_dir(worktree.root))
+    if _is_there(worktree):
+        if not (own_dir and (worktree.path / ".git").is_file()) or await _holds_work(worktree, own_dir, env):
+            return False
+    elif own_dir and (own_dir / "modules").exists() and not _trash(worktree).exists():
+        # The user deleted the folder, so nobody checked these repositories for commits of their own.
+        return True
+    await discard_scratch(worktree)
+    return True
+
+
+async def git_dirs(worktree: Worktree) -> list[Path]:
+    """Where a commit in this tree writes: the repository's common directory, then the tree's own."""
+    common = await common_dir(worktree.root)
+    own_dir = _own_dir(worktree, common)
+    if not (own_dir and (worktree.path / ".git").is_file()):
+        raise WorkspaceError(
+            f"{worktree.path} is no longer a worktree of {worktree.root}. If the repository has moved, run "
+            "`git worktree repair` in that folder. Otherwise move the folder away, and the branch is checked out again."
+        )
+    return [common, own_dir]
+
+
+async def submodule_script(worktree: Worktree) -> str | None:
+    """Shell text that checks out the submodules when run in the tree. It leaves alone those that are there."""
+    if (worktree.path / ".gitmodules").is_file() and await submodules.declared(worktree.path):
+        return submodules.populating_script(worktree.root.resolve())
+    return None
+
+
+async def move_branch(worktree: Worktree, commit: str) -> None:
+    """Put the branch on ``commit``, where the tree's HEAD is, and HEAD on the branch."""
+    async with _exclusive(worktree.root):
+        # Unlike update-ref, this refuses a branch that the user has checked out somewhere.
+        await git(worktree.root, "branch", "--force", "--no-track", "--create-reflog", worktree.branch, commit)
+    await worktree.git("symbolic-ref", "HEAD", worktree.ref)
+
+
+async def unmerged_paths(worktree: Worktree) -> list[str]:
+    entries = records(await worktree.git("ls-files", "--unmerged", "-z"))
+    return sorted({entry.partition("\t")[2] for entry in entries})
+
+
+async def is_dirty(checkout: Path, env: Mapping[str, str] | None) -> bool:
+    # Both are spelled out, because a user's configuration can hide either kind of change.
+    everything = ("--untracked-files=normal", "--ignore-submodules=none")
+    return bool(await git(checkout, *_HERE, "status", "--porcelain", *everything, env=env))
+
+
+async def _check_branch_is_free(worktree: Worktree, base: str) -> None:
+    root = worktree.root
+    if await find_commit(root, f"refs/heads/{LANE}"):
+        raise WorkspaceError(
+            f"{root} has a branch named {LANE!r}, so git cannot create {worktree.branch}. "
+            f"Rename it: git branch -m {LANE} {LANE}-old"
+        )
+    tip = await find_commit(root, worktree.ref)
+    if tip and not await is_ancestor(root, tip, base):
+        last_move = await git(root, "log", "--walk-reflogs", "-1", "--no-show-signature", "--format=%gs", worktree.ref)
+        if not last_move.startswith("branch: "):
+            raise WorkspaceError(
+                f"The branch {worktree.branch} in {root} already holds commits, which starting afresh would lose. "
+                "Rename or delete it, then try again."
+            )
+
+
+async def _merge(worktree: Worktree, commit: str, env: Mapping[str, str]) -> None:
+    unattended = ("--ff", "--no-edit", "--no-gpg-sign", "--no-verify-signatures", "--no-autostash")
+    message = f"Merge {commit[:12]} to build on it"
+    answer = await worktree.try_git("merge", *unattended, "--message", message, commit, env=env)
+    if not answer.ok:
+        conflicts = await unmerged_paths(worktree)
+        cause = f"it conflicts in {listed(conflicts)}" if conflicts else answer.complaint
+        raise WorkspaceError(
+            f"Cannot start {worktree.branch} from the work of the cards before it. Merging {commit[:12]} failed: "
+            f"{cause}. Merge that work into the base yourself, then try again."
+        )
+
+
+async def _holds_work(worktree: Worktree, own_dir: Path, env: Mapping[str, str] | None) -> bool:
+    if any((own_dir / name).exists() for name in ("locked", "rebase-merge", "rebase-apply")):
+        return True
+    if await is_dirty(worktree.path, env):
+        return True
+    if await worktree.git("rev-list", "-1", "HEAD", "--not", "--branches", "--tags", "--remotes", "--"):
+        return True
+    # A submodule that is no longer checked out still has its repository under `modules`.
+    stored = [path.parent for path in own_dir.glob("modules/**/objects") if (path.parent / "HEAD").is_file()]
+    git_folders = stored + [inner / ".git" for inner in await submodules.populated(worktree.path)]
+    return any([await submodules.has_own_commits(folder) for folder in git_folders])
+
+
+@asynccontextmanager
+async def _exclusive(root: Path) -> AsyncIterator[Path]:
+    """Git reads every entry of ``.git/worktrees`` when it adds one, and fails on one that is half written."""
+    common = await common_dir(root)
+    with open(common / "meerkat.flock", "ab") as lock:
+        while True:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                await anyio.sleep(LOCK_POLL)
+        yield common
+
+
+@asynccontextmanager
+async def _making(worktree: Worktree) -> AsyncIterator[None]:
+    """The body makes the tree known to git. Its files, which may take long, are then written outside the lock."""
+    marker = _unfinished_marker(worktree)
+    try:
+        await _hide_our_folders(worktree.root)
+        marker.touch()
+        yield
+        await worktree.git("reset", "--hard", "--quiet")
+        marker.unlink()
+    except OSError as error:
+        raise WorkspaceError(f"Cannot create {worktree.path}: {error}. Put that right, then try again.") from error
+    finally:
+        # A marker left alone would condemn a tree that the user then makes there by hand.
+        if not os.path.exists(worktree.path) and os.path.exists(marker):
+            marker.unlink()
+
+
+async def _hide_our_folders(root: Path) -> None:
+    async with _exclusive(root) as common:
+        (common / "info").mkdir(exist_ok=True)
+        with open(common / "info" / "exclude", "a+b") as exclude:
+            exclude.seek(0)
+            text = exclude.read()
+            missing = [line for name in (WORKTREES, NOTES) if (line := f"{name}/".encode()) not in text.splitlines()]
+            if missing:
+                separator = b"\n" if text and not text.endswith(b"\n") else b""
+                exclude.write(separator + b"\n".join(missing) + b"\n")
+    (root / WORKTREES).mkdir(exist_ok=True)
+    # A repository's own rules, such as `!*/`, outrank info/exclude.
+    if not await is_ignored(root, WORKTREES) and not (rules := root / WORKTREES / ".gitignore").exists():
+        rules.write_text("*\n")
+
+
+async def _register(worktree: Worktree, *checkout: str) -> None:
+    async with _exclusive(worktree.root):
+        await git(worktree.root, "worktree", "add", "--no-checkout", f"{WORKTREES}/{worktree.name}", *checkout)
+
+
+async def _delete(worktree: Worktree) -> None:
+    trash = _trash(worktree)
+    try:
+        if os.path.lexists(worktree.path):
+            await anyio.to_thread.run_sync(delete_path, trash)
+            worktree.path.rename(trash)
+        async with _exclusive(worktree.root) as common:
+            if own_dir := _own_dir(worktree, common):
+                await anyio.to_thread.run_sync(delete_path, own_dir)
+        await anyio.to_thread.run_sync(delete_path, trash)
+    except OSError as error:
+        raise WorkspaceError(f"Cannot delete {worktree.path}: {error}. Delete that by hand.") from error
+
+
+def delete_path(path: Path) -> None:
+    """Delete whatever is at ``path``, following no link."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    try:
+        shutil.rmtree(path)
+    except PermissionError:
+        # Some tools, Go among them, make their caches read-only.
+        path.chmod(0o700)
+        for parent, folders, _ in os.walk(path):
+            for folder in (Path(parent, name) for name in folders):
+                if not folder.is_symlink():
+                    folder.chmod(0o700)
+        shutil.rmtree(path)
+
+
+def _own_dir(worktree: Worktree, common: Path) -> Path | None:
+    """Git's record of the tree. It is found by its pointer back, since the tree may be gone and the name may differ."""
+    wanted = worktree.path.resolve()
+    with suppress(FileNotFoundError):
+        for entry in (common / "worktrees").iterdir():
+            with suppress(OSError):
+                pointer = os.fsdecode((entry / "gitdir").read_bytes()).removesuffix("\n")
+                if (entry / pointer).parent.resolve() == wanted:
+                    return entry
+    return None
+
+
+def _is_there(worktree: Worktree) -> bool:
+    return worktree.path.is_dir() and any(worktree.path.iterdir()) and not _unfinished_marker(worktree).exists()
+
+
+def _unfinished_marker(worktree: Worktree) -> Path:
+    return worktree.path.with_name(f".{worktree.name}.unfinished")
+
+
+def _trash(worktree: Worktree) -> Path:
+    return worktree.path.with_name(f".{worktree.name}.trash")
