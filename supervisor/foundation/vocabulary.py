@@ -30,3 +30,10 @@ DEFAULT_PORT = 9527
 MAX_BODY_BYTES = 1024 * 1024
 MAX_CRITERIA = 60
 MAX_PREFIX_LENGTH = 4
+
+
+def strings(value: object) -> tuple[str, ...]:
+    """Read a field that holds one string or a list of them. Blank ones say nothing."""
+    return tuple(
+        item for item in (value if isinstance(value, list) else [value]) if isinstance(item, str) and item.strip()
+    )

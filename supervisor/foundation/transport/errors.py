@@ -27,3 +27,7 @@ class BoardUnavailable(MeerkatError):
     """An outage: no answer, no envelope, or no access. It says nothing about any card, so try again later."""
 
     code = "CLI_IO"
+
+
+class BoardDown(BoardUnavailable):
+    """Nothing listens at the address."""

@@ -1,0 +1,98 @@
+"""A card as we read it from a board. Boards differ by build, so every field but the id is optional."""
+
+from dataclasses import dataclass, field
+
+from supervisor.foundation.transport.errors import BoardUnavailable
+from supervisor.foundation.vocabulary import PRIORITIES, Json, Status, strings
+
+# The keys of a card's `meta` that we read or write.
+META_RUN = "run"
+META_VERIFY = "verify"
+META_KIND = "agent_kind"
+META_MODEL = "model"
+META_MARK = "meerkat_claim"
+
+
+@dataclass(frozen=True)
+class Card:
+    id: str
+    identifier: str = ""
+    project: str = ""
+    title: str = ""
+    description: str = ""
+    status: str = Status.TODO
+    priority: str = "medium"
+    role: str = "task"
+    assignee: str | None = None
+    assignee_is_human: bool = False
+    holder: str | None = None
+    criteria: tuple[str, ...] = ()
+    acceptance_mode: str = "auto"
+    round: int = 1
+    version: int = 0
+    created_at: str = ""
+    heartbeat_at: str | None = None
+    meta: Json = field(default_factory=dict)
+
+    @classmethod
+    def from_wire(cls, task: object) -> "Card":
+        if not isinstance(task, dict) or not task.get("id"):
+            raise BoardUnavailable("The board sent a card without an id. Check that TASKD_URL names a board.")
+        assignee, holder = _object(task, "assignee"), _object(task, "claimed_by_actor")
+        return cls(
+            id=str(task["id"]),
+            identifier=str(task.get("identifier") or task["id"]),
+            project=str(task.get("project_id") or ""),
+            title=str(task.get("title") or ""),
+            description=str(task.get("description") or ""),
+            status=str(task.get("status") or ""),
+            priority=str(task.get("priority") or "medium"),
+            role=str(task.get("role") or ("review" if task.get("review_of_id") else task.get("kind") or "task")),
+            assignee=assignee.get("display_name") or task.get("assignee_id"),
+            assignee_is_human=(task.get("assignee_kind") or assignee.get("kind")) == "human",
+            holder=holder.get("display_name"),
+            criteria=strings(task.get("acceptance")),
+            acceptance_mode=str(task.get("acceptance_mode") or "auto"),
+            round=_integer(task, "delivery_round", 1),
+            version=_integer(task, "version", 0),
+            created_at=str(task.get("created_at") or ""),
+            heartbeat_at=task.get("heartbeat_at"),
+            meta=_object(task, "meta"),
+        )
+
+    @property
+    def script(self) -> str | None:
+        return self._meta_text(META_RUN)
+
+    @property
+    def verify(self) -> tuple[str, ...]:
+        return strings(self.meta.get(META_VERIFY))
+
+    @property
+    def kind(self) -> str | None:
+        return self._meta_text(META_KIND)
+
+    @property
+    def model(self) -> str | None:
+        return self._meta_text(META_MODEL)
+
+    @property
+    def mark(self) -> str | None:
+        """``<loop id>:<nonce>`` of the claim. A claim's holder is only a name, which two hosts may share."""
+        return self._meta_text(META_MARK)
+
+    @property
+    def queue_order(self) -> tuple[int, str, str]:
+        rank = PRIORITIES.index(self.priority if self.priority in PRIORITIES else "medium")
+        return (-rank, self.created_at, self.identifier)
+
+    def _meta_text(self, key: str) -> str | None:
+        return "\n".join(strings(self.meta.get(key))) or None
+
+
+def _object(task: Json, key: str) -> Json:
+    return value if isinstance(value := task.get(key), dict) else {}
+
+
+def _integer(task: Json, key: str, default: int) -> int:
+    return int(text) if (text := str(task.get(key))).isdecimal() else default

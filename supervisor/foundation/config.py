@@ -1,0 +1,62 @@
+"""The settings of one installation, as an entry point hands them to everything else."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from loopstate.paths import StateDir
+from supervisor.foundation.layers import Layer, value_of
+from supervisor.foundation.settings import BoardSettings, KindSettings, LoopSettings
+from supervisor.foundation.sla import SlaConfig
+from supervisor.foundation.transport.embedded import BoardFiles
+
+
+@dataclass(frozen=True)
+class KindConfig:
+    settings: KindSettings
+    layers: tuple[Layer, ...]
+
+    def named_variables(self) -> dict[str, str]:
+        """The values of the variables that AGENT_ENV names."""
+        return {name: value for name in self.settings.agent_env if (value := value_of(self.layers, name))}
+
+
+@dataclass(frozen=True)
+class Config:
+    root: Path
+    home: Path  # where the agents' folders are; it never selects the state
+    state: StateDir
+    shared_file: Path
+    primary_kind: str
+    url_is_pinned: bool
+    user_pointer: Path
+    board: BoardSettings
+    board_layers: tuple[Layer, ...]
+    loop: LoopSettings
+    loop_layers: tuple[Layer, ...]
+    kinds: Mapping[str, KindConfig]
+    sla: SlaConfig
+    environ: Mapping[str, str] = field(repr=False)
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def projects_file(self) -> Path:
+        return self.root / "projects.json"
+
+    @property
+    def log_file(self) -> Path:
+        return self.root / "logs" / "supervisor.log"
+
+    @property
+    def board_files(self) -> BoardFiles:
+        return BoardFiles(self.board.data_dir or self.root / ".data")
+
+    @property
+    def kind_order(self) -> tuple[str, ...]:
+        """An order that the user wrote down beats the primary kind."""
+        first = () if "agent_kind_order" in self.loop.model_fields_set else (self.primary_kind,)
+        return tuple(dict.fromkeys((*first, *self.loop.agent_kind_order)))
+
+
+def kind_file(root: Path, kind: str) -> Path:
+    return root / f".env.{kind}"

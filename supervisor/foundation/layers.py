@@ -1,0 +1,54 @@
+"""Where a setting can come from, and how an error points back there."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from supervisor.foundation.envfile import Entry, EnvText
+from supervisor.foundation.errors import ConfigError
+
+_SECRET = re.compile(r"TOKEN(?!S|_FILE)|SECRET|PASSWORD|CREDENTIAL|_KEY", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Layer:
+    name: str
+    entries: Mapping[str, Entry] = field(repr=False)
+    file: Path | None = None
+
+    @classmethod
+    def of_values(cls, name: str, values: Mapping[str, str | None]) -> "Layer":
+        """A blank value is unset: it hides nothing in the layers below."""
+        return cls(name, {key: Entry(key, text.strip(), 0) for key, text in values.items() if text and text.strip()})
+
+    @classmethod
+    def of_file(cls, name: str, file: Path, text: EnvText) -> "Layer":
+        latest = {entry.key: entry for entry in text.entries}
+        return cls(name, {key: entry for key, entry in latest.items() if entry.value.strip()}, file)
+
+    def only(self, *keys: str) -> "Layer":
+        return Layer(self.name, {key: self.entries[key] for key in keys if key in self.entries}, self.file)
+
+    def place_of(self, key: str) -> str:
+        return f"{self.file}:{self.entries[key].line}" if self.file else self.name
+
+    def bad_value(self, key: str, expected: str) -> ConfigError:
+        # A URL or a list of names may be wrong exactly because a secret was pasted into it.
+        hidden = is_secret(key) or key.endswith(("_URL", "_ENV"))
+        shown = "has a bad value" if hidden else f"is {self.entries[key].value[:80]!r}"
+        return ConfigError(f"{self.place_of(key)}: {key} {shown}. It must be {expected}.")
+
+
+def is_secret(key: str) -> bool:
+    return _SECRET.search(key) is not None
+
+
+def source_of(layers: Sequence[Layer], key: str) -> Layer | None:
+    """The layer whose value wins. ``layers`` has the strongest first."""
+    return next((layer for layer in layers if key in layer.entries), None)
+
+
+def value_of(layers: Sequence[Layer], key: str) -> str | None:
+    layer = source_of(layers, key)
+    return layer.entries[key].value if layer else None

@@ -1,0 +1,133 @@
+"""Finds and reads the env files. Only entry points call this, so that embedding us never reads someone's ``.env``."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from loopstate.paths import StateDir
+from supervisor.foundation import envfile
+from supervisor.foundation.allowed_keys import IDENTITY_KEYS, kind_file_warnings, shared_file_faults
+from supervisor.foundation.config import Config, KindConfig, kind_file
+from supervisor.foundation.errors import ConfigError
+from supervisor.foundation.layers import Layer, source_of
+from supervisor.foundation.settings import PREFIX, BoardSettings, KindSettings, LoopSettings
+from supervisor.foundation.sla import read_sla_config
+from supervisor.foundation.transport.pointer import user_pointer_path
+from supervisor.foundation.transport.token import require_private
+from supervisor.foundation.userfile import read_users_file
+from supervisor.foundation.vocabulary import AGENT_KINDS
+
+_PATH_KEYS = ("TASKD_TOKEN_FILE", "TASKD_DATA_DIR", "TASKD_RUNTIME_POINTER")
+
+
+@dataclass(frozen=True)
+class Flags:
+    url: str | None = None
+    token: str | None = field(default=None, repr=False)
+    env_file: str | None = None
+    state_dir: str | None = None
+    actor_kind: str | None = None
+    home: str | None = None
+
+
+@dataclass(frozen=True)
+class Places:
+    """Where the env files are. It needs none of them, so a broken one can still be mended."""
+
+    user_home: Path
+    root: Path
+    shared_file: Path
+    primary_kind: str
+
+
+def find_places(flags: Flags, environ: Mapping[str, str]) -> Places:
+    user_home = Path(environ.get("HOME") or Path.home())
+    root = _named_path(environ.get(f"{PREFIX}CONFIG_DIR")) or user_home / ".meerkat-taskpanel"
+    shared_file = _named_path(flags.env_file) or _named_path(environ.get(f"{PREFIX}ENV_FILE")) or root / ".env"
+    return Places(user_home, root, shared_file, flags.actor_kind or AGENT_KINDS[0])
+
+
+def load_config(flags: Flags, environ: Mapping[str, str], *, drafts: Mapping[Path, str] | None = None) -> Config:
+    """Flag > environment > ``.env.<kind>`` > ``.env`` > default. ``drafts`` stand in for files, to try an edit."""
+    places = find_places(flags, environ)
+    drafts = drafts or {}
+
+    def read(file: Path) -> envfile.EnvText:
+        return envfile.parse(drafts[file] if file in drafts else read_users_file(file) or "")
+
+    if flags.env_file and places.shared_file not in drafts and not places.shared_file.exists():
+        raise ConfigError(f"--env-file names {places.shared_file}, which does not exist. Check the path.")
+    shared = _shared_layer(places.shared_file, read(places.shared_file))
+    texts = {kind: read(kind_file(places.root, kind)) for kind in AGENT_KINDS}
+    files = {kind: Layer.of_file("per-kind", kind_file(places.root, kind), text) for kind, text in texts.items()}
+    primary = files[places.primary_kind]
+    given = {"TASKD_URL": flags.url, "TASKD_TOKEN": flags.token, f"{PREFIX}STATE_DIR": flags.state_dir}
+    process = (Layer.of_values("command line", given), Layer.of_values("environment", environ))
+
+    board_layers = (*process, primary.only(*IDENTITY_KEYS), shared)
+    board = _board_settings(board_layers)
+    loop_layers = (*process, primary)
+    loop = LoopSettings.from_layers(loop_layers)
+    return Config(
+        root=places.root,
+        home=_named_path(flags.home) or places.user_home,
+        state=StateDir(_anchored(loop.state_dir, loop_layers, f"{PREFIX}STATE_DIR") or places.root / "loop"),
+        shared_file=places.shared_file,
+        primary_kind=places.primary_kind,
+        url_is_pinned=bool(flags.url),
+        user_pointer=board.runtime_pointer or user_pointer_path(places.user_home, environ),
+        board=board,
+        board_layers=board_layers,
+        loop=loop,
+        loop_layers=loop_layers,
+        kinds={kind: _kind_config((*process, file), primary) for kind, file in files.items()},
+        sla=read_sla_config(board_layers),
+        environ=dict(environ),
+        warnings=tuple(
+            warning
+            for kind, text in texts.items()
+            for warning in kind_file_warnings(kind_file(places.root, kind), text)
+        ),
+    )
+
+
+def _shared_layer(file: Path, text: envfile.EnvText) -> Layer:
+    if faults := list(shared_file_faults(file, text)):
+        raise ConfigError("\n".join(faults))
+    layer = Layer.of_file("shared", file, text)
+    if "TASKD_TOKEN" in layer.entries and file.exists():
+        require_private(file)
+    return layer
+
+
+def _board_settings(layers: tuple[Layer, ...]) -> BoardSettings:
+    for layer in layers:
+        if {"TASKD_TOKEN", "TASKD_TOKEN_FILE"} <= layer.entries.keys():
+            place = layer.place_of("TASKD_TOKEN_FILE")
+            raise ConfigError(f"{place}: TASKD_TOKEN_FILE and TASKD_TOKEN are both set. Keep one of the two.")
+    board = BoardSettings.from_layers(layers)
+    fields = BoardSettings.keys()
+    return board.model_copy(
+        update={fields[key]: _anchored(getattr(board, fields[key]), layers, key) for key in _PATH_KEYS}
+    )
+
+
+def _kind_config(layers: tuple[Layer, ...], primary: Layer) -> KindConfig:
+    key = f"{PREFIX}AGENT_ENV"
+    if key not in layers[-1].entries:
+        # Only the list and the variables on it are shared: a model or an argument suits one kind alone.
+        names = KindSettings.from_layers((*layers[:-1], primary.only(key))).agent_env
+        layers = (*layers, primary.only(key, *(name for name in names if not name.startswith(PREFIX))))
+    return KindConfig(KindSettings.from_layers(layers), layers)
+
+
+def _anchored(path: Path | None, layers: tuple[Layer, ...], key: str) -> Path | None:
+    """A relative path in a file starts beside that file, so it means the same from every folder."""
+    layer = source_of(layers, key)
+    if path is None or layer is None:
+        return None
+    return layer.file.parent / path if layer.file else path.absolute()
+
+
+def _named_path(text: str | None) -> Path | None:
+    return Path(text.strip()).expanduser().absolute() if text and text.strip() else None

@@ -1,0 +1,123 @@
+"""``projects.json``: where each of the board's projects lives on this machine, and how it is checked."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from loopstate.files import PRIVATE_FOLDER, rewrite_users_file
+from loopstate.locks import file_lock
+from supervisor.foundation.errors import ConfigError
+from supervisor.foundation.userfile import read_users_file
+from supervisor.foundation.vocabulary import Json, strings
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Project:
+    name: str
+    path: str | None = None
+    base_ref: str | None = None
+    merge_ref: str | None = None
+    setup: tuple[str, ...] = ()
+    verify: tuple[str, ...] = ()
+    copy: tuple[str, ...] = ()
+    fault: str | None = None  # a bad entry holds its own cards, and no other project's
+
+    def directory(self) -> Path:
+        remedy = f"Run: meerkat project set {self.name} --dir FOLDER"
+        if self.fault:
+            raise ConfigError(self.fault, code="PROJECT_MAP_UNREADABLE")
+        if not self.path:
+            raise ConfigError(f"Project {self.name} has no folder. {remedy}", code="PROJECT_DIR_REQUIRED")
+        path = Path(os.path.expanduser(self.path))
+        for holds, code, fault in (
+            (os.path.isabs, "PROJECT_DIR_NOT_ABSOLUTE", "is not an absolute path"),
+            (os.path.exists, "PROJECT_DIR_MISSING", "is missing"),
+            (os.path.isdir, "PROJECT_DIR_NOT_A_DIRECTORY", "is not a folder"),
+        ):
+            if not holds(path):
+                raise ConfigError(f"The folder of project {self.name}, {path}, {fault}. {remedy}", code=code)
+        return path
+
+    def is_at(self, folder: Path) -> bool:
+        try:
+            return self.directory().samefile(folder)
+        except ConfigError:
+            return False
+
+
+def read_projects(file: Path) -> dict[str, Project]:
+    projects: dict[str, Project] = {}
+    for entry in _read_document(file)["projects"]:
+        if isinstance(entry, dict) and isinstance(entry.get("project"), str):
+            projects.setdefault(entry["project"], _project(file, entry))
+    return projects
+
+
+@contextmanager
+def editing_projects(file: Path) -> Iterator[None]:
+    """Held from reading to saving, so that two commands at once lose nothing."""
+    file.parent.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
+    with file_lock(file.with_name(f".{file.name}.lock")):
+        yield
+
+
+def save_project(file: Path, name: str, fields: Mapping[str, object] | None) -> None:
+    """Merge ``fields`` into an entry, dropping those that are None. With no fields, remove it. Unknown keys stay."""
+    document = _read_document(file)
+    entries = [entry for entry in document["projects"] if isinstance(entry, dict) and entry.get("project") == name]
+    if fields is None:
+        document["projects"] = [entry for entry in document["projects"] if entry not in entries]
+    else:
+        if not entries:
+            entries.append({"project": name})
+            document["projects"].append(entries[0])
+        entries[0].update(fields)
+        for key in [key for key, value in fields.items() if value is None]:
+            del entries[0][key]
+    text = json.dumps({"version": FORMAT_VERSION, **document}, indent=2, ensure_ascii=False)
+    try:
+        rewrite_users_file(file, text + "\n")
+    except OSError as error:
+        raise ConfigError(f"Cannot write {file}: {error.strerror}.", code="PROJECT_MAP_UNWRITABLE") from None
+
+
+def _read_document(file: Path) -> Json:
+    text = read_users_file(file) or ""
+    try:
+        document = json.loads(text) if text.strip() else {"projects": []}
+    except json.JSONDecodeError as error:
+        raise _unreadable(f"{file}:{error.lineno}: not valid JSON ({error.msg}). Correct that line.") from None
+    if not isinstance(document, dict) or not isinstance(document.get("projects"), list):
+        raise _unreadable(f'{file} must look like {{"projects": [{{"project": "NAME", "local_path": "/FOLDER"}}]}}.')
+    if isinstance(document.get("version"), int) and document["version"] > FORMAT_VERSION:
+        raise _unreadable(f"{file} was written by a newer Meerkat (format {document['version']}). Upgrade Meerkat.")
+    return document
+
+
+def _unreadable(message: str) -> ConfigError:
+    return ConfigError(message, code="PROJECT_MAP_UNREADABLE")
+
+
+def _project(file: Path, entry: Json) -> Project:
+    name = entry["project"]
+    for key in ("local_path", "run_dir", "base_ref", "merge_ref", "setup", "verify", "copy"):
+        value, may_be_list = entry.get(key), key in ("setup", "verify", "copy")
+        items = value if may_be_list and isinstance(value, list) else [value]
+        if value is not None and not all(isinstance(item, str) and "\0" not in item for item in items):
+            expected = "a string or a list of strings" if may_be_list else "a string"
+            return Project(name, fault=f'{file}: "{key}" of project {name} must be {expected}. Correct it there.')
+    path = entry.get("run_dir") if entry.get("local_path") is None else entry["local_path"]
+    return Project(
+        name,
+        path=(path or "").strip() or None,
+        base_ref=(entry.get("base_ref") or "").strip() or None,
+        merge_ref=(entry.get("merge_ref") or "").strip() or None,
+        setup=strings(entry.get("setup")),
+        verify=strings(entry.get("verify")),
+        copy=strings(entry.get("copy")),
+    )

@@ -1,0 +1,125 @@
+"""Every setting, with its type, default and meaning."""
+
+from collections.abc import Sequence
+from typing import Annotated, Self
+
+from pydantic import Field, ValidationError
+from pydantic_settings import BaseSettings, InitSettingsSource, PydanticBaseSettingsSource, SettingsConfigDict
+
+from supervisor.foundation.layers import Layer, source_of
+from supervisor.foundation.values import (
+    KindOrder,
+    Names,
+    Seconds,
+    Switch,
+    Token,
+    Url,
+    UserPath,
+    Words,
+    one_of,
+    whole_number,
+)
+from supervisor.foundation.vocabulary import AGENT_KINDS
+
+PREFIX = "MEERKAT_TASKPANEL_"
+
+
+class Layered(BaseSettings):
+    """Reads only the layers that it is given, never the process's environment or a file."""
+
+    model_config = SettingsConfigDict(frozen=True, extra="ignore", validate_default=False, case_sensitive=True)
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        keys = cls.keys()
+        return tuple(
+            InitSettingsSource(settings_cls, {key: layer.entries[key].value for key in keys if key in layer.entries})
+            for layer in init_settings().get("layers", ())
+        )
+
+    @classmethod
+    def keys(cls) -> dict[str, str]:
+        """Each key as it is written in a file, and the field that holds its value."""
+        return {str(info.alias): name for name, info in cls.model_fields.items()}
+
+    @classmethod
+    def from_layers(cls, layers: Sequence[Layer]) -> Self:
+        try:
+            return cls(layers=layers)  # type: ignore[call-arg]
+        except ValidationError as invalid:
+            problem = invalid.errors()[0]
+            key = str(problem["loc"][0])
+            layer = source_of(layers, key)
+            assert layer, "defaults are not validated"
+            raise layer.bad_value(key, problem["msg"].removeprefix("Value error, ")) from None
+
+
+class BoardSettings(Layered):
+    """The keys of the shared ``.env``, which taskctl and taskd read too."""
+
+    model_config = SettingsConfigDict(alias_generator=lambda name: f"TASKD_{name.upper()}")
+
+    url: Url | None = Field(None, description="The board. Unset: the running local one, else the embedded one")
+    token: Token | None = Field(None, description="The board's token")
+    token_file: UserPath | None = Field(None, description="A file (mode 600) that holds the token")
+    no_autostart: Switch = Field(False, description="Never start a board")
+    host: str = Field("127.0.0.1", description="The address that the embedded board listens on")
+    port: Annotated[int, whole_number(0, 65535)] | None = Field(
+        None, description="Its port. Unset: 9527, or a free one if that is taken"
+    )
+    data_dir: UserPath | None = Field(None, description="Its data. Unset: `<config root>/.data`")
+    runtime_pointer: UserPath | None = Field(None, description="The file in which a running board says where it is")
+    log_level: Annotated[str, one_of("debug", "info", "warn", "error", "off")] = Field(
+        "info", description="`debug`, `info`, `warn`, `error` or `off`"
+    )
+    log_max_bytes: Annotated[int, whole_number(1)] = Field(10_485_760, description="The size at which the log rotates")
+    log_keep: Annotated[int, whole_number(1)] = Field(5, description="How many rotated logs are kept")
+    agent: str = Field("Worker", alias="TASKCTL_AGENT", description="The name under which cards are claimed")
+    human: str | None = Field(None, alias="TASKCTL_HUMAN", description="Your name on the board. Unset: your login")
+
+
+class LoopSettings(Layered):
+    """Keys of the whole supervisor, read from the primary kind's file."""
+
+    model_config = SettingsConfigDict(alias_generator=lambda name: PREFIX + name.upper().rstrip("_"))
+
+    max_concurrency: Annotated[int, whole_number(0, 500)] = Field(3, description="Cards at once. 0 starts none")
+    project_concurrency: Annotated[int, whole_number(1, 500)] | None = Field(
+        None, description="Cards at once in one project. Unset: no limit in a repository, 1 in a plain folder"
+    )
+    agent_kind_order: KindOrder = Field(AGENT_KINDS, description="The agents to try, first choice first")
+    claim_unassigned: Switch = Field(True, description="Take cards that have no assignee")
+    allow_board_commands: Switch = Field(
+        False, description="Run `meta.run` and `meta.verify` of cards from a board other than our embedded one"
+    )
+    workspace: Annotated[str, one_of("worktree", "shared")] = Field(
+        "worktree", description="`shared` works in the checkout itself, and commits nothing"
+    )
+    session_turn_timeout: Seconds = Field(3600, description="The longest that one run of an agent or script may take")
+    check_timeout: Seconds = Field(1800, description="The longest that set-up, a commit's hooks or a check may take")
+    retry_backoff: Seconds = Field(2, description="The first pause after a failed run. Later pauses are longer")
+    continue_: Switch = Field(True, description="`no` admits no new cards")
+    event_continue: Switch = Field(True, description="`no` admits cards only on the timer")
+    continue_interval: Seconds = Field(60, description="The timer that rereads the whole board")
+    ping_interval: Seconds = Field(60, description="How often claims get a heartbeat (5 minutes at most)")
+    state_dir: UserPath | None = Field(None, description="The state directory. Unset: `<config root>/loop`")
+
+
+class KindSettings(Layered):
+    """Keys that each kind of agent reads from its own file."""
+
+    model_config = SettingsConfigDict(alias_generator=lambda name: PREFIX + name.upper())
+
+    model: str | None = Field(None, description="The model, unless the card names one. Unset: the agent's default")
+    agent_args: Words = Field((), description="More arguments for the agent's command line")
+    agent_command: Words = Field((), description="The command that starts the agent. Unset: its name, found on PATH")
+    agent_env: Names = Field(
+        (), description="Variables that runs get beyond the base set. Unset: those that the primary kind names"
+    )

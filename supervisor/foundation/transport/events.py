@@ -1,0 +1,49 @@
+"""The board's event stream. An event only says which card to read again."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import httpx
+from httpx_sse import aconnect_sse
+
+from supervisor.foundation.transport.client import BoardClient
+from supervisor.foundation.transport.envelope import unwrap
+from supervisor.foundation.transport.http import CONNECT_TIMEOUT, outages_of
+from supervisor.foundation.vocabulary import API_BASE
+
+SILENCE_LIMIT = 45  # three of the board's pings
+
+
+@dataclass(frozen=True)
+class BoardEvent:
+    name: str
+    card_id: str | None
+
+
+async def follow(client: BoardClient, on_open: Callable[[], None], on_event: Callable[[BoardEvent], None]) -> None:
+    """Pass on events from now until the board closes the stream.
+
+    There is no cursor. The caller rereads the board after ``on_open``, which also serves a board that was restored
+    from a backup, where a cursor would be ahead and silence the stream.
+    """
+    url = client.address.url
+    timeout = httpx.Timeout(SILENCE_LIMIT, connect=CONNECT_TIMEOUT)
+    with outages_of(url):
+        async with aconnect_sse(
+            client.http, "GET", f"{url}{API_BASE}/events", headers=client.headers(), timeout=timeout
+        ) as source:
+            if "text/event-stream" not in source.response.headers.get("content-type", ""):
+                unwrap(url, source.response.status_code, await source.response.aread())
+            on_open()
+            async for frame in source.aiter_sse():
+                if event := _event(frame.data):
+                    on_event(event)
+
+
+def _event(data: str) -> BoardEvent | None:
+    try:
+        fields = json.loads(data)
+        return BoardEvent(str(fields["event"]), str(fields["task_id"]) if fields.get("task_id") else None)
+    except (ValueError, KeyError, TypeError):
+        return None

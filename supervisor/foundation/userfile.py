@@ -1,0 +1,22 @@
+"""Reading a file that a user wrote."""
+
+from pathlib import Path
+
+from supervisor.foundation.errors import ConfigError
+from supervisor.foundation.text import decode
+
+MAX_FILE_BYTES = 1024 * 1024
+
+
+def read_users_file(path: Path, limit: int = MAX_FILE_BYTES) -> str | None:
+    """Return None if there is no such file."""
+    try:
+        with path.open("rb") as file:
+            raw = file.read(limit + 1)
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise ConfigError(f"Cannot read {path}: {error.strerror}. Check that it is a file that you may read.") from None
+    if len(raw) > limit:
+        raise ConfigError(f"{path} is larger than the limit of {limit // 1024} KiB. Check that it is the right file.")
+    return decode(raw)
