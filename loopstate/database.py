@@ -1,0 +1,109 @@
+"""``state.db``: its schema, and opening it without ever harming one that we cannot read."""
+
+import os
+import sqlite3
+from pathlib import Path
+
+from loopstate.errors import StateError
+from loopstate.files import PRIVATE_FILE
+
+BUSY_TIMEOUT = 10
+
+# One script for each format version, the first at index 0. A released script is never edited.
+MIGRATIONS = (
+    """
+    CREATE TABLE jobs (
+        id TEXT PRIMARY KEY,
+        is_active INTEGER NOT NULL,
+        revoked TEXT,
+        updated_at REAL NOT NULL,
+        body TEXT NOT NULL
+    );
+    CREATE INDEX active_jobs ON jobs (id) WHERE is_active;
+
+    CREATE TABLE runs (
+        id TEXT PRIMARY KEY,
+        job_id TEXT NOT NULL,
+        project TEXT NOT NULL,
+        lane TEXT NOT NULL,
+        phase TEXT NOT NULL,
+        kind TEXT NOT NULL,
+        command TEXT NOT NULL,
+        started_at REAL NOT NULL,
+        ended_at REAL,
+        outcome TEXT NOT NULL,
+        exit_code INTEGER,
+        cause TEXT,
+        conversation TEXT,
+        input_tokens INTEGER NOT NULL,
+        cached_tokens INTEGER NOT NULL,
+        output_tokens INTEGER NOT NULL,
+        cost_usd REAL,
+        read_offset INTEGER NOT NULL,
+        reading TEXT
+    );
+    CREATE INDEX runs_of_job ON runs (job_id);
+    CREATE UNIQUE INDEX one_open_run_per_job ON runs (job_id) WHERE ended_at IS NULL;
+
+    CREATE TABLE outbox (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        card_id TEXT NOT NULL,
+        refusal TEXT,
+        body TEXT NOT NULL
+    );
+
+    CREATE TABLE waits (card_id TEXT PRIMARY KEY, reason TEXT NOT NULL, is_passing INTEGER NOT NULL);
+    """,
+)
+SCHEMA_VERSION = len(MIGRATIONS)
+
+
+def connect(path: Path | None) -> sqlite3.Connection:
+    """With no path, an empty database that is never stored."""
+    if path and not path.exists():
+        os.close(os.open(path, os.O_CREAT, PRIVATE_FILE))
+    try:
+        db = sqlite3.connect(path or ":memory:", timeout=BUSY_TIMEOUT, isolation_level=None)
+    except sqlite3.Error as error:
+        raise StateError(f"Cannot open {path} ({error}). Check its permissions.") from None
+    try:
+        db.row_factory = sqlite3.Row
+        db.execute("PRAGMA synchronous = FULL")
+        if _version(db, path) < SCHEMA_VERSION:
+            _migrate(db, path)
+    except BaseException as error:
+        db.close()
+        if isinstance(error, sqlite3.Error):
+            raise explain(path, error) from None
+        raise
+    return db
+
+
+def explain(path: Path | None, error: sqlite3.Error) -> StateError:
+    if isinstance(error, sqlite3.OperationalError):
+        return StateError(f"Cannot use {path} ({error}). Check the disk's free space and the file's permissions.")
+    return StateError(
+        f"{path} is damaged ({error}), and was left as it is. Restore it from a backup, or move it aside: "
+        "branches and the board are kept, but the record of runs and their cost starts empty."
+    )
+
+
+def _version(db: sqlite3.Connection, path: Path | None) -> int:
+    version: int = db.execute("PRAGMA user_version").fetchone()[0]
+    if version > SCHEMA_VERSION:
+        raise StateError(
+            f"{path} has format {version}, and this Meerkat reads up to {SCHEMA_VERSION}. "
+            "It was left as it is. Upgrade Meerkat."
+        )
+    return version
+
+
+def _migrate(db: sqlite3.Connection, path: Path | None) -> None:
+    db.execute("BEGIN IMMEDIATE")
+    # Asked again under the lock, since another process may have been quicker.
+    for script in MIGRATIONS[_version(db, path) :]:
+        for statement in script.split(";"):
+            db.execute(statement)
+    db.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
+    db.execute("COMMIT")
+    db.execute("PRAGMA journal_mode = WAL")

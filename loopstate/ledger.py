@@ -1,0 +1,80 @@
+"""The ledger: every run, how it ended and what it used."""
+
+import sqlite3
+from dataclasses import asdict, dataclass, fields
+from enum import StrEnum
+
+from loopstate.job import Lane, Phase
+
+
+class Outcome(StrEnum):
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    TIMED_OUT = "timed_out"
+    STOPPED = "stopped"  # by us, so that it can resume
+    LOST = "lost"  # its keeper died, or the machine did
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    job_id: str
+    project: str
+    lane: Lane
+    phase: Phase
+    kind: str  # an agent's kind, or "script" for anything that sh runs
+    command: str
+    started_at: float
+    ended_at: float | None = None
+    outcome: Outcome = Outcome.RUNNING
+    exit_code: int | None = None
+    cause: str | None = None
+    conversation: str | None = None
+    input_tokens: int = 0
+    cached_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = None  # None is "unpriced", which is not $0
+    read_offset: int = 0  # how much of the output the figures above cover
+    reading: str | None = None  # the stream reader's state at that offset
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.cached_tokens + self.output_tokens
+
+
+_COLUMNS = [field.name for field in fields(Run)]
+
+
+@dataclass(frozen=True)
+class Ledger:
+    db: sqlite3.Connection
+
+    def open(self, run: Run) -> None:
+        """The database refuses a second open run for one job."""
+        values = ", ".join(f":{column}" for column in _COLUMNS)
+        self.db.execute(f"INSERT INTO runs ({', '.join(_COLUMNS)}) VALUES ({values})", asdict(run))
+
+    def update(self, run: Run) -> None:
+        """A run that has ended stays as it is, so a late or repeated write changes nothing."""
+        changes = ", ".join(f"{column} = :{column}" for column in _COLUMNS)
+        self.db.execute(f"UPDATE runs SET {changes} WHERE id = :id AND ended_at IS NULL", asdict(run))
+
+    def discard(self, run: Run) -> None:
+        """For a run that never started."""
+        self.db.execute("DELETE FROM runs WHERE id = ? AND ended_at IS NULL", (run.id,))
+
+    def open_run(self, job_id: str) -> Run | None:
+        return next(iter(self._select("job_id = ? AND ended_at IS NULL", job_id)), None)
+
+    def open_runs(self) -> list[Run]:
+        return self._select("ended_at IS NULL")
+
+    def runs_of(self, job_id: str) -> list[Run]:
+        return self._select("job_id = ? ORDER BY rowid", job_id)
+
+    def _select(self, where: str, *values: object) -> list[Run]:
+        return [
+            Run(**{**row, "lane": Lane(row["lane"]), "phase": Phase(row["phase"]), "outcome": Outcome(row["outcome"])})
+            for row in self.db.execute(f"SELECT * FROM runs WHERE {where}", values)
+        ]

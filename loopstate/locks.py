@@ -1,0 +1,40 @@
+"""Locks that die with their holder, so that a crash never leaves one behind."""
+
+import fcntl
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from loopstate.files import PRIVATE_FILE
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+
+def file_lock(path: Path) -> "BaseFileLock":
+    from filelock import FileLock  # slow to import, and commands that only look take no lock
+
+    # Deleting a lock's file would let in a second holder.
+    return FileLock(path, mode=PRIVATE_FILE, poll_interval=0.005, preserve_lock_file=True, fallback_to_soft=False)
+
+
+def take_inheritable(path: Path) -> int | None:
+    """Return a locked descriptor, or None if the lock is held. It stays held while any process has a copy."""
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, PRIVATE_FILE)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        return None
+    return descriptor
+
+
+def is_locked(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except (FileNotFoundError, NotADirectoryError):
+        pass
+    return False

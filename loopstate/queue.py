@@ -1,0 +1,56 @@
+"""The queue: the jobs that we have taken on, and why the other cards wait."""
+
+import sqlite3
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from loopstate.job import Job
+
+
+@dataclass(frozen=True)
+class Wait:
+    reason: str
+    is_passing: bool = False  # a running supervisor ends it without anyone's help
+
+
+@dataclass(frozen=True)
+class Queue:
+    db: sqlite3.Connection
+
+    def job(self, job_id: str) -> Job | None:
+        row = self.db.execute("SELECT body FROM jobs WHERE id = ?", (job_id,)).fetchone()
+        return Job.from_json(row["body"]) if row else None
+
+    def active(self) -> list[Job]:
+        return [Job.from_json(row["body"]) for row in self.db.execute("SELECT body FROM jobs WHERE is_active")]
+
+    def save(self, job: Job) -> None:
+        self.db.execute(
+            """INSERT INTO jobs (id, is_active, updated_at, body) VALUES (?, ?, ?, ?)
+               ON CONFLICT (id) DO UPDATE SET is_active = excluded.is_active, updated_at = excluded.updated_at,
+                   body = excluded.body, revoked = CASE WHEN excluded.is_active THEN revoked END""",
+            (job.id, job.is_active, time.time(), job.to_json()),
+        )
+
+    def forget(self, job_id: str) -> None:
+        self.db.execute("DELETE FROM jobs WHERE id = ? AND NOT is_active", (job_id,))
+
+    def revoke(self, job_id: str, reason: str) -> None:
+        """Ask a job to end. This has a column of its own, so that whoever drives the job stays its only writer."""
+        self.db.execute("UPDATE jobs SET revoked = ? WHERE id = ? AND is_active AND revoked IS NULL", (reason, job_id))
+
+    def revoked(self) -> dict[str, str]:
+        rows = self.db.execute("SELECT id, revoked FROM jobs WHERE is_active AND revoked IS NOT NULL")
+        return {row["id"]: row["revoked"] for row in rows}
+
+    def waits(self) -> dict[str, Wait]:
+        rows = self.db.execute("SELECT * FROM waits")
+        return {row["card_id"]: Wait(row["reason"], bool(row["is_passing"])) for row in rows}
+
+    def change_waits(self, before: Mapping[str, Wait], after: Mapping[str, Wait]) -> None:
+        self.db.executemany("DELETE FROM waits WHERE card_id = ?", [(card,) for card in before.keys() - after.keys()])
+        self.db.executemany(
+            "INSERT OR REPLACE INTO waits VALUES (?, ?, ?)",
+            [(card, wait.reason, wait.is_passing) for card, wait in after.items() if before.get(card) != wait],
+        )

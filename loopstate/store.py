@@ -1,0 +1,54 @@
+"""The queue, the ledger and the outbox, which change together or not at all."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from loopstate.database import connect, explain
+from loopstate.ledger import Ledger
+from loopstate.locks import file_lock
+from loopstate.outbox import Outbox
+from loopstate.paths import StateDir
+from loopstate.queue import Queue
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+
+class Store:
+    def __init__(self, state: StateDir, db: sqlite3.Connection) -> None:
+        self.state = state
+        self.db = db
+        self.queue = Queue(db)
+        self.ledger = Ledger(db)
+        self.outbox = Outbox(db)
+
+    @cached_property
+    def _queue_lock(self) -> "BaseFileLock":
+        return file_lock(self.state.queue_lock)
+
+    @contextmanager
+    def change(self) -> Iterator[None]:
+        """One durable change. Nothing inside it may wait, since every task shares the connection."""
+        with self._queue_lock:
+            self.db.execute("BEGIN IMMEDIATE")
+            try:
+                yield
+                self.db.execute("COMMIT")
+            finally:
+                if self.db.in_transaction:
+                    self.db.execute("ROLLBACK")
+
+
+@contextmanager
+def open_store(state: StateDir, *, create: bool = True) -> Iterator[Store]:
+    """Without ``create``, a state directory that does not exist yet reads as empty."""
+    if create:
+        state.create()
+    with closing(connect(state.database if create or state.database.exists() else None)) as db:
+        try:
+            yield Store(state, db)
+        except sqlite3.Error as error:
+            raise explain(state.database, error) from error
