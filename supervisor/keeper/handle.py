@@ -1,0 +1,123 @@
+"""Starting, watching and stopping a keeper. All of it works the same on a keeper that an earlier supervisor started."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+
+import anyio
+
+from loopstate import fifo
+from loopstate.files import PRIVATE_FOLDER, read_json_object, write_atomic
+from loopstate.runfolder import RunFolder
+
+PROGRAM = Path(__file__).with_name("program.py")
+MARKER = "MEERKAT_RUN"
+UNWATCHED_LIMIT = 600
+
+
+class Stop(StrEnum):
+    """Why a keeper ended its run. These are single words, since they travel through its control pipe."""
+
+    ASKED = "stop"
+    REVOKED = "revoked"
+    DEADLINE = "deadline"
+    UNWATCHED = "unwatched"
+    NO_START = "nostart"
+    IDLE = "idle"
+    TOOL = "tool"
+    LINGERED = "lingered"
+
+
+@dataclass(frozen=True)
+class Command:
+    """An agent, which gets ``prompt`` on standard input, or a ``script`` for sh."""
+
+    cwd: Path
+    env: Mapping[str, str] = field(repr=False)
+    timeout: float
+    argv: Sequence[str] = ()
+    prompt: str = ""
+    script: str | None = None
+    unwatched_limit: float = UNWATCHED_LIMIT
+
+
+def start(folder: RunFolder, command: Command, card_lock: int) -> "subprocess.Popen[bytes]":
+    folder.path.mkdir(PRIVATE_FOLDER, parents=True)
+    if command.script is None:
+        write_atomic(folder.prompt, command.prompt, durable=False)
+        stdin, streams, argv = folder.prompt, "split", command.argv
+    else:
+        write_atomic(folder.script, command.script + "\n", durable=False)
+        stdin, streams, argv = Path(os.devnull), "merge", ["/bin/sh", str(folder.script)]
+    with ExitStack() as opened:
+
+        def held(descriptor: int) -> int:
+            opened.callback(os.close, descriptor)
+            return descriptor
+
+        # Both pipes are open before the keeper exists, so there is no moment at which it is starting but looks dead.
+        control = held(fifo.listen(folder.control))
+        held(fifo.listen(folder.pulse))
+        pulse = held(os.open(folder.pulse, os.O_WRONLY | os.O_NONBLOCK))
+        settings = (folder.path, control, pulse, command.timeout, command.unwatched_limit, streams)
+        return subprocess.Popen(
+            [sys.executable, "-I", "-S", str(PROGRAM), *map(str, settings), *argv],
+            cwd=command.cwd,
+            env={**command.env, "PWD": str(command.cwd), MARKER: folder.path.name},
+            stdin=held(os.open(stdin, os.O_RDONLY)),
+            stdout=subprocess.DEVNULL,
+            stderr=opened.enter_context((folder.path / "stderr").open("ab")),
+            pass_fds=(control, pulse, card_lock),
+            start_new_session=True,
+        )
+
+
+def is_alive(folder: RunFolder) -> bool:
+    return fifo.tell(folder.control)
+
+
+def stop(folder: RunFolder, reason: Stop) -> bool:
+    """Return whether there was a keeper to ask."""
+    return fifo.tell(folder.control, reason)
+
+
+def command_pid(folder: RunFolder) -> int | None:
+    return (read_json_object(folder.started) or {}).get("pid") or None
+
+
+@dataclass(frozen=True)
+class Pulse:
+    descriptor: int | None
+
+    async def wait(self, timeout: float) -> bool:
+        """Return at news from the keeper, or after ``timeout``. False once the keeper is gone."""
+        if self.descriptor is None:
+            return False
+        if (is_there := self._read(self.descriptor)) is not None:
+            return is_there
+        with anyio.move_on_after(timeout):
+            await anyio.wait_readable(self.descriptor)
+        return self._read(self.descriptor) is not False
+
+    @staticmethod
+    def _read(descriptor: int) -> bool | None:
+        try:
+            return bool(os.read(descriptor, 65536))
+        except BlockingIOError:
+            return None
+
+
+@contextmanager
+def watching(folder: RunFolder) -> Iterator[Pulse]:
+    """While this is open, the keeper knows that its run is watched."""
+    descriptor = os.open(folder.pulse, os.O_RDONLY | os.O_NONBLOCK) if folder.pulse.exists() else None
+    try:
+        yield Pulse(descriptor)
+    finally:
+        if descriptor is not None:
+            os.close(descriptor)

@@ -1,0 +1,286 @@
+"""The keeper: the parent of one run, which outlives the supervisor.
+
+    python -I -S program.py FOLDER CONTROL_FD PULSE_FD DEADLINE UNWATCHED_LIMIT merge|split COMMAND...
+
+It copies the command's output into FOLDER, ends the command at the deadline, ends every process that the command left,
+and then writes the exit status. A word on the control pipe stops the run. A byte on the pulse pipe tells the supervisor
+that there is news, and fails if no supervisor is reading. The card's lock is one more descriptor, which is passed on to
+the command, so that killing the keeper does not free the card.
+
+Every import adds to each card's start, so this file imports little, and nothing of ours.
+"""
+
+import os
+import select
+import signal
+import sys
+import time
+
+SEGMENT_BYTES = 2 * 1024 * 1024
+MAX_SEGMENTS = 16  # past this, the command waits until the supervisor has read and trimmed
+MAX_STDERR_BYTES = 256 * 1024
+GRACE = 5.0  # from SIGTERM to SIGKILL
+GIVE_UP = 30.0  # on a process that SIGKILL does not end
+PULSE_INTERVAL = 5.0
+RETRY_INTERVAL = 0.05
+PR_SET_CHILD_SUBREAPER = 36
+
+
+class Output:
+    """The command's standard output, in segments named for their offsets."""
+
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        self.offset = 0
+        self.file = -1
+        self.room = 0
+        self.pending = b""
+
+    def flush(self, *, bounded: bool) -> None:
+        """What cannot be written now stays pending, so a full disk delays output and loses none."""
+        try:
+            while self.pending and (self.room or self._next_segment(bounded)):
+                written = os.write(self.file, self.pending[: self.room])
+                self.pending = self.pending[written:]
+                self.offset += written
+                self.room -= written
+        except FileNotFoundError:
+            self.pending = b""
+        except OSError:
+            return
+
+    def sync(self) -> None:
+        if self.file >= 0:
+            os.fsync(self.file)
+
+    def _next_segment(self, bounded: bool) -> bool:
+        if bounded and sum(name.startswith("output.") for name in os.listdir(self.folder)) >= MAX_SEGMENTS:
+            return False
+        file = os.open(f"{self.folder}/output.{self.offset:015d}", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        if self.file >= 0:
+            os.close(self.file)
+        self.file, self.room = file, SEGMENT_BYTES
+        return True
+
+
+def keep_stderr(folder: str, data: bytes) -> None:
+    """Only its end tells why a command failed."""
+    try:
+        with open(f"{folder}/stderr", "a+b") as file:
+            file.write(data)
+            if file.tell() > MAX_STDERR_BYTES:
+                file.seek(-MAX_STDERR_BYTES // 2, os.SEEK_END)
+                end = file.read()
+                file.truncate(0)
+                file.write(end)
+    except OSError:
+        return
+
+
+def write_record(path: str, fields: str, *, durable: bool) -> None:
+    with open(f"{path}.tmp", "w") as file:
+        file.write(f'{{"version": 1, {fields}}}\n')
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())
+    os.replace(f"{path}.tmp", path)
+
+
+def read_proc(path: str) -> bytes:
+    try:
+        with open(f"/proc/{path}", "rb") as file:
+            return file.read()
+    except OSError:
+        return b""
+
+
+def stat_of(pid: int) -> list[bytes]:
+    """The fields after the name. Empty if the process is gone, or the system has no /proc."""
+    return read_proc(f"{pid}/stat").rpartition(b")")[2].split()
+
+
+def descendants() -> list[int]:
+    children: dict[int, list[int]] = {}
+    for name in os.listdir("/proc"):
+        if name.isdigit() and (stat := stat_of(int(name))):
+            children.setdefault(int(stat[1]), []).append(int(name))
+    found = [os.getpid()]
+    for pid in found:
+        found += children.pop(pid, [])
+    return found[1:]
+
+
+def send(how: signal.Signals, targets: list[int]) -> None:
+    for target in targets:
+        try:  # noqa: SIM105 - contextlib is slow to import
+            os.kill(target, how)
+        except OSError:
+            pass
+
+
+def adopt_orphans() -> bool:
+    """Make every process that the command leaves behind our child, however it detaches."""
+    if sys.platform != "linux":
+        return False
+    try:
+        import ctypes
+    except ImportError:
+        return False
+    return bool(ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0)
+
+
+class Keeper:
+    def __init__(self, folder: str, control: int, pulse: int, deadline: float, unwatched_limit: float) -> None:
+        self.folder, self.control, self.pulse = folder, control, pulse
+        self.deadline = time.monotonic() + deadline
+        self.unwatched_limit = unwatched_limit
+        self.watched_at = time.monotonic()
+        self.output = Output(folder)
+        self.sees_orphans = adopt_orphans()
+        self.child = 0
+        self.code: int | None = None
+        self.stopped_for = ""
+        self.kill_at = float("inf")
+        self.asked: list[int] = []
+        self.stdout = self.stderr = -1
+        self.wakeup, signalled = os.pipe()
+        os.set_blocking(signalled, False)
+        signal.set_wakeup_fd(signalled, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        for how in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            signal.signal(how, lambda *_: self.stop("stop"))
+
+    def start(self, command: list[str], merge: bool) -> None:
+        # Written first: a run without this file has surely not started, and may simply be started again.
+        self.record_start()
+        self.stdout, out = os.pipe()
+        self.stderr, err = os.pipe()
+        try:
+            self.child = os.posix_spawnp(
+                command[0],
+                command,
+                os.environ,
+                file_actions=[(os.POSIX_SPAWN_DUP2, out, 1), (os.POSIX_SPAWN_DUP2, out if merge else err, 2)],
+                setpgroup=0,
+                setsigdef=(signal.SIGPIPE, signal.SIGXFSZ, signal.SIGQUIT),
+            )
+        except OSError as error:
+            os.write(out if merge else err, os.fsencode(f"Cannot start {command[0]}: {error.strerror}\n"))
+            self.code = 127
+        os.close(out)
+        os.close(err)
+        try:  # noqa: SIM105
+            self.record_start()
+        except OSError:
+            pass
+
+    def record_start(self) -> None:
+        began = b"".join(stat_of(self.child)[19:20]).decode()
+        boot = read_proc("sys/kernel/random/boot_id").decode().strip()
+        fields = f'"keeper": {os.getpid()}, "pid": {self.child}, "pid_start": "{began}", "boot": "{boot}"'
+        write_record(f"{self.folder}/started.json", fields, durable=False)
+
+    def stop(self, reason: str) -> None:
+        if self.code is None and not self.stopped_for:
+            self.stopped_for = reason
+
+    def watch(self) -> None:
+        while self.reap():
+            now = time.monotonic()
+            self.beat(now)
+            if now >= self.deadline:
+                self.stop("deadline")
+            if now - self.watched_at >= self.unwatched_limit:
+                self.stop("unwatched")
+            if now >= self.kill_at + GIVE_UP:
+                return
+            is_ending = self.code is not None or bool(self.stopped_for)
+            if is_ending:
+                self.end_processes(now)
+            is_waiting = is_ending or bool(self.output.pending)
+            self.pump(RETRY_INTERVAL if is_waiting else min(PULSE_INTERVAL, self.unwatched_limit, self.deadline - now))
+
+    def reap(self) -> bool:
+        """Return whether any process of the run is left."""
+        try:
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                if ended[0] == self.child:
+                    self.code = os.waitstatus_to_exitcode(ended[1])
+        except ChildProcessError:
+            if self.child and not self.sees_orphans:
+                send(signal.SIGKILL, [-self.child])
+            return False
+        return True
+
+    def end_processes(self, now: float) -> None:
+        """The command is asked first and alone, or an agent would see its tool die and make one more request."""
+        self.kill_at = min(self.kill_at, now + GRACE)
+        is_late = now >= self.kill_at
+        targets = [-self.child] if self.code is None else []
+        if self.sees_orphans and (is_late or self.code is not None):
+            targets += descendants()
+        if is_late:
+            send(signal.SIGKILL, targets)
+        else:
+            send(signal.SIGTERM, [target for target in targets if target not in self.asked])
+            self.asked += targets
+
+    def beat(self, now: float) -> None:
+        try:
+            os.write(self.pulse, b".")
+        except OSError:
+            return
+        self.watched_at = now
+
+    def pump(self, timeout: float, *, bounded: bool = True) -> bool:
+        """Wait for something to happen, and return whether anything did."""
+        # Not `select`: the supervisor's descriptors may be numbered past its limit.
+        poller = select.poll()
+        for source in (self.control, self.wakeup, self.stderr, -1 if self.output.pending else self.stdout):
+            if source >= 0:
+                poller.register(source, select.POLLIN)
+        ready = poller.poll(max(0, timeout) * 1000)
+        for source, _ in ready:
+            data = os.read(source, 65536)
+            if source == self.control:
+                self.stop("".join(filter(str.isalpha, data.decode("ascii", "ignore").partition("\n")[0])))
+            elif source == self.stdout:
+                self.output.pending, self.stdout = data, source if data else -1
+            elif source == self.stderr:
+                self.stderr = source if data else -1
+                if data:
+                    keep_stderr(self.folder, data)
+        self.output.flush(bounded=bounded)
+        return bool(ready)
+
+    def finish(self) -> None:
+        ended_at = time.time()
+        # Bounded, since a process that we could not end may still be writing.
+        for _ in range(64):
+            while self.output.pending:
+                self.pump(RETRY_INTERVAL, bounded=False)
+            if not self.pump(0, bounded=False):
+                break
+        code = -signal.SIGKILL if self.code is None else self.code
+        fields = f'"code": {code}, "stopped_for": "{self.stopped_for}", "ended_at": {ended_at}'
+        while os.path.isdir(self.folder):
+            try:
+                self.output.sync()
+                return write_record(f"{self.folder}/exit.json", fields, durable=True)
+            except OSError:
+                time.sleep(1)
+        return None
+
+
+def main(arguments: list[str]) -> None:
+    folder, control, pulse, deadline, unwatched_limit, streams, *command = arguments
+    os.set_inheritable(int(control), False)
+    os.set_inheritable(int(pulse), False)
+    keeper = Keeper(folder, int(control), int(pulse), float(deadline), float(unwatched_limit))
+    keeper.start(command, merge=streams == "merge")
+    keeper.watch()
+    keeper.finish()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
