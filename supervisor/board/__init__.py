@@ -1,1 +1,1 @@
-"""The embedded board: pure rules, a SQLite store and HTTP routes."""
+"""The embedded board: pure rules, a SQLite store, and routes that join the two."""

@@ -1,0 +1,29 @@
+"""``python -I -m supervisor.board``: how a client starts the board as a process of its own."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+from supervisor.board.server import ALREADY_RUNNING, serve
+from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK, MeerkatError
+from supervisor.foundation.transport.embedded import EXIT_ALREADY_RUNNING
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m supervisor.board", description="Run Meerkat's embedded board.")
+    parser.add_argument("data_dir", type=Path)
+    parser.add_argument("host")
+    parser.add_argument("port", type=int)
+    parser.add_argument("user_pointer", type=Path)
+    parser.add_argument("--any-port", action="store_true", help="take a free port if this one is taken")
+    try:
+        serve(**vars(parser.parse_args()), extra_token=os.environ.get("TASKD_TOKEN"))
+    except MeerkatError as error:
+        sys.stderr.write(f"{error.render()}\n")
+        return EXIT_ALREADY_RUNNING if error.code == ALREADY_RUNNING else EXIT_FAILURE
+    return EXIT_OK
+
+
+if __name__ == "__main__":
+    sys.exit(main())

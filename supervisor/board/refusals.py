@@ -1,0 +1,29 @@
+"""Every code with which the board says no, and its HTTP status."""
+
+from supervisor.foundation.transport.errors import BoardError
+
+_CODES_BY_STATUS = {
+    400: "VALIDATION_FAILED",
+    404: "NOT_FOUND",
+    409: """EXECUTION_ACTIVE not_assignee not_claimable BLOCKED_BY_PREDECESSOR
+        VERSION_CONFLICT INVALID_TRANSITION TERMINAL_STATE CHILDREN_OPEN
+        ACCEPTANCE_FORBIDDEN ACCEPTANCE_INCOMPLETE ACCEPTANCE_UNVERIFIED ACCEPTANCE_LOCKED
+        ACCEPTANCE_PRUNE_FORBIDDEN ACCEPTANCE_STALE_REVISION
+        REVIEW_REQUIRED REVIEW_PENDING REVIEW_OF_IMMUTABLE REVIEW_CARD_MARKER_INVALID
+        REPORT_ROUND_MISMATCH REPORT_APPEND_ONLY
+        ID_CONFLICT IDENTIFIER_CONFLICT IDEM_EXISTS RELATION_DUPLICATE SINGLE_PARENT_VIOLATION""",
+    413: "REPORT_TOO_LARGE",
+    422: """REPORT_REQUIRED REPORT_INVALID REPORT_NOT_APPLICABLE_NOTE DELIVERY_NEEDS_COMMIT QUESTION_REQUIRED
+        SELF_REFERENCE RELATION_CYCLE CHAIN_TOO_LONG FANIN_TOO_HIGH CROSS_PROJECT_RELATION
+        RELATION_DIRECTION_INVALID""",
+    500: "EXECUTION_STATE_CORRUPT",
+}
+_STATUS = {code: status for status, codes in _CODES_BY_STATUS.items() for code in codes.split()}
+
+
+def refusal(code: str, message: str, /, **details: object) -> BoardError:
+    return BoardError(code, message, _STATUS[code], details)
+
+
+def invalid(field: str, expectation: str) -> BoardError:
+    return refusal("VALIDATION_FAILED", f"{field} {expectation}.", field=field)

@@ -1,0 +1,1 @@
+"""The board's SQLite file: opening it, and every query."""
