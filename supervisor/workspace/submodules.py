@@ -25,7 +25,10 @@ real_url() {
   while :; do
     case $url in
       ./*) url=${url#./} ;;
-      ../*) url=${url#../} base=${base%/}; base=${base%"${base##*[/:]}"} ;;
+      ../*)
+        url=${url#../} base=${base%/}
+        case $base in */*) base=${base%/*}/ ;; *) base=${base%:*}: ;; esac
+        ;;
       *) break ;;
     esac
   done
@@ -66,12 +69,14 @@ populate() (
     (cd "./$path"; populate "$users/$path")
   done
 )
+
+populate "$1"
 """
 
 
 def populating_script(users_checkout: Path) -> str:
-    # In a subshell, so that a caller may put more commands after it.
-    return f"(\n{_POPULATE}\npopulate {shlex.quote(str(users_checkout))}\n)"
+    # A shell of its own, because `set -e` does nothing in a command that a caller puts before `&&`.
+    return shlex.join(["sh", "-c", _POPULATE, "submodules", str(users_checkout)])
 
 
 async def declared(checkout: Path) -> set[str]:
