@@ -45,13 +45,14 @@ async def propose(root: Path) -> Proposal:
 
 
 def choose(facts: Facts, files_in_checkout: Sequence[str] = ()) -> Proposal:
-    candidates = (python.recipe(facts), node.recipe(facts), _go(facts), _rust(facts))
+    for_python = python.recipe(facts)
+    candidates = (for_python, node.recipe(facts), _go(facts), _rust(facts))
     recipes = [recipe for recipe in candidates if recipe and (recipe.setup or recipe.verify)]
     setup = " && ".join(recipe.setup for recipe in recipes if recipe.setup)
     verify = " && ".join(recipe.verify for recipe in recipes if recipe.verify)
     if make := _make(facts):
         # A Makefile calls `pytest` or `python` by its bare name.
-        in_venv = any(recipe.setup for recipe in candidates[:1] if recipe)
+        in_venv = for_python and for_python.setup
         verify = f'PATH="$PWD/.venv/bin:$PATH" {make.verify}' if in_venv else str(make.verify)
         recipes = [*(recipe for recipe in recipes if recipe.setup), make]
     copy = sorted(name for name in files_in_checkout if _LOCAL_SETTINGS.fullmatch(name) and name not in facts.paths)
@@ -91,10 +92,15 @@ async def _gather(root: Path) -> Facts:
         for name in filter(_MANIFEST.fullmatch, paths)
     }
     tests = [str(path) for path in python.find_tests(paths)[:SAMPLED_TESTS]]
+
+    async def tests_match(pattern: str) -> bool:
+        return bool(tests) and (await try_git(root, "grep", "-qE", pattern, commit, "--", *tests)).ok
+
     return Facts(
         paths,
         texts,
-        tests_need_pytest=bool(tests) and (await try_git(root, "grep", "-qE", _PYTEST_STYLE, commit, "--", *tests)).ok,
+        tests_are_scripts=not await tests_match("def test"),
+        tests_need_pytest=await tests_match(_PYTEST_STYLE),
         installed_pytest=await _installed_pytest() if tests else None,
         has_uv=bool(shutil.which("uv")),
     )

@@ -11,6 +11,8 @@ class Facts:
     """Every committed file."""
     texts: Mapping[str, str] = field(default_factory=dict)
     """The content of the top-level manifests among them."""
+    tests_are_scripts: bool = False
+    """Whether the files named like Python tests define none, as with a stray ``test.py``."""
     tests_need_pytest: bool = False
     """Whether a committed Python test is one that unittest could not run."""
     installed_pytest: str | None = None

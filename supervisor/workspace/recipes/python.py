@@ -12,6 +12,7 @@ from supervisor.workspace.recipes.facts import Facts, Recipe, table
 _PYTHON = ".venv/bin/python"
 _PIP = f"{_PYTHON} -m pip install -q"
 _FOR_TESTS = ("test", "tests", "testing", "dev")
+_TEST_FOLDERS = ("test", "tests", "testing", "src")
 _MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
 _NEEDS_BUILD = re.compile(r"install_requires|extras_require|tests_require|ext[_-]modules|maturin|scikit.build|mesonpy")
 
@@ -21,7 +22,7 @@ def recipe(facts: Facts) -> Recipe | None:
         pyproject = tomllib.loads(facts.text("pyproject.toml"))
     except (ValueError, RecursionError):
         pyproject = {}
-    tests = find_tests(facts.paths)
+    tests = [] if facts.tests_are_scripts else find_tests(facts.paths)
     requirements = _requirements(facts)
     declarations = "\n".join(map(facts.text, (*_MANIFESTS, *requirements)))
     uses_pytest = bool(tests) and (
@@ -63,7 +64,7 @@ def find_tests(paths: frozenset[str]) -> list[PurePosixPath]:
     return sorted(
         path
         for path in named
-        if len(path.parts) == 1 or path.parts[0] in ("test", "tests", "src") or f"{path.parts[0]}/__init__.py" in paths
+        if len(path.parts) == 1 or path.parts[0] in _TEST_FOLDERS or f"{path.parts[0]}/__init__.py" in paths
     )
 
 
