@@ -14,12 +14,14 @@ MIGRATIONS = (
     """
     CREATE TABLE jobs (
         id TEXT PRIMARY KEY,
+        identifier TEXT NOT NULL COLLATE NOCASE,
         is_active INTEGER NOT NULL,
         revoked TEXT,
         updated_at REAL NOT NULL,
         body TEXT NOT NULL
     );
     CREATE INDEX active_jobs ON jobs (id) WHERE is_active;
+    CREATE INDEX jobs_by_identifier ON jobs (identifier);
 
     CREATE TABLE runs (
         id TEXT PRIMARY KEY,

@@ -84,6 +84,7 @@ class Job:
     knows_card: bool = False  # the conversation has read the card as it now stands
     feedback: str | None = None  # what the agent hears next
     summary: str = ""  # the agent's closing words
+    denied: tuple[str, ...] = ()  # tools that it was not allowed to use
     work_exit_code: int | None = None
     work_began_at: float | None = None
     attempts: int = 0

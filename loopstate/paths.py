@@ -7,6 +7,7 @@ from pathlib import Path
 
 from loopstate.errors import StateError
 from loopstate.files import PRIVATE_FOLDER, create_once
+from loopstate.runfolder import RunFolder
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,9 @@ class StateDir:
     @property
     def runs(self) -> Path:
         return self.path / "runs"
+
+    def run_folder(self, run_id: str) -> RunFolder:
+        return RunFolder(self.runs / run_id)
 
     def card_lock(self, card_id: str) -> Path:
         # The id comes from a board, so it is not used as a file name.

@@ -19,18 +19,26 @@ class Queue:
     db: sqlite3.Connection
 
     def job(self, job_id: str) -> Job | None:
-        row = self.db.execute("SELECT body FROM jobs WHERE id = ?", (job_id,)).fetchone()
-        return Job.from_json(row["body"]) if row else None
+        return next(iter(self._select("id = ?", job_id)), None)
+
+    def job_named(self, identifier: str) -> Job | None:
+        return next(iter(self._select("identifier = ? ORDER BY updated_at DESC", identifier)), None)
 
     def active(self) -> list[Job]:
-        return [Job.from_json(row["body"]) for row in self.db.execute("SELECT body FROM jobs WHERE is_active")]
+        return self._select("is_active")
+
+    def trials(self) -> list[Job]:
+        return self._select("id GLOB 'trial:*' ORDER BY updated_at")
+
+    def _select(self, where: str, *values: object) -> list[Job]:
+        return [Job.from_json(row["body"]) for row in self.db.execute(f"SELECT body FROM jobs WHERE {where}", values)]
 
     def save(self, job: Job) -> None:
         self.db.execute(
-            """INSERT INTO jobs (id, is_active, updated_at, body) VALUES (?, ?, ?, ?)
+            """INSERT INTO jobs (id, identifier, is_active, updated_at, body) VALUES (?, ?, ?, ?, ?)
                ON CONFLICT (id) DO UPDATE SET is_active = excluded.is_active, updated_at = excluded.updated_at,
                    body = excluded.body, revoked = CASE WHEN excluded.is_active THEN revoked END""",
-            (job.id, job.is_active, time.time(), job.to_json()),
+            (job.id, job.order.identifier, job.is_active, time.time(), job.to_json()),
         )
 
     def forget(self, job_id: str) -> None:

@@ -2,13 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from loopstate.paths import StateDir
-from supervisor.foundation.layers import Layer, value_of
+from supervisor.foundation.layers import Layer, is_secret, value_of
 from supervisor.foundation.settings import BoardSettings, KindSettings, LoopSettings
 from supervisor.foundation.sla import SlaConfig
 from supervisor.foundation.transport.embedded import BoardFiles
+
+SHORTEST_SECRET = 8  # hiding a shorter value would garble ordinary words
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,18 @@ class Config:
         """An order that the user wrote down beats the primary kind."""
         first = () if "agent_kind_order" in self.loop.model_fields_set else (self.primary_kind,)
         return tuple(dict.fromkeys((*first, *self.loop.agent_kind_order)))
+
+    @cached_property
+    def secrets(self) -> tuple[str, ...]:
+        """Values that a run may print, and that must go no further."""
+        named = [pair for kind in self.kinds.values() for pair in kind.named_variables().items()]
+        token = [self.board.token.get_secret_value()] if self.board.token else []
+        return (*token, *{value for name, value in named if is_secret(name) and len(value) >= SHORTEST_SECRET})
+
+    def redact(self, text: str) -> str:
+        for secret in sorted(self.secrets, key=len, reverse=True):
+            text = text.replace(secret, "<secret>")
+        return text
 
 
 def kind_file(root: Path, kind: str) -> Path:

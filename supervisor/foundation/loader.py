@@ -47,18 +47,13 @@ def find_places(flags: Flags, environ: Mapping[str, str]) -> Places:
     return Places(user_home, root, shared_file, flags.actor_kind or AGENT_KINDS[0])
 
 
-def load_config(flags: Flags, environ: Mapping[str, str], *, drafts: Mapping[Path, str] | None = None) -> Config:
-    """Flag > environment > ``.env.<kind>`` > ``.env`` > default. ``drafts`` stand in for files, to try an edit."""
+def load_config(flags: Flags, environ: Mapping[str, str]) -> Config:
+    """Flag > environment > ``.env.<kind>`` > ``.env`` > default."""
     places = find_places(flags, environ)
-    drafts = drafts or {}
-
-    def read(file: Path) -> envfile.EnvText:
-        return envfile.parse(drafts[file] if file in drafts else read_users_file(file) or "")
-
-    if flags.env_file and places.shared_file not in drafts and not places.shared_file.exists():
+    if flags.env_file and not places.shared_file.exists():
         raise ConfigError(f"--env-file names {places.shared_file}, which does not exist. Check the path.")
-    shared = _shared_layer(places.shared_file, read(places.shared_file))
-    texts = {kind: read(kind_file(places.root, kind)) for kind in AGENT_KINDS}
+    shared = _shared_layer(places.shared_file, _read(places.shared_file))
+    texts = {kind: _read(kind_file(places.root, kind)) for kind in AGENT_KINDS}
     files = {kind: Layer.of_file("per-kind", kind_file(places.root, kind), text) for kind, text in texts.items()}
     primary = files[places.primary_kind]
     given = {"TASKD_URL": flags.url, "TASKD_TOKEN": flags.token, f"{PREFIX}STATE_DIR": flags.state_dir}
@@ -89,6 +84,10 @@ def load_config(flags: Flags, environ: Mapping[str, str], *, drafts: Mapping[Pat
             for warning in kind_file_warnings(kind_file(places.root, kind), text)
         ),
     )
+
+
+def _read(file: Path) -> envfile.EnvText:
+    return envfile.parse(read_users_file(file) or "")
 
 
 def _shared_layer(file: Path, text: envfile.EnvText) -> Layer:

@@ -2,13 +2,11 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from loopstate.files import PRIVATE_FOLDER, rewrite_users_file
-from loopstate.locks import file_lock
+from loopstate.files import rewrite_users_file
 from supervisor.foundation.errors import ConfigError
 from supervisor.foundation.userfile import read_users_file
 from supervisor.foundation.vocabulary import Json, strings
@@ -58,14 +56,6 @@ def read_projects(file: Path) -> dict[str, Project]:
     return projects
 
 
-@contextmanager
-def editing_projects(file: Path) -> Iterator[None]:
-    """Held from reading to saving, so that two commands at once lose nothing."""
-    file.parent.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
-    with file_lock(file.with_name(f".{file.name}.lock")):
-        yield
-
-
 def save_project(file: Path, name: str, fields: Mapping[str, object] | None) -> None:
     """Merge ``fields`` into an entry, dropping those that are None. With no fields, remove it. Unknown keys stay."""
     document = _read_document(file)
@@ -76,9 +66,10 @@ def save_project(file: Path, name: str, fields: Mapping[str, object] | None) -> 
         if not entries:
             entries.append({"project": name})
             document["projects"].append(entries[0])
-        entries[0].update(fields)
-        for key in [key for key, value in fields.items() if value is None]:
-            del entries[0][key]
+        for key, value in fields.items():
+            entries[0][key] = value
+            if value is None:
+                del entries[0][key]
     text = json.dumps({"version": FORMAT_VERSION, **document}, indent=2, ensure_ascii=False)
     try:
         rewrite_users_file(file, text + "\n")

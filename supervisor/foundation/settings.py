@@ -103,6 +103,10 @@ class LoopSettings(Layered):
         "worktree", description="`shared` works in the checkout itself, and commits nothing"
     )
     session_turn_timeout: Seconds = Field(3600, description="The longest that one run of an agent or script may take")
+    startup_timeout: Seconds = Field(120, description="Silence allowed before an agent's first output")
+    idle_timeout: Seconds = Field(900, description="Silence allowed while an agent thinks")
+    tool_timeout: Seconds = Field(1800, description="Silence allowed inside a tool call")
+    result_grace: Seconds = Field(5, description="How long an agent may stay alive after its result")
     check_timeout: Seconds = Field(1800, description="The longest that set-up, a commit's hooks or a check may take")
     retry_backoff: Seconds = Field(2, description="The first pause after a failed run. Later pauses are longer")
     continue_: Switch = Field(True, description="`no` admits no new cards")

@@ -1,7 +1,11 @@
-"""Reading a file that a user wrote."""
+"""Files that users write too."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from loopstate.files import PRIVATE_FOLDER
+from loopstate.locks import file_lock
 from supervisor.foundation.errors import ConfigError
 from supervisor.foundation.text import decode
 
@@ -20,3 +24,11 @@ def read_users_file(path: Path, limit: int = MAX_FILE_BYTES) -> str | None:
     if len(raw) > limit:
         raise ConfigError(f"{path} is larger than the limit of {limit // 1024} KiB. Check that it is the right file.")
     return decode(raw)
+
+
+@contextmanager
+def editing(root: Path) -> Iterator[None]:
+    """Held from reading a file of the config root to saving it, so that two commands at once lose nothing."""
+    root.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
+    with file_lock(root / ".edit.lock"):
+        yield

@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from supervisor.foundation.brief import PROCESS_DIR
 from supervisor.workspace import submodules
 from supervisor.workspace.git import GitTimeout, WorkspaceError, listed, readable, records, try_git
-from supervisor.workspace.repository import NOTES, find_commit, is_ancestor
+from supervisor.workspace.repository import find_commit, is_ancestor
 from supervisor.workspace.worktree import Worktree, git_dirs, is_dirty, move_branch, unmerged_paths
 
 _UNFINISHED = {
@@ -37,7 +38,7 @@ async def prepare_commit(worktree: Worktree, start: str, copied: Sequence[str], 
     common, own_dir = await git_dirs(worktree)
     for stale in (own_dir / "index.lock", own_dir / "HEAD.lock", common / f"{worktree.ref}.lock"):
         stale.unlink(missing_ok=True)
-    private = {NOTES, *copied}
+    private = {PROCESS_DIR, *copied}
     notes: list[str] = []
     try:
         await _check_finished(worktree, own_dir)
@@ -56,7 +57,7 @@ async def prepare_commit(worktree: Worktree, start: str, copied: Sequence[str], 
 
 
 async def check_signing(worktree: Worktree, *, env: Mapping[str, str], timeout: float = 20) -> None:
-    """Find out, before an agent is paid, whether a commit can be signed. ``env`` is the commit's whole environment."""
+    """Find out quickly whether a commit can be signed. ``env`` is the commit's whole environment."""
     here = (worktree.path, "--git-dir=.git")
     wanted = await try_git(*here, "config", "--type=bool", "--get", "commit.gpgsign", env=env, inherit=False)
     if wanted.output != "true":

@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from supervisor.workspace.repository import NOTES
+from supervisor.foundation.brief import PROCESS_DIR
 
 
 def changed_since(folder: Path, moment: float) -> bool:
@@ -19,5 +19,5 @@ def changed_since(folder: Path, moment: float) -> bool:
             if times.st_ctime >= moment or moment <= times.st_mtime <= time.time():
                 return True
             if path.is_dir() and not path.is_symlink():
-                pending += [path / name for name in os.listdir(path) if name != NOTES]
+                pending += [path / name for name in os.listdir(path) if name != PROCESS_DIR]
     return False

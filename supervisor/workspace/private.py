@@ -3,15 +3,16 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
 import anyio
 
 from loopstate.files import write_atomic
+from supervisor.foundation.brief import PROCESS_DIR
 from supervisor.workspace.git import WorkspaceError, git, records
-from supervisor.workspace.repository import NOTES, WORKTREES
+from supervisor.workspace.repository import WORKTREES
 from supervisor.workspace.worktree import Worktree, delete_path
 
 CACHES = (
@@ -26,14 +27,14 @@ CACHES = (
     "node_modules",
     ".DS_Store",
 )
-_NEVER_COPIED = {".git", WORKTREES, NOTES}
+_NEVER_COPIED = {".git", WORKTREES, PROCESS_DIR}
 
 
 async def copy_files(worktree: Worktree, patterns: Sequence[str]) -> list[str]:
     """Copy what matches and git does not track. A folder with nothing tracked in it is returned as one path."""
     if not patterns:
         return []
-    wanted = [_parts(pattern) for pattern in patterns]
+    wanted = [check_pattern(pattern) for pattern in patterns]
     tracked = {*records(await git(worktree.root, "ls-files", "-z")), *records(await worktree.git("ls-files", "-z"))}
     try:
         return await anyio.to_thread.run_sync(_copy_all, worktree, wanted, tracked)
@@ -44,9 +45,10 @@ async def copy_files(worktree: Worktree, patterns: Sequence[str]) -> list[str]:
         ) from error
 
 
-async def untracked(worktree: Worktree) -> list[str]:
+async def untracked(worktree: Worktree, *, env: Mapping[str, str] | None = None) -> list[str]:
+    """Under the ``env`` of ``ignore_env``, a new folder that holds only a copied file is not listed with it."""
     collapsed = ("--directory", "--no-empty-directory")
-    paths = records(await worktree.git("ls-files", "-z", "--others", "--exclude-standard", *collapsed))
+    paths = records(await worktree.git("ls-files", "-z", "--others", "--exclude-standard", *collapsed, env=env))
     return [path.removesuffix("/") for path in paths]
 
 
@@ -80,7 +82,8 @@ async def _users_excludes(worktree: Worktree) -> str:
         return ""
 
 
-def _parts(pattern: str) -> tuple[str, ...]:
+def check_pattern(pattern: str) -> tuple[str, ...]:
+    """Refuse what cannot be copied, and return the parts of the rest."""
     path = PurePosixPath(pattern)
     if path.is_absolute() or not path.parts or {"..", *_NEVER_COPIED} & set(path.parts):
         raise WorkspaceError(

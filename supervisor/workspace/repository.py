@@ -6,7 +6,6 @@ from pathlib import Path
 from supervisor.workspace.git import WorkspaceError, git, readable, records, try_git
 
 WORKTREES = ".worktrees"
-NOTES = ".meerkat"
 
 _FALLBACK_IDENTITY = {"name": "Meerkat", "email": "meerkat@localhost"}
 

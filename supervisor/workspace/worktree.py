@@ -17,10 +17,10 @@ from pathlib import Path
 
 import anyio
 
+from supervisor.foundation.brief import PROCESS_DIR
 from supervisor.workspace import submodules
 from supervisor.workspace.git import Answer, WorkspaceError, git, listed, records, try_git
 from supervisor.workspace.repository import (
-    NOTES,
     WORKTREES,
     base_commit,
     common_dir,
@@ -259,7 +259,9 @@ async def _hide_our_folders(root: Path) -> None:
         with open(common / "info" / "exclude", "a+b") as exclude:
             exclude.seek(0)
             text = exclude.read()
-            missing = [line for name in (WORKTREES, NOTES) if (line := f"{name}/".encode()) not in text.splitlines()]
+            missing = [
+                line for name in (WORKTREES, PROCESS_DIR) if (line := f"{name}/".encode()) not in text.splitlines()
+            ]
             if missing:
                 separator = b"\n" if text and not text.endswith(b"\n") else b""
                 exclude.write(separator + b"\n".join(missing) + b"\n")

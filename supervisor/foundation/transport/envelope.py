@@ -19,7 +19,10 @@ def unwrap(url: str, http: int, body: bytes) -> Json:
     """Return an answer's data, or raise the error that it describes."""
     try:
         envelope = json.loads(body)
-    except ValueError:
+        if b"\\ud" in body.lower():
+            # JavaScript lets half of a surrogate pair into a string. No file or database of ours can hold one.
+            envelope = json.loads(json.dumps(envelope, ensure_ascii=False).encode(errors="replace"))
+    except (ValueError, RecursionError):
         envelope = None
     match envelope:
         case {"ok": True, "data": dict(data)} if http == 200:

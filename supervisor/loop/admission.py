@@ -1,0 +1,244 @@
+"""Which cards start now, and why each of the others waits. Pure: the tick observes, and then acts on the plan."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from loopstate.job import Job, Lane, Order, Phase, Recipe, Result
+from loopstate.queue import Wait
+from supervisor.agents.registry import KINDS
+from supervisor.foundation.card import Card
+from supervisor.foundation.settings import LoopSettings
+from supervisor.foundation.vocabulary import SCRIPT_KIND, Status
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where a project's cards run, as it stands now."""
+
+    folder: str
+    repository: str | None = None
+    base: str | None = None
+    recipe: Recipe = field(default_factory=Recipe)
+
+
+@dataclass(frozen=True)
+class Situation:
+    now: float
+    loop_id: str
+    nonce: str
+    settings: LoopSettings
+    worker: str
+    trusts_commands: bool
+    installed_kinds: Sequence[str]  # first choice first
+    cards: Sequence[Card]  # those in todo, in queue order
+    predecessors: Mapping[str, Sequence[Card]]
+    sites: Mapping[str, Site | Wait]
+    active: Sequence[Job]
+    revoked: Collection[str]  # active jobs that the pool is to end
+    unsent: Collection[str]  # cards with something in the outbox
+    past_job: Callable[[str], Job | None]
+
+
+@dataclass
+class Plan:
+    starts: list[Job] = field(default_factory=list)
+    waits: dict[str, Wait] = field(default_factory=dict)
+    next_due: float | None = None
+
+
+class _Held(Exception):
+    def __init__(self, reason: str, *, is_passing: bool = False) -> None:
+        self.wait = Wait(reason, is_passing)
+
+
+class _Slots:
+    def __init__(self, settings: LoopSettings, active: Sequence[Job]) -> None:
+        self.settings = settings
+        self.taken = sum(job.holds_slot for job in active)
+        # A parked card keeps a plain folder, where its half-done work lies in the open.
+        self.by_folder = Counter(job.order.folder for job in active if job.holds_slot or not job.order.repository)
+
+    def take(self, order: Order, *, has_folder: bool = False) -> None:
+        limit = self.settings.max_concurrency
+        if limit == 0:
+            raise _Held("MAX_CONCURRENCY is 0. Raise it: meerkat config set MAX_CONCURRENCY 3")
+        project_limit = self.settings.project_concurrency or (limit if order.repository else 1)
+        if self.taken >= limit:
+            raise _Held(f"It waits for a free slot (MAX_CONCURRENCY is {limit}).", is_passing=True)
+        if not has_folder and self.by_folder[order.folder] >= project_limit:
+            reason = f"It waits for its turn in project {order.project} (PROJECT_CONCURRENCY is {project_limit})."
+            raise _Held(reason, is_passing=True)
+        self.taken += 1
+        self.by_folder[order.folder] += not has_folder
+
+
+def plan(situation: Situation) -> Plan:
+    result = Plan()
+    slots = _Slots(situation.settings, situation.active)
+    # Work that was begun goes first: it is already claimed, and partly paid for.
+    for job in (job for job in situation.active if job.is_parked and job.id not in situation.revoked):
+        if job.not_before > situation.now:
+            result.next_due = min(job.not_before, result.next_due or job.not_before)
+            continue
+        try:
+            slots.take(job.order, has_folder=not job.order.repository)
+            result.starts.append(replace(job, is_parked=False, not_before=0, reason=None))
+        except _Held as held:
+            result.waits[job.id] = held.wait
+
+    busy = {job.id for job in situation.active} | set(situation.unsent)
+    for card in (card for card in situation.cards if card.id not in busy):
+        try:
+            result.starts.append(_admit(situation, card, slots, result, busy))
+        except _Held as held:
+            result.waits[card.id] = held.wait
+    return result
+
+
+def _admit(situation: Situation, card: Card, slots: _Slots, result: Plan, busy: set[str]) -> Job:
+    _check_is_for_us(situation, card)
+    site = situation.sites[card.project]
+    if isinstance(site, Wait):
+        raise _Held(site.reason)
+    previous = situation.past_job(card.id)
+    if previous and previous.not_before > situation.now:
+        raise _Held(previous.reason or "The board refused the last claim.")
+    order = Order(
+        identifier=card.identifier,
+        project=card.project,
+        folder=site.folder,
+        repository=site.repository,
+        base=site.base,
+        recipe=replace(site.recipe, verify=card.verify or site.recipe.verify),
+        title=card.title,
+        description=card.description,
+        criteria=card.criteria,
+        kind=_choose_kind(situation, card, previous),
+        model=card.model,
+        script=card.script,
+        actor=card.assignee or situation.worker,
+        mark=f"{situation.loop_id}:{situation.nonce}",
+        round=card.round,
+        card_version=card.version,
+    )
+    order = _stack(situation, card, order)
+    if trial := _trial_needed(situation, card, site):
+        if trial.id not in busy:
+            slots.take(trial.order)
+            result.starts.append(trial)
+            busy.add(trial.id)
+        raise _Held(f"Project {card.project}'s set-up and checks are being tried on its base first.", is_passing=True)
+    slots.take(order)
+    return _job_for(card, order, previous)
+
+
+def _check_is_for_us(situation: Situation, card: Card) -> None:
+    if card.role != "task":
+        raise _Held(f"Meerkat does not run {card.role} cards.")
+    if card.assignee_is_human:
+        raise _Held(f"It is assigned to {card.assignee}, a human.")
+    if card.assignee and card.assignee.casefold() != situation.worker.casefold():
+        raise _Held(f"It is assigned to {card.assignee}, and this supervisor claims for {situation.worker}.")
+    if not card.assignee and not situation.settings.claim_unassigned:
+        raise _Held(f"It has no assignee, and CLAIM_UNASSIGNED is off. Assign it to {situation.worker}.")
+    if not situation.settings.continue_:
+        raise _Held("CONTINUE is off, so no card starts. Run: meerkat config set CONTINUE yes")
+    if (card.script or card.verify) and not situation.trusts_commands:
+        raise _Held(
+            "It carries a shell command (meta.run or meta.verify) from a board that is not our embedded one. "
+            "If you trust everyone who can write there: meerkat config set ALLOW_BOARD_COMMANDS yes"
+        )
+    if card.round > 1 and card.mark and not card.mark.startswith(f"{situation.loop_id}:"):
+        raise _Held("Its branch is with the supervisor that delivered it, so that one does the rework.")
+
+
+def _choose_kind(situation: Situation, card: Card, previous: Job | None) -> str:
+    installed = situation.installed_kinds
+    if card.script:
+        return SCRIPT_KIND
+    if card.kind and card.kind not in KINDS:
+        raise _Held(f"It asks for the agent {card.kind!r}. Choose one of {', '.join(KINDS)} with: meerkat edit --kind")
+    if card.kind and card.kind not in installed:
+        raise _Held(f"Its agent, {card.kind}, is not installed or not on PATH. Run: {KINDS[card.kind].install_hint}")
+    if not installed:
+        raise _Held(
+            f"No agent is installed: none of {', '.join(KINDS)} is on the supervisor's PATH. "
+            f"Install one, for example with: {next(iter(KINDS.values())).install_hint}"
+        )
+    has_begun = previous and previous.conversation and previous.order.kind in installed
+    return card.kind or (previous.order.kind if previous and has_begun else installed[0])
+
+
+def _stack(situation: Situation, card: Card, order: Order) -> Order:
+    """A card builds on its predecessors' checked commits, so it need not wait until they are merged."""
+    if card.id not in situation.predecessors:
+        raise _Held("It waits for a free slot.", is_passing=True)
+    commits = []
+    for before in situation.predecessors[card.id]:
+        job = situation.past_job(before.id)
+        is_checked = job is not None and job.result == Result.PASSED and job.order.round == before.round
+        if before.status == Status.CANCELED:
+            raise _Held(
+                f"It comes after {before.identifier}, which was cancelled. Retry that card, or cancel this one."
+            )
+        if before.status not in (Status.IN_REVIEW, Status.DONE):
+            is_passing = before.status in (Status.TODO, Status.IN_PROGRESS)
+            raise _Held(f"It comes after {before.identifier}, which is {before.status}.", is_passing=is_passing)
+        if before.status == Status.IN_REVIEW and not is_checked:
+            raise _Held(
+                f"It comes after {before.identifier}, whose branch was not made here. It starts once that is done."
+            )
+        if job and is_checked and job.tree and job.tree.head and job.order.repository == order.repository:
+            commits.append(job.tree.head)
+    needs_base = not commits or len(commits) < len(situation.predecessors[card.id])
+    return replace(order, predecessors=tuple(commits), needs_base=needs_base)
+
+
+def trial_id(repository: str, recipe: Recipe) -> str:
+    return (
+        "trial:"
+        + hashlib.sha256(ascii((repository, recipe.setup, recipe.verify, recipe.copy)).encode()).hexdigest()[:12]
+    )
+
+
+def _trial_needed(situation: Situation, card: Card, site: Site) -> Job | None:
+    """No agent is paid to meet a check that fails without its help. A card's own check is expected to."""
+    recipe = replace(site.recipe, verify=()) if card.verify else site.recipe
+    if not site.repository or not (recipe.setup or recipe.verify):
+        return None
+    job_id = trial_id(site.repository, recipe)
+    tried = situation.past_job(job_id)
+    if tried and tried.result == Result.PASSED:
+        return None
+    if tried and tried.result == Result.FAILED and tried.order.base == site.base:
+        raise _Held(
+            f"Project {card.project} already fails on its base, so its cards are held. Commit a fix, change the "
+            f"command with `meerkat project set {card.project}`, or try again with "
+            f"`meerkat retry {card.identifier}`.\n{tried.reason}"
+        )
+    name = job_id.replace(":", "-")
+    return Job(
+        job_id, Lane.TRIAL, Order(name, card.project, site.folder, site.repository, site.base, recipe), Phase.PREPARE
+    )
+
+
+def _job_for(card: Card, order: Order, previous: Job | None) -> Job:
+    """A card that comes back goes on in its worktree and its conversation."""
+    job = Job(card.id, Lane.WORKER, order, Phase.CLAIM)
+    if previous is None or previous.order.folder != order.folder or previous.order.repository != order.repository:
+        return job
+    before = previous.order
+    is_same_work = (before.title, before.description, before.script) == (order.title, order.description, order.script)
+    tree = previous.tree
+    return replace(
+        job,
+        tree=tree and replace(tree, is_set_up=tree.is_set_up and before.recipe.setup == order.recipe.setup),
+        conversation=previous.conversation if before.kind == order.kind else None,
+        feedback=previous.feedback,
+        summary=previous.summary,
+        work_exit_code=previous.work_exit_code,
+        work_began_at=previous.work_began_at,
+        skips_work=previous.skips_work and is_same_work,
+    )

@@ -1,0 +1,55 @@
+"""Taking a card: write its brief, mark it as this loop's, and claim it at the version that the mark made.
+
+It is safe to repeat after a crash or a lost answer, since the mark tells our claim from any other of the same name.
+"""
+
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from loopstate.job import Job, Phase
+from supervisor.foundation.brief import write_brief
+from supervisor.foundation.card import META_MARK, Card
+from supervisor.foundation.errors import MeerkatError
+from supervisor.foundation.transport.actor import Actor
+from supervisor.foundation.transport.client import BoardClient
+from supervisor.foundation.transport.errors import BoardUnavailable
+from supervisor.foundation.vocabulary import Status
+from supervisor.loop import policy
+from supervisor.loop.context import Context
+from supervisor.loop.ownership import why_not_ours
+
+OUTAGE_PAUSE = 1.0
+REFUSAL_PAUSE = 30.0
+_LOST_RACE = ("VERSION_CONFLICT", "CLAIM_LOST", "EXECUTION_ACTIVE", "INVALID_TRANSITION")
+_CHANGED = "The card changed before it was claimed."
+
+
+async def claim(context: Context, job: Job) -> policy.Decision:
+    order = job.order
+    try:
+        card = await _take(context.board, job)
+    except BoardUnavailable as outage:
+        return policy.park(job, outage.message, time.time() + OUTAGE_PAUSE)
+    except MeerkatError as error:
+        if error.code in _LOST_RACE:
+            # An earlier request of ours may have been slow rather than lost, so only the card can tell who won.
+            return policy.park(job, _CHANGED, time.time())
+        return policy.drop(job, error.render(), not_before=time.time() + REFUSAL_PAUSE)
+    finally:
+        context.reread(job.id)
+    if card is None or why_not_ours(card, mark=order.mark, actor=order.actor, round=order.round):
+        return policy.drop(job, _CHANGED)
+    return policy.Decision(replace(job, phase=Phase.PREPARE, claim_version=card.version))
+
+
+async def _take(board: BoardClient, job: Job) -> Card | None:
+    order = job.order
+    actor = Actor(order.kind, order.actor)
+    card = await board.card(job.id)
+    # The order was made from one version of the card. After any change, the card is admitted afresh.
+    if card is None or card.status != Status.TODO or card.version != order.card_version:
+        return card
+    write_brief(Path(order.folder), order.identifier, await board.brief(job.id))
+    card = await board.update(job.id, {"meta": {META_MARK: order.mark}, "if_version": card.version}, actor)
+    return await board.claim(card, actor)

@@ -1,0 +1,72 @@
+"""What the supervisor's tasks share."""
+
+import subprocess
+from dataclasses import dataclass, field
+
+import anyio
+
+from loopstate.ledger import Run
+from loopstate.store import Store
+from supervisor.foundation.config import Config
+from supervisor.foundation.transport.client import BoardClient
+from supervisor.foundation.transport.errors import BoardUnavailable
+from supervisor.loop.mirror import Mirror
+from supervisor.loop.policy import Decision
+
+
+class Bell:
+    """Wakes one task. A ring while that task is busy is kept for its next wait."""
+
+    def __init__(self) -> None:
+        self._rung = anyio.Event()
+
+    @property
+    def is_rung(self) -> bool:
+        return self._rung.is_set()
+
+    def ring(self) -> None:
+        self._rung.set()
+
+    async def wait(self, timeout: float | None = None) -> None:
+        with anyio.move_on_after(timeout):
+            await self._rung.wait()
+        self._rung = anyio.Event()
+
+
+@dataclass
+class Context:
+    config: Config
+    store: Store
+    client: BoardClient | None = None
+    outage: str | None = None  # why the last connection failed or ended
+    mirror: Mirror = field(default_factory=Mirror)
+    keepers: dict[str, "subprocess.Popen[bytes]"] = field(default_factory=dict)  # our own children, by run
+    stale_briefs: set[str] = field(default_factory=set)
+    last_tick_at: float | None = None
+    is_stopping: bool = False
+    tick_bell: Bell = field(default_factory=Bell)
+    courier_bell: Bell = field(default_factory=Bell)
+    brief_bell: Bell = field(default_factory=Bell)
+    publish_bell: Bell = field(default_factory=Bell)
+
+    @property
+    def board(self) -> BoardClient:
+        if self.client is None:
+            raise BoardUnavailable(self.outage or "The board has not answered yet.")
+        return self.client
+
+    def record(self, decision: Decision, ended: Run | None = None) -> None:
+        """The run's end, the job's next state and what the board must hear are stored together or not at all."""
+        with self.store.change():
+            if ended:
+                self.store.ledger.update(ended)
+            self.store.queue.save(decision.job)
+            for intent in decision.intents:
+                self.store.outbox.add(intent)
+        if decision.intents:
+            self.courier_bell.ring()
+            self.publish_bell.ring()
+
+    def reread(self, card_id: str) -> None:
+        """We changed the card. The board's event about that may come later than the next pass."""
+        self.mirror.changed.add(card_id)

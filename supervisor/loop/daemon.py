@@ -1,0 +1,189 @@
+"""The supervisor's life: take the pool lock, run the tasks, and end in one of three ways.
+
+SIGTERM leaves the runs going, for the next supervisor to pick up. ``stop`` and Ctrl-C end them so that they can resume.
+With ``until_idle`` it ends by itself.
+"""
+
+import os
+import signal
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+
+import anyio
+import structlog
+from anyio.abc import TaskStatus
+from filelock import Timeout
+
+from loopstate import fifo
+from loopstate.locks import file_lock
+from loopstate.paths import StateDir
+from loopstate.published import Publisher, pool_pid
+from loopstate.store import open_store
+from supervisor import __version__
+from supervisor.foundation.config import Config
+from supervisor.foundation.errors import MeerkatError
+from supervisor.foundation.transport.errors import BoardUnavailable
+from supervisor.loop import control, upkeep
+from supervisor.loop.context import Context
+from supervisor.loop.courier import run_courier
+from supervisor.loop.link import keep_linked
+from supervisor.loop.pool import Pool
+from supervisor.loop.tick import Pass, tick
+from supervisor.loop.trouble import Trouble
+
+log = structlog.get_logger()
+
+HELD_INTERVAL = 5  # what holds a card, such as a missing folder, can be mended without any event
+IDLE_HORIZON = 30  # a retry that is due sooner than this keeps `--until-idle` waiting
+OUTAGE_PATIENCE = 5
+LAST_WORDS_TIMEOUT = 3
+LOCK_WAIT = 0.5
+
+
+async def supervise(config: Config, reload: Callable[[], Config], *, until_idle: bool = False) -> None:
+    with _holding_pool(config.state) as (publisher, commands), open_store(config.state) as store:
+        config.state.loop_id()
+        log.info("supervisor started", version=__version__, pid=os.getpid(), slots=config.loop.max_concurrency)
+        context = Context(config, store)
+        async with anyio.create_task_group() as tasks:
+            daemon = _Daemon(context, Pool(context, tasks), reload, until_idle)
+            await tasks.start(daemon.obey_signals, tasks.cancel_scope)
+            tasks.start_soon(daemon.obey_commands, commands)
+            for chore in (keep_linked, run_courier, upkeep.send_heartbeats, upkeep.refresh_briefs):
+                tasks.start_soon(chore, context)
+            tasks.start_soon(upkeep.publish_state, context, publisher)
+            await daemon.run()
+            tasks.cancel_scope.cancel()
+        log.info("supervisor ended", runs_left_going=len(store.ledger.open_runs()))
+    if daemon.failure:
+        raise daemon.failure
+
+
+@contextmanager
+def _holding_pool(state: StateDir) -> Iterator[tuple[Publisher, int]]:
+    state.create()
+    lock = file_lock(state.pool_lock)
+    try:
+        lock.acquire(timeout=LOCK_WAIT)
+    except Timeout:
+        raise _already_running(state) from None
+    try:
+        # The Node loop's pool knows only `session.lock`.
+        if pool_pid(state) not in (None, os.getpid()):
+            raise _already_running(state)
+        publisher = Publisher(state)
+        publisher.take_lock()
+        commands = fifo.listen(state.control)
+        try:
+            yield publisher, commands
+        finally:
+            with suppress(OSError):
+                publisher.withdraw()
+            os.close(commands)
+    finally:
+        lock.release()
+
+
+def _already_running(state: StateDir) -> MeerkatError:
+    who = f"pid {pid}" if (pid := pool_pid(state)) else "its pid is not visible from here"
+    return MeerkatError(
+        f"A supervisor is already running on {state.path} ({who}). Use that one, or end it with: meerkat stop",
+        code="ALREADY_RUNNING",
+    )
+
+
+@dataclass
+class _Daemon:
+    context: Context
+    pool: Pool
+    reload: Callable[[], Config]
+    until_idle: bool
+    failure: MeerkatError | None = None
+    reload_fault: str | None = None
+
+    async def run(self) -> None:
+        context = self.context
+        trouble = Trouble("a pass over the board failed")
+        listed_at = reached_at = anyio.current_time()
+        while True:
+            async with trouble.retrying():
+                self.pool.reconcile()
+                if context.is_stopping and not self.pool.driving:
+                    break
+                timeout = 1.0
+                if anyio.current_time() - listed_at >= context.config.loop.continue_interval:
+                    listed_at, context.mirror.is_listed = anyio.current_time(), False
+                    context.courier_bell.ring()
+                    self._reload()
+                is_cut_off = anyio.current_time() - reached_at > OUTAGE_PATIENCE and not self.pool.driving
+                if self.until_idle and is_cut_off and (cause := trouble.cause or context.outage):
+                    self.failure = BoardUnavailable(cause)
+                    return
+                if context.client and not context.is_stopping:
+                    result = await tick(context.config, context.store, context.board, context.mirror)
+                    context.last_tick_at, reached_at = time.time(), anyio.current_time()
+                    self.pool.reconcile()
+                    if self.until_idle and self._is_idle(result):
+                        return
+                    timeout = self._until_next_pass(result, listed_at)
+                await context.tick_bell.wait(timeout)
+        with anyio.move_on_after(LAST_WORDS_TIMEOUT):
+            while context.client and self._has_mail():
+                await context.tick_bell.wait()
+
+    def _until_next_pass(self, result: Pass, listed_at: float) -> float:
+        plan = result.plan
+        timeouts = [listed_at + self.context.config.loop.continue_interval - anyio.current_time()]
+        if not result.is_complete:
+            timeouts.append(0)
+        if plan.next_due:
+            timeouts.append(plan.next_due - time.time())
+        if self.context.config.loop.event_continue and not all(wait.is_passing for wait in plan.waits.values()):
+            timeouts.append(HELD_INTERVAL)
+        return max(0, min(timeouts))
+
+    def _is_idle(self, result: Pass) -> bool:
+        is_due_soon = result.plan.next_due is not None and result.plan.next_due - time.time() < IDLE_HORIZON
+        has_news = self.context.tick_bell.is_rung or not result.is_complete
+        return not (self.pool.driving or self._has_mail() or is_due_soon or has_news)
+
+    def _has_mail(self) -> bool:
+        letters = self.context.store.outbox.letters()
+        refused = {letter.intent.card_id for letter in letters if letter.refusal}
+        return any(letter.intent.card_id not in refused for letter in letters)
+
+    def _reload(self) -> None:
+        """A bad edit keeps the last good settings."""
+        context = self.context
+        try:
+            context.config = replace(self.reload(), state=context.config.state)
+            self.reload_fault = None
+        except MeerkatError as error:
+            if error.message != self.reload_fault:
+                log.error("the settings were not reloaded, and stay as they were", cause=error.message)
+            self.reload_fault = error.message
+
+    def _obey(self, word: str) -> None:
+        if word == control.STOP and not self.context.is_stopping:
+            log.info("stopping the runs, so that they can resume")
+            self.context.is_stopping = True
+        elif word == control.WAKE:
+            self._reload()
+        self.context.tick_bell.ring()
+
+    async def obey_commands(self, commands: int) -> None:
+        while True:
+            await anyio.wait_readable(commands)
+            for word in set(os.read(commands, 4096).decode(errors="replace").split()):
+                self._obey(word)
+
+    async def obey_signals(self, everything: anyio.CancelScope, task_status: TaskStatus[None]) -> None:
+        with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
+            task_status.started()
+            async for received in signals:
+                if received == signal.SIGTERM or (received == signal.SIGINT and self.context.is_stopping):
+                    everything.cancel()
+                else:
+                    self._obey(control.STOP if received == signal.SIGINT else control.WAKE)

@@ -1,0 +1,56 @@
+"""The environment of a run. A provider's key changes who pays, so nothing passes unless it is named."""
+
+import os
+
+from loopstate.job import Job, Phase
+from supervisor.agents.registry import KINDS
+from supervisor.foundation.brief import card_file, task_dir_name
+from supervisor.foundation.config import Config
+from supervisor.loop.ports import PORTS_PER_JOB
+from supervisor.loop.workplace import working_directory
+
+_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
+BASE_NAMES = frozenset(
+    (
+        *("HOME", "PATH", "USER", "LOGNAME", "SHELL", "LANG", "LANGUAGE", "TZ", "TMPDIR"),
+        *_PROXIES,
+        *(name.lower() for name in _PROXIES),
+        *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"),
+        *("GIT_SSL_CAINFO", "PIP_CERT"),
+        # Where the agents keep their logins and conversations. A keyring is reached through the session bus.
+        *("CLAUDE_CONFIG_DIR", "CODEX_HOME", "PI_CODING_AGENT_DIR", "DBUS_SESSION_BUS_ADDRESS"),
+        *("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GNUPGHOME"),
+        *("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"),
+        # Where toolchains are installed.
+        *("PYENV_ROOT", "NVM_DIR", "VOLTA_HOME", "ASDF_DATA_DIR", "MISE_DATA_DIR", "JAVA_HOME", "DEVELOPER_DIR"),
+        *("GOROOT", "GOPATH", "GOCACHE", "GOMODCACHE", "CARGO_HOME", "RUSTUP_HOME", "SDKROOT"),
+    )
+)
+_BASE_PREFIXES = ("LC_", "XDG_")
+
+
+def run_environment(config: Config, job: Job) -> dict[str, str]:
+    env = {
+        name: value for name, value in config.environ.items() if name in BASE_NAMES or name.startswith(_BASE_PREFIXES)
+    }
+    env.setdefault("PATH", os.defpath)
+    if env.get("SHELL", "").endswith(("nologin", "false")):
+        env["SHELL"] = "/bin/sh"
+    # Private dependencies and commit signing need the user's SSH keys. An agent would be able to push with them.
+    if job.phase in (Phase.SETUP, Phase.COMMIT) and "SSH_AUTH_SOCK" in config.environ:
+        env["SSH_AUTH_SOCK"] = config.environ["SSH_AUTH_SOCK"]
+    order = job.order
+    env |= {
+        "GIT_TERMINAL_PROMPT": "0",
+        "GIT_EDITOR": "true",
+        "MEERKAT_CARD": task_dir_name(order.identifier),
+        "MEERKAT_BRIEF": str(working_directory(job) / card_file(order.identifier)),
+        "MEERKAT_PROJECT_DIR": order.folder,
+    }
+    if job.phase == Phase.WORK and order.kind in KINDS:
+        env |= KINDS[order.kind].env
+    env |= config.kinds.get(order.kind, config.kinds[config.primary_kind]).named_variables()
+    if job.first_port:
+        ports = range(job.first_port, job.first_port + PORTS_PER_JOB)
+        env |= {"PORT": str(ports[0]), "MEERKAT_PORT": str(ports[0]), "MEERKAT_PORTS": " ".join(map(str, ports))}
+    return env

@@ -1,0 +1,69 @@
+"""What we tell the board about a job. Pure."""
+
+from loopstate.job import Job
+from loopstate.ledger import Outcome, Run
+from loopstate.outbox import Errand, Intent
+from supervisor.foundation.text import count, one_line, printable
+from supervisor.foundation.vocabulary import Json
+from supervisor.loop.workplace import branch_of
+
+COMMAND_LIMIT = 500
+MAX_ANCHORS = 64
+
+
+def session(job: Job, run: Run, pid: int | None = None) -> Intent:
+    status = {Outcome.RUNNING: "running", Outcome.SUCCEEDED: "closed", Outcome.STOPPED: "closed"}.get(run.outcome)
+    order = job.order
+    row = {
+        "seg": job.lane,
+        "owner": order.actor,
+        "owner_kind": order.kind,
+        "session_id": run.conversation or job.conversation or run.id,
+        "pid": pid,
+        "status": status or "failed",
+        "goal": f"round {order.round}",
+        "meta": {"kind": "card-session", "loop": order.mark.rpartition(":")[0], "round": str(order.round)},
+    }
+    return _intent(job, Errand.SESSION, row)
+
+
+def blocking(job: Job, blocked_reason: str) -> tuple[Intent, ...]:
+    kept = f"\n\nIts work is kept on the branch {branch}." if (branch := branch_of(job)) else ""
+    comment = {"body": f"Blocked. {printable(job.reason or '')}{kept}", "key": f"meerkat:blocked:{job.order.mark}"}
+    return _intent(job, Errand.COMMENT, comment), _intent(job, Errand.BLOCK, {"blocked_reason": blocked_reason})
+
+
+def delivery(job: Job, host: str) -> Intent:
+    """The evidence is what we observed. Whatever rests on the agent's word is labelled as claimed."""
+    order = job.order
+    evidence: list[Json] = [{"kind": "commit", "sha": job.tree.head[:40]}] if job.tree and job.tree.head else []
+    evidence += [_command(check, 0) for check in order.recipe.verify[: MAX_ANCHORS - 2]]
+    if job.work_exit_code is not None or not evidence:
+        evidence.append(_command(order.script or order.kind, -1 if job.work_exit_code is None else job.work_exit_code))
+    cited = " ".join(f"evidence[{number}]" for number in range(1, min(len(evidence), 4) + 1))
+    claimed = f"Claimed: no command checks this criterion. {cited}"
+    whole = f"{'Checked' if order.recipe.verify else 'Claimed, and unchecked'}: {cited}"
+    items = [(criterion, claimed) for criterion in order.criteria] or [(one_line(order.title), whole)]
+    report = {
+        "conclusion": printable(_conclusion(job, host)),
+        "acceptance": [{"text": text, "status": "met", "note": note} for text, note in items],
+        "evidence": evidence,
+    }
+    return _intent(job, Errand.DELIVER, report)
+
+
+def _conclusion(job: Job, host: str) -> str:
+    checks = job.order.recipe.verify
+    verdict = f"Checked: {count(len(checks), 'check')} passed." if checks else "Delivered unchecked: it has no check."
+    place = f"on the branch {branch}" if (branch := branch_of(job)) else "in the project's folder"
+    said = [f"\nThe agent said: {job.summary}"] if job.summary else []
+    return "\n".join([f"{verdict} The work is {place}, on {host}.", *job.notes, *said])
+
+
+def _command(text: str, exit_code: int) -> Json:
+    return {"kind": "command", "cmd": text[:COMMAND_LIMIT], "exit_code": exit_code}
+
+
+def _intent(job: Job, errand: Errand, content: Json) -> Intent:
+    order = job.order
+    return Intent(errand, job.id, order.mark, order.round, order.kind, order.actor, content)

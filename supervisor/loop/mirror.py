@@ -1,0 +1,82 @@
+"""Our copy of the cards that matter, kept current by rereading those that events name."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from supervisor.foundation.card import Card
+from supervisor.foundation.transport.client import BoardClient
+from supervisor.foundation.transport.errors import BoardError
+from supervisor.foundation.transport.events import BoardEvent
+from supervisor.foundation.vocabulary import Status
+
+REREAD_ALL_FROM = 50  # changed cards, past which one list is quicker
+LOOKUPS_PER_PASS = 40  # so that the head of a long queue starts before its tail has been read
+_UNINTERESTING = ("session_registered", "session_closed", "task_heartbeat")
+
+
+@dataclass
+class Mirror:
+    lookups_per_pass: int | None = LOOKUPS_PER_PASS
+    cards: dict[str, Card | None] = field(default_factory=dict)
+    predecessor_ids: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    changed: set[str] = field(default_factory=set)
+    relinked: set[str] = field(default_factory=set)
+    is_listed: bool = False
+
+    def note(self, event: BoardEvent) -> bool:
+        """Return whether the event is worth a pass."""
+        if event.card_id is None or event.name in _UNINTERESTING:
+            return False
+        self.changed.add(event.card_id)
+        if event.name.startswith("relation_"):
+            self.relinked.add(event.card_id)
+        return True
+
+    def forget(self) -> None:
+        """After a gap in the events, nothing that we know can be trusted."""
+        self.is_listed = False
+        self.relinked.update(self.predecessor_ids)
+
+    async def refresh(self, board: BoardClient) -> None:
+        # Taken before the first request: an event that comes during it counts for the next pass.
+        changed, self.changed = self.changed, set()
+        was_listed, self.is_listed = self.is_listed, True
+        try:
+            if was_listed and len(changed) < REREAD_ALL_FROM:
+                for card_id in changed:
+                    self.cards[card_id] = await board.card(card_id)
+            else:
+                self.cards = {card.id: card for card in await board.cards([Status.TODO])}
+                self.relinked.update(self.predecessor_ids.keys() - self.cards.keys())
+        except BaseException:
+            self.is_listed = False
+            raise
+        while self.relinked:
+            self.predecessor_ids.pop(self.relinked.pop(), None)
+
+    def todo(self) -> list[Card]:
+        cards = (card for card in self.cards.values() if card and card.status == Status.TODO)
+        return sorted(cards, key=lambda card: card.queue_order)
+
+    async def card(self, board: BoardClient, card_id: str) -> Card | None:
+        if card_id not in self.cards:
+            self.cards[card_id] = await board.card(card_id)
+        return self.cards[card_id]
+
+    async def predecessors(self, board: BoardClient, cards: Sequence[Card]) -> dict[str, list[Card]]:
+        """For as many of ``cards``, from the first on, as one pass looks up."""
+        found: dict[str, list[Card]] = {}
+        lookups = 0
+        for card in cards:
+            if card.id not in self.predecessor_ids:
+                if lookups == self.lookups_per_pass:
+                    break
+                lookups += 1
+                try:
+                    self.predecessor_ids[card.id] = await board.predecessors(card.id)
+                except BoardError:
+                    self.is_listed = False
+                    raise
+            before = [await self.card(board, card_id) for card_id in self.predecessor_ids[card.id]]
+            found[card.id] = [predecessor for predecessor in before if predecessor]
+        return found

@@ -1,0 +1,52 @@
+"""How a run ended, judged from what its keeper recorded and its stream showed. Pure."""
+
+from dataclasses import dataclass, replace
+
+from loopstate.job import Phase
+from loopstate.ledger import Outcome, Run
+from loopstate.runfolder import Exit
+from supervisor.agents.events import Failure
+from supervisor.agents.reading import Reading, verdict
+from supervisor.agents.registry import KINDS
+from supervisor.foundation.settings import LoopSettings
+from supervisor.keeper.handle import Stop
+from supervisor.loop.hangs import describe_timeout
+
+_INTERRUPTIONS: dict[str | None, str] = {
+    Stop.ASKED: "was stopped",
+    Stop.REVOKED: "was stopped, since the card is no longer ours",
+    Stop.UNWATCHED: "was stopped, since no supervisor was watching it",
+}
+
+
+@dataclass(frozen=True)
+class Ended:
+    run: Run  # its cause goes on from the run's name: "exited 1"
+    output: str  # the end of what it printed
+    reading: Reading | None = None
+    failure: Failure | None = None
+
+
+def judge(
+    run: Run, exit: Exit | None, reading: Reading | None, output: str, settings: LoopSettings, now: float
+) -> Ended:
+    """An agent's stream outranks everything else, so work that was finished is never done again."""
+    code, stopped_for = (exit.code, exit.stopped_for) if exit else (None, None)
+    failure = verdict(KINDS[run.kind], reading, code, output) if reading else None
+    outcome, cause = Outcome.FAILED, None
+    if reading and (reading.finished or reading.failure):
+        outcome = Outcome.FAILED if failure else Outcome.SUCCEEDED
+    elif exit is None:
+        outcome, cause = Outcome.LOST, "was lost: its keeper was killed, or the machine went down"
+    elif stopped_for in _INTERRUPTIONS:
+        outcome, cause = Outcome.STOPPED, _INTERRUPTIONS[stopped_for]
+    elif cause := describe_timeout(stopped_for, run.phase == Phase.WORK, settings):
+        outcome = Outcome.TIMED_OUT
+    elif reading is None and exit.code == 0:
+        outcome = Outcome.SUCCEEDED
+    elif reading is None:
+        cause = f"exited {exit.code}" if exit.code > 0 else f"was killed by signal {-exit.code}"
+    if outcome == Outcome.FAILED and failure:
+        cause = f"failed: {failure.message}"
+    closed = replace(run, ended_at=exit.ended_at if exit else now, outcome=outcome, exit_code=code, cause=cause)
+    return Ended(closed, output, reading, failure if outcome == Outcome.FAILED else None)

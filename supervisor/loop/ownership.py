@@ -1,0 +1,19 @@
+"""Whether a card is still ours. A claim's holder is only a name, so the mark in the card's ``meta`` decides."""
+
+from supervisor.foundation.card import Card
+from supervisor.foundation.vocabulary import CLAIM_KEEPING_STATUSES, Status
+
+
+def why_not_ours(card: Card | None, *, mark: str, actor: str, round: int) -> str | None:
+    """A card that its agent moved to review, or set to wait, keeps its claim and so stays ours."""
+    if card is None:
+        return "The card is gone from the board."
+    if card.status == Status.CANCELED:
+        return "The card was cancelled."
+    if card.status not in CLAIM_KEEPING_STATUSES:
+        return f"The card was moved to {card.status}."
+    if card.mark != mark or (card.holder and card.holder.casefold() != actor.casefold()):
+        return f"The card was taken over by {card.holder or 'someone else'}."
+    if card.round != round:
+        return "The card went into a new round."
+    return None

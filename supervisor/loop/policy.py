@@ -1,0 +1,175 @@
+"""What a job does next, once a step has ended. Pure: the driver stores each decision, and then acts on it.
+
+claim → prepare → setup → work → commit → check → delivered
+                           ↑_______|________|      a rejected commit or a failed check goes back to the agent
+"""
+
+from dataclasses import dataclass, replace
+
+from loopstate.job import Job, Lane, Phase, Result
+from loopstate.ledger import Outcome
+from loopstate.outbox import Intent
+from supervisor.agents.events import Cause
+from supervisor.agents.registry import KINDS
+from supervisor.foundation.text import one_line, tail
+from supervisor.loop import intents
+from supervisor.loop.outcome import Ended
+
+MAX_ATTEMPTS = 3
+MAX_OUTAGES = 6
+MAX_INTERRUPTIONS = 10
+BACKOFF_FACTOR = 4
+MAX_BACKOFF = 3600
+REASON_OUTPUT = 1500  # characters of output that a person is shown; the agent gets more
+
+_PASSING_TROUBLE = (Cause.PROVIDER, Cause.RATE_LIMIT, Cause.USAGE_LIMIT)
+_NEEDS_THE_USER = (Cause.LOGIN, Cause.CREDIT)
+
+
+@dataclass(frozen=True)
+class Decision:
+    job: Job
+    intents: tuple[Intent, ...] = ()
+
+
+def after_run(job: Job, ended: Ended, now: float, backoff: float) -> Decision:
+    run = ended.run
+    if run.phase != Phase.WORK:
+        return _decide(job, ended, now, backoff)
+    job = _remember_work(job, ended)
+    decision = _decide(job, ended, now, backoff)
+    return replace(decision, intents=(intents.session(job, run), *decision.intents))
+
+
+def _decide(job: Job, ended: Ended, now: float, backoff: float) -> Decision:
+    run = ended.run
+    if run.outcome == Outcome.SUCCEEDED:
+        return Decision(_advance(job))
+    what = f"{_name_of(job, ended)} {run.cause}".rstrip(".") + "."
+    if run.outcome == Outcome.STOPPED:
+        return park(job, f"{what} It goes on where it stopped.", now)
+    if run.outcome == Outcome.LOST:
+        job = replace(job, interruptions=job.interruptions + 1)
+        if job.interruptions >= MAX_INTERRUPTIONS:
+            return fail(job, f"{what} That has happened {job.interruptions} times.", ended.output)
+        return park(job, f"{what} It goes on where it stopped.", now + backoff * (job.interruptions - 1))
+    if run.phase == Phase.SETUP or job.lane == Lane.TRIAL:
+        return fail(job, what, ended.output)
+    if run.phase == Phase.WORK and not job.order.script:
+        return _after_agent_failure(job, ended, what, now, backoff)
+    return send_back(job, what, ended.output)
+
+
+def _name_of(job: Job, ended: Ended) -> str:
+    command = one_line(ended.run.command, 120)
+    names = {
+        Phase.SETUP: f"The set-up `{command}`",
+        Phase.COMMIT: "`git commit`",
+        Phase.CHECK: f"The check `{command}`",
+    }
+    return names.get(ended.run.phase) or ("The script" if job.order.script else f"The agent ({job.order.kind})")
+
+
+def _remember_work(job: Job, ended: Ended) -> Job:
+    job = replace(job, work_exit_code=ended.run.exit_code)
+    reading = ended.reading
+    if reading is None:
+        return job
+    job = replace(job, conversation=reading.conversation or job.conversation, denied=reading.denied)
+    # An agent that ended before its first answer may never have seen the prompt.
+    if reading.finished or reading.final_text or reading.usage.tokens or reading.open_tools:
+        job = replace(job, knows_card=True, feedback=None, summary=reading.final_text or job.summary)
+    return job
+
+
+def _advance(job: Job) -> Job:
+    match job.phase:
+        case Phase.SETUP:
+            return after_setup(job)
+        case Phase.WORK:
+            return replace(job, phase=Phase.COMMIT, outages=0)
+        case Phase.COMMIT:
+            note = "Meerkat committed what the agent left uncommitted."
+            return begin_checks(job if job.order.script else with_notes(job, note))
+        case _:
+            return replace(job, checks_passed=job.checks_passed + 1)
+
+
+def after_setup(job: Job) -> Job:
+    job = replace(job, tree=job.tree and replace(job.tree, is_set_up=True))
+    if job.lane == Lane.TRIAL:
+        return begin_checks(job)
+    return replace(job, phase=Phase.COMMIT if job.skips_work else Phase.WORK, skips_work=False)
+
+
+def begin_checks(job: Job) -> Job:
+    return replace(job, phase=Phase.CHECK, checks_passed=0, tree=job.tree and replace(job.tree, head=None))
+
+
+def with_notes(job: Job, *notes: str) -> Job:
+    return replace(job, notes=tuple(dict.fromkeys((*job.notes, *notes))))
+
+
+def _after_agent_failure(job: Job, ended: Ended, what: str, now: float, backoff: float) -> Decision:
+    cause = ended.failure.cause if ended.failure else Cause.OTHER
+    if cause == Cause.UNKNOWN_CONVERSATION and job.conversation:
+        return Decision(replace(job, conversation=None, knows_card=False))
+    if cause in _NEEDS_THE_USER:
+        remedy = KINDS[job.order.kind].login_hint if cause == Cause.LOGIN else "add credit to the account"
+        return fail(job, f"{what} To go on, {remedy}. An API key reaches an agent only if AGENT_ENV names it.")
+    if cause in _PASSING_TROUBLE:
+        job = replace(job, outages=job.outages + 1)
+        failures, limit = job.outages, MAX_OUTAGES
+    else:
+        job = replace(job, attempts=job.attempts + 1)
+        failures, limit = job.attempts, MAX_ATTEMPTS
+    if failures >= limit:
+        return fail(job, f"{what} That was try {failures} of {limit}.", "" if ended.failure else ended.output)
+    if ended.run.outcome == Outcome.TIMED_OUT:
+        job = replace(job, feedback=job.feedback or f"{what} Avoid commands that wait for input or never end.")
+    pause = min(backoff * BACKOFF_FACTOR ** (failures - 1), MAX_BACKOFF)
+    return park(job, f"{what} It is tried again after a pause.", now + pause)
+
+
+def after_no_change(job: Job) -> Decision:
+    denied = f" It was denied these tools: {', '.join(job.denied)}." if job.denied else ""
+    return send_back(job, f"The agent finished, but changed nothing.{denied}")
+
+
+def send_back(job: Job, what: str, output: str = "") -> Decision:
+    """The work is not good enough. An agent hears why; a script would only do the same again."""
+    job = replace(job, attempts=job.attempts + 1, feedback=_with_output(what, output))
+    if job.order.script:
+        return fail(job, what, output, blocked_reason="defect")
+    if job.attempts >= MAX_ATTEMPTS:
+        what = f"{what} That was attempt {job.attempts} of {MAX_ATTEMPTS}."
+        return fail(job, what, output or job.summary, blocked_reason="defect")
+    return Decision(replace(job, phase=Phase.WORK))
+
+
+def park(job: Job, reason: str, until: float) -> Decision:
+    return Decision(replace(job, is_parked=True, reason=reason, not_before=until))
+
+
+def deliver(job: Job, host: str) -> Decision:
+    job = _finish(job, Result.PASSED, None)
+    return Decision(job, (intents.delivery(job, host),) if job.lane == Lane.WORKER else ())
+
+
+def fail(job: Job, what: str, output: str = "", *, blocked_reason: str = "resource") -> Decision:
+    reason = _with_output(what, tail(output, REASON_OUTPUT))
+    job = _finish(job, Result.FAILED, reason)
+    return Decision(job, intents.blocking(job, blocked_reason) if job.lane == Lane.WORKER else ())
+
+
+def drop(job: Job, reason: str, *, not_before: float = 0) -> Decision:
+    """The card is not ours. Its worktree and branch stay."""
+    return Decision(replace(_finish(job, Result.DROPPED, reason), not_before=not_before))
+
+
+def _finish(job: Job, result: Result, reason: str | None) -> Job:
+    return replace(job, phase=Phase.FINISHED, result=result, reason=reason, is_parked=False, not_before=0)
+
+
+def _with_output(what: str, output: str) -> str:
+    return f"{what}\n{output}" if output.strip() else what

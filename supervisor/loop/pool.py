@@ -1,0 +1,119 @@
+"""The pool: one task for each job, so that a long step never delays another card.
+
+A task holds no state of its own. It reads its job, takes one step, stores the decision and reads again, so recovery
+after a crash is the same loop started anew.
+"""
+
+import time
+from dataclasses import dataclass, field, replace
+
+import anyio.lowlevel
+import structlog
+from anyio.abc import TaskGroup
+
+from loopstate.job import Job, Lane, Phase, Result
+from loopstate.ledger import Run
+from supervisor.foundation.errors import MeerkatError
+from supervisor.keeper import handle
+from supervisor.loop import policy, steps
+from supervisor.loop.context import Context
+from supervisor.loop.runs import CardIsHeld, follow_run
+from supervisor.loop.trouble import Trouble
+from supervisor.loop.workplace import branch_of, working_directory
+
+log = structlog.get_logger()
+
+HELD_PAUSE = 5
+
+
+@dataclass
+class Pool:
+    context: Context
+    tasks: TaskGroup
+    driving: set[str] = field(default_factory=set)
+
+    def reconcile(self) -> None:
+        """Give every job that needs one its task, and stop the runs that must not go on."""
+        store = self.context.store
+        revoked = store.queue.revoked()
+        for run in store.ledger.open_runs() if revoked or self.context.is_stopping else ():
+            if run.job_id in revoked or self.context.is_stopping:
+                reason = handle.Stop.REVOKED if run.job_id in revoked else handle.Stop.ASKED
+                handle.stop(self.context.config.state.run_folder(run.id), reason)
+        for job in store.queue.active():
+            if job.id not in self.driving and (job.holds_slot or job.id in revoked):
+                self.driving.add(job.id)
+                self.tasks.start_soon(self._drive, job.id)
+
+    async def _drive(self, job_id: str) -> None:
+        trouble = Trouble("a job cannot go on")
+        try:
+            while True:
+                async with trouble.retrying():
+                    if not await self._step(job_id):
+                        return
+        finally:
+            self.driving.discard(job_id)
+            self.context.tick_bell.ring()
+
+    async def _step(self, job_id: str) -> bool:
+        """Return whether the job still needs this task."""
+        context, store = self.context, self.context.store
+        job = store.queue.job(job_id)
+        if job is None or not job.is_active:
+            return False
+        if run := store.ledger.open_run(job_id):
+            if ended := await follow_run(context, job, run):
+                job = await steps.note_litter(context, job, ended)
+                await self._record(
+                    policy.after_run(job, ended, time.time(), context.config.loop.retry_backoff), ended.run
+                )
+                folder = context.config.state.run_folder(run.id)
+                folder.trim(folder.size())
+        elif reason := store.queue.revoked().get(job_id):
+            await self._record(policy.drop(job, reason))
+        elif job.is_parked:
+            return False
+        elif context.is_stopping:
+            await self._record(policy.park(job, "The supervisor was stopped. It goes on where it stopped.", 0))
+        elif decision := await self._act(job):
+            await self._record(decision)
+        return True
+
+    async def _act(self, job: Job) -> policy.Decision | None:
+        if job.phase not in (Phase.CLAIM, Phase.PREPARE) and not working_directory(job).is_dir():
+            is_done = job.phase in (Phase.COMMIT, Phase.CHECK)
+            return policy.Decision(replace(job, phase=Phase.PREPARE, skips_work=is_done or job.skips_work))
+        try:
+            return await steps.STEPS[job.phase](self.context, job)
+        except CardIsHeld as held:
+            return policy.park(job, str(held), time.time() + HELD_PAUSE)
+        except MeerkatError as error:
+            return policy.fail(job, error.message)
+
+    async def _record(self, decision: policy.Decision, ended: Run | None = None) -> None:
+        job = decision.job
+        if not job.is_active:
+            await steps.clear_trial(job)
+        self.context.record(decision, ended)
+        _announce(job, ended)
+        await anyio.lowlevel.checkpoint()
+
+
+def _announce(job: Job, ended: Run | None) -> None:
+    card, cause = job.order.identifier, (job.reason or "").partition("\n")[0]
+    if job.lane == Lane.TRIAL:
+        if job.result == Result.PASSED:
+            log.info("the base passes its set-up and checks", project=job.order.project)
+        elif job.result:
+            log.warning("the base fails, so the project's cards are held", project=job.order.project, cause=cause)
+    elif job.result == Result.PASSED:
+        log.info("ready for review", card=card, branch=branch_of(job), checked=bool(job.order.recipe.verify))
+    elif job.result == Result.FAILED:
+        log.warning("blocked", card=card, cause=cause)
+    elif job.result == Result.DROPPED:
+        log.info("let go", card=card, cause=cause)
+    elif ended and job.is_parked:
+        log.info("paused", card=card, cause=cause)
+    elif ended and ended.phase != Phase.WORK and job.phase == Phase.WORK and ended.cause:
+        log.info("sent back to its agent", card=card, cause=(job.feedback or "").partition("\n")[0])

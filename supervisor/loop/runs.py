@@ -1,0 +1,169 @@
+"""Starting a job's next run under a keeper, and following a run to its end, whoever started it."""
+
+import json
+import os
+import shutil
+import sys
+import time
+from dataclasses import replace
+
+import anyio
+import structlog
+
+from loopstate.job import Job, Phase
+from loopstate.ledger import Run
+from loopstate.locks import take_inheritable
+from loopstate.runfolder import RunFolder
+from supervisor.agents.events import Usage
+from supervisor.agents.reading import Reading, advance, events_of
+from supervisor.agents.registry import KINDS
+from supervisor.foundation.brief import task_dir_name
+from supervisor.foundation.config import Config
+from supervisor.foundation.text import printable, tail
+from supervisor.foundation.vocabulary import SCRIPT_KIND
+from supervisor.keeper import handle
+from supervisor.keeper.program import SEGMENT_BYTES
+from supervisor.keeper.survivors import end_survivors, holders_of
+from supervisor.loop import intents
+from supervisor.loop.context import Context
+from supervisor.loop.hangs import patience
+from supervisor.loop.outcome import Ended, judge
+
+log = structlog.get_logger()
+
+OUTPUT_TAIL = 8000  # characters of a failed command's output that its agent gets to see
+READ_PAUSE = 0.02  # a run that never stops printing must not have the loop to itself
+LONGEST_WAIT = 5.0
+LOCK_TRIES = 25
+
+
+class CardIsHeld(Exception):
+    """A process that we cannot show to be ours has the card's lock."""
+
+
+async def start_run(context: Context, job: Job, command: handle.Command, label: str) -> None:
+    """Store the run, then start it. From there on it is followed like any run that we find open."""
+    store = context.store
+    lock = await _lock_card(context, job)
+    try:
+        # No `await` from here to the start, so a stop either comes before this test or finds the run.
+        if context.is_stopping or job.id in store.queue.revoked():
+            return
+        run = _new_run(context, job, label, is_agent=command.script is None)
+        with store.change():
+            store.queue.save(job)
+            store.ledger.open(run)
+            if job.phase == Phase.WORK:
+                store.outbox.add(intents.session(job, run))
+        context.keepers[run.id] = handle.start(context.config.state.run_folder(run.id), command, lock)
+    finally:
+        os.close(lock)
+    if job.phase == Phase.WORK:
+        log.info("run started", card=job.order.identifier, kind=run.kind)
+        context.courier_bell.ring()
+        context.publish_bell.ring()
+
+
+async def _lock_card(context: Context, job: Job) -> int:
+    path = context.config.state.card_lock(job.id)
+    for tries in range(LOCK_TRIES + 1):
+        if (lock := take_inheritable(path)) is not None:
+            return lock
+        if tries == LOCK_TRIES - 1:
+            for run in context.store.ledger.runs_of(job.id):
+                await end_survivors(context.config.state.run_folder(run.id))
+        await anyio.sleep(READ_PAUSE)
+    holders = ", ".join(await anyio.to_thread.run_sync(holders_of, path)) or "a process of another user"
+    raise CardIsHeld(f"Its lock is held by {holders}, which Meerkat cannot identify. It goes on once that has ended.")
+
+
+def _new_run(context: Context, job: Job, label: str, *, is_agent: bool) -> Run:
+    run_id = f"{task_dir_name(job.order.identifier)[:40]}-{job.phase}-{os.urandom(6).hex()}"
+    run = Run(run_id, job.id, job.order.project, job.lane, job.phase, SCRIPT_KIND, label, started_at=time.time())
+    if not is_agent:
+        return run
+    # Some CLIs report the whole conversation's use, of which a resumed run must count only its own part.
+    before = Usage()
+    for earlier in context.store.ledger.runs_of(job.id):
+        if job.conversation and earlier.conversation == job.conversation:
+            before += Usage(earlier.input_tokens, earlier.cached_tokens, earlier.output_tokens, earlier.cost_usd)
+    return replace(run, kind=job.order.kind, reading=json.dumps(Reading(before=before).to_json()))
+
+
+async def follow_run(context: Context, job: Job, run: Run) -> Ended | None:
+    """Return None for a run that was stored but never started, which costs the job nothing."""
+    folder = context.config.state.run_folder(run.id)
+    keeper = context.keepers.get(run.id)
+    if not (keeper or handle.is_alive(folder) or folder.started.exists() or folder.size()):
+        shutil.rmtree(folder.path, ignore_errors=True)
+        with context.store.change():
+            context.store.ledger.discard(run)
+        return None
+    run = await _watch(context, job, run, folder)
+    if keeper:
+        context.keepers.pop(run.id).wait()
+    exit = folder.exit()
+    # Only on Linux can a keeper see every process that its run left.
+    if exit is None or sys.platform != "linux":
+        await end_survivors(folder)
+    reading = None
+    if run.reading:
+        run, reading = await anyio.to_thread.run_sync(_read_on, context.config, run, folder, True)
+    printed = "" if reading else folder.tail(4 * OUTPUT_TAIL)
+    output = tail(printable(context.config.redact(printed + folder.stderr())), OUTPUT_TAIL)
+    return judge(run, exit, reading, output, context.config.loop, time.time())
+
+
+async def _watch(context: Context, job: Job, run: Run, folder: RunFolder) -> Run:
+    size, quiet_since, timeout = 0, anyio.current_time(), 0.0
+    reading = _reading_of(run) if run.reading else None
+    with handle.watching(folder) as pulse:
+        while await pulse.wait(timeout):
+            size_before, size = size, folder.size()
+            had_ended = reading is not None and bool(reading.finished or reading.failure)
+            if size > size_before:
+                if reading:
+                    run, reading = await _read_and_store(context, job, run, folder)
+                folder.trim(run.read_offset if reading else size)
+                # Chatter after the result is no sign of work.
+                if not (had_ended and reading and (reading.finished or reading.failure)):
+                    quiet_since = anyio.current_time()
+                await anyio.sleep(READ_PAUSE)
+            timeout = LONGEST_WAIT
+            if reading:
+                limit, reason = patience(reading, size > 0, context.config.loop)
+                if (left := quiet_since + limit - anyio.current_time()) > 0:
+                    timeout = min(timeout, left)
+                elif folder.size() == size:
+                    handle.stop(folder, reason)
+    return run
+
+
+async def _read_and_store(context: Context, job: Job, run: Run, folder: RunFolder) -> tuple[Run, Reading]:
+    """Return the run as it is stored, since output may be trimmed only up to an offset that the ledger has."""
+    read, reading = await anyio.to_thread.run_sync(_read_on, context.config, run, folder, False)
+    if read.reading == run.reading and read.read_offset - run.read_offset < SEGMENT_BYTES // 8:
+        return run, reading
+    with context.store.change():
+        context.store.ledger.update(read)
+        if read.conversation != run.conversation:
+            context.store.outbox.add(intents.session(job, read, handle.command_pid(folder)))
+            context.courier_bell.ring()
+            context.publish_bell.ring()
+    return read, reading
+
+
+def _reading_of(run: Run) -> Reading:
+    return Reading.from_json(json.loads(run.reading or "{}"))
+
+
+def _read_on(config: Config, run: Run, folder: RunFolder, ended: bool) -> tuple[Run, Reading]:
+    reading, offset = _reading_of(run), run.read_offset
+    for line, offset in folder.lines(run.read_offset, ended=ended):  # noqa: B007 - the last offset is the result
+        if isinstance(line, bytes):
+            for secret in config.secrets:
+                line = line.replace(secret.encode(errors="replace"), b"<secret>")
+            for event in events_of(KINDS[run.kind], line):
+                reading = advance(reading, event)
+    run = replace(run, reading=json.dumps(reading.to_json()), conversation=reading.conversation, read_offset=offset)
+    return replace(run, **vars(reading.usage)), reading

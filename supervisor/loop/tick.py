@@ -1,0 +1,96 @@
+"""One pass over the board: square our jobs with it, then admit what can start."""
+
+import os
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+import anyio
+from filelock import Timeout
+
+from loopstate.job import Job
+from loopstate.locks import file_lock
+from loopstate.paths import StateDir
+from loopstate.store import Store
+from supervisor.foundation.config import Config
+from supervisor.foundation.transport.client import BoardClient
+from supervisor.loop import admission
+from supervisor.loop.mirror import Mirror
+from supervisor.loop.ownership import why_not_ours
+from supervisor.loop.sites import installed_kinds, look_at_projects
+
+LOCK_POLL = 0.02
+
+
+@dataclass(frozen=True)
+class Pass:
+    plan: admission.Plan
+    revocations: dict[str, str]
+    is_complete: bool  # false if the tail of a long queue is left for the next pass
+
+
+async def tick(config: Config, store: Store, board: BoardClient, mirror: Mirror) -> Pass:
+    """Queue the cards that can start. The pool claims and runs them."""
+    async with _tick_lock(config.state):
+        result = await look(config, store, board, mirror, config.state.loop_id())
+        waits = store.queue.waits()
+        if result.plan.starts or result.revocations or waits != result.plan.waits:
+            with store.change():
+                for job_id, reason in result.revocations.items():
+                    store.queue.revoke(job_id, reason)
+                for job in result.plan.starts:
+                    store.queue.save(job)
+                store.queue.change_waits(waits, result.plan.waits)
+        return result
+
+
+async def look(config: Config, store: Store, board: BoardClient, mirror: Mirror, loop_id: str) -> Pass:
+    """What a pass would do. It writes nothing."""
+    # Our records first: a card that is delivered between the two reads would otherwise look new.
+    active, unsent, revoked = store.queue.active(), store.outbox.card_ids(), store.queue.revoked()
+    await mirror.refresh(board)
+    revocations = {**await _revocations(board, mirror, active), **revoked}
+    cards = mirror.todo()
+    predecessors = await mirror.predecessors(board, cards)
+    situation = admission.Situation(
+        now=time.time(),
+        loop_id=loop_id,
+        nonce=os.urandom(8).hex(),
+        settings=config.loop,
+        worker=config.board.agent,
+        trusts_commands=board.address.is_ours or config.loop.allow_board_commands,
+        installed_kinds=installed_kinds(config) if cards else (),
+        cards=cards,
+        predecessors=predecessors,
+        sites=await look_at_projects(config, board, {card.project for card in cards}),
+        active=active,
+        revoked=revocations.keys(),
+        unsent=unsent,
+        past_job=store.queue.job,
+    )
+    fresh = {job_id: reason for job_id, reason in revocations.items() if job_id not in revoked}
+    return Pass(admission.plan(situation), fresh, is_complete=len(predecessors) == len(cards))
+
+
+async def _revocations(board: BoardClient, mirror: Mirror, active: Sequence[Job]) -> dict[str, str]:
+    reasons = {}
+    for job in (job for job in active if job.claim_version is not None):
+        card = await mirror.card(board, job.id)
+        if reason := why_not_ours(card, mark=job.order.mark, actor=job.order.actor, round=job.order.round):
+            reasons[job.id] = reason
+    return reasons
+
+
+@asynccontextmanager
+async def _tick_lock(state: StateDir) -> AsyncIterator[None]:
+    lock = file_lock(state.tick_lock)
+    while not lock.is_locked:
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            await anyio.sleep(LOCK_POLL)
+    try:
+        yield
+    finally:
+        lock.release()

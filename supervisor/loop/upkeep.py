@@ -1,0 +1,101 @@
+"""The chores that go on beside the runs: heartbeats, fresh briefs, and the state that we publish."""
+
+from contextlib import suppress
+from typing import Any
+from urllib.parse import quote
+
+import anyio
+
+from loopstate.job import Job, Lane, Phase
+from loopstate.published import Publisher
+from loopstate.timestamps import to_iso
+from supervisor.foundation.brief import write_brief
+from supervisor.foundation.errors import MeerkatError
+from supervisor.foundation.transport.actor import Actor
+from supervisor.foundation.transport.errors import BoardError
+from supervisor.keeper.handle import command_pid
+from supervisor.loop.context import Context
+from supervisor.loop.trouble import Trouble
+from supervisor.loop.workplace import working_directory
+
+LONGEST_HEARTBEAT_INTERVAL = 300  # a board takes a claim for abandoned after ten minutes
+BRIEF_DELAY = 1.0
+PUBLISH_INTERVAL = 15
+PUBLISH_DELAY = 0.25
+
+
+async def send_heartbeats(context: Context) -> None:
+    trouble = Trouble("cannot send a heartbeat")
+    while True:
+        await anyio.sleep(min(context.config.loop.ping_interval, LONGEST_HEARTBEAT_INTERVAL))
+        async with trouble.retrying():
+            revoked = context.store.queue.revoked()
+            for job in _claimed(context) if context.client else ():
+                if job.id not in revoked:
+                    await _beat(context, job)
+
+
+async def _beat(context: Context, job: Job) -> None:
+    try:
+        card = await context.board.heartbeat(job.id, Actor(job.order.kind, job.order.actor))
+    except BoardError:
+        card = None
+    if card is None or card.mark != job.order.mark:
+        context.reread(job.id)
+        context.tick_bell.ring()
+
+
+async def refresh_briefs(context: Context) -> None:
+    """A comment that is added in mid-run reaches the file that the agent was told to read."""
+    trouble = Trouble("cannot refresh a brief")
+    while True:
+        await context.brief_bell.wait()
+        await anyio.sleep(BRIEF_DELAY)
+        async with trouble.retrying():
+            stale, context.stale_briefs = context.stale_briefs, set()
+            for job in _claimed(context):
+                if job.id in stale and job.phase != Phase.PREPARE:
+                    # The brief that is there already serves until the next change.
+                    with suppress(MeerkatError):
+                        markdown = await context.board.brief(job.id)
+                        if (now := context.store.queue.job(job.id)) and now.is_active and now.phase != Phase.PREPARE:
+                            write_brief(working_directory(now), now.order.identifier, markdown)
+
+
+async def publish_state(context: Context, publisher: Publisher) -> None:
+    trouble = Trouble("cannot publish the pool's state")
+    while True:
+        async with trouble.retrying():
+            sessions = {
+                f"worker:{quote(job.order.identifier, safe='')}:r{job.order.round}": _session(context, job)
+                for job in _claimed(context)
+            }
+            turn_timeout = context.config.loop.session_turn_timeout
+            publisher.publish(sessions, last_tick_at=context.last_tick_at, turn_timeout=turn_timeout)
+            await context.publish_bell.wait(PUBLISH_INTERVAL)
+            await anyio.sleep(PUBLISH_DELAY)
+
+
+def _claimed(context: Context) -> list[Job]:
+    return [job for job in context.store.queue.active() if job.lane == Lane.WORKER and job.claim_version is not None]
+
+
+def _session(context: Context, job: Job) -> dict[str, Any]:
+    order, run = job.order, context.store.ledger.open_run(job.id)
+    return {
+        "kind": "worker-session",
+        "actorKind": order.kind,
+        "role": job.lane,
+        "card": order.identifier,
+        "round": order.round,
+        "project": order.project,
+        "projectDir": order.folder,
+        "cwd": str(working_directory(job)),
+        "worktree": str(working_directory(job)),
+        "agent": order.actor,
+        "sessionId": (run and run.conversation) or job.conversation,
+        "pid": run and command_pid(context.config.state.run_folder(run.id)),
+        "status": "running" if run else "idle",
+        "startedAt": run and to_iso(run.started_at),
+        "closedAt": None,
+    }

@@ -1,0 +1,21 @@
+"""Where a job's work is."""
+
+from pathlib import Path
+
+from loopstate.job import Job, Lane
+from supervisor.workspace.worktree import Worktree
+
+
+def worktree_of(job: Job) -> Worktree | None:
+    return Worktree(Path(job.order.repository), job.tree.name) if job.order.repository and job.tree else None
+
+
+def branch_of(job: Job) -> str | None:
+    worktree = worktree_of(job)
+    return worktree.branch if worktree and job.tree and job.tree.start and job.lane != Lane.TRIAL else None
+
+
+def working_directory(job: Job) -> Path:
+    """A project may be one folder of its repository."""
+    folder, worktree = Path(job.order.folder), worktree_of(job)
+    return worktree.path / folder.relative_to(worktree.root) if worktree else folder
