@@ -5,7 +5,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.support.meerkat import Meerkat
 from tests.support.processes import end_processes_under
+from tests.support.repositories import make_repository
+from tests.support.stub_agent import install_stub
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
@@ -39,6 +42,31 @@ def home(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     yield home
     end_processes_under(home)
+
+
+@pytest.fixture
+def meerkat(home):
+    meerkat = Meerkat(home, home / ".meerkat-taskpanel")
+    yield meerkat
+    meerkat.end()
+    assert "Traceback" not in meerkat.log()
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return make_repository(tmp_path / "shop")
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """A project that is no repository."""
+    (tmp_path / "plain").mkdir()
+    return tmp_path / "plain"
+
+
+@pytest.fixture
+def stub(home):
+    return install_stub(home, "claude")
 
 
 def _system_tools(parent: Path) -> Path:

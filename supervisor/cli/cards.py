@@ -1,0 +1,152 @@
+"""``add``, ``edit``, ``cancel`` and ``retry``."""
+
+import sys
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from supervisor.cli.frame import Command, load, remark, result
+from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK, MeerkatError, UsageError
+from supervisor.foundation.vocabulary import ACCEPTANCE_MODES, AGENT_KINDS, PRIORITIES, Status
+
+if TYPE_CHECKING:
+    from supervisor.foundation.card import Card
+    from supervisor.operations.cards import Draft
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _card_options(command: F) -> F:
+    for option in reversed(
+        (
+            click.option("--body", metavar="TEXT", help="The description."),
+            click.option("--body-file", metavar="FILE", help="Read the description from a file, or - for stdin."),
+            click.option("--criterion", "criteria", metavar="TEXT", multiple=True, help="What must hold. Repeatable."),
+            click.option(
+                "--verify", metavar="CMD", multiple=True, help="A check, in place of the project's. Repeatable."
+            ),
+            click.option("--priority", type=click.Choice(PRIORITIES, case_sensitive=False)),
+            click.option("--kind", type=click.Choice(AGENT_KINDS, case_sensitive=False), help="The agent to use."),
+            click.option("--model", metavar="NAME", help="The model, as that agent names it."),
+            click.option("--run", "script", metavar="SCRIPT", help="Run this with sh, in place of an agent."),
+            click.option("--accept", type=click.Choice(ACCEPTANCE_MODES), help="Who may close it. Default: human."),
+        )
+    ):
+        command = option(command)
+    return command
+
+
+def _draft(body: str | None, body_file: str | None, **fields: Any) -> "Draft":
+    from supervisor.foundation.text import decode
+    from supervisor.foundation.userfile import MAX_FILE_BYTES, read_users_file
+    from supervisor.operations.cards import Draft
+
+    if body_file is not None:
+        if body is not None:
+            raise UsageError("Give either --body or --body-file.")
+        is_stdin = body_file == "-"
+        body = decode(sys.stdin.buffer.read(2 * MAX_FILE_BYTES)) if is_stdin else read_users_file(Path(body_file))
+        if body is None:
+            raise MeerkatError(f"--body-file names {body_file}, which does not exist. Check the path.")
+        body = body.replace("\r\n", "\n")
+    return Draft(body=body, **fields)
+
+
+def _about(card: "Card") -> dict[str, str]:
+    return {"identifier": card.identifier, "title": card.title, "status": card.status, "project": card.project}
+
+
+@click.command(cls=Command)
+@click.argument("title")
+@_card_options
+@click.option("--after", metavar="CARD", multiple=True, help="Build on this card's checked work. Repeatable.")
+@click.option("--dir", "folder", metavar="DIR", type=Path, help="The repository or folder. Default: this one.")
+@click.option("--project", metavar="NAME", help="A project that is already known, in place of --dir.")
+async def add(after: tuple[str, ...], folder: Path | None, project: str | None, **fields: Any) -> None:
+    """Queue a card, and print its identifier.
+
+    \b
+      meerkat add "Fix the flaky login test" --verify "pytest tests/test_login.py"
+      meerkat add "Document the new flag" --after SHOP-0001
+      meerkat add "Format everything" --run "ruff format ."
+    """
+    from supervisor.cli.projects import describe_registration
+    from supervisor.loop import control
+    from supervisor.operations.cards import add_card, find_predecessors
+    from supervisor.operations.connection import connect
+    from supervisor.operations.projects import project_for
+    from supervisor.operations.waiting import NO_SUPERVISOR
+
+    draft = _draft(**{**fields, "accept": fields["accept"] or "human"})
+    if draft.script is not None and not draft.script.strip():
+        raise UsageError("--run is empty. Give it a script, or leave it out to have an agent do the card.")
+    config = load()
+    if folder is None and project is None:
+        folder = Path.cwd()
+        if folder in (Path.home().resolve(), Path("/")) and not (folder / ".git").exists():
+            raise UsageError(f"This would let an agent work in {folder}. Go to a repository, or say so with --dir.")
+    async with connect(config, bind=True) as board:
+        predecessors = await find_predecessors(board, after)
+        found = await project_for(config, board, folder, project)
+        if found.is_new:
+            remark(describe_registration(found))
+        card = await add_card(board, found.board_id, config.board.agent, draft, predecessors)
+    result(_about(card), card.identifier)
+    if found.is_new and not control.is_running(config.state):
+        remark(NO_SUPERVISOR)
+
+
+@click.command(cls=Command)
+@click.argument("card")
+@click.option("--title", metavar="TEXT")
+@_card_options
+async def edit(card: str, **fields: Any) -> None:
+    """Change a card. An empty --verify, --model or --run removes it; a --criterion is added."""
+    from supervisor.operations.cards import edit_card
+    from supervisor.operations.connection import connect
+
+    draft = _draft(**fields)
+    async with connect(load()) as board:
+        edited = await edit_card(board, card, draft)
+    result(_about(edited), edited.identifier)
+    if edited.status == Status.IN_PROGRESS:
+        remark("It is running as it was. For the change to count, cancel it and then retry it.")
+    elif edited.status == Status.BLOCKED:
+        remark(f"Queue it again with: meerkat retry {edited.identifier}")
+
+
+@click.command(cls=Command)
+@click.argument("cards", nargs=-1, required=True)
+async def cancel(cards: tuple[str, ...]) -> int:
+    """Cancel cards and stop their runs. Their branches and worktrees stay."""
+    from supervisor.operations.steering import cancel_card
+
+    return await _steer(cancel_card, cards, "cancelled")
+
+
+@click.command(cls=Command)
+@click.argument("cards", nargs=-1, required=True)
+async def retry(cards: tuple[str, ...]) -> int:
+    """Queue blocked or cancelled cards again. They go on from the work that they have."""
+    from supervisor.operations.steering import retry_card
+
+    return await _steer(retry_card, cards, "queued")
+
+
+async def _steer(action: Callable[..., Awaitable["Card"]], refs: tuple[str, ...], done: str) -> int:
+    """One bad card does not keep the others from being steered."""
+    from loopstate.store import open_store
+    from supervisor.operations.connection import connect
+
+    config, steered = load(), []
+    with open_store(config.state) as store:
+        async with connect(config) as board:
+            for ref in refs:
+                try:
+                    steered.append(await action(config, store, board, ref))
+                except MeerkatError as error:
+                    remark(f"meerkat: {error.render()}")
+    result({"cards": list(map(_about, steered))}, "\n".join(f"{card.identifier} {done}" for card in steered))
+    return EXIT_OK if len(steered) == len(refs) else EXIT_FAILURE

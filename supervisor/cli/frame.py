@@ -1,0 +1,100 @@
+"""What every command shares: the global flags, the settings, and how results and errors are printed.
+
+The commands import what they need when they run, so that ``--help`` and usage errors come at once.
+"""
+
+import functools
+import inspect
+import json
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from supervisor.foundation.text import printable
+from supervisor.foundation.vocabulary import AGENT_KINDS
+
+if TYPE_CHECKING:
+    from supervisor.foundation.config import Config
+    from supervisor.foundation.loader import Flags
+
+_FLAGS: dict[str, dict[str, Any]] = {
+    "--url": {"metavar": "URL", "help": "The board, used exactly as given."},
+    "--token": {"metavar": "TOKEN", "help": "The board's token. TASKD_TOKEN keeps it out of the process list."},
+    "--env-file": {"metavar": "FILE", "help": "The shared settings file."},
+    "--state-dir": {"metavar": "DIR", "help": "The loop's state directory."},
+    "--actor-kind": {"type": click.Choice(AGENT_KINDS), "help": "The kind whose file has the supervisor's settings."},
+    "--home": {"metavar": "DIR", "help": "Where the agents' own folders are. It never selects the state."},
+}
+
+
+def _remember(context: click.Context, option: click.Parameter, value: object) -> None:
+    if value not in (None, False):
+        context.find_root().ensure_object(dict)[option.name] = value
+
+
+def _global_options(*, hidden: bool) -> list[click.Parameter]:
+    shared: dict[str, Any] = {"expose_value": False, "callback": _remember}
+    flags = [click.Option([name], hidden=hidden, **shared, **details) for name, details in _FLAGS.items()]
+    return [click.Option(["--json"], is_flag=True, help="Print the result as JSON.", **shared), *flags]
+
+
+class Command(click.Command):
+    """Takes the global flags after its name too, and may be a coroutine."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.params += _global_options(hidden=True)
+        if inspect.iscoroutinefunction(self.callback):
+            self.callback = functools.partial(_run, self.callback)
+
+
+class Group(click.Group):
+    command_class = Command
+    group_class = type
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.params += _global_options(hidden=self.name != "meerkat")
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+def _run(command: Callable[..., Any], **arguments: object) -> object:
+    import anyio
+
+    return anyio.run(functools.partial(command, **arguments))
+
+
+def _given() -> dict[str, Any]:
+    return dict(click.get_current_context().find_root().obj or {})
+
+
+def flags() -> "Flags":
+    from supervisor.foundation.loader import Flags
+
+    return Flags(**{name: value for name, value in _given().items() if name != "json"})
+
+
+def load() -> "Config":
+    from supervisor.foundation.loader import load_config
+
+    return load_config(flags(), os.environ)
+
+
+def wants_json() -> bool:
+    return "json" in _given()
+
+
+def result(data: object, text: str | Callable[[], str]) -> None:
+    """A result goes to standard output, as JSON if that was asked for."""
+    if wants_json():
+        click.echo(json.dumps(data, indent=2))
+    elif words := printable(text if isinstance(text, str) else text()):
+        click.echo(words)
+
+
+def remark(text: str) -> None:
+    click.echo(printable(text), err=True)

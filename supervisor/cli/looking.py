@@ -1,0 +1,150 @@
+"""``status``, ``show``, ``logs``, ``diff`` and ``wait``. They work while the supervisor is down."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from supervisor.cli.frame import Command, load, remark, result, wants_json
+from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK, MeerkatError, UsageError
+from supervisor.foundation.text import printable
+from supervisor.foundation.vocabulary import Status
+
+FOLLOW_INTERVAL = 0.1
+LOG_TAIL_LINES = 200
+
+
+@click.command(cls=Command)
+@click.option("--all", "everything", is_flag=True, help="List done and cancelled cards too.")
+async def status(everything: bool) -> None:
+    """List the cards, and what each one waits for."""
+    from loopstate.store import open_store
+    from supervisor.cli.rendering import render_status
+    from supervisor.operations import views
+
+    config = load()
+    with open_store(config.state, create=False) as store:
+        seen = await views.status(config, store)
+    result(seen, lambda: render_status(seen, everything))
+    if seen["board"]["error"]:
+        remark(f"meerkat: {seen['board']['error']}")
+
+
+@click.command(cls=Command)
+@click.argument("card")
+async def show(card: str) -> None:
+    """Show one card: its branch, runs, checks and report."""
+    from loopstate.store import open_store
+    from supervisor.cli.rendering import render_card
+    from supervisor.operations import views
+    from supervisor.operations.connection import connect
+
+    config = load()
+    with open_store(config.state, create=False) as store:
+        async with connect(config) as board:
+            seen = await views.show(config, store, board, card)
+    result(seen, lambda: render_card(seen))
+
+
+@click.command(cls=Command)
+@click.argument("card")
+@click.option("--stat", is_flag=True, help="Only the files, and how much each changed.")
+async def diff(card: str, stat: bool) -> None:
+    """Show what a card has committed."""
+    from loopstate.store import open_store
+    from supervisor.operations import views
+
+    config = load()
+    with open_store(config.state, create=False) as store:
+        patch = await views.diff(config, store, card, stat=stat)
+    if wants_json() or sys.stdout.isatty():
+        result({"diff": patch}, patch.removesuffix("\n"))
+    else:
+        sys.stdout.write(patch)  # exact, for `git apply`
+
+
+@click.command(cls=Command)
+@click.argument("card", required=False)
+@click.option("-f", "--follow", is_flag=True, help="Keep printing, until the card's work ends.")
+@click.option("--raw", is_flag=True, help="The agent's own stream, as it printed it.")
+async def logs(card: str | None, follow: bool, raw: bool) -> None:
+    """Show what a card's agent said and did. With no card, the supervisor's own log."""
+    import anyio
+
+    from loopstate.store import open_store
+    from supervisor.operations import views
+    from supervisor.operations.transcripts import Transcript
+
+    if follow and wants_json():
+        raise UsageError("--json prints one document, so it does not go with --follow. Try --raw.")
+    config = load()
+    if card is None:
+        return await _print_log(config.log_file, follow)
+    with open_store(config.state, create=follow) as store:
+        job_id, _ = await views.find_job(config, store, card)
+        transcript = Transcript(config, store, job_id, raw)
+        if wants_json():
+            return result({"lines": list(transcript.news())}, "")
+        while True:
+            is_last = not (follow and await views.has_work_ahead(config, store, job_id))
+            for line in transcript.news():
+                print(printable(line) if sys.stdout.isatty() else line)
+            sys.stdout.flush()
+            if is_last:
+                break
+            await anyio.sleep(FOLLOW_INTERVAL)
+    if not transcript.offsets:
+        remark(f"{card} has not run yet. See what it waits for with: meerkat show {card}")
+    return None
+
+
+async def _print_log(file: Path, follow: bool) -> None:
+    import anyio
+
+    def read(offset: int) -> tuple[list[str], int]:
+        size = file.stat().st_size if file.exists() else 0
+        if size in (0, offset):
+            return [], size
+        with file.open("rb") as log:
+            log.seek(offset if offset < size else 0)  # smaller than before: it was rotated
+            return log.read().decode(errors="replace").splitlines(), log.tell()
+
+    lines, offset = read(0)
+    result({"lines": lines[-LOG_TAIL_LINES:]}, "\n".join(lines[-LOG_TAIL_LINES:]))
+    if not lines:
+        remark(f"The supervisor has logged nothing in {file} yet.")
+    while follow:
+        await anyio.sleep(FOLLOW_INTERVAL)
+        lines, offset = read(offset)
+        result(None, "\n".join(lines))
+
+
+@click.command(cls=Command)
+@click.argument("cards", nargs=-1)
+@click.option("--timeout", metavar="DURATION", help="Give up after this long, such as 90s or 2h.")
+async def wait(cards: tuple[str, ...], timeout: str | None) -> int:
+    """Wait until cards, or all of them, have run. Exit 1 if any is not delivered."""
+    import anyio
+
+    from supervisor.foundation.values import seconds
+    from supervisor.loop import control
+    from supervisor.operations import views
+    from supervisor.operations.connection import connect
+    from supervisor.operations.waiting import NO_SUPERVISOR
+
+    try:
+        limit = None if timeout is None else seconds(timeout)
+    except ValueError as expected:
+        raise UsageError(f"--timeout must be {expected}.") from None
+    config = load()
+    async with connect(config) as board:
+        waiting = await views.cards_to_wait_for(board, cards)
+        if not control.is_running(config.state) and any(card.status in views.UNSETTLED for card in waiting):
+            remark(NO_SUPERVISOR)
+        with anyio.move_on_after(limit) as clock:
+            settled = [await views.settled(board, card) for card in waiting]
+    if clock.cancelled_caught:
+        raise MeerkatError(f"Still waiting after {timeout}. See why with: meerkat status", code="TIMED_OUT")
+    rows = [{"identifier": card.identifier, "status": card.status} for card in settled]
+    result({"cards": rows}, "\n".join(f"{card.identifier} {card.status}" for card in settled))
+    return EXIT_OK if all(card.status in (Status.IN_REVIEW, Status.DONE) for card in settled) else EXIT_FAILURE

@@ -1,0 +1,66 @@
+"""The ``meerkat`` command: its list of commands, and the one place where an error becomes an exit code."""
+
+import json
+import os
+import sys
+from collections.abc import Sequence
+
+import click
+
+from loopstate.errors import StateError
+from supervisor import __version__
+from supervisor.cli import boards, cards, configuring, demo, looking, projects, running
+from supervisor.cli.frame import Group, remark
+from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK, MeerkatError
+
+EXIT_INTERRUPTED = 130
+
+
+@click.group("meerkat", cls=Group, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, message="meerkat %(version)s")
+def meerkat() -> None:
+    """Run coding agents on cards, each in its own git worktree, and get checked branches back.
+
+    \b
+      meerkat add "Add a --json flag to the export command"
+      meerkat run --until-idle
+      meerkat status
+    """
+
+
+for command in (
+    *(cards.add, running.run, looking.status, looking.show, looking.logs, looking.diff, looking.wait),
+    *(cards.edit, cards.cancel, cards.retry, running.tick, running.stop),
+    *(projects.project, configuring.config, boards.board, demo.demo),
+):
+    meerkat.add_command(command)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    given: dict[str, object] = {}
+    for stream in (sys.stdout, sys.stderr):
+        if reconfigure := getattr(stream, "reconfigure", None):
+            reconfigure(errors="replace")
+    try:
+        return int(meerkat.main(arguments, "meerkat", standalone_mode=False, obj=given) or EXIT_OK)
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except click.Abort:
+        return EXIT_INTERRUPTED
+    except BrokenPipeError:
+        # Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return EXIT_FAILURE
+    except (MeerkatError, StateError, OSError) as error:
+        failure = error if isinstance(error, MeerkatError) else MeerkatError(_explain(error), code="CLI_IO")
+        remark(f"meerkat: {failure.render()}")
+        if "json" in given:
+            click.echo(json.dumps({"ok": False, "error": failure.payload()}))
+        return failure.exit_code
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename or 'The system said'}: {error.strerror}. Put that right, then try again."
+    return str(error)

@@ -1,0 +1,110 @@
+"""Adding a card, and editing one."""
+
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from supervisor.foundation.card import META_KIND, META_MODEL, META_RUN, META_VERIFY, Card
+from supervisor.foundation.errors import MeerkatError, UsageError
+from supervisor.foundation.transport.client import BoardClient
+from supervisor.foundation.vocabulary import MAX_CRITERIA, Json, Status, strings
+from supervisor.operations.connection import change_card, find_card
+
+MAX_TITLE_LENGTH = 1000
+MAX_BODY_BYTES = 512 * 1024
+MAX_CHECKS = 20
+
+
+@dataclass(frozen=True)
+class Draft:
+    """What a user says about a card. In an edit, a field that is None stays, and a blank one is cleared."""
+
+    title: str | None = None
+    body: str | None = None
+    priority: str | None = None
+    kind: str | None = None
+    model: str | None = None
+    script: str | None = None
+    accept: str | None = None
+    verify: Sequence[str] = ()
+    criteria: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if self.title is not None and not self.title.strip():
+            raise UsageError("A card needs a title. Say in a few words what should be done.")
+        if len(self.title or "") > MAX_TITLE_LENGTH:
+            raise UsageError(f"A title has at most {MAX_TITLE_LENGTH} characters. Put the rest in --body.")
+        if len((self.body or "").encode(errors="replace")) > MAX_BODY_BYTES:
+            raise UsageError(f"A body has at most {MAX_BODY_BYTES // 1024} KiB. Put the rest in the repository.")
+        if "\0" in (self.body or ""):
+            raise UsageError("The body is not text: it holds a NUL byte. Check that it is the right file.")
+        if len(self.criteria) > MAX_CRITERIA or len(self.verify) > MAX_CHECKS:
+            raise UsageError(f"A card has at most {MAX_CRITERIA} criteria and {MAX_CHECKS} checks. Split it.")
+        if self.script and (self.kind or self.model):
+            raise UsageError("--run takes the place of an agent, so it does not go with --kind or --model.")
+
+    def fields(self) -> Json:
+        verify = strings(list(self.verify))
+        meta = {
+            META_RUN: self.script,
+            META_KIND: self.kind,
+            META_MODEL: self.model,
+            META_VERIFY: None if not self.verify else list(verify) if len(verify) > 1 else "".join(verify),
+        }
+        return {
+            "title": self.title,
+            "description": self.body,
+            "priority": self.priority,
+            "acceptance_mode": self.accept,
+            "meta": {key: value for key, value in meta.items() if value is not None} or None,
+        }
+
+
+async def add_card(board: BoardClient, project: str, assignee: str, draft: Draft, after: Sequence[Card] = ()) -> Card:
+    for predecessor in after:
+        if predecessor.project != project:
+            raise MeerkatError(
+                f"{predecessor.identifier} is in project {predecessor.project}, and this card would be in {project}. "
+                "--after builds on a card's commits, so both must be in one repository. "
+                f"To order them anyway: meerkat wait {predecessor.identifier} && meerkat add …"
+            )
+    fields = draft.fields()
+    criteria = {"acceptance": list(strings(list(draft.criteria)))} if draft.criteria else {}
+    card = await board.create(
+        {
+            **fields,
+            "project_id": project,
+            "assignee": assignee,
+            # Without it, a name that is part of another would be taken for that one.
+            "force_create": True,
+            "meta": {**(fields["meta"] or {}), **criteria},
+            # A board takes a second card for one assignee to be the first again, unless their keys differ.
+            "idem": str(uuid.uuid4()),
+            # In `todo`, it could be claimed before it has its links.
+            "status": Status.BACKLOG if after else Status.TODO,
+        }
+    )
+    return await _link(board, card, after) if after else card
+
+
+async def _link(board: BoardClient, card: Card, after: Sequence[Card]) -> Card:
+    try:
+        for predecessor in after:
+            await board.add_predecessor(card, predecessor)
+    except MeerkatError:
+        with suppress(MeerkatError):
+            await change_card(board, card.id, lambda now: board.move(now, Status.CANCELED))
+        raise
+    return await change_card(board, card.id, lambda now: board.move(now, Status.TODO))
+
+
+async def find_predecessors(board: BoardClient, refs: Sequence[str]) -> list[Card]:
+    return list({card.id: card for card in [await find_card(board, ref) for ref in refs]}.values())
+
+
+async def edit_card(board: BoardClient, ref: str, draft: Draft) -> Card:
+    fields = {**draft.fields(), "acceptance": list(strings(list(draft.criteria))) or None}
+    if all(value is None for value in fields.values()):
+        raise UsageError("Nothing to change. Give at least one option; see: meerkat edit --help")
+    return await change_card(board, ref, lambda card: board.update(card.id, {**fields, "if_version": card.version}))

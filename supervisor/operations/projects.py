@@ -1,0 +1,165 @@
+"""Registering a folder as a project, and changing or removing its entry."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from supervisor.foundation.config import Config
+from supervisor.foundation.errors import MeerkatError, UsageError
+from supervisor.foundation.projects import Project, read_projects, save_project
+from supervisor.foundation.text import printable
+from supervisor.foundation.transport.client import BoardClient
+from supervisor.foundation.userfile import editing
+from supervisor.foundation.vocabulary import Json
+from supervisor.loop import control
+from supervisor.operations.naming import unused_prefix, unused_project_id
+from supervisor.workspace.private import check_pattern
+from supervisor.workspace.proposal import propose
+from supervisor.workspace.repository import base_commit, current_branch, repository_root
+
+
+@dataclass(frozen=True)
+class Registered:
+    board_id: str
+    project: Project | None  # None for a project that only the board knows
+    is_new: bool = False
+    reasons: tuple[str, ...] = ()  # the files from which its commands were proposed
+
+
+async def project_for(
+    config: Config,
+    board: BoardClient,
+    folder: Path | None,
+    name: str | None,
+    fields: Mapping[str, object] | None = None,
+) -> Registered:
+    """The project with that name, or at that folder. A folder that has none is registered, with ``fields``."""
+    with editing(config.root):
+        known, rows = read_projects(config.projects_file), await board.projects()
+        if folder is None:
+            assert name is not None
+            found = _by_name(known, rows, name)
+        else:
+            found = await _by_folder(config, known, rows, folder, name, fields or {})
+        if not any(row.get("id") == found.board_id for row in rows):
+            prefix = unused_prefix(found.board_id, {str(row.get("prefix")) for row in rows})
+            await board.ensure_project(found.board_id, found.board_id, prefix)
+    return found
+
+
+def _board_id(rows: Sequence[Json], name: str) -> str | None:
+    return next((str(row.get("id")) for key in ("id", "name") for row in rows if row.get(key) == name), None)
+
+
+def _by_name(known: Mapping[str, Project], rows: Sequence[Json], name: str) -> Registered:
+    board_id = _board_id(rows, name)
+    if board_id is None and name not in known:
+        raise _unknown(name, [*known, *(str(row.get("id")) for row in rows)])
+    return Registered(board_id or name, known.get(board_id or name) or known.get(name))
+
+
+async def _by_folder(
+    config: Config,
+    known: Mapping[str, Project],
+    rows: Sequence[Json],
+    folder: Path,
+    name: str | None,
+    fields: Mapping[str, object],
+) -> Registered:
+    folder = _existing_folder(folder)
+    root = await repository_root(folder)
+    places = [folder, *(parent for parent in folder.parents if root and parent.is_relative_to(root))]
+    candidates = [project for project in known.values() if name in (None, project.name)]
+    if project := next((project for place in places for project in candidates if project.is_at(place)), None):
+        return Registered(_board_id(rows, project.name) or project.name, project)
+    if name and name in known and known[name].path:
+        raise MeerkatError(
+            f"Project {name} is at {known[name].path}, not at {folder}. "
+            f"Choose another name, or move it with: meerkat project set {name} --dir FOLDER"
+        )
+    if name is not None and name not in known and _board_id(rows, name) is None:
+        _check_name(name)
+    # A new folder never takes over a board's project just because their names are alike.
+    taken = {*known, *(str(row.get(key)) for row in rows for key in ("id", "name"))}
+    name = name or unused_project_id((root or folder).name, taken)
+    proposed, reasons = await _propose(root, fields.get("base_ref")) if root else ({}, ())
+    save_project(config.projects_file, name, {"local_path": str(root or folder), **proposed, **fields})
+    control.wake(config.state)
+    project = read_projects(config.projects_file)[name]
+    return Registered(_board_id(rows, name) or name, project, is_new=True, reasons=reasons)
+
+
+async def _propose(root: Path, base_ref: object) -> tuple[Json, tuple[str, ...]]:
+    commit = await base_commit(root, str(base_ref) if base_ref else None)
+    branch, proposal = await current_branch(root), await propose(root)
+    commands = {"setup": proposal.setup, "verify": proposal.verify, "copy": proposal.copy}
+    fields = {"base_ref": branch or commit, "merge_ref": branch, **commands}
+    return {key: value for key, value in fields.items() if value}, proposal.reasons
+
+
+def entry_fields(
+    *, base_ref: str | None, merge_ref: str | None, setup: Sequence[str], verify: Sequence[str], copy: Sequence[str]
+) -> Json:
+    """What was not given is left out, and what was given as blank is None, which removes it."""
+    for pattern in filter(str.strip, copy):
+        check_pattern(pattern)
+    fields: Json = {
+        key: ref.strip() or None for key, ref in (("base_ref", base_ref), ("merge_ref", merge_ref)) if ref is not None
+    }
+    for key, given in (("setup", setup), ("verify", verify), ("copy", copy)):
+        if given:
+            values = [value for value in given if value.strip()]
+            fields[key] = values[0] if len(values) == 1 and key != "copy" else values or None
+    return fields
+
+
+async def change_project(config: Config, name: str | None, here: Path, folder: Path | None, fields: Json) -> Project:
+    """With no name, the project that ``here`` is in."""
+    with editing(config.root):
+        known = read_projects(config.projects_file)
+        project = _find(known, name, here)
+        if folder:
+            fields = {**fields, "local_path": str(_existing_folder(folder))}
+        if fields.get("base_ref") and (root := await repository_root(folder or project.directory())):
+            await base_commit(root, fields["base_ref"])
+        save_project(config.projects_file, project.name, fields)
+    control.wake(config.state)
+    return read_projects(config.projects_file)[project.name]
+
+
+def remove_project(config: Config, name: str, here: Path) -> Project:
+    """Only the entry goes. Cards, worktrees and branches stay."""
+    with editing(config.root):
+        project = _find(read_projects(config.projects_file), name, here)
+        save_project(config.projects_file, project.name, None)
+    control.wake(config.state)
+    return project
+
+
+def _find(known: Mapping[str, Project], name: str | None, here: Path) -> Project:
+    if name and name in known:
+        return known[name]
+    places = [here / name] if name else [here, *here.parents]
+    if project := next((project for place in places for project in known.values() if project.is_at(place)), None):
+        return project
+    raise _unknown(name or str(here), list(known))
+
+
+def _unknown(name: str, names: Sequence[str]) -> MeerkatError:
+    listed = f" The projects are: {', '.join(dict.fromkeys(names))}." if names else ""
+    return MeerkatError(f"There is no project {name!r}.{listed} Register one with: meerkat project add FOLDER")
+
+
+def _check_name(name: str) -> None:
+    if not re.fullmatch(r"\w[\w.-]{0,63}", name):
+        raise UsageError(f"{name!r} cannot name a project. Use up to 64 letters, digits, dots, dashes or underscores.")
+
+
+def _existing_folder(folder: Path) -> Path:
+    path = folder.expanduser().resolve()
+    if not path.is_dir():
+        raise MeerkatError(f"{path} is not a folder. Name the repository, or the plain folder, to work in.")
+    if printable(str(path)) != str(path) or str(path) != str(path).strip():
+        raise MeerkatError(f"{str(path)!r} has a control character, or a space at its end. Rename that folder.")
+    return path

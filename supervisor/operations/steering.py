@@ -1,0 +1,75 @@
+"""Cancelling and retrying cards, and stopping the supervisor."""
+
+from dataclasses import replace
+
+import anyio
+
+from loopstate.job import Result
+from loopstate.published import pool_pid
+from loopstate.store import Store
+from supervisor.foundation.card import Card
+from supervisor.foundation.config import Config
+from supervisor.foundation.errors import MeerkatError
+from supervisor.foundation.transport.client import BoardClient
+from supervisor.foundation.vocabulary import Status
+from supervisor.keeper import handle
+from supervisor.loop import control
+from supervisor.operations.connection import change_card
+
+STOP_TIMEOUT = 60
+POLL_INTERVAL = 0.05
+
+
+async def cancel_card(config: Config, store: Store, board: BoardClient, ref: str) -> Card:
+    """Its run is stopped. Its worktree and branch stay."""
+
+    async def cancel(card: Card) -> Card:
+        if card.status == Status.DONE:
+            raise MeerkatError(f"{card.identifier} is done, so there is nothing to cancel.")
+        return card if card.status == Status.CANCELED else await board.move(card, Status.CANCELED)
+
+    card = await change_card(board, ref, cancel)
+    if not control.is_running(config.state) and (run := store.ledger.open_run(card.id)):
+        handle.stop(config.state.run_folder(run.id), handle.Stop.REVOKED)
+    return card
+
+
+async def retry_card(config: Config, store: Store, board: BoardClient, ref: str) -> Card:
+    """Queue it again with fresh attempts, or end the pause that it is in."""
+
+    async def retry(card: Card) -> Card:
+        job = store.queue.job(card.id)
+        was_refused = any(letter.refusal for letter in store.outbox.letters() if letter.intent.card_id == card.id)
+        if card.status == Status.TODO or (card.status == Status.IN_PROGRESS and job and job.is_parked):
+            return card
+        if card.status == Status.CANCELED:
+            return await board.move(card, Status.TODO, reason="Retried with meerkat retry.")
+        if card.status in (Status.BLOCKED, Status.BACKLOG) or was_refused:
+            return await board.move(card, Status.TODO)
+        raise MeerkatError(f"{card.identifier} is {card.status}. Only a blocked, cancelled or waiting card is retried.")
+
+    card = await change_card(board, ref, retry)
+    with store.change():
+        for trial in store.queue.trials():
+            if trial.order.project == card.project and trial.result == Result.FAILED:
+                store.queue.forget(trial.id)
+        if (job := store.queue.job(card.id)) and job.not_before:
+            store.queue.save(replace(job, not_before=0))
+    control.wake(config.state)
+    return card
+
+
+async def stop_supervisor(config: Config, store: Store) -> tuple[bool, int]:
+    """End it and its runs, so that they can resume. Return whether it was running, and how many runs were."""
+    state = config.state
+    folders = [folder for run in store.ledger.open_runs() if handle.is_alive(folder := state.run_folder(run.id))]
+    pid, was_running = pool_pid(state), control.ask_to_stop(state)
+    # A supervisor that was killed, or got SIGTERM, has left its runs going.
+    for folder in () if was_running else folders:
+        handle.stop(folder, handle.Stop.ASKED)
+    with anyio.move_on_after(STOP_TIMEOUT):
+        # By pid, since a service manager may already have started the next one.
+        while (was_running and pid and pool_pid(state) == pid) or any(map(handle.is_alive, folders)):
+            await anyio.sleep(POLL_INTERVAL)
+        return was_running, len(folders)
+    raise MeerkatError(f"The supervisor or a run is still going after {STOP_TIMEOUT} s. See why with: meerkat logs")

@@ -1,0 +1,61 @@
+"""What a card's runs printed, for ``logs``."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from loopstate.job import Phase
+from loopstate.ledger import Run
+from loopstate.runfolder import Gap
+from loopstate.store import Store
+from supervisor.agents.reading import events_of
+from supervisor.agents.registry import KINDS
+from supervisor.agents.transcript import describe
+from supervisor.foundation.config import Config
+from supervisor.foundation.text import duration, one_line, printable
+
+LONGEST_LINE = 10_000
+
+
+@dataclass
+class Transcript:
+    """Each call of ``news`` goes on where the last one stopped."""
+
+    config: Config
+    store: Store
+    job_id: str
+    raw: bool = False  # only the agent's or script's own stream, as it was printed
+    offsets: dict[str, int] = field(default_factory=dict)
+    closed: set[str] = field(default_factory=set)
+
+    def news(self) -> Iterator[str]:
+        for run in self.store.ledger.runs_of(self.job_id):
+            if run.id not in self.closed and (run.phase == Phase.WORK or not self.raw):
+                for text in self._news_of(run):
+                    yield self.config.redact(text) if self.raw else printable(self.config.redact(text))
+
+    def _news_of(self, run: Run) -> Iterator[str]:
+        folder = self.config.state.run_folder(run.id)
+        if run.id not in self.offsets and not self.raw:
+            began = time.strftime("%H:%M:%S", time.localtime(run.started_at))
+            yield f"── {began} {run.phase}: {one_line(run.command, 100)}"
+        has_ended = run.ended_at is not None or folder.exit() is not None
+        for line, offset in folder.lines(self.offsets.setdefault(run.id, 0), ended=has_ended):
+            self.offsets[run.id] = offset
+            if isinstance(line, Gap):
+                yield f"[… {line.size:,} bytes of output were not kept …]"
+            else:
+                yield from self._readable(run, line)
+        if run.ended_at is not None:
+            self.closed.add(run.id)
+            if not self.raw:
+                yield from folder.stderr().splitlines()[-20:] if run.cause else ()
+                yield f"── {run.cause or run.outcome} ({duration(run.ended_at - run.started_at)})\n"
+
+    def _readable(self, run: Run, line: bytes) -> Iterator[str]:
+        if self.raw:
+            yield line.decode(errors="replace")
+        elif run.kind in KINDS and line.lstrip().startswith(b"{"):
+            yield from filter(None, map(describe, events_of(KINDS[run.kind], line)))
+        else:
+            yield line[:LONGEST_LINE].decode(errors="replace") + "…" * (len(line) > LONGEST_LINE)

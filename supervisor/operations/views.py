@@ -1,0 +1,187 @@
+"""What ``status``, ``show``, ``diff`` and ``wait`` see: the board's cards joined with our own records."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import anyio
+
+from loopstate.binding import read_binding
+from loopstate.job import Job, Lane, Phase, Result
+from loopstate.ledger import Run
+from loopstate.published import pool_pid
+from loopstate.store import Store
+from loopstate.timestamps import to_iso
+from supervisor.foundation.card import Card
+from supervisor.foundation.config import Config
+from supervisor.foundation.errors import MeerkatError
+from supervisor.foundation.transport.client import BoardClient
+from supervisor.foundation.transport.errors import BoardUnavailable
+from supervisor.foundation.vocabulary import Json, Status
+from supervisor.keeper import handle
+from supervisor.loop import control
+from supervisor.loop.workplace import branch_of, working_directory, worktree_of
+from supervisor.operations.connection import connect, find_card
+from supervisor.operations.waiting import why_waiting
+from supervisor.workspace import repository
+
+UNSETTLED = (Status.TODO, Status.IN_PROGRESS)
+WAIT_INTERVAL = 0.2
+# What needs the user comes first.
+_ORDER = (Status.AWAITING, Status.BLOCKED, Status.IN_REVIEW, Status.IN_PROGRESS, Status.TODO, Status.BACKLOG)
+
+
+@dataclass
+class Viewer:
+    config: Config
+    store: Store
+    has_supervisor: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.has_supervisor = control.is_running(self.config.state)
+        self._waits = self.store.queue.waits()
+        self._letters = self.store.outbox.letters()
+        self._runs = {run.job_id: run for run in self.store.ledger.open_runs()}
+
+    def summary(self, card: Card) -> Json:
+        job, run = self.store.queue.job(card.id), self._runs.get(card.id)
+        letters = [letter for letter in self._letters if letter.intent.card_id == card.id]
+        has_run = run is not None and handle.is_alive(self.config.state.run_folder(run.id))
+        wait = self._waits.get(card.id)
+        return {
+            "identifier": card.identifier,
+            "title": card.title,
+            "status": card.status,
+            "project": card.project,
+            "priority": card.priority,
+            "branch": job and branch_of(job),
+            "phase": job.phase if job and job.holds_slot else None,
+            "checked": bool(job.order.recipe.verify) if job and job.result == Result.PASSED else None,
+            "waiting": why_waiting(card, job, wait, letters, has_supervisor=self.has_supervisor, has_run=has_run),
+        }
+
+
+async def status(config: Config, store: Store) -> Json:
+    """With the board out of reach, the cards that we hold are still listed."""
+    try:
+        async with connect(config) as board:
+            cards = await board.cards()
+            board_state: Json = {"url": board.address.url, "reachable": True, "error": None}
+    except BoardUnavailable as outage:
+        cards = _held_cards(store)
+        binding = read_binding(config.state)
+        board_state = {
+            "url": config.board.url or (binding and binding.url),
+            "reachable": False,
+            "error": outage.message,
+        }
+    viewer = Viewer(config, store)
+    cards.sort(key=lambda card: (_ORDER.index(card.status) if card.status in _ORDER else len(_ORDER), card.queue_order))
+    return {
+        "supervisor": {
+            "running": viewer.has_supervisor,
+            "pid": pool_pid(config.state) if viewer.has_supervisor else None,
+        },
+        "board": board_state,
+        "dashboard_url": None,
+        "cards": [viewer.summary(card) for card in cards],
+    }
+
+
+def _held_cards(store: Store) -> list[Card]:
+    jobs = filter(None, map(store.queue.job, store.outbox.card_ids() | {job.id for job in store.queue.active()}))
+    return [
+        Card(job.id, job.order.identifier, job.order.project, job.order.title, status=Status.IN_PROGRESS)
+        for job in jobs
+        if job.lane == Lane.WORKER and job.claim_version is not None
+    ]
+
+
+async def show(config: Config, store: Store, board: BoardClient, ref: str) -> Json:
+    card = await find_card(board, ref)
+    before = [await board.card(card_id) for card_id in await board.predecessors(card.id)]
+    reports, comments = await board.reports(card.id), await board.comments(card.id)
+    job, runs = store.queue.job(card.id), store.ledger.runs_of(card.id)
+    return {
+        **Viewer(config, store).summary(card),
+        "id": card.id,
+        "description": card.description,
+        "criteria": card.criteria,
+        "after": [predecessor.identifier for predecessor in before if predecessor],
+        "worktree": str(working_directory(job)) if job and branch_of(job) else None,
+        "commit": job and job.tree and job.tree.head,
+        "runs": [_run(run) for run in runs if run.phase == Phase.WORK],
+        "steps": [_run(run) for run in runs if run.phase != Phase.WORK],
+        "report": max(reports, key=lambda report: int(report.get("round") or 0), default=None),
+        "comments": [
+            {"author": (comment.get("author") or {}).get("display_name"), "body": comment.get("body")}
+            for comment in comments
+        ],
+    }
+
+
+def _run(run: Run) -> Json:
+    return {
+        "id": run.id,
+        "kind": run.kind,
+        "lane": run.lane,
+        "phase": run.phase,
+        "command": run.command,
+        "outcome": run.outcome,
+        "exit_code": run.exit_code,
+        "cause": run.cause,
+        "cost_usd": run.cost_usd,
+        "tokens": run.tokens,
+        "conversation": run.conversation,
+        "started_at": to_iso(run.started_at),
+        "ended_at": run.ended_at and to_iso(run.ended_at),
+    }
+
+
+async def find_job(config: Config, store: Store, ref: str) -> tuple[str, Job | None]:
+    """A card's id and its job. The board is asked only about a card that has never started here."""
+    if job := store.queue.job_named(ref.encode(errors="replace").decode().strip()):
+        return job.id, job
+    async with connect(config) as board:
+        card = await find_card(board, ref)
+    return card.id, store.queue.job(card.id)
+
+
+async def diff(config: Config, store: Store, ref: str, *, stat: bool) -> str:
+    """What the card itself committed, without its predecessors' work."""
+    _, job = await find_job(config, store, ref)
+    if job and not job.order.repository:
+        raise MeerkatError(
+            f"{job.order.identifier} works in {job.order.folder} itself, so it has no branch to compare."
+        )
+    worktree = job and worktree_of(job)
+    if not (job and worktree and job.tree and job.tree.start):
+        raise MeerkatError(f"{ref} has no branch yet. See what it waits for with: meerkat show {ref}")
+    end = await repository.find_commit(worktree.root, worktree.ref) or job.tree.head or worktree.ref
+    return await repository.diff(worktree.root, job.tree.start, end, stat=stat)
+
+
+async def has_work_ahead(config: Config, store: Store, job_id: str) -> bool:
+    """Whether more output is to be expected: the card is being worked on, or is queued."""
+
+    def is_active() -> bool:
+        return (job := store.queue.job(job_id)) is not None and job.is_active
+
+    if is_active():
+        return True
+    async with connect(config) as board:
+        # Asked again, since the card may have been claimed meanwhile.
+        return (await find_card(board, job_id)).status == Status.TODO or is_active()
+
+
+async def cards_to_wait_for(board: BoardClient, refs: Sequence[str]) -> list[Card]:
+    return [await find_card(board, ref) for ref in refs] if refs else await board.cards(UNSETTLED)
+
+
+async def settled(board: BoardClient, card: Card) -> Card:
+    """The card, once it is neither queued nor running. A board that restarts meanwhile is waited for too."""
+    while True:
+        with suppress(BoardUnavailable):
+            if (card := await find_card(board, card.id)).status not in UNSETTLED:
+                return card
+        await anyio.sleep(WAIT_INTERVAL)

@@ -1,0 +1,41 @@
+"""Why a card is not running, and what would let it run. Pure."""
+
+import time
+
+from loopstate.job import Job, Result
+from loopstate.outbox import Letter
+from loopstate.queue import Wait
+from supervisor.foundation.card import Card
+from supervisor.foundation.vocabulary import Status
+
+NO_SUPERVISOR = "No supervisor is running. Start one with: meerkat run"
+
+
+def why_waiting(
+    card: Card, job: Job | None, wait: Wait | None, letters: list[Letter], *, has_supervisor: bool, has_run: bool
+) -> str | None:
+    retry = f"Queue it again with: meerkat retry {card.identifier}"
+    if card.status == Status.BLOCKED:
+        is_ours = job is not None and job.result == Result.FAILED and job.order.mark == card.mark
+        return f"{job.reason if job and is_ours else 'It was blocked on the board; see its comments.'}\n{retry}"
+    if card.status == Status.BACKLOG:
+        return f"It is in the backlog. Queue it with: meerkat retry {card.identifier}"
+    if card.status == Status.AWAITING:
+        return "It waits for a human's answer on the board."
+    if card.status not in (Status.TODO, Status.IN_PROGRESS) or has_run:
+        return None
+    if refusal := next((letter.refusal for letter in letters if letter.refusal), None):
+        return f"{refusal}\n{retry}"
+    is_active = job is not None and job.is_active
+    if card.status == Status.IN_PROGRESS and not is_active and not letters:
+        return f"It is claimed by {card.holder or 'someone'}, and not through this supervisor."
+    reason = wait.reason if wait else None
+    if job and job.is_parked and not wait:
+        reason = job.reason
+        if job.not_before > time.time():
+            reason = f"{reason} Next try: {time.strftime('%H:%M:%S', time.localtime(job.not_before))}."
+    elif letters and not is_active and card.status == Status.IN_PROGRESS:
+        reason = "Its result is on its way to the board."
+    if not has_supervisor:
+        return f"{reason}\n{NO_SUPERVISOR}" if reason else NO_SUPERVISOR
+    return reason or (None if is_active else "It is queued, and the supervisor's next pass will look at it.")
