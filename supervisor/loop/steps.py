@@ -35,6 +35,7 @@ from supervisor.workspace.folder import changed_since
 from supervisor.workspace.git import WorkspaceError
 
 MISSING_AGENT_PAUSE = 60
+SIGNING_TIMEOUT = 20
 
 
 async def prepare(context: Context, job: Job) -> Decision:
@@ -135,7 +136,10 @@ async def commit(context: Context, job: Job) -> Decision | None:
     try:
         leftovers = await commits.prepare_commit(worktree, job.tree.start, job.tree.copied, env=variables)
         if leftovers.staged:
-            await commits.check_signing(worktree, env=run_environment(context.config, job) | variables)
+            env = run_environment(context.config, job) | variables
+            await commits.check_signing(
+                worktree, env=env, timeout=min(SIGNING_TIMEOUT, context.config.loop.check_timeout)
+            )
     except WorkspaceError as error:
         # Nothing that the agent could mend, so a retry comes straight back here.
         return policy.fail(replace(job, skips_work=True), error.message)

@@ -1,0 +1,52 @@
+import pytest
+
+from tests.support.mock_model import MockModel
+from tests.support.real_agents import install_real_agent
+from tests.support.repositories import git, make_repository
+
+
+@pytest.fixture
+def mock():
+    with MockModel() as mock:
+        yield mock
+
+
+@pytest.fixture(params=["claude", "codex", "pi"])
+def kind(request, meerkat, home, mock):
+    variables = install_real_agent(request.param, home, mock.url)
+    meerkat.env |= variables
+    meerkat.configure(AGENT_ENV=",".join(variables))
+    return request.param
+
+
+def test_a_real_agent_takes_a_card_to_review(kind, meerkat, mock, tmp_path):
+    repo = make_repository(tmp_path / "my shop")
+    script = "RUN: echo hello > greeting.txt && git add -A && git commit -qm 'Greet'\nSAY: I added a greeting."
+    card = meerkat.add(repo, "Add a greeting", "--body", script, "--verify", "grep hello greeting.txt")
+
+    meerkat.run_until_idle()
+
+    shown = meerkat.show(card)
+    assert shown["status"] == "in_review"
+    [run] = shown["runs"]
+    assert (run["kind"], run["lane"], run["outcome"], run["exit_code"]) == (kind, "worker", "succeeded", 0)
+    assert run["tokens"] == 2 * 1250
+    assert run["cost_usd"] == (None if kind == "codex" else pytest.approx(0.00762))
+    assert git(repo, "log", "--format=%s", f"main..{shown['branch']}") == "Greet"
+    assert git(repo, "status", "--porcelain") == ""
+    assert "I added a greeting." in meerkat("logs", card).stdout
+
+
+def test_a_real_agent_hears_of_a_failed_check_in_the_same_conversation(kind, meerkat, repo):
+    # The mock plays the newest script that it is sent, and here that is the check's output.
+    check = "test -f fixed || { printf 'RUN: touch %s\\nSAY: Mended.\\n' fixed; exit 1; }"
+    card = meerkat.add(repo, "Try", "--body", "RUN: touch first\nSAY: Tried.", "--verify", check)
+
+    meerkat.run_until_idle()
+
+    shown = meerkat.show(card)
+    assert shown["status"] == "in_review"
+    first, second = shown["runs"]
+    assert first["conversation"] == second["conversation"]
+    assert first["tokens"] == second["tokens"] == 2 * 1250
+    assert git(repo, "diff", "--name-only", "main", shown["branch"]).split() == ["first", "fixed"]
