@@ -69,4 +69,4 @@ def _stem(key: str) -> str:
 def _malformed(file: Path, text: EnvText) -> Iterator[str]:
     # Never the line's text, which may be a secret.
     for line in text.malformed_lines:
-        yield f"{file}:{line}: this line is not KEY=VALUE. Correct it, or start it with # to make it a comment."
+        yield f"{file}:{line}: this line is not KEY=VALUE or a # comment, ended by LF or CRLF. Correct it."

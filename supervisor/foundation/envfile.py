@@ -25,6 +25,10 @@ def parse(text: str) -> EnvText:
     entries, malformed = [], []
     for number, raw in enumerate(text.split("\n"), 1):
         line = raw.replace("\ufeff", "").strip()
+        # A lone CR ends no line for taskctl, although an editor shows what follows it as a setting.
+        if "\r" in line:
+            malformed.append(number)
+            continue
         if not line or line.startswith("#"):
             continue
         key, equals, value = line.partition("=")

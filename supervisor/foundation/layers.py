@@ -34,8 +34,8 @@ class Layer:
         return f"{self.file}:{self.entries[key].line}" if self.file else self.name
 
     def bad_value(self, key: str, expected: str) -> ConfigError:
-        # A URL or a list of names may be wrong exactly because a secret was pasted into it.
-        hidden = is_secret(key) or key.endswith(("_URL", "_ENV"))
+        # A secret may have been pasted into any of these.
+        hidden = is_secret(key) or key.endswith(("_URL", "_ENV", "_ARGS", "_COMMAND", "_TOKEN_FILE"))
         shown = "has a bad value" if hidden else f"is {self.entries[key].value[:80]!r}"
         return ConfigError(f"{self.place_of(key)}: {key} {shown}. It must be {expected}.")
 

@@ -13,7 +13,7 @@ from supervisor.foundation.layers import Layer, source_of
 from supervisor.foundation.settings import PREFIX, BoardSettings, KindSettings, LoopSettings
 from supervisor.foundation.sla import read_sla_config
 from supervisor.foundation.transport.pointer import user_pointer_path
-from supervisor.foundation.transport.token import require_private
+from supervisor.foundation.transport.token import TOKEN_SHAPE, require_private
 from supervisor.foundation.userfile import read_users_file
 from supervisor.foundation.vocabulary import AGENT_KINDS
 
@@ -69,7 +69,7 @@ def load_config(flags: Flags, environ: Mapping[str, str]) -> Config:
         state=StateDir(_anchored(loop.state_dir, loop_layers, f"{PREFIX}STATE_DIR") or places.root / "loop"),
         shared_file=places.shared_file,
         primary_kind=places.primary_kind,
-        url_is_pinned=bool(flags.url),
+        url_is_pinned="TASKD_URL" in process[0].entries,
         user_pointer=board.runtime_pointer or user_pointer_path(places.user_home, environ),
         board=board,
         board_layers=board_layers,
@@ -104,6 +104,8 @@ def _board_settings(layers: tuple[Layer, ...]) -> BoardSettings:
         if {"TASKD_TOKEN", "TASKD_TOKEN_FILE"} <= layer.entries.keys():
             place = layer.place_of("TASKD_TOKEN_FILE")
             raise ConfigError(f"{place}: TASKD_TOKEN_FILE and TASKD_TOKEN are both set. Keep one of the two.")
+        if (file := layer.entries.get("TASKD_TOKEN_FILE")) and TOKEN_SHAPE.search(file.value):
+            raise layer.bad_value(file.key, "the path of a file. The token itself goes in TASKD_TOKEN")
     board = BoardSettings.from_layers(layers)
     fields = BoardSettings.keys()
     return board.model_copy(
@@ -129,4 +131,11 @@ def _anchored(path: Path | None, layers: tuple[Layer, ...], key: str) -> Path | 
 
 
 def _named_path(text: str | None) -> Path | None:
-    return Path(text.strip()).expanduser().absolute() if text and text.strip() else None
+    if not text or not text.strip():
+        return None
+    try:
+        return Path(text.strip()).expanduser().absolute()
+    except RuntimeError:
+        raise ConfigError(
+            f"The path {text.strip()} starts with ~ and no user's name. Write ~/ for your home."
+        ) from None

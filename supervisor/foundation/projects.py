@@ -44,7 +44,7 @@ class Project:
     def is_at(self, folder: Path) -> bool:
         try:
             return self.directory().samefile(folder)
-        except ConfigError:
+        except (ConfigError, OSError):
             return False
 
 
