@@ -4,7 +4,7 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -58,6 +58,16 @@ def running_embedded(files: BoardFiles) -> Pointer | None:
     return pointer if pointer and pointer.embedded and pointer.is_live() and is_locked(files.lock) else None
 
 
+def taskpanel_pointers(config: Config) -> list[Pointer]:
+    """A real taskd writes into its data folder when another board, such as one of ours, has the user's pointer."""
+    pointers = map(read_pointer, (config.user_pointer, config.board_files.pointer))
+    return [pointer for pointer in pointers if pointer and not pointer.embedded]
+
+
+def running_taskpanel(config: Config) -> Pointer | None:
+    return next(filter(Pointer.is_live, taskpanel_pointers(config)), None)
+
+
 async def start_embedded(config: Config) -> Pointer:
     files, listen = config.board_files, listen_address(config)
     argv = [sys.executable, "-I", "-m", "supervisor.board", str(files.data_dir), listen.host, str(listen.port)]
@@ -66,12 +76,12 @@ async def start_embedded(config: Config) -> Pointer:
     env = {name: config.environ[name] for name in ("HOME", "PATH", "LANG", "LC_ALL", "TZ") if name in config.environ}
     if token := configured_token(config):
         env["TASKD_TOKEN"] = token
-    return await _start(argv, env, files.log, files.pointer)
+    return await _start(argv, env, files.log, lambda: running_embedded(files))
 
 
 async def start_taskpanel(config: Config, taskd: Path) -> Pointer:
     log = config.log_file.with_name("taskd-start.log")
-    return await _start([str(taskd)], dict(config.environ), log, config.user_pointer)
+    return await _start([str(taskd)], dict(config.environ), log, lambda: running_taskpanel(config))
 
 
 async def stop_embedded(files: BoardFiles) -> bool:
@@ -90,7 +100,7 @@ async def stop_embedded(files: BoardFiles) -> bool:
     return True
 
 
-async def _start(argv: Sequence[str], env: dict[str, str], log: Path, pointer_file: Path) -> Pointer:
+async def _start(argv: Sequence[str], env: dict[str, str], log: Path, running: Callable[[], Pointer | None]) -> Pointer:
     try:
         for folder in (log.parent.parent, log.parent):
             folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
@@ -104,7 +114,7 @@ async def _start(argv: Sequence[str], env: dict[str, str], log: Path, pointer_fi
     with anyio.move_on_after(START_TIMEOUT):
         # Another command may have started the board at the same moment, and then that one will do.
         while process.poll() in (None, 0, EXIT_ALREADY_RUNNING):
-            if (pointer := read_pointer(pointer_file)) and pointer.is_live():
+            if pointer := running():
                 with suppress(BoardUnavailable):
                     await health(pointer.url)
                     return pointer

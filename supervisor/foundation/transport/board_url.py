@@ -12,10 +12,10 @@ def normalize(url: str) -> str:
     text = url.strip()
     try:
         parts = urlsplit(text if "://" in text else f"http://{text}")
-        _ = parts.port  # reading it is what checks it
+        port = parts.port  # reading it is what checks it
     except ValueError:
         raise ValueError(_EXPECTED) from None
-    odd = "@" in parts.netloc or parts.query or not text.isprintable() or " " in text
+    odd = port == 0 or "@" in parts.netloc or parts.query or not text.isprintable() or " " in text
     if parts.scheme not in ("http", "https") or not parts.hostname or odd:
         raise ValueError(_EXPECTED)
     return f"{parts.scheme}://{parts.netloc.lower()}{parts.path.rstrip('/').removesuffix(API_BASE)}"

@@ -9,6 +9,7 @@ from httpx_sse import aconnect_sse
 
 from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.transport.envelope import unwrap
+from supervisor.foundation.transport.errors import BoardUnavailable
 from supervisor.foundation.transport.http import CONNECT_TIMEOUT, outages_of
 from supervisor.foundation.vocabulary import API_BASE
 
@@ -35,6 +36,7 @@ async def follow(client: BoardClient, on_open: Callable[[], None], on_event: Cal
         ) as source:
             if "text/event-stream" not in source.response.headers.get("content-type", ""):
                 unwrap(url, source.response.status_code, await source.response.aread())
+                raise BoardUnavailable(f"The board at {url} sent no event stream. Check any proxy before it.")
             on_open()
             async for frame in source.aiter_sse():
                 if event := _event(frame.data):

@@ -18,13 +18,20 @@ CONNECT_TIMEOUT = 5
 
 
 def http_client(url: str) -> httpx.AsyncClient:
-    return httpx.AsyncClient(
-        # Through a proxy, a loopback board's token would leave the machine.
-        trust_env=not is_loopback(url),
-        # Loading the certificate store is most of a client's cost, and plain HTTP has no use for it.
-        verify=True if url.startswith("https:") else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
-        timeout=httpx.Timeout(REQUEST_TIMEOUT, connect=CONNECT_TIMEOUT),
-    )
+    try:
+        return httpx.AsyncClient(
+            # Through a proxy, a loopback board's token would leave the machine.
+            trust_env=not is_loopback(url),
+            # Loading the certificate store is most of a client's cost, and plain HTTP has no use for it.
+            verify=True if url.startswith("https:") else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+            timeout=httpx.Timeout(REQUEST_TIMEOUT, connect=CONNECT_TIMEOUT),
+        )
+    except (ImportError, OSError, ValueError, httpx.InvalidURL):
+        # Never the error's text, which may quote a proxy's password.
+        raise BoardUnavailable(
+            f"Cannot reach the board at {url} with this environment. HTTP_PROXY, HTTPS_PROXY and ALL_PROXY must be "
+            "http:// or https:// addresses, and SSL_CERT_FILE a file of certificates."
+        ) from None
 
 
 @contextmanager

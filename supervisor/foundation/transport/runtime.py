@@ -13,8 +13,10 @@ from supervisor.foundation.transport import board_url
 from supervisor.foundation.transport.autostart import (
     configured_token,
     running_embedded,
+    running_taskpanel,
     start_embedded,
     start_taskpanel,
+    taskpanel_pointers,
 )
 from supervisor.foundation.transport.client import Address
 from supervisor.foundation.transport.errors import BoardDown, BoardUnavailable
@@ -57,8 +59,8 @@ async def _climb_ladder(config: Config, binding: Binding | None) -> Address:
                 raise
     is_ours = binding is not None and binding.is_ours
     pointers = [] if foreign else [running_embedded(config.board_files)]
-    if not is_ours and (shared := read_pointer(config.user_pointer)) and not shared.embedded and shared.is_live():
-        pointers.append(shared)
+    if not is_ours:
+        pointers.append(running_taskpanel(config))
     for pointer in filter(None, pointers):
         try:
             return await _reach(config, pointer.url)
@@ -81,9 +83,9 @@ async def _reach(config: Config, url: str) -> Address:
         return Address(url, configured_token(config) or read_token_file(files.token), is_ours=True, health=answer)
     token = configured_token(config)
     # A pointer's token is for the board that wrote it, never for whichever address is configured.
-    pointer = read_pointer(config.user_pointer)
-    if token is None and pointer and pointer.token_file and board_url.same_address(pointer.url, url):
-        token = read_token_file(pointer.token_file) if pointer.token_file.exists() else None
+    for pointer in filter(None, map(read_pointer, (config.user_pointer, files.pointer))):
+        if token is None and pointer.token_file and board_url.same_address(pointer.url, url):
+            token = read_token_file(pointer.token_file) if pointer.token_file.exists() else None
     return Address(url, token, health=answer)
 
 
@@ -92,6 +94,5 @@ def _taskd(config: Config) -> Path:
 
 
 def _taskpanel_is_installed(config: Config) -> bool:
-    pointer = read_pointer(config.user_pointer)
-    data_dirs = [config.board_files.data_dir, *([pointer.data_dir] if pointer and not pointer.embedded else [])]
+    data_dirs = [config.board_files.data_dir, *(pointer.data_dir for pointer in taskpanel_pointers(config))]
     return _taskd(config).exists() or any((folder / "board.sqlite").exists() for folder in data_dirs)
