@@ -62,11 +62,11 @@ SCHEMA_VERSION = len(MIGRATIONS)
 
 def connect(path: Path | None) -> sqlite3.Connection:
     """With no path, an empty database that is never stored."""
-    if path and not path.exists():
-        os.close(os.open(path, os.O_CREAT, PRIVATE_FILE))
     try:
+        if path and not path.exists():
+            os.close(os.open(path, os.O_CREAT, PRIVATE_FILE))
         db = sqlite3.connect(path or ":memory:", timeout=BUSY_TIMEOUT, isolation_level=None)
-    except sqlite3.Error as error:
+    except (OSError, sqlite3.Error) as error:
         raise StateError(f"Cannot open {path} ({error}). Check its permissions.") from None
     try:
         db.row_factory = sqlite3.Row
@@ -84,6 +84,8 @@ def connect(path: Path | None) -> sqlite3.Connection:
 def explain(path: Path | None, error: sqlite3.Error) -> StateError:
     if isinstance(error, sqlite3.OperationalError):
         return StateError(f"Cannot use {path} ({error}). Check the disk's free space and the file's permissions.")
+    if isinstance(error, (sqlite3.IntegrityError, sqlite3.ProgrammingError)):
+        return StateError(f"{path} is sound, but refused a change ({error}). This is a fault in Meerkat: report it.")
     return StateError(
         f"{path} is damaged ({error}), and was left as it is. Restore it from a backup, or move it aside: "
         "branches and the board are kept, but the record of runs and their cost starts empty."

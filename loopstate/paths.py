@@ -1,6 +1,7 @@
 """The names inside a state directory."""
 
 import hashlib
+import stat
 import uuid
 from dataclasses import dataclass
 from pathlib import Path
@@ -59,6 +60,9 @@ class StateDir:
 
     def create(self) -> None:
         try:
+            # Making a folder such as /tmp private would lock every other user out of it.
+            if self.path.exists() and self.path.stat().st_mode & stat.S_ISVTX:
+                raise StateError(f"{self.path} is shared between users. Name a folder inside it with --state-dir.")
             for folder in (self.path.parent, self.path, self.runs, self.path / "cards"):
                 folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
             if self.path.stat().st_mode & 0o077:

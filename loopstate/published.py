@@ -45,6 +45,8 @@ class Publisher:
         )
 
     def withdraw(self) -> None:
+        if pool_pid(self.state) not in (None, os.getpid()):
+            return  # both files are now another pool's
         self.state.session_lock.unlink(missing_ok=True)
         self._write("stopped", {}, poolPid=None, poolPidStart=None)
 
