@@ -2,8 +2,8 @@
 
     .venv/bin/python benchmarks/latency.py
 
-A card's start is timed from just before its POST to the board until its script runs. The peer, measured in the same run,
-is the least that any runner written in Python pays: one bare interpreter, which starts the same script.
+A card's start is timed from just before its POST to the board until its script runs. The peer, measured in the same
+run, is the least that any runner written in Python pays: one bare interpreter, which starts the same script.
 """
 
 import json

@@ -18,9 +18,12 @@ from supervisor.workspace.repository import base_commit, repository_root
 
 def agent_program(config: Config, kind: str) -> Sequence[str] | None:
     """Found here and passed on by its absolute path, so that a project cannot put its own in its place."""
-    first, *rest = config.kinds[kind].settings.agent_command or (kind,)
-    found = shutil.which(os.path.expanduser(first), path=config.environ.get("PATH", os.defpath))
-    return [os.path.abspath(found), *rest] if found else None
+    words = config.kinds[kind].settings.agent_command or (kind,)
+    # An env file takes the quotes off a value, so a path with spaces arrives as several words.
+    for first, *rest in dict.fromkeys((words, (" ".join(words),))):
+        if found := shutil.which(os.path.expanduser(first), path=config.environ.get("PATH", os.defpath)):
+            return [os.path.abspath(found), *rest]
+    return None
 
 
 def installed_kinds(config: Config) -> list[str]:

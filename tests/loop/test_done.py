@@ -161,3 +161,14 @@ def test_the_model_and_arguments_are_settings_of_each_kind(meerkat, repo, home):
     assert "--model=big" in codex.calls()[0]["argv"]
     assert "--effort" not in codex.calls()[0]["argv"]
     assert claude.calls()[0]["argv"][-3:] == ["--model=small", "--effort", "very high"]
+
+
+def test_an_agent_can_be_named_by_a_path_with_spaces(meerkat, repo, home, stub):
+    (home / "my tools").mkdir()
+    program = (home / "bin/claude").rename(home / "my tools/agent")
+    card = meerkat.add(repo, "One", "--body", EDIT)
+    (meerkat.root / ".env.claude").write_text(f'MEERKAT_TASKPANEL_AGENT_COMMAND="{program}"\n')
+
+    meerkat.run_until_idle()
+
+    assert meerkat.status_of(card) == "in_review"
