@@ -55,6 +55,16 @@ MIGRATIONS = (
     );
 
     CREATE TABLE waits (card_id TEXT PRIMARY KEY, reason TEXT NOT NULL, is_passing INTEGER NOT NULL);
+
+    CREATE TABLE holds (
+        scope TEXT NOT NULL,
+        cause TEXT NOT NULL,
+        reason TEXT NOT NULL,
+        until REAL,
+        PRIMARY KEY (scope, cause)
+    );
+
+    CREATE TABLE alerts (key TEXT PRIMARY KEY, first_seen REAL NOT NULL, last_seen REAL NOT NULL);
     """,
 )
 SCHEMA_VERSION = len(MIGRATIONS)

@@ -12,6 +12,7 @@ class Lane(StrEnum):
 
 
 class Phase(StrEnum):
+    INHERIT = "inherit"  # TaskPanel's loop claimed the card, and we have yet to look at it
     CLAIM = "claim"
     PREPARE = "prepare"
     SETUP = "setup"
@@ -69,6 +70,7 @@ class Tree:
     litter: tuple[str, ...] = ()  # what set-up and checks left behind
     is_set_up: bool = False
     has_work: bool = False
+    branch: str | None = None  # only where it is not lane/<name>, as in a worktree that we inherited
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,10 @@ class StateDir:
         return self.path / "board.json"
 
     @property
+    def legacy_loop_ids(self) -> Path:
+        return self.path / "legacy-loop-ids.json"
+
+    @property
     def control(self) -> Path:
         return self.path / "control"
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from loopstate.database import connect, explain
+from loopstate.holds import Holds
 from loopstate.ledger import Ledger
 from loopstate.locks import file_lock
 from loopstate.outbox import Outbox
@@ -24,6 +25,7 @@ class Store:
         self.queue = Queue(db)
         self.ledger = Ledger(db)
         self.outbox = Outbox(db)
+        self.holds = Holds(db)
 
     @cached_property
     def _queue_lock(self) -> "BaseFileLock":

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from loopstate.paths import StateDir
+from supervisor.foundation.installation import Installation
 from supervisor.foundation.layers import Layer, is_secret, value_of
 from supervisor.foundation.settings import BoardSettings, KindSettings, LoopSettings
 from supervisor.foundation.sla import SlaConfig
@@ -27,6 +28,8 @@ class KindConfig:
 @dataclass(frozen=True)
 class Config:
     root: Path
+    user_home: Path
+    installation: Installation
     home: Path  # where the agents' folders are; it never selects the state
     state: StateDir
     shared_file: Path

@@ -9,6 +9,7 @@ from supervisor.foundation import envfile
 from supervisor.foundation.allowed_keys import IDENTITY_KEYS, kind_file_warnings, shared_file_faults
 from supervisor.foundation.config import Config, KindConfig, kind_file
 from supervisor.foundation.errors import ConfigError
+from supervisor.foundation.installation import DEFAULT_ROOT_NAME, Installation, read_installation
 from supervisor.foundation.layers import Layer, source_of
 from supervisor.foundation.settings import PREFIX, BoardSettings, KindSettings, LoopSettings
 from supervisor.foundation.sla import read_sla_config
@@ -38,13 +39,17 @@ class Places:
     root: Path
     shared_file: Path
     primary_kind: str
+    installation: Installation
 
 
 def find_places(flags: Flags, environ: Mapping[str, str]) -> Places:
     user_home = Path(environ.get("HOME") or Path.home())
-    root = _named_path(environ.get(f"{PREFIX}CONFIG_DIR")) or user_home / ".meerkat-taskpanel"
-    shared_file = _named_path(flags.env_file) or _named_path(environ.get(f"{PREFIX}ENV_FILE")) or root / ".env"
-    return Places(user_home, root, shared_file, flags.actor_kind or AGENT_KINDS[0])
+    default = user_home / DEFAULT_ROOT_NAME
+    root = _named_path(environ.get(f"{PREFIX}CONFIG_DIR")) or Path(read_installation(default).config_root or default)
+    recorded = read_installation(root)
+    named_file = _named_path(flags.env_file) or _named_path(environ.get(f"{PREFIX}ENV_FILE"))
+    shared_file = named_file or Path(recorded.shared_file or root / ".env")
+    return Places(user_home, root, shared_file, flags.actor_kind or recorded.primary_kind or AGENT_KINDS[0], recorded)
 
 
 def load_config(flags: Flags, environ: Mapping[str, str]) -> Config:
@@ -61,10 +66,12 @@ def load_config(flags: Flags, environ: Mapping[str, str]) -> Config:
 
     board_layers = (*process, primary.only(*IDENTITY_KEYS), shared)
     board = _board_settings(board_layers)
-    loop_layers = (*process, primary)
+    loop_layers = (*process, primary, Layer.of_values("kept from TaskPanel", places.installation.settings))
     loop = LoopSettings.from_layers(loop_layers)
     return Config(
         root=places.root,
+        user_home=places.user_home,
+        installation=places.installation,
         home=_named_path(flags.home) or places.user_home,
         state=StateDir(_anchored(loop.state_dir, loop_layers, f"{PREFIX}STATE_DIR") or places.root / "loop"),
         shared_file=places.shared_file,

@@ -7,7 +7,8 @@ from supervisor.workspace.worktree import Worktree
 
 
 def worktree_of(job: Job) -> Worktree | None:
-    return Worktree(Path(job.order.repository), job.tree.name) if job.order.repository and job.tree else None
+    repository, tree = job.order.repository, job.tree
+    return Worktree(Path(repository), tree.name, tree.branch) if repository and tree else None
 
 
 def branch_of(job: Job) -> str | None:

@@ -41,6 +41,7 @@ _HERE = ("--git-dir=.git", "--work-tree=.")
 class Worktree:
     root: Path
     name: str
+    named_branch: str | None = None
 
     @property
     def path(self) -> Path:
@@ -48,7 +49,7 @@ class Worktree:
 
     @property
     def branch(self) -> str:
-        return f"{LANE}/{self.name}"
+        return self.named_branch or f"{LANE}/{self.name}"
 
     @property
     def ref(self) -> str:

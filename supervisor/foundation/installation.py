@@ -1,0 +1,56 @@
+"""What an install has recorded, so that later commands and the service agree on where everything is."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from loopstate.files import PRIVATE_FOLDER, create_once, write_json
+from supervisor.foundation.errors import ConfigError
+
+FORMAT_VERSION = 1
+DEFAULT_ROOT_NAME = ".meerkat-taskpanel"
+
+
+@dataclass(frozen=True)
+class Installation:
+    config_root: str | None = None  # only in the default root's record: the root that is used in its place
+    primary_kind: str | None = None
+    shared_file: str | None = None
+    from_taskpanel: bool = False
+    settings: Mapping[str, str] = field(default_factory=dict)  # they replace defaults, so any file beats them
+
+
+def installation_folder(root: Path) -> Path:
+    return root / "installation"
+
+
+def create_installation_folder(root: Path) -> Path:
+    folder = installation_folder(root)
+    for each in (root, folder):
+        each.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
+    create_once(folder / ".gitignore", "*\n")  # a config root is often a git checkout
+    return folder
+
+
+def record_file(root: Path) -> Path:
+    return installation_folder(root) / "record.json"
+
+
+def read_installation(root: Path) -> Installation:
+    try:
+        fields = json.loads(record_file(root).read_bytes())
+        if fields.pop("version") <= FORMAT_VERSION:
+            return Installation(**fields)
+    except (FileNotFoundError, NotADirectoryError):
+        return Installation()
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        pass
+    raise ConfigError(
+        f"{record_file(root)} is unreadable, or from a newer Meerkat. Upgrade, or restore it from a backup."
+    )
+
+
+def write_installation(root: Path, installation: Installation) -> None:
+    create_installation_folder(root)
+    write_json(record_file(root), {"version": FORMAT_VERSION, **asdict(installation)})

@@ -1,0 +1,1 @@
+"""Installing: the program, the service, and taking over from TaskPanel's loop."""
