@@ -1,0 +1,1 @@
+"""The state that TaskPanel's Node loop leaves behind. Nothing here writes to it."""
