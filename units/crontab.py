@@ -11,7 +11,7 @@ def read_crontab(host: Host) -> bytes:
     if done.returncode and b"no crontab for" in done.stderr:
         return b""
     require_success(done, REMEDY)
-    return done.stdout
+    return _with_carriage_returns(host, done.stdout) if rb"\r" in done.stdout else done.stdout
 
 
 def write_crontab(host: Host, table: bytes) -> None:
@@ -39,3 +39,9 @@ def split_at_block(table: bytes, begin: str, end: str) -> tuple[bytes, bytes, by
         )
     first, last = found
     return b"".join(lines[:first]), b"".join(lines[first : last + 1]), b"".join(lines[last + 1 :])
+
+
+def _with_carriage_returns(host: Host, listing: bytes) -> bytes:
+    """Debian lists a carriage return as a backslash and an r. Only an editor is given the true bytes."""
+    shown = Host(host.home, {**host.environ, "VISUAL": "cat", "EDITOR": "cat"}).run("crontab", "-e").stdout
+    return shown if shown.replace(b"\r", rb"\r") == listing else listing

@@ -53,8 +53,8 @@ NOT_INSTALLED = UnitState(installed=False, loaded=False, current=False)
 
 class Manager(Protocol):
     name: str
-    # Whether stopping, restarting, installing and uninstalling signal the running supervisor. If not, the caller must
-    # end it: before `install` and `restart`, and after `stop` and `uninstall`.
+    # Whether stopping, restarting, installing and uninstalling signal the running supervisor. If not, the caller ends
+    # it after `stop` or `uninstall`. To replace it, stop it first, or cron may start the old unit again in between.
     owns_process: bool
 
     def unavailable(self) -> str | None:
