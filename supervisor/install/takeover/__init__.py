@@ -1,0 +1,1 @@
+"""Taking over from TaskPanel's Node loop, and the way back."""

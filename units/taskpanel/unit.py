@@ -1,0 +1,103 @@
+"""One old unit, and what its command line gives away about the installation."""
+
+import os
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from units.commands import Host
+from units.service import ServiceError
+
+DAEMONS = ("session", "subscribe", "pool")
+CLOCKS = ("ping", "continue", "poll", "patrol")
+STOP_TIMEOUT = 120
+
+_AGENT_DIRS = (".claude", ".codex", ".agents")
+_PROGRAM = "/src/cli/index.mjs"
+
+
+@dataclass(frozen=True)
+class OldUnit:
+    scheduler: str
+    name: str
+    words: tuple[str, ...] = ()  # its variables as NAME=VALUE, and its command line
+    file: str | None = None  # launchd: the plist that it was loaded from
+    is_enabled: bool = True  # systemd keeps these two apart
+    is_active: bool = True
+    lines: str = ""  # cron: its part of the crontab
+    follows: str = ""  # cron: a digest of all that stood before that part
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.scheduler})"
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        return self.scheduler, self.lines or self.name
+
+    @property
+    def kind(self) -> str | None:
+        return self._value("--actor-kind")
+
+    @property
+    def program_root(self) -> Path | None:
+        programs = (Path(word.removesuffix(_PROGRAM)) for word in self.words if word.endswith(_PROGRAM))
+        return next(filter(Path.is_absolute, programs), None)
+
+    @property
+    def config_root(self) -> Path | None:
+        if named := self._path("MEERKAT_TASKPANEL_CONFIG_DIR"):
+            return named
+        log = self._path("--log")
+        # Early revisions log into the state directory, which says nothing about the root.
+        if log and log.parent.name == "logs" and log.parent != self.state_dir:
+            return log.parent.parent
+        return self.program_root
+
+    @property
+    def state_dir(self) -> Path | None:
+        file = self._path("--state")
+        return self._path("--state-dir") or (file.parent if file else self._path("MEERKAT_TASKPANEL_STATE_DIR"))
+
+    @property
+    def shared_file(self) -> Path | None:
+        return self._path("--env-file") or self._path("MEERKAT_TASKPANEL_ENV_FILE")
+
+    def _value(self, name: str) -> str | None:
+        for word, following in zip(self.words, (*self.words[1:], None), strict=False):
+            if word == name:
+                return following
+            if word.startswith(f"{name}="):
+                return word.removeprefix(f"{name}=")
+        return None
+
+    def _path(self, name: str) -> Path | None:
+        value = self._value(name)
+        return Path(os.path.normpath(value)) if value and os.path.isabs(value) else None
+
+
+def rendered_files(host: Host, scheduler: str, pattern: str) -> Iterator[Path]:
+    for name in _AGENT_DIRS:
+        yield from sorted((host.home / name / "scheduling" / scheduler).glob(pattern))
+
+
+def read_text(file: Path) -> str:
+    """A file that cannot be read is no evidence."""
+    try:
+        return os.fsdecode(file.read_bytes())
+    except OSError:
+        return ""
+
+
+def split_words(text: str) -> list[str]:
+    try:
+        return shlex.split(text)
+    except ValueError:
+        return text.split()
+
+
+def require(host: Host, *argv: str) -> None:
+    done = host.run(*argv, timeout=STOP_TIMEOUT)
+    if done.returncode:
+        complaint = os.fsdecode(done.stderr).strip() or f"exit status {done.returncode}"
+        raise ServiceError(f"`{shlex.join(argv)}` failed: {complaint}")
