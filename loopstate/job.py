@@ -67,7 +67,9 @@ class Tree:
     start: str | None = None  # None until the worktree is complete
     head: str | None = None  # the commit that the checks ran on
     copied: tuple[str, ...] = ()
-    litter: tuple[str, ...] = ()  # what set-up and checks left behind
+    litter: tuple[str, ...] = ()  # what set-up left behind
+    check_litter: tuple[str, ...] = ()  # what the checks did, unless the work has changed it since
+    left_out: tuple[str, ...] = ()  # what the work wrote where git ignores it
     is_set_up: bool = False
     has_work: bool = False
     branch: str | None = None  # only where it is not lane/<name>, as in a worktree that we inherited
@@ -88,13 +90,14 @@ class Job:
     summary: str = ""  # the agent's closing words
     denied: tuple[str, ...] = ()  # tools that it was not allowed to use
     work_exit_code: int | None = None
-    work_began_at: float | None = None
+    work_is_done: bool = False  # its last run succeeded
+    changed_folder: bool = False  # in a plain folder, which has no diff
     attempts: int = 0
     outages: int = 0
     interruptions: int = 0
     checks_passed: int = 0
     notes: tuple[str, ...] = ()
-    skips_work: bool = False  # the work is done, and only committing it failed
+    is_recheck: bool = False  # the checks changed files, and are run again on the result
     is_parked: bool = False  # it holds no slot, and the tick gives it one again
     not_before: float = 0
     reason: str | None = None  # why it is parked, or why it failed

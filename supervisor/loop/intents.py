@@ -6,6 +6,7 @@ from loopstate.outbox import Errand, Intent
 from supervisor.foundation.text import count, one_line, printable
 from supervisor.foundation.vocabulary import Json
 from supervisor.loop.workplace import branch_of
+from supervisor.workspace.git import listed
 
 COMMAND_LIMIT = 500
 MAX_ANCHORS = 64
@@ -57,7 +58,13 @@ def _conclusion(job: Job, host: str) -> str:
     verdict = f"Checked: {count(len(checks), 'check')} passed." if checks else "Delivered unchecked: it has no check."
     place = f"on the branch {branch}" if (branch := branch_of(job)) else "in the project's folder"
     said = [f"\nThe agent said: {job.summary}"] if job.summary else []
-    return "\n".join([f"{verdict} The work is {place}, on {host}.", *job.notes, *said])
+    ignored = [left_out(job)] if job.tree and job.tree.left_out else []
+    return "\n".join([f"{verdict} The work is {place}, on {host}.", *job.notes, *ignored, *said])
+
+
+def left_out(job: Job) -> str:
+    paths = job.tree.left_out if job.tree else ()
+    return f"These were written but not committed, since git ignores them: {listed(paths)}."
 
 
 def _command(text: str, exit_code: int) -> Json:

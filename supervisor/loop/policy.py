@@ -74,7 +74,8 @@ def _remember_work(job: Job, ended: Ended) -> Job:
     job = replace(job, work_exit_code=ended.run.exit_code)
     reading = ended.reading
     if reading is None:
-        return job
+        again = "The script was interrupted, and was run again from its start on what it had done by then."
+        return with_notes(job, again) if ended.run.outcome in (Outcome.STOPPED, Outcome.LOST) else job
     job = replace(job, conversation=reading.conversation or job.conversation, denied=reading.denied)
     # An agent that ended before its first answer may never have seen the prompt.
     if reading.finished or reading.final_text or reading.usage.tokens or reading.open_tools:
@@ -87,10 +88,10 @@ def _advance(job: Job) -> Job:
         case Phase.SETUP:
             return after_setup(job)
         case Phase.WORK:
-            return replace(job, phase=Phase.COMMIT, outages=0)
+            return replace(job, phase=Phase.COMMIT, outages=0, work_is_done=True, feedback=None, is_recheck=False)
         case Phase.COMMIT:
             note = "Meerkat committed what the agent left uncommitted."
-            return begin_checks(job if job.order.script else with_notes(job, note))
+            return begin_checks(job if job.order.script or job.is_recheck else with_notes(job, note))
         case _:
             return replace(job, checks_passed=job.checks_passed + 1)
 
@@ -99,7 +100,7 @@ def after_setup(job: Job) -> Job:
     job = replace(job, tree=job.tree and replace(job.tree, is_set_up=True))
     if job.lane == Lane.TRIAL:
         return begin_checks(job)
-    return replace(job, phase=Phase.COMMIT if job.skips_work else Phase.WORK, skips_work=False)
+    return replace(job, phase=Phase.COMMIT if job.work_is_done and not job.feedback else Phase.WORK)
 
 
 def begin_checks(job: Job) -> Job:
@@ -133,7 +134,19 @@ def _after_agent_failure(job: Job, ended: Ended, what: str, now: float, backoff:
 
 def after_no_change(job: Job) -> Decision:
     denied = f" It was denied these tools: {', '.join(job.denied)}." if job.denied else ""
-    return send_back(job, f"The agent finished, but changed nothing.{denied}")
+    ignored = f" {intents.left_out(job)}" if job.tree and job.tree.left_out else ""
+    return send_back(job, f"The agent finished, but changed nothing.{denied}{ignored}")
+
+
+def after_checks(job: Job, host: str, *, changed_by_checks: bool) -> Decision:
+    """What passed must be what we deliver, so a check that fixes files has its fixes committed and checked."""
+    if changed_by_checks and not job.is_recheck:
+        job = with_notes(job, "The checks changed tracked files. That was committed, and checked again.")
+        return Decision(replace(job, phase=Phase.COMMIT, is_recheck=True))
+    if changed_by_checks:
+        job = with_notes(job, "The checks change tracked files each time. Their last changes are not committed.")
+    job = _finish(job, Result.PASSED, None)
+    return Decision(job, (intents.delivery(job, host),) if job.lane == Lane.WORKER else ())
 
 
 def send_back(job: Job, what: str, output: str = "") -> Decision:
@@ -149,11 +162,6 @@ def send_back(job: Job, what: str, output: str = "") -> Decision:
 
 def park(job: Job, reason: str, until: float) -> Decision:
     return Decision(replace(job, is_parked=True, reason=reason, not_before=until))
-
-
-def deliver(job: Job, host: str) -> Decision:
-    job = _finish(job, Result.PASSED, None)
-    return Decision(job, (intents.delivery(job, host),) if job.lane == Lane.WORKER else ())
 
 
 def fail(job: Job, what: str, output: str = "", *, blocked_reason: str = "resource") -> Decision:

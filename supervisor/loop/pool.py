@@ -15,7 +15,7 @@ from loopstate.job import Job, Lane, Phase, Result
 from loopstate.ledger import Run
 from supervisor.foundation.errors import MeerkatError
 from supervisor.keeper import handle
-from supervisor.loop import policy, steps
+from supervisor.loop import policy, steps, trees
 from supervisor.loop.context import Context
 from supervisor.loop.runs import CardIsHeld, follow_run
 from supervisor.loop.trouble import Trouble
@@ -64,7 +64,7 @@ class Pool:
             return False
         if run := store.ledger.open_run(job_id):
             if ended := await follow_run(context, job, run):
-                job = await steps.note_litter(context, job, ended)
+                job = await trees.observe(context, job, ended.run)
                 await self._record(
                     policy.after_run(job, ended, time.time(), context.config.loop.retry_backoff), ended.run
                 )
@@ -82,8 +82,7 @@ class Pool:
 
     async def _act(self, job: Job) -> policy.Decision | None:
         if job.phase not in (Phase.CLAIM, Phase.PREPARE) and not working_directory(job).is_dir():
-            is_done = job.phase in (Phase.COMMIT, Phase.CHECK)
-            return policy.Decision(replace(job, phase=Phase.PREPARE, skips_work=is_done or job.skips_work))
+            return policy.Decision(replace(job, phase=Phase.PREPARE))
         try:
             return await steps.STEPS[job.phase](self.context, job)
         except CardIsHeld as held:
@@ -94,7 +93,7 @@ class Pool:
     async def _record(self, decision: policy.Decision, ended: Run | None = None) -> None:
         job = decision.job
         if not job.is_active:
-            await steps.clear_trial(job)
+            await trees.clear_trial(job)
         self.context.record(decision, ended)
         _announce(job, ended)
         await anyio.lowlevel.checkpoint()

@@ -80,6 +80,12 @@ async def head(worktree: Worktree) -> str:
     return await worktree.git("rev-parse", "--verify", "HEAD")
 
 
+async def differs_from(worktree: Worktree, commit: str) -> bool:
+    """Whether HEAD has left ``commit``, or a tracked file is not as it is there."""
+    edits = await worktree.git("status", "--porcelain", "--untracked-files=no", "--ignore-submodules=untracked")
+    return bool(edits) or await head(worktree) != commit
+
+
 async def has_changes(worktree: Worktree, start: str) -> bool:
     return bool(await worktree.git("diff-tree", "--ignore-submodules=none", "--end-of-options", start, "HEAD", "--"))
 

@@ -1,4 +1,4 @@
-"""A project that is no repository has no diff, so file times are our only evidence of work."""
+"""Where git keeps no record, as in a project that is no repository, file times are our only evidence of work."""
 
 import os
 import time

@@ -3,7 +3,7 @@
 import os
 import signal
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -102,7 +102,7 @@ def readable(text: str) -> str:
     return os.fsencode(text).decode(errors="replace")
 
 
-def listed(paths: list[str], limit: int = 10) -> str:
+def listed(paths: Sequence[str], limit: int = 10) -> str:
     rest = f" and {len(paths) - limit} more" if len(paths) > limit else ""
     return readable(", ".join(paths[:limit])) + rest
 

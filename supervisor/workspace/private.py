@@ -11,6 +11,7 @@ import anyio
 
 from loopstate.files import write_atomic
 from supervisor.foundation.brief import PROCESS_DIR
+from supervisor.workspace.folder import changed_since
 from supervisor.workspace.git import WorkspaceError, git, records
 from supervisor.workspace.repository import WORKTREES
 from supervisor.workspace.worktree import Worktree, delete_path
@@ -50,6 +51,26 @@ async def untracked(worktree: Worktree, *, env: Mapping[str, str] | None = None)
     collapsed = ("--directory", "--no-empty-directory")
     paths = records(await worktree.git("ls-files", "-z", "--others", "--exclude-standard", *collapsed, env=env))
     return [path.removesuffix("/") for path in paths]
+
+
+async def written_but_ignored(worktree: Worktree, since: float, *, env: Mapping[str, str]) -> list[str]:
+    """Ignored files and folders that have changed, apart from caches. They are on no branch, so nobody reviews them."""
+    options = ("--others", "--ignored", "--exclude-standard", "--directory")
+    paths = [PurePosixPath(path) for path in records(await worktree.git("ls-files", "-z", *options, env=env))]
+    unremarkable = [PROCESS_DIR, *(cache.removesuffix("/") for cache in CACHES)]
+    # Git also lists a folder that holds only ignored files, and then those say it better.
+    innermost = set(paths) - {parent for path in paths for parent in path.parents}
+    return await changed_among(
+        worktree,
+        [str(path) for path in sorted(innermost) if not any(fnmatchcase(path.name, name) for name in unremarkable)],
+        since,
+    )
+
+
+async def changed_among(worktree: Worktree, paths: Sequence[str], since: float) -> list[str]:
+    return await anyio.to_thread.run_sync(
+        lambda: [path for path in paths if changed_since(worktree.path / path, since)]
+    )
 
 
 async def undo_changes(worktree: Worktree) -> None:

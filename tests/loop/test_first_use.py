@@ -49,3 +49,17 @@ def test_a_failing_set_up_holds_even_a_card_with_its_own_check_until_it_is_retri
     meerkat.run_until_idle()
 
     assert meerkat.status_of(card) == "in_review"
+
+
+def test_a_base_that_breaks_later_holds_cards_but_not_those_built_on_its_fix(meerkat, repo):
+    meerkat("project", "add", repo, "--verify", "! test -f broken")
+    meerkat.add(repo, "Early", "--run", "true")
+    meerkat.run_until_idle()
+    commit_files(repo, {"broken": ""})
+    held = meerkat.add(repo, "Held", "--run", "true")
+    fix = meerkat.add(repo, "Mend", "--run", "rm broken", "--verify", "! test -f broken")
+    stacked = meerkat.add(repo, "On the fix", "--run", "true", "--after", fix)
+
+    meerkat.run_until_idle()
+
+    assert [meerkat.status_of(card) for card in (held, fix, stacked)] == ["todo", "in_review", "in_review"]

@@ -182,12 +182,14 @@ def test_a_project_that_is_one_folder_of_a_repository_is_worked_on_there(meerkat
     assert Path(meerkat.show(card)["worktree"]) == repo / ".worktrees" / card / "web"
 
 
-def test_a_retry_with_nothing_done_starts_from_the_mended_base(meerkat, repo):
-    card = meerkat.add(repo, "Needs a file", "--run", "cp needed result")
-    meerkat.run_until_idle()
-    commit_files(repo, {"needed": "here\n"})
+def test_what_is_delivered_is_what_passed_the_checks(meerkat, repo, stub):
+    fixing = meerkat.add(repo, "Format", "--run", "echo bad > a", "--verify", "echo good > a")
+    snapshot = "[ -f snap ] || echo wrong > snap; grep right snap"
+    adopting = meerkat.add(repo, "Snapshot", "--body", f"{EDIT}\n2> RUN: echo right > snap", "--verify", snapshot)
 
-    meerkat("retry", card)
     meerkat.run_until_idle()
 
-    assert (meerkat.status_of(card), changed(repo, card)) == ("in_review", ["result"])
+    assert git(repo, "show", f"{meerkat.report(fixing)['evidence'][0]['sha']}:a") == "good"
+    assert len(meerkat.runs(fixing, "check")) == 2
+    assert git(repo, "show", f"lane/{adopting}:snap") == "right"
+    assert "ignores" not in meerkat.report(adopting)["conclusion"]

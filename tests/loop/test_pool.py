@@ -206,3 +206,14 @@ def refusing_proxy():
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         yield f"http://127.0.0.1:{reserved.getsockname()[1]}"
+
+
+def test_a_bad_setting_does_not_keep_anything_from_being_stopped(meerkat):
+    supervisor = meerkat.start()
+    eventually((meerkat.root / ".data/runtime.json").exists)
+    (meerkat.root / ".env").write_text("TASKD_TYPO=1\n")
+
+    meerkat("stop")
+
+    assert supervisor.wait() == 0
+    assert meerkat.json("board", "stop") == {"was_running": True}

@@ -1,0 +1,137 @@
+"""A job's worktree: making it ready, and seeing what each run has done to it."""
+
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import anyio
+
+from loopstate.job import Job, Lane, Phase, Tree
+from loopstate.ledger import Outcome, Run
+from supervisor.foundation.brief import card_file, remove_brief, write_brief
+from supervisor.foundation.errors import MeerkatError
+from supervisor.loop.context import Context
+from supervisor.loop.policy import Decision
+from supervisor.loop.ports import free_block
+from supervisor.loop.workplace import working_directory, worktree_of
+from supervisor.workspace import private, repository
+from supervisor.workspace import worktree as worktrees
+from supervisor.workspace.folder import changed_since
+from supervisor.workspace.git import WorkspaceError, try_git
+from supervisor.workspace.worktree import Worktree
+
+
+async def prepare(context: Context, job: Job) -> Decision:
+    order = job.order
+    if order.repository and not job.tree:
+        # The name is stored before the worktree is made, so that a second try finds the first one's remains.
+        root, is_trial = Path(order.repository), job.lane == Lane.TRIAL
+        name = order.identifier if is_trial else await worktrees.unused_name(root, order.identifier)
+        return Decision(replace(job, tree=Tree(name)))
+    if (worktree := worktree_of(job)) and job.tree:
+        if job.lane == Lane.TRIAL:
+            tree = await _make_scratch(job, worktree)
+        elif job.tree.start is None:
+            tree = await _make(job, worktree)
+        elif worktree.path.exists() or await repository.find_commit(worktree.root, worktree.ref):
+            tree = await _reopen(job, worktree, job.tree)
+        else:
+            # Deleting both the worktree and its branch is how a user starts a card over.
+            return Decision(Job(job.id, job.lane, order, job.phase, claim_version=job.claim_version))
+        copied = await private.copy_files(worktree, order.recipe.copy)
+        job = replace(job, tree=replace(tree, copied=tuple(dict.fromkeys((*tree.copied, *copied)))))
+    folder = working_directory(job)
+    if not folder.is_dir():
+        raise MeerkatError(f"The folder {folder} is missing. Bring it back, then retry the card.")
+    if worktree and job.lane == Lane.WORKER:
+        _move_brief(Path(order.folder), folder, order.identifier)
+    context.stale_briefs.add(job.id)
+    context.brief_bell.ring()
+    taken = [other.first_port for other in context.store.queue.active()]
+    return Decision(replace(job, phase=Phase.SETUP, first_port=job.first_port or free_block(taken)))
+
+
+async def _make_scratch(job: Job, worktree: Worktree) -> Tree:
+    assert job.order.base
+    await worktrees.create_scratch(worktree, job.order.base)
+    return Tree(worktree.name, start=job.order.base)
+
+
+async def _make(job: Job, worktree: Worktree) -> Tree:
+    order, root = job.order, worktree.root
+    assert order.base
+    unmerged = [commit for commit in order.predecessors if not await repository.is_ancestor(root, commit, order.base)]
+    needs_base = order.needs_base or len(unmerged) < len(order.predecessors)
+    first, *rest = [*unmerged, order.base] if needs_base else unmerged
+    return Tree(worktree.name, await worktrees.create(worktree, first, rest, env=await repository.identity_env(root)))
+
+
+async def _reopen(job: Job, worktree: Worktree, tree: Tree) -> Tree:
+    if (worktree.path / ".git").is_file():
+        await try_git(worktree.root, "worktree", "repair", str(worktree.path))  # the repository may have moved
+    if await worktrees.restore(worktree):
+        tree = replace(tree, is_set_up=False)
+    # A card with no commit of its own starts again from today's base, which may hold the fix.
+    base = job.order.base
+    if base and base != tree.start and await repository.is_ancestor(worktree.root, worktree.ref, base):
+        gently = ("--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures")
+        if (await worktree.try_git("merge", *gently, base)).ok:
+            tree = replace(tree, start=base, is_set_up=False)
+    return tree
+
+
+def _move_brief(project: Path, worktree: Path, identifier: str) -> None:
+    """The brief was written before the claim, when there was no worktree to put it in."""
+    with suppress(FileNotFoundError):
+        write_brief(worktree, identifier, (project / card_file(identifier)).read_text(encoding="utf-8"))
+        remove_brief(project, identifier)
+
+
+async def observe(context: Context, job: Job, run: Run) -> Job:
+    """Tell the work from what set-up and checks leave behind, which is never committed."""
+    worktree, tree = worktree_of(job), job.tree
+    if job.lane == Lane.TRIAL:
+        return job
+    if worktree and tree:
+        # A worktree that is too broken to ask is reported by the next step, and this run's result is kept.
+        with suppress(WorkspaceError):
+            job = replace(job, tree=await _observe_tree(worktree, tree, run, await git_variables(context, job)))
+    elif run.phase == Phase.WORK and not (job.order.script or job.changed_folder):
+        changed = await anyio.to_thread.run_sync(changed_since, working_directory(job), run.started_at)
+        job = replace(job, changed_folder=changed)
+    return job
+
+
+async def _observe_tree(worktree: Worktree, tree: Tree, run: Run, env: dict[str, str]) -> Tree:
+    if run.phase == Phase.SETUP and not tree.has_work:
+        if run.outcome == Outcome.SUCCEEDED:
+            await private.undo_changes(worktree)
+        return replace(tree, litter=(*tree.litter, *await private.untracked(worktree, env=env)))
+    if run.phase == Phase.CHECK:
+        return replace(tree, check_litter=(*tree.check_litter, *await private.untracked(worktree, env=env)))
+    if run.phase == Phase.WORK:
+        # A snapshot that a failing check wrote is the agent's work once the agent has put it right.
+        adopted = await private.changed_among(worktree, tree.check_litter, run.started_at)
+        ignored = await private.written_but_ignored(worktree, run.started_at, env=env)
+        return replace(
+            tree,
+            check_litter=tuple(path for path in tree.check_litter if path not in adopted),
+            left_out=tuple(dict.fromkeys(path for path in (*tree.left_out, *ignored) if path not in adopted)),
+        )
+    return tree
+
+
+async def clear_trial(job: Job) -> None:
+    if job.lane == Lane.TRIAL and (worktree := worktree_of(job)):
+        with suppress(WorkspaceError):
+            await worktrees.discard_scratch(worktree)
+
+
+async def git_variables(context: Context, job: Job) -> dict[str, str]:
+    """Under these, git has an identity to commit with, and ignores what must stay out of the branch."""
+    worktree = worktree_of(job)
+    if not (worktree and job.tree):
+        return {}
+    rules = context.config.state.card_lock(job.id).with_suffix(".ignore")
+    ignoring = await private.ignore_env(worktree, (*job.tree.copied, *job.tree.litter, *job.tree.check_litter), rules)
+    return await repository.identity_env(worktree.root) | ignoring
