@@ -1,15 +1,20 @@
 #!/bin/sh
-# ./install.sh --demo   sets up .venv in this checkout, and runs a few script cards on a sample repository.
+# Installs Meerkat as a service. This only finds a Python; ./install.sh --help says the rest.
 set -eu
 
 checkout=$(CDPATH='' cd -- "$(dirname -- "$0")" && pwd)
+bootstrap=$checkout/supervisor/install/bootstrap.py
 
-if [ "${1-}" != --demo ] || [ $# -ne 1 ]; then
-  echo "usage: ./install.sh --demo" >&2
-  exit 2
+for python in python3 python3.14 python3.13 python3.12 python3.11; do
+  # Debian's Python comes without ensurepip, and then only uv can fill an environment.
+  if "$python" -I -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+    exec "$python" -I -B "$bootstrap" "$@"
+  fi
+done
+if command -v uv >/dev/null 2>&1; then
+  exec uv run --quiet --no-project --python '>=3.11' python -I -B "$bootstrap" --with-uv "$@"
 fi
 
-# No cache, so that the demo leaves nothing in the user's home.
-PIP_NO_CACHE_DIR=1 "$checkout/.ci/venv" "$checkout/.venv" ""
-"$checkout/.venv/bin/meerkat" demo
-echo "Try it on a repository of yours: $checkout/.venv/bin/meerkat add \"…\""
+echo "install.sh: Meerkat needs Python 3.11 or newer with its venv module (on Debian: python3-venv), or uv." >&2
+echo "Install one of them, then run this again." >&2
+exit 1

@@ -36,12 +36,15 @@ class Publisher:
         lock = {"version": 1, "pid": os.getpid(), "pidStart": self.pid_start, "token": str(uuid.uuid4())}
         write_atomic(self.state.session_lock, json.dumps({**lock, "at": to_iso(time.time())}) + "\n", durable=False)
 
-    def publish(self, sessions: Mapping[str, Any], *, last_tick_at: float | None, turn_timeout: float) -> None:
+    def publish(
+        self, sessions: Mapping[str, Any], *, last_tick_at: float | None, turn_timeout: float, **more: object
+    ) -> None:
         self._write(
             "running",
             sessions,
             lastTickOkAt=last_tick_at and to_iso(last_tick_at),
             turnTimeoutMs=round(turn_timeout * 1000),
+            **more,
         )
 
     def withdraw(self) -> None:

@@ -11,7 +11,7 @@ from loopstate.job import Job
 @dataclass(frozen=True)
 class Wait:
     reason: str
-    is_passing: bool = False  # a running supervisor ends it without anyone's help
+    is_passing: bool = False  # whatever ends it also wakes the supervisor
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ def serve() -> None:
     from supervisor.board.server import serve as serve_board
     from supervisor.foundation.transport.autostart import configured_token, listen_address
 
-    config = load()
+    config = load(writes=False)
     listen, files = listen_address(config), config.board_files
 
     def announce(url: str) -> None:
@@ -40,7 +40,7 @@ async def stop() -> None:
     from supervisor.foundation.transport.autostart import stop_embedded
     from supervisor.loop import control
 
-    config = load()
+    config = load(only_places=True)
     was_running = await stop_embedded(config.board_files)
     result({"was_running": was_running}, "The board has stopped." if was_running else "The board was not running.")
     if was_running and control.is_running(config.state):

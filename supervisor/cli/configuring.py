@@ -24,7 +24,7 @@ def list_() -> None:
     from supervisor.foundation.settings import PREFIX
     from supervisor.operations.settings import list_settings
 
-    loaded = load()
+    loaded = load(writes=False)
     rows = list(list_settings(loaded))
     lines = [
         (
@@ -72,7 +72,7 @@ def _write(name: str, value: str | None, kind: str | None) -> None:
     if os.environ.get(key, "").strip():
         remark(f"{key} is also set in this shell's environment, which beats the file.")
     try:
-        control.wake(load().state)
+        control.wake(load(writes=False, warn=False).state)
     except ConfigError as error:
         remark(f"The settings still do not load. {error.message}")
 

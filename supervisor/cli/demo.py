@@ -63,6 +63,7 @@ def demo() -> None:
     click.echo(
         "\nThree cards passed the check and wait on their branches; the second was built on the first."
         "\nThe fourth broke the check, so it was blocked. The sample and its board have been removed."
+        f"\nThe command is {Path(sys.executable).with_name('meerkat')}"
     )
 
 

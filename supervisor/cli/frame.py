@@ -78,10 +78,18 @@ def flags() -> "Flags":
     return Flags(**{name: value for name, value in _given().items() if name != "json"})
 
 
-def load() -> "Config":
+def load(*, writes: bool = True, warn: bool = True, only_places: bool = False) -> "Config":
+    """State that waits to be migrated stops a command that ``writes``, and is pointed out to any other."""
+    from supervisor.cli.guard import why_unmigrated
     from supervisor.foundation.loader import load_config
 
-    return load_config(flags(), os.environ)
+    config = load_config(flags(), os.environ, only_places=only_places)
+    if not only_places and (refusal := why_unmigrated(config)):
+        if writes:
+            raise refusal
+        if warn:
+            remark(f"Warning: {refusal.message}")
+    return config
 
 
 def wants_json() -> bool:

@@ -1,11 +1,14 @@
 """The supervisor's log: logfmt in a rotated file, and short lines on standard error."""
 
 import logging
+import os
+import shutil
 import sys
 import time
 from collections.abc import MutableMapping
 from contextlib import suppress
 from logging.handlers import RotatingFileHandler
+from pathlib import Path
 from typing import Any
 
 import structlog
@@ -15,10 +18,19 @@ from loopstate.timestamps import to_iso
 from supervisor.foundation.config import Config
 from supervisor.foundation.text import printable
 
+SERVICE_LOG_BYTES = 1024 * 1024
 _LEVELS = {"debug": logging.DEBUG, "info": logging.INFO, "warn": logging.WARNING, "error": logging.ERROR}
 
 
-def start_logging(config: Config) -> None:
+def rotate_service_log(file: Path) -> None:
+    """It gets only what a failing supervisor prints, which a crash loop repeats. The manager holds it open."""
+    with suppress(OSError):
+        if file.stat().st_size > SERVICE_LOG_BYTES:
+            shutil.copyfile(file, f"{file}.1")
+            os.truncate(file, 0)
+
+
+def start_logging(config: Config, *, to_terminal: bool) -> None:
     settings = config.board
     config.log_file.parent.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
     file = RotatingFileHandler(
@@ -34,7 +46,8 @@ def start_logging(config: Config) -> None:
         line = logfmt(logger, level, {"time": to_iso(time.time()), "level": level, "msg": message, **fields})
         file.handle(logging.makeLogRecord({"msg": line}))
         with suppress(OSError):
-            print(_for_a_person(message, fields), file=sys.stderr, flush=True)
+            if to_terminal:
+                print(_for_a_person(message, fields), file=sys.stderr, flush=True)
         raise structlog.DropEvent
 
     structlog.configure(

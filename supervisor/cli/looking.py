@@ -22,7 +22,7 @@ async def status(everything: bool) -> None:
     from supervisor.cli.rendering import render_status
     from supervisor.operations import views
 
-    config = load()
+    config = load(writes=False)
     with open_store(config.state, create=False) as store:
         seen = await views.status(config, store)
     result(seen, lambda: render_status(seen, everything))
@@ -39,7 +39,7 @@ async def show(card: str) -> None:
     from supervisor.operations import views
     from supervisor.operations.connection import connect
 
-    config = load()
+    config = load(writes=False)
     with open_store(config.state, create=False) as store:
         async with connect(config) as board:
             seen = await views.show(config, store, board, card)
@@ -54,7 +54,7 @@ async def diff(card: str, stat: bool) -> None:
     from loopstate.store import open_store
     from supervisor.operations import views
 
-    config = load()
+    config = load(writes=False)
     with open_store(config.state, create=False) as store:
         patch = await views.diff(config, store, card, stat=stat)
     if wants_json() or sys.stdout.isatty():
@@ -77,10 +77,10 @@ async def logs(card: str | None, follow: bool, raw: bool) -> None:
 
     if follow and wants_json():
         raise UsageError("--json prints one document, so it does not go with --follow. Try --raw.")
-    config = load()
+    config = load(writes=False)
     if card is None:
         return await _print_log(config.log_file, follow)
-    with open_store(config.state, create=follow) as store:
+    with open_store(config.state, create=follow and not config.unmigrated) as store:
         job_id, _ = await views.find_job(config, store, card)
         transcript = Transcript(config, store, job_id, raw)
         if wants_json():
@@ -136,7 +136,7 @@ async def wait(cards: tuple[str, ...], timeout: str | None) -> int:
         limit = None if timeout is None else seconds(timeout)
     except ValueError as expected:
         raise UsageError(f"--timeout must be {expected}.") from None
-    config = load()
+    config = load(writes=False)
     async with connect(config) as board:
         waiting = await views.cards_to_wait_for(board, cards)
         if not control.is_running(config.state) and any(card.status in views.UNSETTLED for card in waiting):

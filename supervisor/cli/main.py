@@ -9,9 +9,10 @@ import click
 
 from loopstate.errors import StateError
 from supervisor import __version__
-from supervisor.cli import boards, cards, configuring, demo, looking, projects, running
+from supervisor.cli import boards, cards, configuring, demo, looking, migrating, projects, running, services
 from supervisor.cli.frame import Group, remark
 from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK, MeerkatError
+from units.service import ServiceError
 
 EXIT_INTERRUPTED = 130
 
@@ -30,8 +31,8 @@ def meerkat() -> None:
 
 for command in (
     *(cards.add, running.run, looking.status, looking.show, looking.logs, looking.diff, looking.wait),
-    *(cards.edit, cards.cancel, cards.retry, running.tick, running.stop),
-    *(projects.project, configuring.config, boards.board, demo.demo),
+    *(cards.edit, cards.cancel, cards.retry, running.tick, running.pause, running.resume, running.stop),
+    *(projects.project, configuring.config, boards.board, services.service, migrating.migrate, demo.demo),
 ):
     meerkat.add_command(command)
 
@@ -52,7 +53,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return EXIT_FAILURE
-    except (MeerkatError, StateError, OSError) as error:
+    except (MeerkatError, StateError, ServiceError, OSError) as error:
         failure = error if isinstance(error, MeerkatError) else MeerkatError(_explain(error), code="CLI_IO")
         remark(f"meerkat: {failure.render()}")
         if "json" in given:

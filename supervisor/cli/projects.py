@@ -80,7 +80,7 @@ def list_() -> None:
     """List the projects."""
     from supervisor.foundation.projects import read_projects
 
-    known = read_projects(load().projects_file).values()
+    known = read_projects(load(writes=False).projects_file).values()
     words = (
         "\n\n".join(map(_describe, known)) or "No projects yet. `meerkat add` registers the repository that it is in."
     )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from textwrap import indent
 
 from loopstate.timestamps import from_iso
-from supervisor.foundation.text import duration, one_line
+from supervisor.foundation.text import count, duration, one_line
 from supervisor.foundation.vocabulary import FINISHED_STATUSES, SCRIPT_KIND, Json, Status
 from supervisor.operations.waiting import NO_SUPERVISOR
 
@@ -25,15 +25,23 @@ def render_status(seen: Json, everything: bool) -> str:
     lines = table(
         [("Supervisor", running), ("Board", f"{board['url'] or ''}{'' if board['reachable'] else ' (unreachable)'}")]
     )
-    if not cards and board["reachable"]:
+    lines += [hold["reason"] for hold in seen["holds"]]
+    if legacy := seen["legacy"]:
+        queued = [(one_line(card["identifier"]), card["status"], card["branch"] or "") for card in legacy["cards"]]
+        lines += ["", f"TaskPanel's loop has {count(len(queued), 'card')} queued in {legacy['path']}", *table(queued)]
+    elif not cards and board["reachable"]:
         return "\n".join([*lines, "", 'No cards yet. In a repository, run: meerkat add "what you want done"'])
     shown = [card for card in cards if everything or card["status"] not in FINISHED_STATUSES]
     rows = [(one_line(card["identifier"]), _state(card), one_line(card["title"], TITLE_WIDTH)) for card in shown]
     lines.append("")
     for card, row in zip(shown, table(rows), strict=True):
         lines.append(row)
-        # The heading has said that there is no supervisor.
-        if (reason := (card["waiting"] or "").partition("\n")[0]) not in ("", NO_SUPERVISOR):
+        # The heading has said these once for all cards.
+        if (reason := (card["waiting"] or "").partition("\n")[0]) not in (
+            "",
+            NO_SUPERVISOR,
+            *(hold["reason"] for hold in seen["holds"]),
+        ):
             lines.append(f"    {reason}")
     counts = Counter(card["status"] for card in cards)
     return "\n".join([*lines, *([""] if shown else []), ", ".join(f"{n} {status}" for status, n in counts.items())])

@@ -1,21 +1,46 @@
-"""``run``, ``tick`` and ``stop``."""
+"""``run``, ``tick``, ``stop``, ``pause`` and ``resume``."""
+
+import os
 
 import click
 
-from supervisor.cli.frame import Command, load, remark, result
+from supervisor.cli.frame import Command, flags, load, remark, result
+from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.text import count
+from supervisor.foundation.vocabulary import AGENT_KINDS
 
 
 @click.command(cls=Command)
 @click.option("--until-idle", is_flag=True, help="Exit when nothing runs and nothing can start now.")
-async def run(until_idle: bool) -> None:
+@click.option("--under", metavar="SCHEDULER", hidden=True)  # given by the unit
+async def run(until_idle: bool, under: str | None) -> None:
     """Run the supervisor. Ctrl-C ends its runs so that they can resume; SIGTERM leaves them going."""
-    from supervisor.cli.logbook import start_logging
-    from supervisor.loop.daemon import supervise
+    from supervisor.cli.logbook import rotate_service_log, start_logging
+    from supervisor.foundation.loader import find_places
+    from supervisor.install.description import host_of, service_log
+    from supervisor.loop.daemon import Hooks, supervise
+    from supervisor.loop.watchdog import Watchdog
 
+    # Taken out, or whatever we start could speak to systemd in our name.
+    systemd = {name: os.environ.pop(name, "") for name in ("NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID")}
+    if under:
+        rotate_service_log(service_log(find_places(flags(), os.environ).root))
     config = load()
-    start_logging(config)
-    await supervise(config, load, until_idle=until_idle)
+    start_logging(config, to_terminal=not under)
+
+    def loaded_old_units() -> list[str]:
+        from units import taskpanel
+
+        return [unit.name for unit in taskpanel.loaded_old_units(host_of(config))]
+
+    watchdog = Watchdog.under(under, systemd, config.loop.watchdog_timeout)
+    hooks = Hooks(load, watchdog, loaded_old_units if config.installation.from_taskpanel else None)
+    try:
+        await supervise(config, hooks, until_idle=until_idle)
+    except MeerkatError as error:
+        # cron starts us every minute, and an install may start us in the same one.
+        if not (under == "cron" and error.code == "ALREADY_RUNNING"):
+            raise
 
 
 @click.command(cls=Command)
@@ -29,7 +54,7 @@ async def tick(dry_run: bool) -> None:
     from supervisor.loop.mirror import Mirror
     from supervisor.operations.connection import connect
 
-    config, mirror = load(), Mirror(lookups_per_pass=None)
+    config, mirror = load(writes=not dry_run), Mirror(lookups_per_pass=None)
     is_real = not dry_run and control.is_running(config.state)
     with open_store(config.state, create=is_real) as store:
         async with connect(config) as board:
@@ -53,14 +78,49 @@ async def tick(dry_run: bool) -> None:
 
 @click.command(cls=Command)
 async def stop() -> None:
-    """Stop the supervisor, and end its runs so that they can resume."""
-    from loopstate.store import open_store
-    from supervisor.operations.steering import stop_supervisor
+    """Stop the supervisor, and end its runs so that they can resume. A service stays stopped."""
+    from supervisor.install import service
+    from supervisor.install.description import read_deployment
 
-    config = load()
-    with open_store(config.state, create=False) as store:
-        was_running, runs = await stop_supervisor(config, store)
+    config = load(only_places=True)
+    was_running, runs = await service.stop(config)
     words = "The supervisor has stopped." if was_running else "No supervisor was running."
     if runs:
-        words += f" Ended {count(runs, 'run')}, which the next `meerkat run` resumes."
+        words += f" Ended {count(runs, 'run')}, which the next supervisor resumes."
+    if read_deployment(config.root):
+        words += " Start it again with: meerkat service start"
     result({"was_running": was_running, "runs_stopped": runs}, words)
+
+
+_kind_option = click.option("--kind", type=click.Choice(AGENT_KINDS), help="Only this agent.")
+_project_option = click.option("--project", metavar="NAME", help="Only this project.")
+
+
+@click.command(cls=Command)
+@_kind_option
+@_project_option
+def pause(kind: str | None, project: str | None) -> None:
+    """Start no more cards. Those that are running go on to their end."""
+    from loopstate.store import open_store
+    from supervisor.operations import pausing
+
+    config = load()
+    with open_store(config.state) as store:
+        hold = pausing.pause(config, store, kind, project)
+    result({"paused": hold.scope}, hold.reason)
+
+
+@click.command(cls=Command)
+@_kind_option
+@_project_option
+def resume(kind: str | None, project: str | None) -> None:
+    """End a pause. With no option, every pause ends."""
+    from loopstate.store import open_store
+    from supervisor.operations import pausing
+
+    config = load()
+    with open_store(config.state) as store:
+        lifted, left = pausing.resume(config, store, kind, project), store.holds.all()
+    result({"resumed": [hold.scope for hold in lifted]}, "Resumed." if lifted else "That was not paused.")
+    for hold in left:
+        remark(hold.reason)

@@ -23,6 +23,7 @@ _TASKPANEL_KEYS = frozenset(
         *("SUBAGENT_BACKGROUND", "WORKFLOW", "WORKFLOW_MAX_ACTIONS"),
     )
 )
+POLICY_KEYS = frozenset((f"{PREFIX}RECOVER_STALE", f"{PREFIX}WORKFLOW"))  # install.sh saves these, as TaskPanel's does
 _OUR_PREFIXES = ("TASKD_", "TASKCTL_", PREFIX)
 
 

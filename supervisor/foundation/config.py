@@ -32,6 +32,7 @@ class Config:
     installation: Installation
     home: Path  # where the agents' folders are; it never selects the state
     state: StateDir
+    unmigrated: Path | None  # a TaskPanel loop's state, where we have none yet
     shared_file: Path
     primary_kind: str
     url_is_pinned: bool

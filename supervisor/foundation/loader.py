@@ -1,9 +1,11 @@
 """Finds and reads the env files. Only entry points call this, so that embedding us never reads someone's ``.env``."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from loopstate.legacy.places import holds_node_state, legacy_directories
 from loopstate.paths import StateDir
 from supervisor.foundation import envfile
 from supervisor.foundation.allowed_keys import IDENTITY_KEYS, kind_file_warnings, shared_file_faults
@@ -19,6 +21,7 @@ from supervisor.foundation.userfile import read_users_file
 from supervisor.foundation.vocabulary import AGENT_KINDS
 
 _PATH_KEYS = ("TASKD_TOKEN_FILE", "TASKD_DATA_DIR", "TASKD_RUNTIME_POINTER")
+_PLACE_KEYS = ("TASKD_DATA_DIR", f"{PREFIX}STATE_DIR")
 
 
 @dataclass(frozen=True)
@@ -45,35 +48,48 @@ class Places:
 def find_places(flags: Flags, environ: Mapping[str, str]) -> Places:
     user_home = Path(environ.get("HOME") or Path.home())
     default = user_home / DEFAULT_ROOT_NAME
-    root = _named_path(environ.get(f"{PREFIX}CONFIG_DIR")) or Path(read_installation(default).config_root or default)
+    root = named_path(environ.get(f"{PREFIX}CONFIG_DIR")) or Path(read_installation(default).config_root or default)
     recorded = read_installation(root)
-    named_file = _named_path(flags.env_file) or _named_path(environ.get(f"{PREFIX}ENV_FILE"))
+    named_file = named_path(flags.env_file) or named_path(environ.get(f"{PREFIX}ENV_FILE"))
     shared_file = named_file or Path(recorded.shared_file or root / ".env")
     return Places(user_home, root, shared_file, flags.actor_kind or recorded.primary_kind or AGENT_KINDS[0], recorded)
 
 
-def load_config(flags: Flags, environ: Mapping[str, str]) -> Config:
-    """Flag > environment > ``.env.<kind>`` > ``.env`` > default."""
+def load_config(flags: Flags, environ: Mapping[str, str], *, only_places: bool = False) -> Config:
+    """Flag > environment > ``.env.<kind>`` > ``.env`` > default.
+
+    With ``only_places`` every other key is passed over, so that a bad setting cannot keep anything from being stopped.
+    """
     places = find_places(flags, environ)
+
+    def read(file: Path) -> envfile.EnvText:
+        text = envfile.parse(read_users_file(file) or "")
+        kept = {entry.key: entry for entry in text.entries if entry.key in _PLACE_KEYS and entry.value}
+        return envfile.EnvText(tuple(kept.values())) if only_places else text
+
     if flags.env_file and not places.shared_file.exists():
         raise ConfigError(f"--env-file names {places.shared_file}, which does not exist. Check the path.")
-    shared = _shared_layer(places.shared_file, _read(places.shared_file))
-    texts = {kind: _read(kind_file(places.root, kind)) for kind in AGENT_KINDS}
+    shared = _shared_layer(places.shared_file, read(places.shared_file))
+    texts = {kind: read(kind_file(places.root, kind)) for kind in AGENT_KINDS}
     files = {kind: Layer.of_file("per-kind", kind_file(places.root, kind), text) for kind, text in texts.items()}
     primary = files[places.primary_kind]
     given = {"TASKD_URL": flags.url, "TASKD_TOKEN": flags.token, f"{PREFIX}STATE_DIR": flags.state_dir}
-    process = (Layer.of_values("command line", given), Layer.of_values("environment", environ))
+    variables = Layer.of_values("environment", environ)
+    process = (Layer.of_values("command line", given), variables.only(*_PLACE_KEYS) if only_places else variables)
 
     board_layers = (*process, primary.only(*IDENTITY_KEYS), shared)
     board = _board_settings(board_layers)
     loop_layers = (*process, primary, Layer.of_values("kept from TaskPanel", places.installation.settings))
     loop = LoopSettings.from_layers(loop_layers)
+    named_state = _anchored(loop.state_dir, loop_layers, f"{PREFIX}STATE_DIR")
+    state = StateDir(named_state or places.root / "loop")
     return Config(
         root=places.root,
         user_home=places.user_home,
         installation=places.installation,
-        home=_named_path(flags.home) or places.user_home,
-        state=StateDir(_anchored(loop.state_dir, loop_layers, f"{PREFIX}STATE_DIR") or places.root / "loop"),
+        home=named_path(flags.home) or places.user_home,
+        state=state,
+        unmigrated=_unmigrated(state, None if named_state else places.user_home),
         shared_file=places.shared_file,
         primary_kind=places.primary_kind,
         url_is_pinned="TASKD_URL" in process[0].entries,
@@ -93,8 +109,11 @@ def load_config(flags: Flags, environ: Mapping[str, str]) -> Config:
     )
 
 
-def _read(file: Path) -> envfile.EnvText:
-    return envfile.parse(read_users_file(file) or "")
+def _unmigrated(state: StateDir, home: Path | None) -> Path | None:
+    """The agents' folders under ``home`` count only for a state directory that nothing has named."""
+    if holds_node_state(state.path):
+        return state.path
+    return next(iter(legacy_directories(home)), None) if home and not os.path.exists(state.database) else None
 
 
 def _shared_layer(file: Path, text: envfile.EnvText) -> Layer:
@@ -137,7 +156,7 @@ def _anchored(path: Path | None, layers: tuple[Layer, ...], key: str) -> Path | 
     return layer.file.parent / path if layer.file else path.absolute()
 
 
-def _named_path(text: str | None) -> Path | None:
+def named_path(text: str | None) -> Path | None:
     if not text or not text.strip():
         return None
     try:

@@ -113,6 +113,7 @@ class LoopSettings(Layered):
     event_continue: Switch = Field(True, description="`no` admits cards only on the timer")
     continue_interval: Seconds = Field(60, description="The timer that rereads the whole board")
     ping_interval: Seconds = Field(60, description="How often claims get a heartbeat (5 minutes at most)")
+    watchdog_timeout: Seconds = Field(120, description="Under launchd or cron, how long the loop may be wedged")
     state_dir: UserPath | None = Field(None, description="The state directory. Unset: `<config root>/loop`")
 
 

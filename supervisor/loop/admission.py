@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from loopstate.holds import Hold
 from loopstate.job import Job, Lane, Order, Phase, Recipe, Result
 from loopstate.queue import Wait
 from supervisor.agents.registry import KINDS
@@ -39,6 +40,7 @@ class Situation:
     revoked: Collection[str]  # active jobs that the pool is to end
     unsent: Collection[str]  # cards with something in the outbox
     past_job: Callable[[str], Job | None]
+    holds: Sequence[Hold] = ()
 
 
 @dataclass
@@ -79,10 +81,14 @@ def plan(situation: Situation) -> Plan:
     slots = _Slots(situation.settings, situation.active)
     # Work that was begun goes first: it is already claimed, and partly paid for.
     for job in (job for job in situation.active if job.is_parked and job.id not in situation.revoked):
+        if job.phase == Phase.INHERIT:
+            result.waits[job.id] = Wait(job.reason or "It is being taken over from TaskPanel's loop.")
+            continue
         if job.not_before > situation.now:
             result.next_due = min(job.not_before, result.next_due or job.not_before)
             continue
         try:
+            _check_holds(situation, job.order.project, job.order.kind)
             slots.take(job.order, has_folder=not job.order.repository)
             result.starts.append(replace(job, is_parked=False, not_before=0, reason=None))
         except _Held as held:
@@ -105,7 +111,24 @@ def _admit(situation: Situation, card: Card, slots: _Slots, result: Plan, busy: 
     previous = situation.past_job(card.id)
     if previous and previous.not_before > situation.now:
         raise _Held(previous.reason or "The board refused the last claim.")
-    order = Order(
+    kind = _choose_kind(situation, card, previous)
+    _check_holds(situation, card.project, kind)
+    mark = f"{situation.loop_id}:{situation.nonce}"
+    order = order_for(card, site, kind=kind, actor=card.assignee or situation.worker, mark=mark)
+    order = _stack(situation, card, order)
+    # A card that starts from checked commits never meets the base, and one of those may be its fix.
+    if order.needs_base and (trial := _trial_needed(situation, card, site)):
+        if trial.id not in busy:
+            slots.take(trial.order)
+            result.starts.append(trial)
+            busy.add(trial.id)
+        raise _Held(f"Project {card.project}'s set-up and checks are being tried on its base first.", is_passing=True)
+    slots.take(order)
+    return _job_for(card, order, previous)
+
+
+def order_for(card: Card, site: Site, *, kind: str, actor: str, mark: str) -> Order:
+    return Order(
         identifier=card.identifier,
         project=card.project,
         folder=site.folder,
@@ -115,23 +138,19 @@ def _admit(situation: Situation, card: Card, slots: _Slots, result: Plan, busy: 
         title=card.title,
         description=card.description,
         criteria=card.criteria,
-        kind=_choose_kind(situation, card, previous),
+        kind=kind,
         model=card.model,
         script=card.script,
-        actor=card.assignee or situation.worker,
-        mark=f"{situation.loop_id}:{situation.nonce}",
+        actor=actor,
+        mark=mark,
         round=card.round,
         card_version=card.version,
     )
-    order = _stack(situation, card, order)
-    if trial := _trial_needed(situation, card, site):
-        if trial.id not in busy:
-            slots.take(trial.order)
-            result.starts.append(trial)
-            busy.add(trial.id)
-        raise _Held(f"Project {card.project}'s set-up and checks are being tried on its base first.", is_passing=True)
-    slots.take(order)
-    return _job_for(card, order, previous)
+
+
+def _check_holds(situation: Situation, project: str, kind: str) -> None:
+    if hold := next((hold for hold in situation.holds if hold.covers(project, kind)), None):
+        raise _Held(hold.reason, is_passing=True)
 
 
 def _check_is_for_us(situation: Situation, card: Card) -> None:
@@ -210,13 +229,15 @@ def _trial_needed(situation: Situation, card: Card, site: Site) -> Job | None:
         return None
     job_id = trial_id(site.repository, recipe)
     tried = situation.past_job(job_id)
-    if tried and tried.result == Result.PASSED:
+    result = tried.result if tried and tried.order.base == site.base else None
+    if result == Result.PASSED:
         return None
-    if tried and tried.result == Result.FAILED and tried.order.base == site.base:
+    if tried and result == Result.FAILED:
         raise _Held(
-            f"Project {card.project} already fails on its base, so its cards are held. Commit a fix, change the "
-            f"command with `meerkat project set {card.project}`, or try again with "
-            f"`meerkat retry {card.identifier}`.\n{tried.reason}"
+            f"Project {card.project} already fails on its base ({(site.base or '')[:10]}), so its cards are held. "
+            f"Commit a fix there, change the command or --base-ref with `meerkat project set {card.project}`, "
+            f"name a variable that it needs in AGENT_ENV, or try again with `meerkat retry {card.identifier}`.\n"
+            f"{tried.reason}"
         )
     name = job_id.replace(":", "-")
     return Job(
@@ -225,20 +246,27 @@ def _trial_needed(situation: Situation, card: Card, site: Site) -> Job | None:
 
 
 def _job_for(card: Card, order: Order, previous: Job | None) -> Job:
-    """A card that comes back goes on in its worktree and its conversation."""
+    """A card that comes back goes on in its worktree and its conversation, and finished work is not done again."""
     job = Job(card.id, Lane.WORKER, order, Phase.CLAIM)
-    if previous is None or previous.order.folder != order.folder or previous.order.repository != order.repository:
+    if previous is None:
         return job
-    before = previous.order
-    is_same_work = (before.title, before.description, before.script) == (order.title, order.description, order.script)
-    tree = previous.tree
+    before, tree = previous.order, previous.tree
+    # A repository that has moved took its worktrees along.
+    if not ((before.repository and order.repository and tree and tree.start) or before.folder == order.folder):
+        return job
+    is_done = previous.work_is_done and previous.result != Result.PASSED and _task_of(before) == _task_of(order)
     return replace(
         job,
         tree=tree and replace(tree, is_set_up=tree.is_set_up and before.recipe.setup == order.recipe.setup),
         conversation=previous.conversation if before.kind == order.kind else None,
-        feedback=previous.feedback,
+        # The check that failed may itself have been the mistake.
+        feedback=previous.feedback if before.recipe.verify == order.recipe.verify else None,
         summary=previous.summary,
         work_exit_code=previous.work_exit_code,
-        work_began_at=previous.work_began_at,
-        skips_work=previous.skips_work and is_same_work,
+        work_is_done=is_done,
+        changed_folder=previous.changed_folder and before.round == order.round,
     )
+
+
+def _task_of(order: Order) -> tuple[object, ...]:
+    return order.title, order.description, order.criteria, order.script, order.round

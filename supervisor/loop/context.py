@@ -43,6 +43,7 @@ class Context:
     keepers: dict[str, "subprocess.Popen[bytes]"] = field(default_factory=dict)  # our own children, by run
     stale_briefs: set[str] = field(default_factory=set)
     last_tick_at: float | None = None
+    pass_began_at: float | None = None  # None between passes
     is_stopping: bool = False
     tick_bell: Bell = field(default_factory=Bell)
     courier_bell: Bell = field(default_factory=Bell)

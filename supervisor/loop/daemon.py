@@ -4,12 +4,13 @@ SIGTERM leaves the runs going, for the next supervisor to pick up. ``stop`` and 
 With ``until_idle`` it ends by itself.
 """
 
+import itertools
 import os
 import signal
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import anyio
 import structlog
@@ -24,14 +25,15 @@ from loopstate.store import open_store
 from supervisor import __version__
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
-from supervisor.foundation.transport.errors import BoardUnavailable
-from supervisor.loop import control, upkeep
-from supervisor.loop.context import Context
+from supervisor.foundation.transport.errors import BoardError, BoardUnavailable
+from supervisor.loop import control, inheritance, upkeep
+from supervisor.loop.context import Bell, Context
 from supervisor.loop.courier import run_courier
 from supervisor.loop.link import keep_linked
 from supervisor.loop.pool import Pool
 from supervisor.loop.tick import Pass, tick
 from supervisor.loop.trouble import Trouble
+from supervisor.loop.watchdog import Watchdog
 
 log = structlog.get_logger()
 
@@ -40,23 +42,39 @@ IDLE_HORIZON = 30  # a retry that is due sooner than this keeps `--until-idle` w
 OUTAGE_PATIENCE = 5
 LAST_WORDS_TIMEOUT = 3
 LOCK_WAIT = 0.5
+OLD_LOOP_INTERVAL = 60
 
 
-async def supervise(config: Config, reload: Callable[[], Config], *, until_idle: bool = False) -> None:
+@dataclass(frozen=True)
+class Hooks:
+    """What the loop needs from the layers above it."""
+
+    reload: Callable[[], Config]
+    watchdog: Watchdog | None = None
+    loaded_old_units: Callable[[], Sequence[str]] | None = None
+
+
+async def supervise(config: Config, hooks: Hooks, *, until_idle: bool = False) -> None:
     with _holding_pool(config.state) as (publisher, commands), open_store(config.state) as store:
         config.state.loop_id()
         log.info("supervisor started", version=__version__, pid=os.getpid(), slots=config.loop.max_concurrency)
         context = Context(config, store)
         async with anyio.create_task_group() as tasks:
-            daemon = _Daemon(context, Pool(context, tasks), reload, until_idle)
+            daemon = _Daemon(context, Pool(context, tasks), hooks, until_idle)
             await tasks.start(daemon.obey_signals, tasks.cancel_scope)
             tasks.start_soon(daemon.obey_commands, commands)
             for chore in (keep_linked, run_courier, upkeep.send_heartbeats, upkeep.refresh_briefs):
                 tasks.start_soon(chore, context)
             tasks.start_soon(upkeep.publish_state, context, publisher)
+            if hooks.watchdog:
+                tasks.start_soon(hooks.watchdog.guard, context)
+            if hooks.loaded_old_units:
+                await tasks.start(daemon.watch_for_old_loop, hooks.loaded_old_units)
             await daemon.run()
             tasks.cancel_scope.cancel()
-        log.info("supervisor ended", runs_left_going=len(store.ledger.open_runs()))
+        for job in store.queue.active():
+            log.info("left for the next supervisor", card=job.order.identifier, cause=job.reason)
+        log.info("supervisor ended")
     if daemon.failure:
         raise daemon.failure
 
@@ -98,10 +116,12 @@ def _already_running(state: StateDir) -> MeerkatError:
 class _Daemon:
     context: Context
     pool: Pool
-    reload: Callable[[], Config]
+    hooks: Hooks
     until_idle: bool
     failure: MeerkatError | None = None
     reload_fault: str | None = None
+    has_reconciled: bool = False
+    old_loop_bell: Bell = field(default_factory=Bell)
 
     async def run(self) -> None:
         context = self.context
@@ -122,8 +142,7 @@ class _Daemon:
                     self.failure = BoardUnavailable(cause)
                     return
                 if context.client and not context.is_stopping:
-                    result = await tick(context.config, context.store, context.board, context.mirror)
-                    context.last_tick_at, reached_at = time.time(), anyio.current_time()
+                    result, reached_at = await self._pass(), anyio.current_time()
                     self.pool.reconcile()
                     if self.until_idle and self._is_idle(result):
                         return
@@ -132,6 +151,35 @@ class _Daemon:
         with anyio.move_on_after(LAST_WORDS_TIMEOUT):
             while context.client and self._has_mail():
                 await context.tick_bell.wait()
+
+    async def _pass(self) -> Pass:
+        context = self.context
+        context.pass_began_at = anyio.current_time()
+        try:
+            if not self.has_reconciled:
+                with suppress(BoardError):  # session rows only inform
+                    await inheritance.close_stale_sessions(context)
+                self.has_reconciled = True
+            await inheritance.take_up_inherited(context)
+            result = await tick(context.config, context.store, context.board, context.mirror)
+        finally:
+            context.pass_began_at = None
+        if context.last_tick_at is None:
+            context.publish_bell.ring()
+        context.last_tick_at = time.time()
+        return result
+
+    async def watch_for_old_loop(
+        self, loaded_units: Callable[[], Sequence[str]], task_status: TaskStatus[None]
+    ) -> None:
+        """The first look comes before the first pass."""
+        trouble = Trouble("cannot tell whether TaskPanel's loop is loaded")
+        for looks in itertools.count():
+            async with trouble.retrying():
+                await inheritance.hold_for_old_loop(self.context, loaded_units)
+            if looks == 0:
+                task_status.started()
+            await self.old_loop_bell.wait(min(OLD_LOOP_INTERVAL, self.context.config.loop.continue_interval))
 
     def _until_next_pass(self, result: Pass, listed_at: float) -> float:
         plan = result.plan
@@ -158,7 +206,7 @@ class _Daemon:
         """A bad edit keeps the last good settings."""
         context = self.context
         try:
-            context.config = replace(self.reload(), state=context.config.state)
+            context.config = replace(self.hooks.reload(), state=context.config.state)
             self.reload_fault = None
         except MeerkatError as error:
             if error.message != self.reload_fault:
@@ -171,6 +219,7 @@ class _Daemon:
             self.context.is_stopping = True
         elif word == control.WAKE:
             self._reload()
+            self.old_loop_bell.ring()
         self.context.tick_bell.ring()
 
     async def obey_commands(self, commands: int) -> None:

@@ -24,15 +24,20 @@ BASE_NAMES = frozenset(
         # Where toolchains are installed.
         *("PYENV_ROOT", "NVM_DIR", "VOLTA_HOME", "ASDF_DATA_DIR", "MISE_DATA_DIR", "JAVA_HOME", "DEVELOPER_DIR"),
         *("GOROOT", "GOPATH", "GOCACHE", "GOMODCACHE", "CARGO_HOME", "RUSTUP_HOME", "SDKROOT"),
+        # Where packages come from. Without these, set-up would pass over the user's mirror.
+        *("PIP_CONFIG_FILE", "PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_FIND_LINKS", "PIP_NO_INDEX", "UV_INDEX_URL"),
+        *("UV_DEFAULT_INDEX", "NPM_CONFIG_REGISTRY", "npm_config_registry", "GOPROXY", "GOPRIVATE"),
     )
 )
 _BASE_PREFIXES = ("LC_", "XDG_")
 
 
+def is_base_variable(name: str) -> bool:
+    return name in BASE_NAMES or name.startswith(_BASE_PREFIXES)
+
+
 def run_environment(config: Config, job: Job) -> dict[str, str]:
-    env = {
-        name: value for name, value in config.environ.items() if name in BASE_NAMES or name.startswith(_BASE_PREFIXES)
-    }
+    env = {name: value for name, value in config.environ.items() if is_base_variable(name)}
     env.setdefault("PATH", os.defpath)
     if env.get("SHELL", "").endswith(("nologin", "false")):
         env["SHELL"] = "/bin/sh"

@@ -24,6 +24,7 @@ async def keep_linked(context: Context) -> None:
     def on_open() -> None:
         trouble.clear()
         context.outage = None
+        context.publish_bell.ring()
         log.info("connected to the board", url=context.board.address.url)
         context.mirror.forget()
         context.tick_bell.ring()
@@ -52,6 +53,7 @@ async def keep_linked(context: Context) -> None:
                 context.outage = f"The board at {address.url} closed the connection."
             except MeerkatError as error:
                 context.outage = error.message
+                context.publish_bell.ring()
                 raise
             finally:
                 context.client = None

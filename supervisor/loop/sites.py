@@ -5,6 +5,8 @@ import shutil
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+import anyio
+
 from loopstate.job import Recipe
 from loopstate.queue import Wait
 from supervisor.foundation.config import Config
@@ -14,6 +16,8 @@ from supervisor.foundation.transport.client import BoardClient
 from supervisor.loop.admission import Site
 from supervisor.workspace.git import try_git
 from supervisor.workspace.repository import base_commit, repository_root
+
+LOOK_TIMEOUT = 20
 
 
 def agent_program(config: Config, kind: str) -> Sequence[str] | None:
@@ -48,15 +52,21 @@ async def _site(config: Config, project_id: str, project: Project | None) -> Sit
             f"Project {project_id} is not mapped to a folder in {config.projects_file}. "
             f"Run: meerkat project add FOLDER --name {project_id}"
         )
-    recipe = Recipe(project.setup, project.verify, project.copy)
     try:
-        folder = project.directory().resolve()
-        root = await repository_root(folder) if config.loop.workspace == "worktree" else None
-        base = await base_commit(root, project.base_ref) if root else None
-        if root and base and await _is_tracked(root, base, folder):
-            return Site(str(folder), str(root), base, recipe)
+        with anyio.fail_after(LOOK_TIMEOUT):
+            return await _look(config, project)
+    except TimeoutError:
+        return Wait(f"git did not answer about {project.path} in {LOOK_TIMEOUT} s. Check that disk, and access to it.")
     except MeerkatError as error:
         return Wait(error.message)
+
+
+async def _look(config: Config, project: Project) -> Site:
+    folder, recipe = project.directory().resolve(), Recipe(project.setup, project.verify, project.copy)
+    root = await repository_root(folder) if config.loop.workspace == "worktree" else None
+    base = await base_commit(root, project.base_ref) if root else None
+    if root and base and await _is_tracked(root, base, folder):
+        return Site(str(folder), str(root), base, recipe)
     return Site(str(folder), recipe=recipe)
 
 

@@ -68,6 +68,7 @@ async def look(config: Config, store: Store, board: BoardClient, mirror: Mirror,
         revoked=revocations.keys(),
         unsent=unsent,
         past_job=store.queue.job,
+        holds=store.holds.all(),
     )
     fresh = {job_id: reason for job_id, reason in revocations.items() if job_id not in revoked}
     return Pass(admission.plan(situation), fresh, is_complete=len(predecessors) == len(cards))

@@ -10,12 +10,13 @@ import structlog
 
 from loopstate.errors import StateError
 from supervisor.foundation.errors import MeerkatError
+from units.service import ServiceError
 
 log = structlog.get_logger()
 
 FIRST_PAUSE = 0.1
 LONGEST_PAUSE = 5.0
-_EXPECTED = (MeerkatError, StateError, OSError, sqlite3.Error)
+_EXPECTED = (MeerkatError, StateError, ServiceError, OSError, sqlite3.Error)
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """The chores that go on beside the runs: heartbeats, fresh briefs, and the state that we publish."""
 
+import sys
 from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
@@ -9,6 +10,7 @@ import anyio
 from loopstate.job import Job, Lane, Phase
 from loopstate.published import Publisher
 from loopstate.timestamps import to_iso
+from supervisor import __version__
 from supervisor.foundation.brief import write_brief
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.transport.actor import Actor
@@ -70,8 +72,14 @@ async def publish_state(context: Context, publisher: Publisher) -> None:
                 f"worker:{quote(job.order.identifier, safe='')}:r{job.order.round}": _session(context, job)
                 for job in _claimed(context)
             }
-            turn_timeout = context.config.loop.session_turn_timeout
-            publisher.publish(sessions, last_tick_at=context.last_tick_at, turn_timeout=turn_timeout)
+            publisher.publish(
+                sessions,
+                last_tick_at=context.last_tick_at,
+                turn_timeout=context.config.loop.session_turn_timeout,
+                boardError=context.outage,
+                python=sys.executable,
+                meerkatVersion=__version__,
+            )
             await context.publish_bell.wait(PUBLISH_INTERVAL)
             await anyio.sleep(PUBLISH_DELAY)
 

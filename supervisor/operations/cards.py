@@ -107,4 +107,10 @@ async def edit_card(board: BoardClient, ref: str, draft: Draft) -> Card:
     fields = {**draft.fields(), "acceptance": list(strings(list(draft.criteria))) or None}
     if all(value is None for value in fields.values()):
         raise UsageError("Nothing to change. Give at least one option; see: meerkat edit --help")
-    return await change_card(board, ref, lambda card: board.update(card.id, {**fields, "if_version": card.version}))
+
+    async def edit(card: Card) -> Card:
+        if card.script and draft.script is None and (draft.kind or draft.model):
+            raise UsageError(f"{card.identifier} runs a script, not an agent. To change that, add: --run ''")
+        return await board.update(card.id, {**fields, "if_version": card.version})
+
+    return await change_card(board, ref, edit)

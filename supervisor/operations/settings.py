@@ -7,7 +7,7 @@ from pydantic import SecretStr
 
 from loopstate.files import PRIVATE_FILE, rewrite_users_file
 from supervisor.foundation import envfile
-from supervisor.foundation.allowed_keys import KIND_FILE_KEYS, SHARED_KEYS, suggestion
+from supervisor.foundation.allowed_keys import KIND_FILE_KEYS, POLICY_KEYS, SHARED_KEYS, suggestion
 from supervisor.foundation.config import Config, kind_file
 from supervisor.foundation.errors import ConfigError, UsageError
 from supervisor.foundation.layers import Layer, source_of
@@ -37,7 +37,7 @@ def _rows(settings: Layered, layers: Sequence[Layer], kind: str | None) -> Itera
 def full_key(name: str) -> str:
     """Keys may be given in any case, and without their prefix."""
     name = name.strip().upper().replace("-", "_")
-    known = KIND_FILE_KEYS | SHARED_KEYS
+    known = KIND_FILE_KEYS | SHARED_KEYS | POLICY_KEYS
     for key in (name, PREFIX + name, f"TASKD_{name}", f"TASKCTL_{name}"):
         if key in known:
             return key
@@ -51,7 +51,7 @@ def write_setting(
     if kind not in (None, primary_kind) and key not in KindSettings.keys():  # noqa: SIM118 - not a dict
         raise UsageError(f"{key} is a setting of the whole supervisor, so it does not go with --kind.")
     if value is not None:
-        _check(key, value, shared_file)
+        check_setting(key, value, shared_file)
     own_file = kind_file(root, kind or primary_kind)
     file = shared_file if key in SHARED_KEYS else own_file
     try:
@@ -73,7 +73,7 @@ def _rewrite(file: Path, key: str, value: str | None) -> None:
     rewrite_users_file(file, envfile.with_value(text, key, value))
 
 
-def _check(key: str, value: str, shared_file: Path) -> None:
+def check_setting(key: str, value: str, shared_file: Path) -> None:
     if not value.strip():
         raise UsageError(f"{key} cannot be blank. To remove it: meerkat config unset {key}")
     layers = [Layer.of_values("Nothing was changed", {key: value})]

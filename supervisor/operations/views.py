@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
 
 import anyio
 
 from loopstate.binding import read_binding
 from loopstate.job import Job, Lane, Phase, Result
 from loopstate.ledger import Run
+from loopstate.legacy.readers import queued_cards
 from loopstate.published import pool_pid
 from loopstate.store import Store
 from loopstate.timestamps import to_iso
@@ -84,7 +86,17 @@ async def status(config: Config, store: Store) -> Json:
         },
         "board": board_state,
         "dashboard_url": None,
+        "holds": [asdict(hold) for hold in store.holds.all()],
+        "legacy": config.unmigrated and _legacy(config.unmigrated),
         "cards": [viewer.summary(card) for card in cards],
+    }
+
+
+def _legacy(folder: Path) -> Json:
+    rows = [card for card in queued_cards(folder) if card.is_unfinished]
+    return {
+        "path": str(folder),
+        "cards": [{"identifier": card.identifier, "status": card.status, "branch": card.branch} for card in rows],
     }
 
 
@@ -93,7 +105,7 @@ def _held_cards(store: Store) -> list[Card]:
     return [
         Card(job.id, job.order.identifier, job.order.project, job.order.title, status=Status.IN_PROGRESS)
         for job in jobs
-        if job.lane == Lane.WORKER and job.claim_version is not None
+        if job.lane == Lane.WORKER and job.phase != Phase.CLAIM
     ]
 
 

@@ -112,6 +112,12 @@ class BoardClient:
     async def put_session(self, ref: str, row: Json, actor: Actor) -> None:
         await self.send("POST", _task(ref, "sessions"), row, actor)
 
+    async def running_sessions(self) -> list[Json]:
+        return self._rows(await self.get("/sessions", status="running", limit=1000), "sessions")
+
+    async def fail_session(self, ref: str, row_id: str) -> None:
+        await self.send("POST", _task(ref, "sessions", _segment(row_id), "close"), {"status": "failed"})
+
     async def brief(self, ref: str) -> str:
         cards = self._rows(await self.send("POST", "/export", {"ref": ref}), "cards")
         return "".join(str(card.get("markdown", "")) for card in cards)

@@ -71,7 +71,10 @@ async def _climb_ladder(config: Config, binding: Binding | None) -> Address:
     if is_ours or not _taskpanel_is_installed(config):
         return await _reach(config, (await start_embedded(config)).url)
     if not os.access(_taskd(config), os.X_OK):
-        raise BoardDown("TaskPanel is installed here, but its board is not running. Start taskd; Meerkat waits for it.")
+        raise BoardDown(
+            "TaskPanel is installed here, but its board is not running. Start taskd; Meerkat waits for it. "
+            "To begin with an empty board of Meerkat's own, run: meerkat board serve"
+        )
     return await _reach(config, (await start_taskpanel(config, _taskd(config))).url)
 
 
@@ -95,4 +98,8 @@ def _taskd(config: Config) -> Path:
 
 def _taskpanel_is_installed(config: Config) -> bool:
     data_dirs = [config.board_files.data_dir, *(pointer.data_dir for pointer in taskpanel_pointers(config))]
+    # A loop's cards are on some board. Only a user who starts the embedded one by hand means that one.
+    has_had_loop = config.unmigrated or config.installation.from_taskpanel
+    if has_had_loop and not config.board_files.database.exists():
+        return True
     return _taskd(config).exists() or any((folder / "board.sqlite").exists() for folder in data_dirs)

@@ -1,0 +1,104 @@
+"""Putting this version in charge of the service, and going back to the last one if it does not come up healthy."""
+
+import shutil
+import sqlite3
+import time
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import anyio
+
+from loopstate.store import open_store
+from supervisor.foundation.config import Config
+from supervisor.foundation.errors import MeerkatError
+from supervisor.foundation.installation import create_installation_folder
+from supervisor.foundation.transport.autostart import stop_embedded
+from supervisor.install.description import Deployment, read_deployment, record_deployment
+from supervisor.install.service import Launch, end_supervisor
+from units.service import ServiceError
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    database: Path
+    copy: Path
+
+    def take(self) -> None:
+        with closing(sqlite3.connect(self.database)) as source, closing(sqlite3.connect(self.copy)) as target:
+            source.backup(target)
+
+    def is_needed(self) -> bool:
+        """While the format is the same, the last version can read what the failed one wrote, and nothing is lost."""
+        return _format_of(self.database) != _format_of(self.copy)
+
+    def restore(self) -> None:
+        aside = f".failed-upgrade-{time.strftime('%Y%m%dT%H%M%S')}"
+        for ending in ("", "-wal", "-shm"):
+            with suppress(FileNotFoundError):
+                Path(f"{self.database}{ending}").rename(f"{self.database}{aside}{ending}")
+        shutil.move(self.copy, self.database)
+
+
+async def deploy(config: Config, new: Deployment) -> None:
+    """Live runs are not disturbed: the supervisor that comes up, new or old, picks them up."""
+    previous = read_deployment(config.root)
+    manager, service = new.manager(config), new.service(config)
+    manager.state(service)  # an unreadable crontab is better found while the old version still runs
+    folder = create_installation_folder(config.root)
+    databases = (config.state.database, config.board_files.database)
+    snapshots = [Snapshot(file, folder / f"{file.name}.before") for file in databases if previous and file.exists()]
+    taken: list[Snapshot] = []
+    try:
+        if previous:
+            old = previous.manager(config)
+            (old.stop if previous.scheduler == new.scheduler else old.uninstall)(previous.service(config))
+        await end_supervisor(config)
+        for snapshot in snapshots:
+            snapshot.copy.unlink(missing_ok=True)
+            snapshot.take()
+            taken.append(snapshot)
+        with open_store(config.state):
+            record_deployment(config.root, new)
+        await _bring_up(config, new)
+    except BaseException as error:
+        with anyio.CancelScope(shield=True):
+            outcome = await _roll_back(config, new, previous, taken)
+        if isinstance(error, Exception):
+            raise MeerkatError(f"{error}\n{outcome}") from error
+        raise
+    finally:
+        for snapshot in snapshots:
+            snapshot.copy.unlink(missing_ok=True)
+
+
+async def _bring_up(config: Config, deployment: Deployment) -> None:
+    with Launch(config) as launch:
+        deployment.manager(config).install(deployment.service(config))
+    await launch.until_healthy()
+
+
+async def _roll_back(config: Config, failed: Deployment, previous: Deployment | None, taken: list[Snapshot]) -> str:
+    try:
+        failed.manager(config).uninstall(failed.service(config))
+        await end_supervisor(config)
+        await stop_embedded(config.board_files)
+        for snapshot in taken:
+            if snapshot.is_needed():
+                snapshot.restore()
+        record_deployment(config.root, previous)
+        if previous is None:
+            way_back = " ./install.sh --revert brings back TaskPanel's loop." * config.installation.from_taskpanel
+            return f"No service was installed.{way_back}"
+        await _bring_up(config, previous)
+    except (MeerkatError, ServiceError, OSError, sqlite3.Error) as error:
+        return f"Going back failed too, so no supervisor is running: {error}"
+    return "Rolled back: the version that was installed before is running again."
+
+
+def _format_of(database: Path) -> int | None:
+    try:
+        with closing(sqlite3.connect(database)) as db:
+            return int(db.execute("PRAGMA user_version").fetchone()[0])
+    except sqlite3.Error:
+        return None

@@ -1,0 +1,101 @@
+"""Going on where TaskPanel's loop, or an earlier supervisor, stopped."""
+
+import json
+import os
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import anyio
+import structlog
+
+from loopstate.holds import EVERYTHING, Hold
+from loopstate.job import Job, Phase
+from loopstate.queue import Wait
+from supervisor.foundation.card import META_MARK, Card
+from supervisor.foundation.transport.actor import Actor
+from supervisor.foundation.transport.errors import BoardError
+from supervisor.foundation.vocabulary import SCRIPT_KIND, Status
+from supervisor.loop import policy
+from supervisor.loop.admission import order_for
+from supervisor.loop.context import Context
+from supervisor.loop.sites import look_at_projects
+
+log = structlog.get_logger()
+
+OLD_LOOP = "old loop"
+
+
+async def take_up_inherited(context: Context) -> None:
+    """The old loop claimed these cards. They get our mark and go on under that claim."""
+    for job in context.store.queue.active():
+        if job.phase == Phase.INHERIT:
+            card = await context.board.card(job.id) or await context.board.card(job.order.identifier)
+            taken = await _take_up(context, job, card)
+            if taken != job:
+                with context.store.change():
+                    context.store.queue.save(replace(job, phase=Phase.FINISHED))
+                    context.store.queue.forget(job.id)
+                    context.store.queue.save(taken)
+                context.reread(taken.id)
+
+
+async def _take_up(context: Context, job: Job, card: Card | None) -> Job:
+    loop_id, actor = context.config.state.loop_id(), job.order.actor
+    if card is None or card.project != job.order.project:
+        return policy.drop(job, "The card is not on this board.").job
+    job = replace(job, id=card.id)
+    is_elsewhere = card.mark and not card.mark.startswith(f"{loop_id}:")
+    if card.status != Status.IN_PROGRESS or (card.holder or actor).casefold() != actor.casefold() or is_elsewhere:
+        return policy.drop(job, "The old loop's claim has ended.").job
+    site = (await look_at_projects(context.config, context.board, [card.project]))[card.project]
+    if isinstance(site, Wait):
+        return replace(job, reason=site.reason)
+    mark = f"{loop_id}:{os.urandom(8).hex()}"
+    # The old loop ran no command of a card's, so a board's commands are left out unless they are trusted.
+    is_trusted = context.board.address.is_ours or context.config.loop.allow_board_commands
+    told = card if is_trusted else replace(card, meta={})
+    order = order_for(told, site, kind=SCRIPT_KIND if told.script else job.order.kind, actor=actor, mark=mark)
+    try:
+        fields = {"meta": {META_MARK: mark}, "if_version": card.version}
+        marked = await context.board.update(card.id, fields, Actor(job.order.kind, actor))
+    except BoardError as error:
+        return replace(job, reason=error.render())
+    log.info("taken over from TaskPanel's loop", card=card.identifier)
+    reason = "It was taken over from TaskPanel's loop, and waits for its turn."
+    return replace(job, order=order, phase=Phase.PREPARE, claim_version=marked.version, reason=reason)
+
+
+async def close_stale_sessions(context: Context) -> None:
+    """A row that says "running" for a loop of ours, with no run behind it, would say so for ever."""
+    state = context.config.state
+    loop_ids = [state.loop_id()]
+    with suppress(OSError, ValueError, TypeError):
+        loop_ids += json.loads(state.legacy_loop_ids.read_bytes())
+    for row in await context.board.running_sessions():
+        meta, card_id = row.get("meta") or {}, str(row.get("task_id"))
+        is_ours = meta.get("kind") == "card-session" and meta.get("loop") in loop_ids
+        is_live = meta.get("loop") == loop_ids[0] and (
+            context.store.ledger.open_run(card_id) or card_id in context.store.outbox.card_ids()
+        )
+        if is_ours and not is_live:
+            with suppress(BoardError):
+                await context.board.fail_session(card_id, str(row.get("id")))
+    state.legacy_loop_ids.unlink(missing_ok=True)
+
+
+async def hold_for_old_loop(context: Context, loaded_units: Callable[[], Sequence[str]]) -> None:
+    """Two loops under the same names would run each card twice."""
+    names = await anyio.to_thread.run_sync(loaded_units)
+    hold = Hold(
+        EVERYTHING,
+        OLD_LOOP,
+        f"TaskPanel's loop is loaded again ({', '.join(names)}), so nothing starts. Stop it again with "
+        "`meerkat migrate`, or go back to it with `./install.sh --revert`.",
+    )
+    store = context.store
+    if bool(names) != any(each.cause == OLD_LOOP for each in store.holds.all()):
+        with store.change():
+            (store.holds.place if names else store.holds.lift)(hold)
+        log.warning(hold.reason if names else "TaskPanel's loop has gone, so cards start again")
+        context.tick_bell.ring()
