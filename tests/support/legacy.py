@@ -1,11 +1,20 @@
 """A home that TaskPanel's loop has left in the middle of a turn, and the other ways in which it can be installed."""
 
 import json
+import os
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
+import anyio
+
 from loopstate.process import start_token
+from supervisor.foundation.loader import Flags, load_config
+from supervisor.install.takeover.finding import Takeover, find_takeover
+from supervisor.install.takeover.migration import migrate
 from tests.support.old_managers import OldManagers
 from tests.support.repositories import commit_files, git, make_repository, write_files
+from units.commands import Host
 
 FIXTURE = Path(__file__).parents[1] / "install" / "legacy-home"
 FIXTURE_HOME = "/home/user"
@@ -69,3 +78,35 @@ def into_loop_install(home: Path, scheduler: str | None = "systemd") -> Path:
 def hold_lock(file: Path, pid: int) -> None:
     """Name a live process in one of the old loop's pid files."""
     file.write_text(json.dumps({"version": 1, "pid": pid, "pidStart": start_token(pid)}))
+
+
+def old_host(home: Path) -> Host:
+    return Host(home, dict(os.environ))
+
+
+def find(home: Path, **named) -> Takeover | None:
+    usual = {"root": home / ".meerkat-taskpanel", "root_is_named": False, "state_dir": None, "actor_kind": None}
+    return find_takeover(old_host(home), **{**usual, "cwd": home, **named})
+
+
+def take_over(home: Path, *, wait: float = 20, **named) -> str:
+    """Find and migrate in this process, and return what it says."""
+    takeover = find(home, **named)
+    work = partial(migrate, takeover, old_host(home), validate=lambda: load_config(Flags(), os.environ), wait=wait)
+    return "\n".join(anyio.run(work))
+
+
+def files_under(folder: Path) -> dict[str, tuple[int, bytes | None]]:
+    """Each mode and content, but for the stand-ins and the project's repository."""
+    found = {}
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if name not in ("bin", "demo")]
+        for path in (Path(parent, name) for name in (*folders, *names)):
+            found[str(path.relative_to(folder))] = path.stat().st_mode, path.read_bytes() if path.is_file() else None
+    return found
+
+
+def edit_json(file: Path, change: Callable[[dict], object]) -> None:
+    document = json.loads(file.read_text())
+    change(document)
+    file.write_text(json.dumps(document))

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from units.commands import Host
-from units.service import ServiceError
+from units.commands import Host, require_success
 
 DAEMONS = ("session", "subscribe", "pool")
 CLOCKS = ("ping", "continue", "poll", "patrol")
@@ -97,7 +96,4 @@ def split_words(text: str) -> list[str]:
 
 
 def require(host: Host, *argv: str) -> None:
-    done = host.run(*argv, timeout=STOP_TIMEOUT)
-    if done.returncode:
-        complaint = os.fsdecode(done.stderr).strip() or f"exit status {done.returncode}"
-        raise ServiceError(f"`{shlex.join(argv)}` failed: {complaint}")
+    require_success(host.run(*argv, timeout=STOP_TIMEOUT), "Run it by hand to see why, then try again.")

@@ -34,22 +34,27 @@ def revert(root: Path, host: Host) -> list[str]:
     """Our own service and runs must have ended."""
     with alone(host.home):
         journal = _revertible(root)
-        lines = []
+        lines, complaints = [], []
         try:
             if journal.stage != Stage.REVERTED:
                 _require_quiet(journal, host)
                 replace(journal, stage=Stage.REVERTING).save()
                 lines = [*_restore_state(journal), *records.restore_settings(journal)]
-                if complaints := restore_old_units(host, journal.takeover.units):
+                complaints = restore_old_units(host, journal.takeover.units)
+                # A second failure ends the revert, or a unit whose file is gone would block every command for good.
+                if complaints and journal.stage != Stage.REVERTING:
                     raise ServiceError("\n".join(["The old state and settings are back.", *complaints]))
-                lines += [f"Restarted {unit}." for unit in journal.takeover.units]
+                lines += [f"Restarted {unit}." for unit in journal.takeover.units if not complaints]
                 replace(journal, stage=Stage.REVERTED).save()
             records.forget(journal)
         except (OSError, ServiceError) as error:
             raise MeerkatError(
                 f"The revert is not complete. {error}\nPut that right, then run ./install.sh --revert again."
             ) from error
-        return [*lines, *_what_we_ran(journal.beside(journal.target, "reverted"))]
+        lines += _what_we_ran(journal.beside(journal.target, "reverted"))
+        if complaints:
+            raise MeerkatError("\n".join([*lines, *complaints, "The rest is reverted. Run TaskPanel's installer."]))
+        return lines
 
 
 def _revertible(root: Path) -> Journal:
@@ -64,8 +69,8 @@ def _revertible(root: Path) -> Journal:
 def _require_quiet(journal: Journal, host: Host) -> None:
     if not (journal.source and journal.backup and journal.backup.exists()):
         return
-    # If the old units came back, their pool works in a directory that is about to be renamed.
-    stop_old_units(host, journal.takeover.units)
+    # If the old units came back, their pool works in a directory that is about to be renamed. Cron has no pool.
+    stop_old_units(host, [unit for unit in journal.takeover.units if unit.scheduler != "cron"])
     if holders := {*live_holders(journal.source), *live_holders(journal.target)}:
         raise MeerkatError(f"Cannot revert while {'; '.join(map(str, holders))} is at work. End it, then try again.")
 
