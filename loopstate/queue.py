@@ -27,6 +27,10 @@ class Queue:
     def active(self) -> list[Job]:
         return self._select("is_active")
 
+    def known_only_by_name(self) -> list[Job]:
+        """Finished jobs from a migration, where the old loop had not kept the card's id."""
+        return self._select("id = identifier AND NOT is_active")
+
     def trials(self) -> list[Job]:
         return self._select("id GLOB 'trial:*' ORDER BY updated_at")
 
@@ -42,7 +46,7 @@ class Queue:
         )
 
     def forget(self, job_id: str) -> None:
-        self.db.execute("DELETE FROM jobs WHERE id = ? AND NOT is_active", (job_id,))
+        self.db.execute("DELETE FROM jobs WHERE id = ?", (job_id,))
 
     def revoke(self, job_id: str, reason: str) -> None:
         """Ask a job to end. This has a column of its own, so that whoever drives the job stays its only writer."""

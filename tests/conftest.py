@@ -15,6 +15,11 @@ settings.load_profile("seeded")
 
 SYSTEM_PATH = ["/usr/bin", "/bin"]
 TOOLS = ["git"]
+# These would reach the developer's own agents, board, crontab or units, whatever HOME is.
+HIDDEN = {
+    *("claude", "codex", "pi", "opencode", "taskctl", "taskd"),
+    *("crontab", "systemctl", "loginctl", "launchctl", "systemd-inhibit", "caffeinate"),
+}
 
 
 @pytest.fixture(scope="session")
@@ -70,11 +75,11 @@ def stub(home):
 
 
 def _system_tools(parent: Path) -> Path:
-    """The system's programs without any agent CLI that is installed among them."""
+    """The system's programs without the hidden ones."""
     folder = parent / "system-tools"
     if not folder.exists():
         folder.mkdir()
         programs = {path.name: path for place in reversed(SYSTEM_PATH) for path in Path(place).iterdir()}
-        for name in programs.keys() - {"claude", "codex", "pi", "opencode", "taskctl", "taskd"}:
+        for name in programs.keys() - HIDDEN:
             (folder / name).symlink_to(programs[name])
     return folder

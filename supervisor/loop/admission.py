@@ -264,9 +264,9 @@ def _job_for(card: Card, order: Order, previous: Job | None) -> Job:
         summary=previous.summary,
         work_exit_code=previous.work_exit_code,
         work_is_done=is_done,
-        changed_folder=previous.changed_folder and before.round == order.round,
+        changed_folder=previous.changed_folder and previous.result != Result.PASSED,
     )
 
 
 def _task_of(order: Order) -> tuple[object, ...]:
-    return order.title, order.description, order.criteria, order.script, order.round
+    return order.title, order.description, order.criteria, order.script

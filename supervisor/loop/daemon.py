@@ -159,6 +159,8 @@ class _Daemon:
             if not self.has_reconciled:
                 with suppress(BoardError):  # session rows only inform
                     await inheritance.close_stale_sessions(context)
+                with suppress(BoardError):
+                    await inheritance.identify_inherited(context)
                 self.has_reconciled = True
             await inheritance.take_up_inherited(context)
             result = await tick(context.config, context.store, context.board, context.mirror)

@@ -33,11 +33,21 @@ async def take_up_inherited(context: Context) -> None:
             card = await context.board.card(job.id) or await context.board.card(job.order.identifier)
             taken = await _take_up(context, job, card)
             if taken != job:
-                with context.store.change():
-                    context.store.queue.save(replace(job, phase=Phase.FINISHED))
-                    context.store.queue.forget(job.id)
-                    context.store.queue.save(taken)
-                context.reread(taken.id)
+                _replace(context, job, taken)
+
+
+async def identify_inherited(context: Context) -> None:
+    """A card that comes back for rework finds its branch by its id."""
+    for job in context.store.queue.known_only_by_name():
+        if (card := await context.board.card(job.id)) and not context.store.queue.job(card.id):
+            _replace(context, job, replace(job, id=card.id))
+
+
+def _replace(context: Context, old: Job, new: Job) -> None:
+    with context.store.change():
+        context.store.queue.forget(old.id)
+        context.store.queue.save(new)
+    context.reread(new.id)
 
 
 async def _take_up(context: Context, job: Job, card: Card | None) -> Job:

@@ -100,9 +100,9 @@ class Meerkat:
     def _http(self):
         return httpx.Client(trust_env=False, timeout=30)
 
-    def api(self, method, path, body=None):
+    def api(self, method, path, body=None, actor=None):
         """Ask the embedded board directly, which is much quicker than a command."""
-        headers = {"Authorization": f"Bearer {self.token}"}
+        headers = {"Authorization": f"Bearer {self.token}", **(actor.header() if actor else {})}
         answer = self._http.request(method, f"{self.pointer['url']}/api/v1{path}", json=body, headers=headers).json()
         assert answer["ok"], answer
         return answer["data"]

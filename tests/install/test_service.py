@@ -1,0 +1,117 @@
+"""``meerkat service``, apart from any one manager."""
+
+import fcntl
+import os
+import signal
+import socket
+
+import pytest
+
+from tests.support.meerkat import Meerkat
+from tests.support.processes import is_running
+from tests.support.waiting import eventually
+
+
+def state_of(meerkat):
+    seen = meerkat.json("service", "status", expect=None)
+    return [key for key in ("installed", "loaded", "healthy", "out_of_date") if seen[key]]
+
+
+def test_status_tells_installed_loaded_healthy_and_out_of_date_apart(meerkat):
+    assert state_of(meerkat) == []
+    pid = meerkat.json("service", "install", "--scheduler", "none")["pid"]
+    assert state_of(meerkat) == ["installed", "loaded", "healthy"]
+
+    os.kill(pid, signal.SIGKILL)
+    eventually(lambda: not is_running(pid))
+    assert "not healthy" in meerkat("service", "status", expect=1).stdout
+
+    meerkat("stop")
+    assert state_of(meerkat) == ["installed"]
+    [unit] = (meerkat.root / "installation").glob("*.detached")
+    unit.write_text("from another version")
+    assert state_of(meerkat) == ["installed", "out_of_date"]
+
+
+def test_two_config_roots_are_two_services_and_uninstall_keeps_the_data(meerkat, home, repo, stub, tmp_path):
+    other = Meerkat(home, home / "other root")
+    other.configure(CONFIG_DIR=other.root)
+    names = {each.json("service", "install", "--scheduler", "none")["name"] for each in (meerkat, other)}
+    card = meerkat.add(repo, "Long", "--body", f"RUN: touch work\nAWAIT: {tmp_path}/never")
+    [call], board = eventually(stub.calls), meerkat.pointer["pid"]
+
+    meerkat("service", "uninstall")
+
+    assert len(names) == 2
+    assert not is_running(call["pid"])
+    eventually(lambda: not is_running(board))
+    assert (state_of(meerkat), state_of(other)) == ([], ["installed", "loaded", "healthy"])
+    meerkat.run_until_idle()
+    assert [run.outcome for run in meerkat.runs(card)] == ["stopped", "succeeded"]
+
+
+@pytest.mark.parametrize("scheduler", ["systemd", "launchd", "cron"])
+def test_a_unit_keeps_the_path_and_holds_no_secret(meerkat, home, scheduler):
+    secrets = {
+        "ANTHROPIC_API_KEY": "sk-hush",
+        "TASKD_TOKEN": "td_" + "a" * 64,
+        "HTTPS_PROXY": "http://me:hush@proxy.invalid",
+    }
+    meerkat.configure(AGENT_ENV="ANTHROPIC_API_KEY")
+
+    done = meerkat("service", "render", "--scheduler", scheduler, env=secrets)
+
+    assert str(home / "bin") in done.stdout
+    assert not any(secret in done.stdout for secret in ("hush", "td_a"))
+    assert (done.stderr, meerkat.root.exists()) == ("", False)
+
+
+def test_what_only_the_shell_has_is_saved_or_pointed_out(meerkat):
+    meerkat.configure(AGENT_ENV="MY_KEY", MAX_CONCURRENCY=5)
+
+    said = meerkat("service", "install", "--scheduler", "none", env={"MY_KEY": "hush-hush"}).stderr
+
+    saved = (meerkat.root / ".env.claude").read_text()
+    assert "MAX_CONCURRENCY=5" in saved
+    assert "MY_KEY is set only in this shell" in said
+    assert "hush" not in said + saved
+
+
+def test_under_cron_a_wedged_loop_ends_itself(meerkat, folder):
+    meerkat.configure(WATCHDOG_TIMEOUT=3)
+    supervisor = meerkat.start("--under", "cron")
+    assert meerkat("run", "--under", "cron").stderr == ""
+    assert supervisor.poll() is None
+
+    with meerkat.state.queue_lock.open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        meerkat.add(folder, "Wedges the loop", "--run", "true")
+
+        assert supervisor.wait(timeout=60) == 1
+    assert "Timeout" in meerkat.log()
+
+
+def test_under_systemd_the_loop_says_that_it_is_ready_and_alive(meerkat, folder):
+    name = f"meerkat-test-{os.getpid()}"
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(f"\0{name}")
+        systemd.settimeout(30)
+        card = meerkat.add(folder, "Look", "--run", 'test -z "$NOTIFY_SOCKET"')
+        meerkat.env |= {"NOTIFY_SOCKET": f"@{name}", "WATCHDOG_USEC": "200000"}
+        meerkat.start("--under", "systemd")
+
+        assert [systemd.recv(100) for _ in range(3)] == [b"READY=1", b"WATCHDOG=1", b"WATCHDOG=1"]
+    meerkat.reaches(card, "in_review")
+
+
+def test_a_pause_outlasts_a_restart_and_covers_only_its_scope(meerkat, repo, folder):
+    held, free = (meerkat.add(place, "Card", "--run", "true") for place in (repo, folder))
+    meerkat("pause", "--project", "shop")
+
+    meerkat.run_until_idle()
+
+    assert "meerkat resume --project shop" in meerkat.show(held)["waiting"]
+    assert (meerkat.status_of(held), meerkat.status_of(free)) == ("todo", "in_review")
+    meerkat.start()
+    meerkat("resume")
+    meerkat.reaches(held, "in_review")
