@@ -64,6 +64,8 @@ MIGRATIONS = (
         PRIMARY KEY (scope, cause)
     );
 
+    CREATE TABLE sleeps (began_at REAL NOT NULL, seconds REAL NOT NULL);
+
     CREATE TABLE alerts (key TEXT PRIMARY KEY, first_seen REAL NOT NULL, last_seen REAL NOT NULL);
     """,
 )
@@ -89,6 +91,12 @@ def connect(path: Path | None) -> sqlite3.Connection:
             raise explain(path, error) from None
         raise
     return db
+
+
+def verify(db: sqlite3.Connection) -> None:
+    """Damage deep in the file would otherwise show only in the middle of the night."""
+    if (finding := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+        raise sqlite3.DatabaseError(" ".join(finding.split()))
 
 
 def explain(path: Path | None, error: sqlite3.Error) -> StateError:

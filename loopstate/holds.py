@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 
 EVERYTHING = "all"
 PAUSED = "paused"
+SHORTAGE = "shortage"  # of disk or memory; it is seen anew at each pass, and never stored
 
 
 @dataclass(frozen=True)

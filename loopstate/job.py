@@ -57,6 +57,7 @@ class Order:
     mark: str = ""
     round: int = 1
     card_version: int = 0
+    takes_over: bool = False  # the card is in progress under a claim that nobody serves
 
 
 @dataclass(frozen=True)

@@ -64,6 +64,16 @@ class Ledger:
         """For a run that never started."""
         self.db.execute("DELETE FROM runs WHERE id = ? AND ended_at IS NULL", (run.id,))
 
+    def record_sleep(self, began_at: float, seconds: float) -> None:
+        self.db.execute("INSERT INTO sleeps VALUES (?, ?)", (began_at, seconds))
+
+    def slept_since(self, moment: float) -> float:
+        query = "SELECT total(min(seconds, began_at + seconds - :since)) FROM sleeps WHERE began_at + seconds > :since"
+        return float(self.db.execute(query, {"since": moment}).fetchone()[0])
+
+    def run(self, run_id: str) -> Run | None:
+        return next(iter(self._select("id = ?", run_id)), None)
+
     def open_run(self, job_id: str) -> Run | None:
         return next(iter(self._select("job_id = ? AND ended_at IS NULL", job_id)), None)
 

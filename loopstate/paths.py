@@ -48,6 +48,10 @@ class StateDir:
         return self.path / "legacy-loop-ids.json"
 
     @property
+    def lease(self) -> Path:
+        return self.path / "lease.json"
+
+    @property
     def control(self) -> Path:
         return self.path / "control"
 

@@ -27,6 +27,13 @@ class Queue:
     def active(self) -> list[Job]:
         return self._select("is_active")
 
+    def claimed(self) -> list[Job]:
+        return [job for job in self.active() if job.claim_version is not None]
+
+    def finished_with_tree(self, before: float) -> list[str]:
+        query = "SELECT id FROM jobs WHERE NOT is_active AND updated_at < ? AND json_extract(body, '$.tree.start') > ''"
+        return [row["id"] for row in self.db.execute(query, (before,))]
+
     def known_only_by_name(self) -> list[Job]:
         """Finished jobs from a migration, where the old loop had not kept the card's id."""
         return self._select("id = identifier AND NOT is_active")

@@ -17,6 +17,8 @@ def settings_table(model):
     def shown(value):
         if isinstance(value, bool):
             return "yes" if value else "no"
+        if isinstance(value, int) and value and value % 2**20 == 0:
+            return f"{value // 2**20} MiB"
         return ",".join(value) if isinstance(value, tuple) else "" if value is None else value
 
     rows = [

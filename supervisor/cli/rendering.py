@@ -26,6 +26,8 @@ def render_status(seen: Json, everything: bool) -> str:
         [("Supervisor", running), ("Board", f"{board['url'] or ''}{'' if board['reachable'] else ' (unreachable)'}")]
     )
     lines += [hold["reason"] for hold in seen["holds"]]
+    if seen["slept_seconds"]:
+        lines.append(f"The machine slept for {duration(seen['slept_seconds'])} in the last day.")
     if legacy := seen["legacy"]:
         queued = [(one_line(card["identifier"]), card["status"], card["branch"] or "") for card in legacy["cards"]]
         lines += ["", f"TaskPanel's loop has {count(len(queued), 'card')} queued in {legacy['path']}", *table(queued)]

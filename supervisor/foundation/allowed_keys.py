@@ -18,12 +18,12 @@ _TASKPANEL_KEYS = frozenset(
     PREFIX + name
     for name in (
         *("AGENTS", "ALLOW_ALL_TOOLS", "ALLOW_ALL_TOOLS_REASON", "HUMAN_NAME", "PROJECT_IDLE_MS", "PROJECTS_JSON"),
-        *("RECOVER_STALE", "RECOVER_WEDGED", "REPO", "RESIDENT", "REVIEW_AGING_MINUTES", "REVIEWER"),
+        *("RECOVER_WEDGED", "REPO", "RESIDENT", "REVIEW_AGING_MINUTES", "REVIEWER"),
         *("REWORK_MAX_ROUNDS", "ROLES_DIR", "SESSION_MAX_AGE", "SESSION_POLL_MS", "SESSION_POOL_MAX"),
         *("SUBAGENT_BACKGROUND", "WORKFLOW", "WORKFLOW_MAX_ACTIONS"),
     )
 )
-POLICY_KEYS = frozenset((f"{PREFIX}RECOVER_STALE", f"{PREFIX}WORKFLOW"))  # install.sh saves these, as TaskPanel's does
+POLICY_KEYS = frozenset([f"{PREFIX}WORKFLOW"])  # install.sh saves this, as TaskPanel's does
 _OUR_PREFIXES = ("TASKD_", "TASKCTL_", PREFIX)
 
 

@@ -26,6 +26,7 @@ class Card:
     assignee: str | None = None
     assignee_is_human: bool = False
     holder: str | None = None
+    holder_is_human: bool = False
     criteria: tuple[str, ...] = ()
     acceptance_mode: str = "auto"
     round: int = 1
@@ -51,6 +52,7 @@ class Card:
             assignee=assignee.get("display_name") or task.get("assignee_id"),
             assignee_is_human=(task.get("assignee_kind") or assignee.get("kind")) == "human",
             holder=holder.get("display_name"),
+            holder_is_human=(task.get("claimed_kind") or holder.get("kind")) == "human",
             criteria=strings(task.get("acceptance")),
             acceptance_mode=str(task.get("acceptance_mode") or "auto"),
             round=_integer(task, "delivery_round", 1),

@@ -11,6 +11,7 @@ from supervisor.foundation.values import (
     KindOrder,
     Names,
     Seconds,
+    Size,
     Switch,
     Token,
     Url,
@@ -96,6 +97,7 @@ class LoopSettings(Layered):
     )
     agent_kind_order: KindOrder = Field(AGENT_KINDS, description="The agents to try, first choice first")
     claim_unassigned: Switch = Field(True, description="Take cards that have no assignee")
+    recover_stale: Switch = Field(True, description="Take over claims whose holder has stopped sending heartbeats")
     allow_board_commands: Switch = Field(
         False, description="Run `meta.run` and `meta.verify` of cards from a board other than our embedded one"
     )
@@ -113,6 +115,13 @@ class LoopSettings(Layered):
     event_continue: Switch = Field(True, description="`no` admits cards only on the timer")
     continue_interval: Seconds = Field(60, description="The timer that rereads the whole board")
     ping_interval: Seconds = Field(60, description="How often claims get a heartbeat (5 minutes at most)")
+    cut_off_timeout: Seconds = Field(
+        900, description="How long runs go on without the board. On a shared board, keep it under 18 minutes"
+    )
+    min_free_disk: Size = Field(500 * 2**20, description="With less free disk space, such as `2G`, no card starts")
+    min_free_memory: Size = Field(200 * 2**20, description="With less free memory, no card starts")
+    keep_awake: Switch = Field(True, description="Keep the machine from sleeping while there is work")
+    retention: Seconds = Field(7 * 86_400, description="How long runs' output and merged worktrees are kept")
     watchdog_timeout: Seconds = Field(120, description="Under launchd or cron, how long the loop may be wedged")
     state_dir: UserPath | None = Field(None, description="The state directory. Unset: `<config root>/loop`")
 

@@ -57,6 +57,13 @@ def seconds(text: str) -> float:
     return value
 
 
+def _size(text: str) -> int:
+    match = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?)\s*(?:([kmgt])i?)?b?", text.lower())
+    if not match:
+        raise ValueError("a size such as 500M or 2G, or 0 for no limit")
+    return int(float(match[1]) * 1024 ** " kmgt".index(match[2] or " "))
+
+
 def _list(text: str) -> list[str]:
     return re.findall(r"[^,\s]+", text)
 
@@ -94,6 +101,7 @@ def _path(text: str) -> Path:
 
 Switch = Annotated[bool, typed(_switch)]
 Seconds = Annotated[float, typed(seconds)]
+Size = Annotated[int, typed(_size)]
 Names = Annotated[tuple[str, ...], typed(_names)]
 KindOrder = Annotated[tuple[str, ...], typed(_kind_order)]
 Words = Annotated[tuple[str, ...], BeforeValidator(_words)]

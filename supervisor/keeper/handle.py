@@ -25,6 +25,7 @@ class Stop(StrEnum):
 
     ASKED = "stop"
     REVOKED = "revoked"
+    CUT_OFF = "cutoff"
     DEADLINE = "deadline"
     UNWATCHED = "unwatched"
     NO_START = "nostart"

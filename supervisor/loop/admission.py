@@ -5,13 +5,14 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from loopstate.holds import Hold
+from loopstate.holds import SHORTAGE, Hold
 from loopstate.job import Job, Lane, Order, Phase, Recipe, Result
 from loopstate.queue import Wait
 from supervisor.agents.registry import KINDS
 from supervisor.foundation.card import Card
 from supervisor.foundation.settings import LoopSettings
 from supervisor.foundation.vocabulary import SCRIPT_KIND, Status
+from supervisor.loop.policy import LONGEST_PAUSE
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Situation:
     worker: str
     trusts_commands: bool
     installed_kinds: Sequence[str]  # first choice first
-    cards: Sequence[Card]  # those in todo, in queue order
+    cards: Sequence[Card]  # those in todo and those whose claim is abandoned, in queue order
     predecessors: Mapping[str, Sequence[Card]]
     sites: Mapping[str, Site | Wait]
     active: Sequence[Job]
@@ -84,7 +85,7 @@ def plan(situation: Situation) -> Plan:
         if job.phase == Phase.INHERIT:
             result.waits[job.id] = Wait(job.reason or "It is being taken over from TaskPanel's loop.")
             continue
-        if job.not_before > situation.now:
+        if _is_resting(job, situation.now):
             result.next_due = min(job.not_before, result.next_due or job.not_before)
             continue
         try:
@@ -103,13 +104,18 @@ def plan(situation: Situation) -> Plan:
     return result
 
 
+def _is_resting(job: Job, now: float) -> bool:
+    """No pause is longer than this, so a time further off was set before the clock was put back."""
+    return 0 < job.not_before - now <= LONGEST_PAUSE
+
+
 def _admit(situation: Situation, card: Card, slots: _Slots, result: Plan, busy: set[str]) -> Job:
     _check_is_for_us(situation, card)
     site = situation.sites[card.project]
     if isinstance(site, Wait):
         raise _Held(site.reason)
     previous = situation.past_job(card.id)
-    if previous and previous.not_before > situation.now:
+    if previous and _is_resting(previous, situation.now):
         raise _Held(previous.reason or "The board refused the last claim.")
     kind = _choose_kind(situation, card, previous)
     _check_holds(situation, card.project, kind)
@@ -145,12 +151,13 @@ def order_for(card: Card, site: Site, *, kind: str, actor: str, mark: str) -> Or
         mark=mark,
         round=card.round,
         card_version=card.version,
+        takes_over=card.status == Status.IN_PROGRESS,
     )
 
 
 def _check_holds(situation: Situation, project: str, kind: str) -> None:
     if hold := next((hold for hold in situation.holds if hold.covers(project, kind)), None):
-        raise _Held(hold.reason, is_passing=True)
+        raise _Held(hold.reason, is_passing=hold.cause != SHORTAGE)
 
 
 def _check_is_for_us(situation: Situation, card: Card) -> None:
@@ -169,8 +176,12 @@ def _check_is_for_us(situation: Situation, card: Card) -> None:
             "It carries a shell command (meta.run or meta.verify) from a board that is not our embedded one. "
             "If you trust everyone who can write there: meerkat config set ALLOW_BOARD_COMMANDS yes"
         )
-    if card.round > 1 and card.mark and not card.mark.startswith(f"{situation.loop_id}:"):
-        raise _Held("Its branch is with the supervisor that delivered it, so that one does the rework.")
+    is_rework = card.round > 1 and card.status == Status.TODO
+    if is_rework and card.mark and not card.mark.startswith(f"{situation.loop_id}:"):
+        raise _Held(
+            "Its branch is with the supervisor that had it before, so that one does the rework. "
+            f"To start it afresh here: meerkat retry {card.identifier}"
+        )
 
 
 def _choose_kind(situation: Situation, card: Card, previous: Job | None) -> str:
@@ -239,7 +250,7 @@ def _trial_needed(situation: Situation, card: Card, site: Site) -> Job | None:
             f"name a variable that it needs in AGENT_ENV, or try again with `meerkat retry {card.identifier}`.\n"
             f"{tried.reason}"
         )
-    name = job_id.replace(":", "-")
+    name = f"{job_id.replace(':', '-')}-{situation.loop_id[:4]}"  # two loops may share a repository
     return Job(
         job_id, Lane.TRIAL, Order(name, card.project, site.folder, site.repository, site.base, recipe), Phase.PREPARE
     )
@@ -254,7 +265,9 @@ def _job_for(card: Card, order: Order, previous: Job | None) -> Job:
     # A repository that has moved took its worktrees along.
     if not ((before.repository and order.repository and tree and tree.start) or before.folder == order.folder):
         return job
-    is_done = previous.work_is_done and previous.result != Result.PASSED and _task_of(before) == _task_of(order)
+    # Rework is always a new round. In the same round, our delivery did not stay on the board.
+    is_rework = previous.result == Result.PASSED and before.round != order.round
+    is_done = previous.work_is_done and not is_rework and _task_of(before) == _task_of(order)
     return replace(
         job,
         tree=tree and replace(tree, is_set_up=tree.is_set_up and before.recipe.setup == order.recipe.setup),
@@ -264,7 +277,7 @@ def _job_for(card: Card, order: Order, previous: Job | None) -> Job:
         summary=previous.summary,
         work_exit_code=previous.work_exit_code,
         work_is_done=is_done,
-        changed_folder=previous.changed_folder and previous.result != Result.PASSED,
+        changed_folder=previous.changed_folder and not is_rework,
     )
 
 

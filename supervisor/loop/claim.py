@@ -32,7 +32,7 @@ async def claim(context: Context, job: Job) -> policy.Decision:
     except BoardUnavailable as outage:
         return policy.park(job, outage.message, time.time() + OUTAGE_PAUSE)
     except MeerkatError as error:
-        if error.code in _LOST_RACE:
+        if error.code in _LOST_RACE and not (order.takes_over and error.code == "EXECUTION_ACTIVE"):
             # An earlier request of ours may have been slow rather than lost, so only the card can tell who won.
             return policy.park(job, _CHANGED, time.time())
         return policy.drop(job, error.render(), not_before=time.time() + REFUSAL_PAUSE)
@@ -47,9 +47,12 @@ async def _take(board: BoardClient, job: Job) -> Card | None:
     order = job.order
     actor = Actor(order.kind, order.actor)
     card = await board.card(job.id)
-    # The order was made from one version of the card. After any change, the card is admitted afresh.
-    if card is None or card.status != Status.TODO or card.version != order.card_version:
+    if card is None or card.status != (Status.IN_PROGRESS if order.takes_over else Status.TODO):
         return card
-    write_brief(Path(order.folder), order.identifier, await board.brief(job.id))
-    card = await board.update(job.id, {"meta": {META_MARK: order.mark}, "if_version": card.version}, actor)
+    # The order was made from one version of the card. After any change but our own mark, it is admitted afresh.
+    if card.version == order.card_version:
+        write_brief(Path(order.folder), order.identifier, await board.brief(job.id))
+        card = await board.update(job.id, {"meta": {META_MARK: order.mark}, "if_version": card.version}, actor)
+    elif card.mark != order.mark or card.version != order.card_version + 1:
+        return card
     return await board.claim(card, actor)

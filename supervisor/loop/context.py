@@ -10,6 +10,7 @@ from loopstate.store import Store
 from supervisor.foundation.config import Config
 from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.transport.errors import BoardUnavailable
+from supervisor.loop.lease import Lease
 from supervisor.loop.mirror import Mirror
 from supervisor.loop.policy import Decision
 
@@ -44,11 +45,24 @@ class Context:
     stale_briefs: set[str] = field(default_factory=set)
     last_tick_at: float | None = None
     pass_began_at: float | None = None  # None between passes
+    next_due: float | None = None  # when a card that waits for a known time may go on
+    driving: set[str] = field(default_factory=set)  # the jobs that have a task in the pool
     is_stopping: bool = False
+    is_collecting: bool = False
+    lease: Lease = field(init=False)
+    tree_lock: anyio.Lock = field(default_factory=anyio.Lock)
+    heartbeat_bell: Bell = field(default_factory=Bell)
     tick_bell: Bell = field(default_factory=Bell)
     courier_bell: Bell = field(default_factory=Bell)
     brief_bell: Bell = field(default_factory=Bell)
     publish_bell: Bell = field(default_factory=Bell)
+
+    def __post_init__(self) -> None:
+        self.lease = Lease.read(self.config.state.lease)
+
+    @property
+    def is_cut_off(self) -> bool:
+        return self.lease.is_lost(self.config.loop.cut_off_timeout)
 
     @property
     def board(self) -> BoardClient:

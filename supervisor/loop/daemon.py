@@ -4,13 +4,12 @@ SIGTERM leaves the runs going, for the next supervisor to pick up. ``stop`` and 
 With ``until_idle`` it ends by itself.
 """
 
-import itertools
 import os
 import signal
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import anyio
 import structlog
@@ -18,6 +17,7 @@ from anyio.abc import TaskStatus
 from filelock import Timeout
 
 from loopstate import fifo
+from loopstate.database import verify
 from loopstate.locks import file_lock
 from loopstate.paths import StateDir
 from loopstate.published import Publisher, pool_pid
@@ -27,9 +27,12 @@ from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.transport.errors import BoardError, BoardUnavailable
 from supervisor.loop import control, inheritance, upkeep
+from supervisor.loop.collector import run_collector
 from supervisor.loop.context import Bell, Context
 from supervisor.loop.courier import run_courier
+from supervisor.loop.heartbeats import beat, send_heartbeats
 from supervisor.loop.link import keep_linked
+from supervisor.loop.machine import Reloader, watch_machine
 from supervisor.loop.pool import Pool
 from supervisor.loop.tick import Pass, tick
 from supervisor.loop.trouble import Trouble
@@ -42,7 +45,6 @@ IDLE_HORIZON = 30  # a retry that is due sooner than this keeps `--until-idle` w
 OUTAGE_PATIENCE = 5
 LAST_WORDS_TIMEOUT = 3
 LOCK_WAIT = 0.5
-OLD_LOOP_INTERVAL = 60
 
 
 @dataclass(frozen=True)
@@ -56,20 +58,23 @@ class Hooks:
 
 async def supervise(config: Config, hooks: Hooks, *, until_idle: bool = False) -> None:
     with _holding_pool(config.state) as (publisher, commands), open_store(config.state) as store:
+        verify(store.db)
         config.state.loop_id()
         log.info("supervisor started", version=__version__, pid=os.getpid(), slots=config.loop.max_concurrency)
         context = Context(config, store)
+        reloader = Reloader(context, hooks.reload)
         async with anyio.create_task_group() as tasks:
-            daemon = _Daemon(context, Pool(context, tasks), hooks, until_idle)
+            daemon = _Daemon(context, Pool(context, tasks), reloader, until_idle)
             await tasks.start(daemon.obey_signals, tasks.cancel_scope)
             tasks.start_soon(daemon.obey_commands, commands)
-            for chore in (keep_linked, run_courier, upkeep.send_heartbeats, upkeep.refresh_briefs):
+            for chore in (keep_linked, run_courier, send_heartbeats, upkeep.refresh_briefs, run_collector):
                 tasks.start_soon(chore, context)
+            tasks.start_soon(watch_machine, context, reloader)
             tasks.start_soon(upkeep.publish_state, context, publisher)
             if hooks.watchdog:
                 tasks.start_soon(hooks.watchdog.guard, context)
             if hooks.loaded_old_units:
-                await tasks.start(daemon.watch_for_old_loop, hooks.loaded_old_units)
+                await tasks.start(inheritance.watch_for_old_loop, context, hooks.loaded_old_units, daemon.old_loop_bell)
             await daemon.run()
             tasks.cancel_scope.cancel()
         for job in store.queue.active():
@@ -116,10 +121,9 @@ def _already_running(state: StateDir) -> MeerkatError:
 class _Daemon:
     context: Context
     pool: Pool
-    hooks: Hooks
+    reloader: Reloader
     until_idle: bool
     failure: MeerkatError | None = None
-    reload_fault: str | None = None
     has_reconciled: bool = False
     old_loop_bell: Bell = field(default_factory=Bell)
 
@@ -130,15 +134,14 @@ class _Daemon:
         while True:
             async with trouble.retrying():
                 self.pool.reconcile()
-                if context.is_stopping and not self.pool.driving:
+                if context.is_stopping and not self.context.driving:
                     break
                 timeout = 1.0
                 if anyio.current_time() - listed_at >= context.config.loop.continue_interval:
                     listed_at, context.mirror.is_listed = anyio.current_time(), False
                     context.courier_bell.ring()
-                    self._reload()
-                is_cut_off = anyio.current_time() - reached_at > OUTAGE_PATIENCE and not self.pool.driving
-                if self.until_idle and is_cut_off and (cause := trouble.cause or context.outage):
+                is_stuck = anyio.current_time() - reached_at > OUTAGE_PATIENCE and not self.context.driving
+                if self.until_idle and is_stuck and (cause := trouble.cause or context.outage):
                     self.failure = BoardUnavailable(cause)
                     return
                 if context.client and not context.is_stopping:
@@ -162,26 +165,16 @@ class _Daemon:
                 with suppress(BoardError):
                     await inheritance.identify_inherited(context)
                 self.has_reconciled = True
+            if context.lease.has_lapsed(context.config.loop.cut_off_timeout):
+                await beat(context)
             await inheritance.take_up_inherited(context)
             result = await tick(context.config, context.store, context.board, context.mirror)
         finally:
             context.pass_began_at = None
         if context.last_tick_at is None:
             context.publish_bell.ring()
-        context.last_tick_at = time.time()
+        context.last_tick_at, context.next_due = time.time(), result.plan.next_due
         return result
-
-    async def watch_for_old_loop(
-        self, loaded_units: Callable[[], Sequence[str]], task_status: TaskStatus[None]
-    ) -> None:
-        """The first look comes before the first pass."""
-        trouble = Trouble("cannot tell whether TaskPanel's loop is loaded")
-        for looks in itertools.count():
-            async with trouble.retrying():
-                await inheritance.hold_for_old_loop(self.context, loaded_units)
-            if looks == 0:
-                task_status.started()
-            await self.old_loop_bell.wait(min(OLD_LOOP_INTERVAL, self.context.config.loop.continue_interval))
 
     def _until_next_pass(self, result: Pass, listed_at: float) -> float:
         plan = result.plan
@@ -196,31 +189,20 @@ class _Daemon:
 
     def _is_idle(self, result: Pass) -> bool:
         is_due_soon = result.plan.next_due is not None and result.plan.next_due - time.time() < IDLE_HORIZON
-        has_news = self.context.tick_bell.is_rung or not result.is_complete
-        return not (self.pool.driving or self._has_mail() or is_due_soon or has_news)
+        has_news = self.context.tick_bell.is_rung or self.context.is_collecting or not result.is_complete
+        return not (self.context.driving or self._has_mail() or is_due_soon or has_news)
 
     def _has_mail(self) -> bool:
         letters = self.context.store.outbox.letters()
         refused = {letter.intent.card_id for letter in letters if letter.refusal}
         return any(letter.intent.card_id not in refused for letter in letters)
 
-    def _reload(self) -> None:
-        """A bad edit keeps the last good settings."""
-        context = self.context
-        try:
-            context.config = replace(self.hooks.reload(), state=context.config.state)
-            self.reload_fault = None
-        except MeerkatError as error:
-            if error.message != self.reload_fault:
-                log.error("the settings were not reloaded, and stay as they were", cause=error.message)
-            self.reload_fault = error.message
-
     def _obey(self, word: str) -> None:
         if word == control.STOP and not self.context.is_stopping:
             log.info("stopping the runs, so that they can resume")
             self.context.is_stopping = True
         elif word == control.WAKE:
-            self._reload()
+            self.reloader.reload()
             self.old_loop_bell.ring()
         self.context.tick_bell.ring()
 

@@ -1,5 +1,6 @@
 """Going on where TaskPanel's loop, or an earlier supervisor, stopped."""
 
+import itertools
 import json
 import os
 from collections.abc import Callable, Sequence
@@ -8,6 +9,7 @@ from dataclasses import replace
 
 import anyio
 import structlog
+from anyio.abc import TaskStatus
 
 from loopstate.holds import EVERYTHING, Hold
 from loopstate.job import Job, Phase
@@ -18,12 +20,14 @@ from supervisor.foundation.transport.errors import BoardError
 from supervisor.foundation.vocabulary import SCRIPT_KIND, Status
 from supervisor.loop import policy
 from supervisor.loop.admission import order_for
-from supervisor.loop.context import Context
+from supervisor.loop.context import Bell, Context
 from supervisor.loop.sites import look_at_projects
+from supervisor.loop.trouble import Trouble
 
 log = structlog.get_logger()
 
 OLD_LOOP = "old loop"
+OLD_LOOP_INTERVAL = 60
 
 
 async def take_up_inherited(context: Context) -> None:
@@ -94,9 +98,20 @@ async def close_stale_sessions(context: Context) -> None:
     state.legacy_loop_ids.unlink(missing_ok=True)
 
 
-async def hold_for_old_loop(context: Context, loaded_units: Callable[[], Sequence[str]]) -> None:
-    """Two loops under the same names would run each card twice."""
-    names = await anyio.to_thread.run_sync(loaded_units)
+async def watch_for_old_loop(
+    context: Context, loaded_units: Callable[[], Sequence[str]], bell: Bell, task_status: TaskStatus[None]
+) -> None:
+    """Two loops under the same names would run each card twice. The first look comes before the first pass."""
+    trouble = Trouble("cannot tell whether TaskPanel's loop is loaded")
+    for looks in itertools.count():
+        async with trouble.retrying():
+            _hold_for_old_loop(context, await anyio.to_thread.run_sync(loaded_units))
+        if looks == 0:
+            task_status.started()
+        await bell.wait(min(OLD_LOOP_INTERVAL, context.config.loop.continue_interval))
+
+
+def _hold_for_old_loop(context: Context, names: Sequence[str]) -> None:
     hold = Hold(
         EVERYTHING,
         OLD_LOOP,

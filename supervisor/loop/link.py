@@ -27,6 +27,7 @@ async def keep_linked(context: Context) -> None:
         context.publish_bell.ring()
         log.info("connected to the board", url=context.board.address.url)
         context.mirror.forget()
+        context.heartbeat_bell.ring()
         context.tick_bell.ring()
 
     def on_event(event: BoardEvent) -> None:

@@ -22,6 +22,7 @@ class Mirror:
     changed: set[str] = field(default_factory=set)
     relinked: set[str] = field(default_factory=set)
     is_listed: bool = False
+    stale: dict[str, int] | None = None  # each stale claim's card, and its version then; None until asked
 
     def note(self, event: BoardEvent) -> bool:
         """Return whether the event is worth a pass."""
@@ -46,7 +47,8 @@ class Mirror:
                 for card_id in changed:
                     self.cards[card_id] = await board.card(card_id)
             else:
-                self.cards = {card.id: card for card in await board.cards([Status.TODO])}
+                self.cards = {card.id: card for card in await board.cards([Status.TODO, Status.IN_PROGRESS])}
+                self.stale = None
                 self.relinked.update(self.predecessor_ids.keys() - self.cards.keys())
         except BaseException:
             self.is_listed = False
@@ -54,9 +56,15 @@ class Mirror:
         while self.relinked:
             self.predecessor_ids.pop(self.relinked.pop(), None)
 
-    def todo(self) -> list[Card]:
-        cards = (card for card in self.cards.values() if card and card.status == Status.TODO)
-        return sorted(cards, key=lambda card: card.queue_order)
+    def with_status(self, status: Status) -> list[Card]:
+        return [card for card in self.cards.values() if card and card.status == status]
+
+    async def stale_among(self, board: BoardClient, cards: Sequence[Card], agent: str) -> list[Card]:
+        """A heartbeat makes no event but raises the version, so a card counts only at the version that was judged."""
+        if self.stale is None:
+            ids = await board.stale_claims(agent) if cards else set()
+            self.stale = {card.id: card.version for card in cards if card.id in ids}
+        return [card for card in cards if self.stale.get(card.id) == card.version]
 
     async def card(self, board: BoardClient, card_id: str) -> Card | None:
         if card_id not in self.cards:

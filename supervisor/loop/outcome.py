@@ -12,9 +12,11 @@ from supervisor.foundation.settings import LoopSettings
 from supervisor.keeper.handle import Stop
 from supervisor.loop.hangs import describe_timeout
 
+FULL_DISK = "met a full disk"
 _INTERRUPTIONS: dict[str | None, str] = {
     Stop.ASKED: "was stopped",
     Stop.REVOKED: "was stopped, since the card is no longer ours",
+    Stop.CUT_OFF: "was stopped, since the board was out of reach for so long that another host may take the card",
     Stop.UNWATCHED: "was stopped, since no supervisor was watching it",
 }
 
@@ -22,17 +24,24 @@ _INTERRUPTIONS: dict[str | None, str] = {
 @dataclass(frozen=True)
 class Ended:
     run: Run  # its cause goes on from the run's name: "exited 1"
-    output: str  # the end of what it printed
     reading: Reading | None = None
     failure: Failure | None = None
+    output: str = ""  # the end of what it printed, readably
+
+
+def blame_the_disk(ended: Ended) -> Ended:
+    """A run that failed on a full disk says nothing about the work, and costs no attempt."""
+    if ended.run.outcome in (Outcome.SUCCEEDED, Outcome.STOPPED):
+        return ended
+    return replace(ended, run=replace(ended.run, outcome=Outcome.STOPPED, cause=FULL_DISK), failure=None)
 
 
 def judge(
-    run: Run, exit: Exit | None, reading: Reading | None, output: str, settings: LoopSettings, now: float
+    run: Run, exit: Exit | None, reading: Reading | None, stderr: str, settings: LoopSettings, now: float
 ) -> Ended:
     """An agent's stream outranks everything else, so work that was finished is never done again."""
     code, stopped_for = (exit.code, exit.stopped_for) if exit else (None, None)
-    failure = verdict(KINDS[run.kind], reading, code, output) if reading else None
+    failure = verdict(KINDS[run.kind], reading, code, stderr) if reading else None
     outcome, cause = Outcome.FAILED, None
     if reading and (reading.finished or reading.failure):
         outcome = Outcome.FAILED if failure else Outcome.SUCCEEDED
@@ -49,4 +58,4 @@ def judge(
     if outcome == Outcome.FAILED and failure:
         cause = f"failed: {failure.message}"
     closed = replace(run, ended_at=exit.ended_at if exit else now, outcome=outcome, exit_code=code, cause=cause)
-    return Ended(closed, output, reading, failure if outcome == Outcome.FAILED else None)
+    return Ended(closed, reading, failure if outcome == Outcome.FAILED else None)

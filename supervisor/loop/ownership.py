@@ -1,5 +1,6 @@
 """Whether a card is still ours. A claim's holder is only a name, so the mark in the card's ``meta`` decides."""
 
+from loopstate.job import Job, Result
 from supervisor.foundation.card import Card
 from supervisor.foundation.vocabulary import CLAIM_KEEPING_STATUSES, Status
 
@@ -17,3 +18,10 @@ def why_not_ours(card: Card | None, *, mark: str, actor: str, round: int) -> str
     if card.round != round:
         return "The card went into a new round."
     return None
+
+
+def has_forgotten_delivery(card: Card, job: Job | None) -> bool:
+    """The card is still under the claim that we delivered, as on a board that was restored from a backup."""
+    if job is None or job.result != Result.PASSED or card.status != Status.IN_PROGRESS:
+        return False
+    return why_not_ours(card, mark=job.order.mark, actor=job.order.actor, round=job.order.round) is None

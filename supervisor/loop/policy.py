@@ -13,13 +13,13 @@ from supervisor.agents.events import Cause
 from supervisor.agents.registry import KINDS
 from supervisor.foundation.text import one_line, tail
 from supervisor.loop import intents
-from supervisor.loop.outcome import Ended
+from supervisor.loop.outcome import FULL_DISK, Ended
 
 MAX_ATTEMPTS = 3
 MAX_OUTAGES = 6
 MAX_INTERRUPTIONS = 10
 BACKOFF_FACTOR = 4
-MAX_BACKOFF = 3600
+LONGEST_PAUSE = 3600
 REASON_OUTPUT = 1500  # characters of output that a person is shown; the agent gets more
 
 _PASSING_TROUBLE = (Cause.PROVIDER, Cause.RATE_LIMIT, Cause.USAGE_LIMIT)
@@ -47,7 +47,8 @@ def _decide(job: Job, ended: Ended, now: float, backoff: float) -> Decision:
         return Decision(_advance(job))
     what = f"{_name_of(job, ended)} {run.cause}".rstrip(".") + "."
     if run.outcome == Outcome.STOPPED:
-        return park(job, f"{what} It goes on where it stopped.", now)
+        # The pause keeps a disk that stays full from being tried without a rest.
+        return park(job, f"{what} It goes on where it stopped.", now + backoff * (run.cause == FULL_DISK))
     if run.outcome == Outcome.LOST:
         job = replace(job, interruptions=job.interruptions + 1)
         if job.interruptions >= MAX_INTERRUPTIONS:
@@ -125,10 +126,10 @@ def _after_agent_failure(job: Job, ended: Ended, what: str, now: float, backoff:
         job = replace(job, attempts=job.attempts + 1)
         failures, limit = job.attempts, MAX_ATTEMPTS
     if failures >= limit:
-        return fail(job, f"{what} That was try {failures} of {limit}.", "" if ended.failure else ended.output)
+        return fail(job, f"{what} That was try {failures} of {limit}.", ended.output)
     if ended.run.outcome == Outcome.TIMED_OUT:
         job = replace(job, feedback=job.feedback or f"{what} Avoid commands that wait for input or never end.")
-    pause = min(backoff * BACKOFF_FACTOR ** (failures - 1), MAX_BACKOFF)
+    pause = min(backoff * BACKOFF_FACTOR ** (failures - 1), LONGEST_PAUSE)
     return park(job, f"{what} It is tried again after a pause.", now + pause)
 
 

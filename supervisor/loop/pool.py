@@ -5,7 +5,7 @@ after a crash is the same loop started anew.
 """
 
 import time
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import anyio.lowlevel
 import structlog
@@ -17,7 +17,9 @@ from supervisor.foundation.errors import MeerkatError
 from supervisor.keeper import handle
 from supervisor.loop import policy, steps, trees
 from supervisor.loop.context import Context
+from supervisor.loop.outcome import blame_the_disk
 from supervisor.loop.runs import CardIsHeld, follow_run
+from supervisor.loop.shortages import is_full, tells_of_disk_trouble
 from supervisor.loop.trouble import Trouble
 from supervisor.loop.workplace import branch_of, working_directory
 
@@ -30,19 +32,18 @@ HELD_PAUSE = 5
 class Pool:
     context: Context
     tasks: TaskGroup
-    driving: set[str] = field(default_factory=set)
 
     def reconcile(self) -> None:
         """Give every job that needs one its task, and stop the runs that must not go on."""
-        store = self.context.store
+        context, store = self.context, self.context.store
         revoked = store.queue.revoked()
-        for run in store.ledger.open_runs() if revoked or self.context.is_stopping else ():
-            if run.job_id in revoked or self.context.is_stopping:
-                reason = handle.Stop.REVOKED if run.job_id in revoked else handle.Stop.ASKED
-                handle.stop(self.context.config.state.run_folder(run.id), reason)
+        for_all = handle.Stop.ASKED if context.is_stopping else handle.Stop.CUT_OFF if context.is_cut_off else None
+        for run in store.ledger.open_runs() if revoked or for_all else ():
+            if reason := handle.Stop.REVOKED if run.job_id in revoked else for_all:
+                handle.stop(context.config.state.run_folder(run.id), reason)
         for job in store.queue.active():
-            if job.id not in self.driving and (job.holds_slot or job.id in revoked):
-                self.driving.add(job.id)
+            if job.id not in self.context.driving and (job.holds_slot or job.id in revoked):
+                self.context.driving.add(job.id)
                 self.tasks.start_soon(self._drive, job.id)
 
     async def _drive(self, job_id: str) -> None:
@@ -53,7 +54,7 @@ class Pool:
                     if not await self._step(job_id):
                         return
         finally:
-            self.driving.discard(job_id)
+            self.context.driving.discard(job_id)
             self.context.tick_bell.ring()
 
     async def _step(self, job_id: str) -> bool:
@@ -64,10 +65,11 @@ class Pool:
             return False
         if run := store.ledger.open_run(job_id):
             if ended := await follow_run(context, job, run):
+                if is_full(context.config.state.path, working_directory(job)):
+                    ended = blame_the_disk(ended)
                 job = await trees.observe(context, job, ended.run)
-                await self._record(
-                    policy.after_run(job, ended, time.time(), context.config.loop.retry_backoff), ended.run
-                )
+                decision = policy.after_run(job, ended, time.time(), context.config.loop.retry_backoff)
+                await self._record(decision, ended.run)
                 folder = context.config.state.run_folder(run.id)
                 folder.trim(folder.size())
         elif reason := store.queue.revoked().get(job_id):
@@ -76,8 +78,10 @@ class Pool:
             return False
         elif context.is_stopping:
             await self._record(policy.park(job, "The supervisor was stopped. It goes on where it stopped.", 0))
-        elif decision := await self._act(job):
-            await self._record(decision)
+        elif job.claim_version is not None and context.lease.has_lapsed(context.config.loop.cut_off_timeout):
+            await self._record(policy.park(job, "It waits until the board confirms that the card is still ours.", 0))
+        elif acted := await self._act(job):
+            await self._record(acted)
         return True
 
     async def _act(self, job: Job) -> policy.Decision | None:
@@ -88,6 +92,8 @@ class Pool:
         except CardIsHeld as held:
             return policy.park(job, str(held), time.time() + HELD_PAUSE)
         except MeerkatError as error:
+            if tells_of_disk_trouble(error.message):
+                return policy.park(job, error.message, time.time() + HELD_PAUSE)
             return policy.fail(job, error.message)
 
     async def _record(self, decision: policy.Decision, ended: Run | None = None) -> None:

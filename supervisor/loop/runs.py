@@ -17,6 +17,7 @@ from loopstate.runfolder import RunFolder
 from supervisor.agents.events import Usage
 from supervisor.agents.reading import Reading, advance, events_of
 from supervisor.agents.registry import KINDS
+from supervisor.agents.transcript import describe
 from supervisor.foundation.brief import task_dir_name
 from supervisor.foundation.config import Config
 from supervisor.foundation.text import printable, tail
@@ -47,7 +48,7 @@ async def start_run(context: Context, job: Job, command: handle.Command, label: 
     lock = await _lock_card(context, job)
     try:
         # No `await` from here to the start, so a stop either comes before this test or finds the run.
-        if context.is_stopping or job.id in store.queue.revoked():
+        if context.is_stopping or context.is_cut_off or job.id in store.queue.revoked():
             return
         run = _new_run(context, job, label, is_agent=command.script is None)
         with store.change():
@@ -93,15 +94,17 @@ def _new_run(context: Context, job: Job, label: str, *, is_agent: bool) -> Run:
 async def follow_run(context: Context, job: Job, run: Run) -> Ended | None:
     """Return None for a run that was stored but never started, which costs the job nothing."""
     folder = context.config.state.run_folder(run.id)
-    keeper = context.keepers.get(run.id)
-    if not (keeper or handle.is_alive(folder) or folder.started.exists() or folder.size()):
+    run = await _watch(context, job, run, folder)
+    if keeper := context.keepers.pop(run.id, None):
+        keeper.wait()
+    if not (folder.started.exists() or folder.size()):
+        complaint = tail(folder.stderr(), 300)
         shutil.rmtree(folder.path, ignore_errors=True)
         with context.store.change():
             context.store.ledger.discard(run)
+        if keeper and keeper.returncode > 0:
+            raise OSError(f"The keeper of {job.order.identifier} could not start: {complaint}")
         return None
-    run = await _watch(context, job, run, folder)
-    if keeper:
-        context.keepers.pop(run.id).wait()
     exit = folder.exit()
     # Only on Linux can a keeper see every process that its run left.
     if exit is None or sys.platform != "linux":
@@ -109,9 +112,12 @@ async def follow_run(context: Context, job: Job, run: Run) -> Ended | None:
     reading = None
     if run.reading:
         run, reading = await anyio.to_thread.run_sync(_read_on, context.config, run, folder, True)
-    printed = "" if reading else folder.tail(4 * OUTPUT_TAIL)
-    output = tail(printable(context.config.redact(printed + folder.stderr())), OUTPUT_TAIL)
-    return judge(run, exit, reading, output, context.config.loop, time.time())
+    printed, stderr = (context.config.redact(text) for text in (folder.tail(4 * OUTPUT_TAIL), folder.stderr()))
+    if reading:
+        events = (event for line in printed.split("\n") for event in events_of(KINDS[run.kind], line.encode()))
+        printed = "".join(f"{words}\n" for words in map(describe, events) if words)
+    ended = judge(run, exit, reading, stderr, context.config.loop, time.time())
+    return replace(ended, output=tail(printable(printed + stderr), OUTPUT_TAIL))
 
 
 async def _watch(context: Context, job: Job, run: Run, folder: RunFolder) -> Run:

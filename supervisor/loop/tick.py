@@ -13,11 +13,14 @@ from loopstate.job import Job
 from loopstate.locks import file_lock
 from loopstate.paths import StateDir
 from loopstate.store import Store
+from supervisor.foundation.card import Card
 from supervisor.foundation.config import Config
 from supervisor.foundation.transport.client import BoardClient
+from supervisor.foundation.vocabulary import Status
 from supervisor.loop import admission
 from supervisor.loop.mirror import Mirror
-from supervisor.loop.ownership import why_not_ours
+from supervisor.loop.ownership import has_forgotten_delivery, why_not_ours
+from supervisor.loop.shortages import shortages
 from supervisor.loop.sites import installed_kinds, look_at_projects
 
 LOCK_POLL = 0.02
@@ -51,7 +54,12 @@ async def look(config: Config, store: Store, board: BoardClient, mirror: Mirror,
     active, unsent, revoked = store.queue.active(), store.outbox.card_ids(), store.queue.revoked()
     await mirror.refresh(board)
     revocations = {**await _revocations(board, mirror, active), **revoked}
-    cards = mirror.todo()
+    busy = unsent | {job.id for job in active}
+    cards = [*mirror.with_status(Status.TODO), *await _abandoned(config, store, board, mirror, busy)]
+    cards.sort(key=lambda card: card.queue_order)
+    sites = await look_at_projects(config, board, {card.project for card in cards})
+    folders = {name: site.folder for name, site in sites.items() if isinstance(site, admission.Site)}
+    folders |= {job.order.project: job.order.folder for job in active if job.is_parked}
     predecessors = await mirror.predecessors(board, cards)
     situation = admission.Situation(
         now=time.time(),
@@ -63,15 +71,24 @@ async def look(config: Config, store: Store, board: BoardClient, mirror: Mirror,
         installed_kinds=installed_kinds(config) if cards else (),
         cards=cards,
         predecessors=predecessors,
-        sites=await look_at_projects(config, board, {card.project for card in cards}),
+        sites=sites,
         active=active,
         revoked=revocations.keys(),
         unsent=unsent,
         past_job=store.queue.job,
-        holds=store.holds.all(),
+        holds=[*store.holds.all(), *(shortages(config, folders) if folders else ())],
     )
     fresh = {job_id: reason for job_id, reason in revocations.items() if job_id not in revoked}
     return Pass(admission.plan(situation), fresh, is_complete=len(predecessors) == len(cards))
+
+
+async def _abandoned(config: Config, store: Store, board: BoardClient, mirror: Mirror, busy: set[str]) -> list[Card]:
+    """Cards that are in progress with nobody at work on them."""
+    cards = [
+        card for card in mirror.with_status(Status.IN_PROGRESS) if card.id not in busy and not card.holder_is_human
+    ]
+    stale = await mirror.stale_among(board, cards, config.board.agent) if config.loop.recover_stale else []
+    return [card for card in cards if card in stale or has_forgotten_delivery(card, store.queue.job(card.id))]
 
 
 async def _revocations(board: BoardClient, mirror: Mirror, active: Sequence[Job]) -> dict[str, str]:

@@ -34,7 +34,8 @@ async def prepare(context: Context, job: Job) -> Decision:
         elif job.tree.start is None:
             tree = await _make(job, worktree)
         elif worktree.path.exists() or await repository.find_commit(worktree.root, worktree.ref):
-            tree = await _reopen(job, worktree, job.tree)
+            async with context.tree_lock:
+                tree = await _reopen(job, worktree, job.tree)
         else:
             # Deleting both the worktree and its branch is how a user starts a card over.
             return Decision(Job(job.id, job.lane, order, job.phase, claim_version=job.claim_version))

@@ -1,4 +1,4 @@
-"""The chores that go on beside the runs: heartbeats, fresh briefs, and the state that we publish."""
+"""The chores that go on beside the runs: fresh briefs, and the state that we publish."""
 
 import sys
 from contextlib import suppress
@@ -7,44 +7,20 @@ from urllib.parse import quote
 
 import anyio
 
-from loopstate.job import Job, Lane, Phase
+from loopstate.job import Job, Phase
 from loopstate.published import Publisher
 from loopstate.timestamps import to_iso
 from supervisor import __version__
 from supervisor.foundation.brief import write_brief
 from supervisor.foundation.errors import MeerkatError
-from supervisor.foundation.transport.actor import Actor
-from supervisor.foundation.transport.errors import BoardError
 from supervisor.keeper.handle import command_pid
 from supervisor.loop.context import Context
 from supervisor.loop.trouble import Trouble
 from supervisor.loop.workplace import working_directory
 
-LONGEST_HEARTBEAT_INTERVAL = 300  # a board takes a claim for abandoned after ten minutes
 BRIEF_DELAY = 1.0
 PUBLISH_INTERVAL = 15
 PUBLISH_DELAY = 0.25
-
-
-async def send_heartbeats(context: Context) -> None:
-    trouble = Trouble("cannot send a heartbeat")
-    while True:
-        await anyio.sleep(min(context.config.loop.ping_interval, LONGEST_HEARTBEAT_INTERVAL))
-        async with trouble.retrying():
-            revoked = context.store.queue.revoked()
-            for job in _claimed(context) if context.client else ():
-                if job.id not in revoked:
-                    await _beat(context, job)
-
-
-async def _beat(context: Context, job: Job) -> None:
-    try:
-        card = await context.board.heartbeat(job.id, Actor(job.order.kind, job.order.actor))
-    except BoardError:
-        card = None
-    if card is None or card.mark != job.order.mark:
-        context.reread(job.id)
-        context.tick_bell.ring()
 
 
 async def refresh_briefs(context: Context) -> None:
@@ -55,7 +31,7 @@ async def refresh_briefs(context: Context) -> None:
         await anyio.sleep(BRIEF_DELAY)
         async with trouble.retrying():
             stale, context.stale_briefs = context.stale_briefs, set()
-            for job in _claimed(context):
+            for job in context.store.queue.claimed():
                 if job.id in stale and job.phase != Phase.PREPARE:
                     # The brief that is there already serves until the next change.
                     with suppress(MeerkatError):
@@ -70,7 +46,7 @@ async def publish_state(context: Context, publisher: Publisher) -> None:
         async with trouble.retrying():
             sessions = {
                 f"worker:{quote(job.order.identifier, safe='')}:r{job.order.round}": _session(context, job)
-                for job in _claimed(context)
+                for job in context.store.queue.claimed()
             }
             publisher.publish(
                 sessions,
@@ -82,10 +58,6 @@ async def publish_state(context: Context, publisher: Publisher) -> None:
             )
             await context.publish_bell.wait(PUBLISH_INTERVAL)
             await anyio.sleep(PUBLISH_DELAY)
-
-
-def _claimed(context: Context) -> list[Job]:
-    return [job for job in context.store.queue.active() if job.lane == Lane.WORKER and job.claim_version is not None]
 
 
 def _session(context: Context, job: Job) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import anyio
 from loopstate.job import Result
 from loopstate.published import pool_pid
 from loopstate.store import Store
-from supervisor.foundation.card import Card
+from supervisor.foundation.card import META_MARK, Card
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.transport.client import BoardClient
@@ -40,6 +40,8 @@ async def retry_card(config: Config, store: Store, board: BoardClient, ref: str)
     async def retry(card: Card) -> Card:
         job = store.queue.job(card.id)
         was_refused = any(letter.refusal for letter in store.outbox.letters() if letter.intent.card_id == card.id)
+        if card.status == Status.TODO and card.mark and job is None:
+            return await board.update(card.id, {"meta": {META_MARK: ""}, "if_version": card.version})
         if card.status == Status.TODO or (card.status == Status.IN_PROGRESS and job and job.is_parked):
             return card
         if card.status == Status.CANCELED:

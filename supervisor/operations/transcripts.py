@@ -39,6 +39,8 @@ class Transcript:
         if run.id not in self.offsets and not self.raw:
             began = time.strftime("%H:%M:%S", time.localtime(run.started_at))
             yield f"── {began} {run.phase}: {one_line(run.command, 100)}"
+            if run.ended_at and not folder.path.exists():
+                yield "[… its output was deleted after the RETENTION time …]"
         has_ended = run.ended_at is not None or folder.exit() is not None
         for line, offset in folder.lines(self.offsets.setdefault(run.id, 0), ended=has_ended):
             self.offsets[run.id] = offset

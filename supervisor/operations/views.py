@@ -1,5 +1,6 @@
 """What ``status``, ``show``, ``diff`` and ``wait`` see: the board's cards joined with our own records."""
 
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
@@ -22,12 +23,14 @@ from supervisor.foundation.transport.errors import BoardUnavailable
 from supervisor.foundation.vocabulary import Json, Status
 from supervisor.keeper import handle
 from supervisor.loop import control
+from supervisor.loop.shortages import shortages
 from supervisor.loop.workplace import branch_of, working_directory, worktree_of
 from supervisor.operations.connection import connect, find_card
 from supervisor.operations.waiting import why_waiting
 from supervisor.workspace import repository
 
 UNSETTLED = (Status.TODO, Status.IN_PROGRESS)
+DAY = 86_400
 WAIT_INTERVAL = 0.2
 # What needs the user comes first.
 _ORDER = (Status.AWAITING, Status.BLOCKED, Status.IN_REVIEW, Status.IN_PROGRESS, Status.TODO, Status.BACKLOG)
@@ -86,7 +89,8 @@ async def status(config: Config, store: Store) -> Json:
         },
         "board": board_state,
         "dashboard_url": None,
-        "holds": [asdict(hold) for hold in store.holds.all()],
+        "holds": [asdict(hold) for hold in (*store.holds.all(), *shortages(config, {}))],
+        "slept_seconds": store.ledger.slept_since(time.time() - DAY),
         "legacy": config.unmigrated and _legacy(config.unmigrated),
         "cards": [viewer.summary(card) for card in cards],
     }

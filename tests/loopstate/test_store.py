@@ -89,7 +89,6 @@ def test_a_revocation_lasts_until_its_job_ends_and_no_longer(store):
     store.queue.revoke("c", "first")
     store.queue.revoke("c", "second")
     store.queue.save(JOB)
-    store.queue.forget("c")
     assert store.queue.revoked() == {"c": "first"}
     store.queue.save(replace(JOB, phase=Phase.FINISHED))
     store.queue.save(JOB)

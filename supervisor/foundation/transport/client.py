@@ -72,6 +72,11 @@ class BoardClient:
                 return None
             raise
 
+    async def stale_claims(self, agent: str) -> set[str]:
+        """The board judges this by its own clock, so ours may be wrong."""
+        rows = self._rows(await self.get("/tasks/candidates", assignee=agent, stale=True), "candidates")
+        return {str(row.get("id")) for row in rows if str(row.get("reason")).startswith("stale")}
+
     async def create(self, fields: Json) -> Card:
         return await self._change("POST", "/tasks", fields)
 

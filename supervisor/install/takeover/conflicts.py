@@ -14,7 +14,7 @@ from supervisor.install.takeover.plan import Takeover
 # What a loop of either make leaves without ever having taken a card.
 _WORTHLESS = (
     *("*.log", "*.log.*", "*.lock", "*.tmp", ".DS_Store", "logs", "cards", "runs", "control", "loop.id"),
-    *("state.db*", "board.json", "subscribe.state.json", "supervisor.health.json", "board-health.json"),
+    *("state.db*", "board.json", "lease.json", "subscribe.state.json", "supervisor.health.json", "board-health.json"),
 )
 
 

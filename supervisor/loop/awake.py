@@ -1,0 +1,65 @@
+"""Keeping the machine awake, through a helper that ends when we do, however we end."""
+
+import shutil
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import psutil
+import structlog
+
+log = structlog.get_logger()
+
+# Each runs `cat`, which ends when its input closes.
+_HELPERS = {
+    "darwin": ("caffeinate", "-i", "-s", "cat"),
+    "linux": (
+        "systemd-inhibit",
+        "--what=sleep:idle",
+        "--who=Meerkat",
+        "--why=Cards are running",
+        "--mode=block",
+        "cat",
+    ),
+}
+
+
+def is_on_mains() -> bool:
+    try:
+        battery = psutil.sensors_battery()
+    except (OSError, ValueError):
+        return True
+    return battery is None or battery.power_plugged is not False
+
+
+@dataclass
+class Inhibitor:
+    environ: Mapping[str, str]
+    platform: str
+    helper: "subprocess.Popen[bytes] | None" = None
+    is_refused: bool = False
+
+    def __enter__(self) -> "Inhibitor":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.hold(False)
+
+    def hold(self, is_wanted: bool) -> None:
+        if self.helper and self.helper.poll() is not None:
+            self.is_refused = True
+            log.warning("the system does not let us keep it awake, so cards pause while it sleeps")
+        if self.helper and (self.is_refused or not is_wanted):
+            self.helper.terminate()
+            self.helper.communicate()
+            self.helper = None
+        if is_wanted and not (self.helper or self.is_refused):
+            self._start()
+
+    def _start(self) -> None:
+        name, *arguments = _HELPERS.get(self.platform, ("",))
+        if program := shutil.which(name, path=self.environ.get("PATH")):
+            quiet = subprocess.DEVNULL
+            self.helper = subprocess.Popen([program, *arguments], stdin=subprocess.PIPE, stdout=quiet, stderr=quiet)
+        else:
+            self.is_refused = True

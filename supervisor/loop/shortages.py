@@ -1,0 +1,47 @@
+"""Low disk or memory holds new starts: a run that meets a full disk is paid for, and gets nothing done."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+import psutil
+
+from loopstate.holds import EVERYTHING, SHORTAGE, Hold
+from supervisor.foundation.config import Config
+
+MIB = 1024 * 1024
+FULL_BELOW = 4 * MIB
+_DISK_ERRORS = ("No space left on device", "Disk quota exceeded", "Input/output error")
+
+
+def shortages(config: Config, folders: Mapping[str, str]) -> list[Hold]:
+    """``folders`` has each project's."""
+    settings = config.loop
+    places = {EVERYTHING: config.state.path, **{f"project:{name}": Path(folder) for name, folder in folders.items()}}
+    holds = [
+        Hold(
+            scope,
+            SHORTAGE,
+            f"The disk of {place} has less than {settings.min_free_disk // MIB} MiB free (MIN_FREE_DISK). "
+            "Cards start again once there is room.",
+        )
+        for scope, place in places.items()
+        if _free_bytes(place) < settings.min_free_disk
+    ]
+    if settings.min_free_memory and psutil.virtual_memory().available < settings.min_free_memory:
+        reason = f"Less than {settings.min_free_memory // MIB} MiB of memory is free (MIN_FREE_MEMORY)."
+        holds.append(Hold(EVERYTHING, SHORTAGE, f"{reason} Cards start again once there is more."))
+    return holds
+
+
+def is_full(*places: Path) -> bool:
+    return any(_free_bytes(place) < FULL_BELOW for place in places)
+
+
+def tells_of_disk_trouble(message: str) -> bool:
+    return any(error in message for error in _DISK_ERRORS)
+
+
+def _free_bytes(place: Path) -> int:
+    return shutil.disk_usage(next(path for path in (place, *place.parents) if os.path.exists(path))).free
