@@ -12,7 +12,7 @@ for python in python3 python3.14 python3.13 python3.12 python3.11; do
   fi
 done
 if command -v uv >/dev/null 2>&1; then
-  exec uv run --quiet --no-project --python '>=3.11' python -I -B "$bootstrap" --with-uv "$@"
+  MEERKAT_SHELL_PATH=$PATH exec uv run --quiet --no-project --python '>=3.11' python -I -B "$bootstrap" --with-uv "$@"
 fi
 
 echo "install.sh: Meerkat needs Python 3.11 or newer with its venv module (on Debian: python3-venv), or uv." >&2

@@ -52,13 +52,14 @@ async def _revert(*, dry_run: bool, yes: bool) -> list[str]:
     from supervisor.install import service
     from supervisor.install.description import host_of, service_name
     from supervisor.install.program import Version
-    from supervisor.install.takeover.reverting import describe_revert, revert
+    from supervisor.install.takeover.reverting import describe_revert, make_way, revert
 
     config = load(only_places=True)
     plan = describe_revert(config.root)
     if dry_run:
         return plan
     _agree(plan, "Go back to TaskPanel's loop?", yes)
+    await make_way(config.root, host_of(config))
     await service.uninstall(config)
     if version := Version.running():
         version.release(service_name(config.root))

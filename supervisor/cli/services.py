@@ -44,8 +44,10 @@ async def install(scheduler: str | None, settings: tuple[str, ...], no_start: bo
     from supervisor.cli.migrating import take_over
     from supervisor.install import service as lifecycle
     from supervisor.install.deploy import deploy
-    from supervisor.install.description import Deployment, service_name
+    from supervisor.install.description import Deployment, host_of, service_name
     from supervisor.install.program import Version, put_on_path
+    from supervisor.install.shell_settings import Originals
+    from supervisor.install.takeover.reverting import revert
     from supervisor.operations.settings import check_setting, full_key
 
     config = load(writes=False, warn=False)
@@ -65,18 +67,28 @@ async def install(scheduler: str | None, settings: tuple[str, ...], no_start: bo
             "stop the service" if no_start else f"install the service under {manager.name}, and wait for its heartbeat"
         )
         return result({"dry_run": True, "scheduler": manager.name}, f"Would {words}. Nothing was changed.")
-    config = _save_settings(given)
-    version = Version.running()
-    if no_start:
-        await lifecycle.stop(config)
-    else:
-        await deploy(config, Deployment.from_here(config, manager.name))
+    migrated = load(writes=False, warn=False)
+    originals, version = Originals.of(migrated), Version.running()
+    try:
+        saved = _save_settings(given)
+        if no_start:
+            await lifecycle.stop(saved)
+        else:
+            await deploy(saved, Deployment.from_here(saved, manager.name), originals.restore)
+    except BaseException:
+        originals.restore()
+        # A takeover that leaves no loop running is worse than none.
+        if migrated.installation.from_taskpanel and not config.installation.from_taskpanel:
+            remark("\n".join(["The migration is undone.", *revert(migrated.root, host_of(migrated))]))
+        if version:
+            version.prune()
+        raise
     if version:
         if not no_start:
-            version.take_over(service_name(config.root))
-        remark(put_on_path(version, config.user_home, config.environ))
+            version.take_over(service_name(saved.root))
+        remark(put_on_path(version, saved.user_home, saved.environ))
         version.prune()
-    _report(config)
+    _report(saved)
     return None
 
 

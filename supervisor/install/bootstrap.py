@@ -138,9 +138,13 @@ def run(argv: list[str]) -> None:
 
 
 def meerkat(venv: Path, arguments: list[str], home: Path) -> int:
-    with subprocess.Popen(
-        [venv / "bin/python", "-I", "-m", "supervisor", *arguments], env={**os.environ, "HOME": str(home)}
-    ) as child:
+    env = {**os.environ, "HOME": str(home)}
+    # `uv run` puts its Python's folder first, which the service must not inherit.
+    env["PATH"] = env.pop("MEERKAT_SHELL_PATH", env.get("PATH", os.defpath))
+    if home != Path.home():
+        # A named root takes over only what belongs to it, and not the TaskPanel in the real home.
+        env.setdefault(f"{PREFIX}CONFIG_DIR", str(home / ".meerkat-taskpanel"))
+    with subprocess.Popen([venv / "bin/python", "-I", "-m", "supervisor", *arguments], env=env) as child:
         while True:
             try:
                 return child.wait()
@@ -161,11 +165,12 @@ def main(arguments: list[str]) -> int:
     command = command_for(options)
     if command[:2] == ["service", "install"] and not options.dry_run:
         build(versions / version, ["."], version, with_uv=options.with_uv)
-    built = sorted(versions.glob(f"*/{COMPLETE}"), key=lambda stamp: stamp.stat().st_mtime)
-    if (versions / version / COMPLETE).exists():
-        return meerkat(versions / version, command, home)
-    if built and not options.dry_run:
-        return meerkat(built[-1].parent, command, home)
+    usable = [stamp.parent for stamp in versions.glob(f"{version}/{COMPLETE}")]
+    if command[:2] != ["service", "install"]:
+        # What is installed is looked after by its own code, whatever state this checkout is in.
+        usable = [*(marker.parent for marker in versions.glob("*/used-by.launcher")), *usable]
+    if usable:
+        return meerkat(usable[0], command, home)
     with tempfile.TemporaryDirectory(prefix="meerkat-") as scratch:
         build(Path(scratch, "venv"), ["."], version, with_uv=options.with_uv)
         return meerkat(Path(scratch, "venv"), command, home)

@@ -3,19 +3,21 @@
 import shutil
 import sqlite3
 import time
+from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import anyio
 
+from loopstate.holds import EVERYTHING, PAUSED, Hold
 from loopstate.store import open_store
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.installation import create_installation_folder
 from supervisor.foundation.transport.autostart import stop_embedded
 from supervisor.install.description import Deployment, read_deployment, record_deployment
-from supervisor.install.service import Launch, end_supervisor
+from supervisor.install.service import Launch, as_deployed, end_supervisor, stop
 from units.service import ServiceError
 
 
@@ -40,11 +42,14 @@ class Snapshot:
         shutil.move(self.copy, self.database)
 
 
-async def deploy(config: Config, new: Deployment) -> None:
+async def deploy(config: Config, new: Deployment, restore_settings: Callable[[], None]) -> None:
     """Live runs are not disturbed: the supervisor that comes up, new or old, picks them up."""
     previous = read_deployment(config.root)
     manager, service = new.manager(config), new.service(config)
     manager.state(service)  # an unreadable crontab is better found while the old version still runs
+    before = as_deployed(config, previous)
+    was_loaded = previous is not None and previous.manager(before).state(previous.service(before)).loaded
+    _refuse_to_strand_cards(before, config)
     folder = create_installation_folder(config.root)
     databases = (config.state.database, config.board_files.database)
     snapshots = [Snapshot(file, folder / f"{file.name}.before") for file in databases if previous and file.exists()]
@@ -52,7 +57,8 @@ async def deploy(config: Config, new: Deployment) -> None:
     try:
         if previous:
             old = previous.manager(config)
-            (old.stop if previous.scheduler == new.scheduler else old.uninstall)(previous.service(config))
+            (old.stop if previous.scheduler == new.scheduler else old.uninstall)(previous.service(before))
+        await end_supervisor(before)
         await end_supervisor(config)
         for snapshot in snapshots:
             snapshot.copy.unlink(missing_ok=True)
@@ -63,7 +69,12 @@ async def deploy(config: Config, new: Deployment) -> None:
         await _bring_up(config, new)
     except BaseException as error:
         with anyio.CancelScope(shield=True):
-            outcome = await _roll_back(config, new, previous, taken)
+            try:
+                await _take_down(config, new, taken)
+                restore_settings()
+                outcome = await _go_back(before, previous, was_loaded)
+            except (MeerkatError, ServiceError, OSError, sqlite3.Error) as second:
+                outcome = f"Going back failed too, so no supervisor is running: {second}"
         if isinstance(error, Exception):
             raise MeerkatError(f"{error}\n{outcome}") from error
         raise
@@ -78,22 +89,43 @@ async def _bring_up(config: Config, deployment: Deployment) -> None:
     await launch.until_healthy()
 
 
-async def _roll_back(config: Config, failed: Deployment, previous: Deployment | None, taken: list[Snapshot]) -> str:
-    try:
-        failed.manager(config).uninstall(failed.service(config))
-        await end_supervisor(config)
-        await stop_embedded(config.board_files)
-        for snapshot in taken:
-            if snapshot.is_needed():
-                snapshot.restore()
-        record_deployment(config.root, previous)
-        if previous is None:
-            way_back = " ./install.sh --revert brings back TaskPanel's loop." * config.installation.from_taskpanel
-            return f"No service was installed.{way_back}"
+def _refuse_to_strand_cards(before: Config, config: Config) -> None:
+    if before.state != config.state:
+        with open_store(before.state, create=False) as store:
+            if cards := [job.order.identifier for job in store.queue.active()]:
+                raise MeerkatError(
+                    f"The state directory cannot change while {before.state.path} has cards under way "
+                    f"({', '.join(cards)}). Let them finish, or stop the service and move that folder yourself."
+                )
+
+
+async def _take_down(config: Config, failed: Deployment, taken: list[Snapshot]) -> None:
+    failed.manager(config).uninstall(failed.service(config))
+    await end_supervisor(config)
+    await stop_embedded(config.board_files)
+    for snapshot in taken:
+        if snapshot.is_needed():
+            snapshot.restore()
+
+
+async def _go_back(config: Config, previous: Deployment | None, was_loaded: bool) -> str:
+    record_deployment(config.root, previous)
+    if previous is None:
+        return "No service was installed."
+    if was_loaded:
         await _bring_up(config, previous)
-    except (MeerkatError, ServiceError, OSError, sqlite3.Error) as error:
-        return f"Going back failed too, so no supervisor is running: {error}"
-    return "Rolled back: the version that was installed before is running again."
+        return "Rolled back: the version that was installed before is running again."
+    # A unit cannot be put back without being started, so its supervisor is given nothing to do meanwhile.
+    hold = Hold(EVERYTHING, PAUSED, "An upgrade was rolled back. Go on with: meerkat resume")
+    with open_store(config.state) as store:
+        is_paused = any((each.scope, each.cause) == (hold.scope, hold.cause) for each in store.holds.all())
+        if not is_paused:
+            store.holds.place(hold)
+        await _bring_up(config, previous)
+        await stop(config)
+        if not is_paused:
+            store.holds.lift(hold)
+    return "Rolled back: the version that was installed before is in place, and stopped as it was."
 
 
 def _format_of(database: Path) -> int | None:

@@ -39,6 +39,7 @@ class Deployment:
     scheduler: str
     python: str
     env: Mapping[str, str]
+    state_dir: str
 
     @classmethod
     def from_here(cls, config: Config, scheduler: str) -> "Deployment":
@@ -52,7 +53,7 @@ class Deployment:
         path = os.pathsep.join(dict.fromkeys(folder for folder in folders if os.path.isabs(folder)))
         places = {"HOME": str(config.user_home), f"{PREFIX}CONFIG_DIR": str(config.root)}
         # Not resolved: the link is what makes it the virtual environment's Python.
-        return cls(scheduler, sys.executable, {**env, "PATH": path, **places})
+        return cls(scheduler, sys.executable, {**env, "PATH": path, **places}, str(config.state.path))
 
     def manager(self, config: Config) -> Manager:
         return manager_for(self.scheduler, host_of(config))

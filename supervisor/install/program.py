@@ -7,6 +7,7 @@ import os
 import shlex
 import shutil
 import sys
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from loopstate.files import write_atomic
 from supervisor.install.bootstrap import COMPLETE
 
 LAUNCHER_MARK = "# Written by Meerkat's install.sh."
+EXIT_WAIT = 5
 _LAUNCHER = "launcher"
 
 
@@ -46,16 +48,14 @@ class Version:
             if not (keep and version == self):
                 (version.path / f"used-by.{user}").unlink(missing_ok=True)
 
-    def prune(self) -> None:
+    def is_running(self) -> bool:
         ourselves = {os.getpid(), *(parent.pid for parent in psutil.Process().parents())}
-        commands = [
-            process.info["cmdline"] or []
-            for process in psutil.process_iter(["cmdline"])
-            if process.pid not in ourselves
-        ]
+        others = (process for process in psutil.process_iter(["cmdline"]) if process.pid not in ourselves)
+        return any(word.startswith(f"{self.path}/") for process in others for word in process.info["cmdline"] or ())
+
+    def prune(self) -> None:
         for version in self.siblings():
-            is_running = any(word.startswith(f"{version.path}/") for command in commands for word in command)
-            if not version.users() and not is_running:
+            if not (version.users() or version.is_running()):
                 (version.path / COMPLETE).unlink()
                 shutil.rmtree(version.path, ignore_errors=True)
         with suppress(OSError):
@@ -90,7 +90,8 @@ def put_on_path(version: Version, home: Path, environ: Mapping[str, str]) -> str
         return f"{usual} is another program, and was left alone. Meerkat's command is {version.path}/bin/meerkat"
     if reachable := [launcher for launcher in written if launcher.parent in on_path]:
         return f"The command is {reachable[0]}"
-    return f'The command is {written[0]}. Add this line to your shell\'s profile: export PATH="$HOME/.local/bin:$PATH"'
+    line = f'export PATH={shlex.quote(str(written[0].parent))}:"$PATH"'
+    return f"The command is {written[0]}. Add this line to your shell's profile: {line}"
 
 
 def remove_program(version: Version, home: Path) -> str:
@@ -100,5 +101,10 @@ def remove_program(version: Version, home: Path) -> str:
     for launcher in filter(_is_ours, _launchers(home)):
         launcher.unlink()
     version.release(_LAUNCHER)
+    # A process that was just stopped lets go of its lock a moment before it is gone.
+    deadline = time.monotonic() + EXIT_WAIT
+    while any(each.is_running() for each in version.siblings()) and time.monotonic() < deadline:
+        time.sleep(0.1)
     version.prune()
-    return "Removed the program."
+    left = version.path.parent
+    return f"Removed the command. {left} is still in use, and stays." if left.exists() else "Removed the program."

@@ -7,10 +7,12 @@ import sys
 import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import anyio
 
 from loopstate.files import read_json_object
+from loopstate.paths import StateDir
 from loopstate.published import pool_pid
 from loopstate.timestamps import from_iso
 from supervisor import __version__
@@ -37,6 +39,7 @@ class Pulse:
     is_healthy: bool
     is_this_version: bool
     board_error: str | None
+    is_denied: bool = False
 
 
 def pulse(config: Config) -> Pulse | None:
@@ -49,7 +52,13 @@ def pulse(config: Config) -> Pulse | None:
     is_fresh = time.time() - (from_iso(published.get("heartbeatAt")) or 0) < FRESH_HEARTBEAT
     has_begun = bool(published.get("lastTickOkAt") or published.get("boardError"))
     is_this_version = (published.get("python"), published.get("meerkatVersion")) == (sys.executable, __version__)
-    return Pulse(pid, is_fresh and has_begun, is_this_version, published.get("boardError"))
+    is_denied = bool(published.get("boardDenies"))
+    return Pulse(pid, is_fresh and has_begun and not is_denied, is_this_version, published.get("boardError"), is_denied)
+
+
+def as_deployed(config: Config, deployment: Deployment | None) -> Config:
+    """A supervisor keeps the state directory that it started with, whatever the settings say by now."""
+    return replace(config, state=StateDir(Path(deployment.state_dir))) if deployment else config
 
 
 def installed(config: Config) -> Deployment:
@@ -96,8 +105,9 @@ async def restart(config: Config) -> None:
 
 async def stop(config: Config) -> tuple[bool, int]:
     """Stop the supervisor, whoever keeps it alive, and end its runs so that they can resume."""
+    config = as_deployed(config, deployment := read_deployment(config.root))
     was_running = control.is_running(config.state)
-    if deployment := read_deployment(config.root):
+    if deployment:
         deployment.manager(config).stop(deployment.service(config))
     return was_running, (await stop_supervisor(config))[1]
 
@@ -107,7 +117,7 @@ async def uninstall(config: Config) -> int:
     if deployment := read_deployment(config.root):
         deployment.manager(config).uninstall(deployment.service(config))
         record_deployment(config.root, None)
-    _, runs = await stop_supervisor(config)
+    _, runs = await stop_supervisor(as_deployed(config, deployment))
     await stop_embedded(config.board_files)
     return runs
 
@@ -144,6 +154,8 @@ class Launch:
             while True:
                 seen = pulse(self.config)
                 pid = seen.pid if seen and seen.is_healthy and seen.pid != other_than else None
+                if seen and seen.is_denied and seen.pid != other_than:
+                    raise MeerkatError(f"The supervisor cannot use its board. {seen.board_error}")
                 if pid != steady_pid:
                     steady_pid, since = pid, anyio.current_time()
                 elif pid and anyio.current_time() - since >= STEADY:

@@ -40,6 +40,7 @@ class Context:
     store: Store
     client: BoardClient | None = None
     outage: str | None = None  # why the last connection failed or ended
+    is_denied: bool = False  # the outage is of our own settings' making
     mirror: Mirror = field(default_factory=Mirror)
     keepers: dict[str, "subprocess.Popen[bytes]"] = field(default_factory=dict)  # our own children, by run
     stale_briefs: set[str] = field(default_factory=set)

@@ -3,11 +3,13 @@
 import anyio
 import structlog
 
-from supervisor.foundation.errors import MeerkatError
+from supervisor.foundation.errors import ConfigError, MeerkatError
 from supervisor.foundation.transport.actor import AUTOMATION
 from supervisor.foundation.transport.autostart import stop_embedded
+from supervisor.foundation.transport.board_url import same_address
 from supervisor.foundation.transport.client import open_client
 from supervisor.foundation.transport.embedded import build_id
+from supervisor.foundation.transport.errors import BoardDenied
 from supervisor.foundation.transport.events import BoardEvent, follow
 from supervisor.foundation.transport.runtime import find_board
 from supervisor.loop.context import Context
@@ -23,7 +25,7 @@ async def keep_linked(context: Context) -> None:
 
     def on_open() -> None:
         trouble.clear()
-        context.outage = None
+        context.outage, context.is_denied = None, False
         context.publish_bell.ring()
         log.info("connected to the board", url=context.board.address.url)
         context.mirror.forget()
@@ -47,13 +49,15 @@ async def keep_linked(context: Context) -> None:
                     await stop_embedded(config.board_files)
                     address = await find_board(config)
                 checks_build = False
+                if config.board.url and not same_address(config.board.url, address.url):
+                    log.warning("nothing answers at TASKD_URL, so the running local board is used", url=address.url)
                 async with open_client(address, AUTOMATION) as client:
                     context.client = client
                     context.courier_bell.ring()
                     await follow(client, on_open, on_event)
                 context.outage = f"The board at {address.url} closed the connection."
             except MeerkatError as error:
-                context.outage = error.message
+                context.outage, context.is_denied = error.message, isinstance(error, (BoardDenied, ConfigError))
                 context.publish_bell.ring()
                 raise
             finally:

@@ -53,6 +53,7 @@ async def publish_state(context: Context, publisher: Publisher) -> None:
                 last_tick_at=context.last_tick_at,
                 turn_timeout=context.config.loop.session_turn_timeout,
                 boardError=context.outage,
+                boardDenies=context.is_denied,
                 python=sys.executable,
                 meerkatVersion=__version__,
             )

@@ -1,10 +1,14 @@
 """After a migration, the cards that TaskPanel's loop had claimed go on where they stopped."""
 
 import json
+import os
 
+import anyio
 import pytest
 
+from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.transport.actor import Actor
+from supervisor.install.takeover.reverting import make_way
 from tests.support import legacy
 from tests.support.meerkat import Meerkat
 from tests.support.repositories import git
@@ -105,3 +109,28 @@ def test_we_hold_while_the_old_units_are_back_and_revert_lists_what_we_ran(meerk
     assert "DEMO-0003" in meerkat("migrate", "--revert").stdout
     assert (old_state / "cards.queue.json").exists()
     assert not meerkat.json("status")["supervisor"]["running"]
+
+
+def test_an_install_that_fails_after_migrating_brings_the_old_loop_back(meerkat, board, home, old_state):
+    managers = legacy.load_old_units(home)
+    (meerkat.root / ".env").write_text(f"TASKD_URL={board.pointer['url']}\nTASKD_TOKEN=td_{'0' * 64}\n")
+    before = managers.state(), legacy.files_under(old_state), (meerkat.root / ".env.claude").read_bytes()
+
+    said = meerkat("service", "install", "--scheduler", "none", expect=1).stderr
+
+    assert all(words in said for words in ("denied access", "The migration is undone"))
+    assert (managers.state(), legacy.files_under(old_state), (meerkat.root / ".env.claude").read_bytes()) == before
+
+
+def test_a_revert_that_is_refused_has_stopped_nothing(home, old_state):
+    legacy.load_old_units(home)
+    legacy.take_over(home)
+    managers = legacy.load_old_units(home)
+    old_state.mkdir()
+    legacy.hold_lock(old_state / "session.lock", os.getppid())
+    before = managers.state()
+
+    with pytest.raises(MeerkatError, match=str(os.getppid())):
+        anyio.run(make_way, home / ".meerkat-taskpanel", legacy.old_host(home), 0)
+
+    assert managers.state() == before

@@ -115,3 +115,24 @@ def test_a_pause_outlasts_a_restart_and_covers_only_its_scope(meerkat, repo, fol
     meerkat.start()
     meerkat("resume")
     meerkat.reaches(held, "in_review")
+
+
+def test_an_install_that_cannot_work_leaves_the_settings_and_the_service_as_they_were(meerkat, home, folder, tmp_path):
+    other = Meerkat(home, home / "other root")
+    other.configure(CONFIG_DIR=other.root)
+    meerkat("service", "install", "--scheduler", "none")
+    other("status")
+    card = meerkat.add(folder, "Long", "--run", f"until [ -e {tmp_path}/go ]; do sleep 0.02; done")
+    eventually(lambda: meerkat.runs(card))
+    settings = [file.read_bytes() for file in sorted(meerkat.root.glob(".env*"))]
+
+    assert card in meerkat("service", "install", "--state-dir", tmp_path / "elsewhere", expect=1).stderr
+    assert "another board" in meerkat("service", "install", "--url", other.pointer["url"], expect=1).stderr
+
+    assert state_of(meerkat) == ["installed", "loaded", "healthy"]
+    (tmp_path / "go").touch()
+    meerkat.reaches(card, "in_review")
+    meerkat("stop")
+    assert "stopped as it was" in meerkat("service", "install", "--state-dir", "/proc/none", expect=1).stderr
+    assert (state_of(meerkat), meerkat.json("status")["holds"]) == (["installed"], [])
+    assert [file.read_bytes() for file in sorted(meerkat.root.glob(".env*"))] == settings

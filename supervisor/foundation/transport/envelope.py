@@ -3,7 +3,7 @@
 import json
 
 from supervisor.foundation.errors import MeerkatError
-from supervisor.foundation.transport.errors import BoardError, BoardUnavailable
+from supervisor.foundation.transport.errors import BoardDenied, BoardError, BoardUnavailable
 from supervisor.foundation.vocabulary import Json
 
 
@@ -40,7 +40,7 @@ def _rebuild(url: str, http: int, error: Json) -> MeerkatError:
     details, hint = (value if isinstance(value := error.get(key), dict) else None for key in ("details", "hint"))
     if http in (401, 403):
         reason = (details or {}).get("reason") or message
-        return BoardUnavailable(
+        return BoardDenied(
             f"The board at {url} denied access (HTTP {http}, {reason}). "
             "Give its token with TASKD_TOKEN, TASKD_TOKEN_FILE or --token.",
             code=code,

@@ -29,5 +29,9 @@ class BoardUnavailable(MeerkatError):
     code = "CLI_IO"
 
 
+class BoardDenied(BoardUnavailable):
+    """The token or the board is the wrong one. Waiting does not mend that."""
+
+
 class BoardDown(BoardUnavailable):
     """Nothing listens at the address."""

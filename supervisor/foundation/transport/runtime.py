@@ -19,7 +19,7 @@ from supervisor.foundation.transport.autostart import (
     taskpanel_pointers,
 )
 from supervisor.foundation.transport.client import Address
-from supervisor.foundation.transport.errors import BoardDown, BoardUnavailable
+from supervisor.foundation.transport.errors import BoardDenied, BoardDown
 from supervisor.foundation.transport.http import health
 from supervisor.foundation.transport.pointer import read_pointer
 from supervisor.foundation.transport.token import read_token_file
@@ -34,7 +34,7 @@ async def find_board(config: Config, *, bind: bool = False) -> Address:
         binding = record_binding(config.state, found)
     if binding and not _is_same_board(binding, found):
         known = "the embedded board that it was first used with" if binding.is_ours else f"the board at {binding.url}"
-        raise BoardUnavailable(
+        raise BoardDenied(
             f"The state directory {config.state.path} belongs to {known}, and {address.url} is another board. "
             f"Give that one its own --state-dir, or delete {config.state.binding} to move over for good.",
             code="WRONG_BOARD",

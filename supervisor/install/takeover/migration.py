@@ -84,7 +84,7 @@ async def _carry_out(journal: Journal, host: Host, validate: Callable[[], object
     records.point_to_root(takeover)
     stop_old_units(host, takeover.units)
     old = backup if backup and backup.exists() else source
-    await _wait_for_quiet([folder for folder in {old, source} if folder], wait)
+    await wait_for_quiet([folder for folder in {old, source} if folder], wait)
     records.write_settings(takeover)
     try:
         validate()
@@ -95,7 +95,7 @@ async def _carry_out(journal: Journal, host: Host, validate: Callable[[], object
         return
     await build_staging(journal, old)
     if source and backup and old == source:
-        await _wait_for_quiet([source], 0)
+        await wait_for_quiet([source], 0)
         move(source, backup)
     if journal.target.exists():
         require_free(journal.target, old)
@@ -103,7 +103,7 @@ async def _carry_out(journal: Journal, host: Host, validate: Callable[[], object
     move(journal.staging, journal.target)
 
 
-async def _wait_for_quiet(folders: Sequence[Path], wait: float) -> None:
+async def wait_for_quiet(folders: Sequence[Path], wait: float) -> None:
     deadline = time.monotonic() + wait
     while holders := [holder for folder in folders for holder in live_holders(folder)]:
         if time.monotonic() >= deadline:

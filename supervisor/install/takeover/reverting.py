@@ -11,11 +11,13 @@ from supervisor.foundation.errors import MeerkatError
 from supervisor.install.takeover import records
 from supervisor.install.takeover.disk import alone, move
 from supervisor.install.takeover.journal import Stage
+from supervisor.install.takeover.migration import wait_for_quiet
 from supervisor.install.takeover.plan import Journal, load_journal
+from supervisor.install.takeover.roots import is_same
 from supervisor.install.takeover.staging import discard_staging
 from units.commands import Host
 from units.service import ServiceError
-from units.taskpanel import restore_old_units, stop_old_units
+from units.taskpanel import loaded_old_units, restore_old_units, stop_old_units
 
 _RUNS = """SELECT coalesce(jobs.identifier, runs.job_id) AS card, count(*) AS runs, outcome, max(started_at)
            FROM runs LEFT JOIN jobs ON jobs.id = runs.job_id WHERE lane != 'trial' GROUP BY job_id ORDER BY card"""
@@ -28,6 +30,21 @@ def describe_revert(root: Path) -> list[str]:
         lines.append(f"Bring {journal.source} back from {journal.backup}.")
     lines.append(f"Restore the env files and projects.json in {root} as they were before the migration.")
     return [*lines, *(f"Restart {unit}." for unit in journal.takeover.units)]
+
+
+async def make_way(root: Path, host: Host, wait: float = 20) -> None:
+    """Called while our service still runs, so that a refusal leaves everything as it was."""
+    journal = _revertible(root)
+    if journal.stage == Stage.MIGRATED and journal.source and not is_same(journal.source, journal.target):
+        returned = [
+            unit for unit in loaded_old_units(host) if unit.name in {each.name for each in journal.takeover.units}
+        ]
+        stop_old_units(host, returned)
+        try:
+            await wait_for_quiet([journal.source], wait)
+        except MeerkatError:
+            restore_old_units(host, returned)
+            raise
 
 
 def revert(root: Path, host: Host) -> list[str]:
