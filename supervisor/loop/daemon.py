@@ -7,13 +7,12 @@ With ``until_idle`` it ends by itself.
 import os
 import signal
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 import anyio
 import structlog
-from anyio.abc import TaskStatus
 from filelock import Timeout
 
 from loopstate import fifo
@@ -57,7 +56,12 @@ class Hooks:
 
 
 async def supervise(config: Config, hooks: Hooks, *, until_idle: bool = False) -> None:
-    with _holding_pool(config.state) as (publisher, commands), open_store(config.state) as store:
+    with (
+        # First, since whoever sees that we are running may signal us at once.
+        anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals,
+        _holding_pool(config.state) as (publisher, commands),
+        open_store(config.state) as store,
+    ):
         verify(store.db)
         config.state.loop_id()
         log.info("supervisor started", version=__version__, pid=os.getpid(), slots=config.loop.max_concurrency)
@@ -65,7 +69,7 @@ async def supervise(config: Config, hooks: Hooks, *, until_idle: bool = False) -
         reloader = Reloader(context, hooks.reload)
         async with anyio.create_task_group() as tasks:
             daemon = _Daemon(context, Pool(context, tasks), reloader, until_idle)
-            await tasks.start(daemon.obey_signals, tasks.cancel_scope)
+            tasks.start_soon(daemon.obey_signals, signals, tasks.cancel_scope)
             tasks.start_soon(daemon.obey_commands, commands)
             for chore in (keep_linked, run_courier, send_heartbeats, upkeep.refresh_briefs, run_collector):
                 tasks.start_soon(chore, context)
@@ -212,11 +216,9 @@ class _Daemon:
             for word in set(os.read(commands, 4096).decode(errors="replace").split()):
                 self._obey(word)
 
-    async def obey_signals(self, everything: anyio.CancelScope, task_status: TaskStatus[None]) -> None:
-        with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
-            task_status.started()
-            async for received in signals:
-                if received == signal.SIGTERM or (received == signal.SIGINT and self.context.is_stopping):
-                    everything.cancel()
-                else:
-                    self._obey(control.STOP if received == signal.SIGINT else control.WAKE)
+    async def obey_signals(self, signals: AsyncIterator[signal.Signals], everything: anyio.CancelScope) -> None:
+        async for received in signals:
+            if received == signal.SIGTERM or (received == signal.SIGINT and self.context.is_stopping):
+                everything.cancel()
+            else:
+                self._obey(control.STOP if received == signal.SIGINT else control.WAKE)

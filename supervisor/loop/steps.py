@@ -9,6 +9,7 @@ from dataclasses import replace
 from loopstate.job import Job, Lane, Phase
 from supervisor.agents.kind import Launch
 from supervisor.agents.registry import KINDS
+from supervisor.foundation.errors import MeerkatError
 from supervisor.keeper.handle import Command
 from supervisor.loop import policy
 from supervisor.loop.claim import claim
@@ -17,6 +18,7 @@ from supervisor.loop.environment import run_environment
 from supervisor.loop.policy import Decision
 from supervisor.loop.prompt import commit_message, prompt_for
 from supervisor.loop.runs import start_run
+from supervisor.loop.shortages import tells_of_disk_trouble
 from supervisor.loop.sites import agent_program
 from supervisor.loop.trees import git_variables, prepare
 from supervisor.loop.workplace import working_directory, worktree_of
@@ -68,6 +70,8 @@ async def commit(context: Context, job: Job) -> Decision | None:
         env, timeout = run_environment(context.config, job) | variables, context.config.loop.check_timeout
         await commits.check_signing(worktree, env=env, timeout=min(SIGNING_TIMEOUT, timeout))
     job = policy.with_notes(job, *leftovers.notes)
+    if leftovers.problem and tells_of_disk_trouble(leftovers.problem):
+        raise MeerkatError(leftovers.problem)
     if leftovers.problem:
         return policy.send_back(job, leftovers.problem)
     if not leftovers.staged:

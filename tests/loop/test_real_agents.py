@@ -1,8 +1,16 @@
+import json
+import os
+import signal
+from contextlib import suppress
+
+import psutil
 import pytest
 
 from tests.support.mock_model import MockModel
+from tests.support.processes import is_running
 from tests.support.real_agents import install_real_agent
 from tests.support.repositories import git, make_repository
+from tests.support.waiting import eventually
 
 
 @pytest.fixture
@@ -50,3 +58,23 @@ def test_a_real_agent_hears_of_a_failed_check_in_the_same_conversation(kind, mee
     assert first["conversation"] == second["conversation"]
     assert first["tokens"] == second["tokens"] == 2 * 1250
     assert git(repo, "diff", "--name-only", "main", shown["branch"]).split() == ["first", "fixed"]
+
+
+def test_a_real_agent_resumes_after_a_kill_in_mid_tool(kind, meerkat, repo, mock):
+    script = "RUN: touch begun; sleep 300\nRUN: touch ended\nSAY: Finished after all."
+    card = meerkat.add(repo, "Long", "--body", script)
+    meerkat.start()
+    eventually((repo / f".worktrees/{card}/begun").exists)
+    started = json.loads(meerkat.state.run_folder(meerkat.runs(card)[0].id).started.read_text())
+    agent = psutil.Process(started["pid"])
+    tools = agent.children(recursive=True)
+
+    os.kill(started["keeper"], signal.SIGKILL)
+    with suppress(psutil.NoSuchProcess):
+        agent.kill()
+
+    meerkat.reaches(card, "in_review")
+    lost, resumed = meerkat.runs(card)
+    assert (lost.outcome, resumed.outcome, lost.conversation) == ("lost", "succeeded", resumed.conversation)
+    assert git(repo, "diff", "--name-only", "main", f"lane/{card}").split() == ["begun", "ended"]
+    assert not any(is_running(tool.pid) for tool in tools)

@@ -1,0 +1,186 @@
+"""Whatever dies, no result is lost and no card has two agents."""
+
+import json
+import os
+import signal
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from glob import glob
+
+import pytest
+
+from loopstate.locks import take_inheritable
+from tests.support.processes import end_processes_under, is_running
+from tests.support.repositories import git
+from tests.support.waiting import eventually, missing
+
+
+def under_way(meerkat, repo, tmp_path, *more):
+    """A card whose agent has made a file, and waits for `go`."""
+    card = meerkat.add(repo, "Long", "--body", "\n".join(["RUN: touch begun", f"AWAIT: {tmp_path}/go", *more]))
+    meerkat.start()
+    eventually((repo / f".worktrees/{card}/begun").exists)
+    return card
+
+
+def alone(tmp_path):
+    """The second start makes this file only if the first has ended."""
+    return f"2> RUN: grep -qs . /proc/$(cat {tmp_path}/pid)/cmdline || touch alone"
+
+
+def started_file(meerkat, card):
+    return meerkat.state.run_folder(meerkat.runs(card)[-1].id).started
+
+
+def kill_keeper(meerkat, card):
+    os.kill(json.loads(started_file(meerkat, card).read_text())["keeper"], signal.SIGKILL)
+
+
+@pytest.mark.parametrize("ends", ["while we are away", "after the restart"])
+def test_the_same_process_finishes_and_its_exit_status_and_cost_are_kept(meerkat, repo, stub, tmp_path, ends):
+    card = under_way(meerkat, repo, tmp_path, "EXIT: 7")
+    meerkat.kill()
+
+    if ends == "after the restart":
+        meerkat.start()
+    (tmp_path / "go").touch()
+    eventually(lambda: not is_running(stub.calls()[0]["pid"]))
+    if ends == "while we are away":
+        meerkat.start()
+
+    meerkat.reaches(card, "in_review")
+    [run] = meerkat.runs(card)
+    assert (run.exit_code, run.tokens, run.cost_usd, len(stub.calls())) == (7, 2500, pytest.approx(0.00762), 1)
+
+
+def test_a_dead_keepers_survivors_are_ended_before_the_conversation_resumes(meerkat, repo, stub, tmp_path):
+    card = under_way(meerkat, repo, tmp_path, "IGNORE_TERM", alone(tmp_path))
+    (tmp_path / "pid").write_text(str(stub.calls()[0]["pid"]))
+
+    kill_keeper(meerkat, card)
+
+    meerkat.reaches(card, "in_review")
+    first, second = stub.calls()
+    assert (first["conversation"], first["cwd"]) == (second["conversation"], second["cwd"])
+    assert [run.outcome for run in meerkat.runs(card)] == ["lost", "succeeded"]
+    assert meerkat.runs(card)[0].tokens > 0
+    assert git(repo, "diff", "--name-only", "main", f"lane/{card}").split() == ["alone", "begun"]
+
+
+def test_after_a_reboot_a_reused_pid_is_spared_and_a_refused_conversation_starts_anew(
+    meerkat, repo, stub, tmp_path, home
+):
+    card = meerkat.add(
+        repo, "Long", "--body", f"RUN: touch begun\nSAY: Half-way there.\nRUN: touch waits\nAWAIT: {tmp_path}/go"
+    )
+    meerkat.start()
+    eventually((repo / f".worktrees/{card}/waits").exists)
+    end_processes_under(home)
+    for memory in (home / ".stub-agent").glob("claude-*.json"):
+        memory.unlink()
+    (tmp_path / "go").touch()
+    with subprocess.Popen(["tail", "-f", "/dev/null"]) as bystander:
+        record = json.loads(started_file(meerkat, card).read_text())
+        started_file(meerkat, card).write_text(json.dumps({**record, "pid": bystander.pid, "keeper": bystander.pid}))
+        meerkat.state.session_lock.write_text(json.dumps({"pid": bystander.pid, "pidStart": "1"}))
+
+        meerkat.run_until_idle()
+
+        assert bystander.poll() is None
+        bystander.kill()
+    first, refused, fresh = stub.calls()
+    assert meerkat.status_of(card) == "in_review"
+    assert refused["conversation"] == first["conversation"] != fresh["conversation"]
+    assert all(words in fresh["prompt"] for words in ("\nLong\n", "has begun before", "Half-way there."))
+
+
+def test_an_agent_that_outlives_its_claim_is_never_joined_by_a_second(meerkat, repo, stub, tmp_path):
+    card = under_way(meerkat, repo, tmp_path, "IGNORE_TERM", alone(tmp_path))
+    (tmp_path / "pid").write_text(str(stub.calls()[0]["pid"]))
+
+    meerkat.api("POST", f"/tasks/{card}/move", {"to": "todo"})
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(meerkat, ["tick", "tick"]))
+
+    meerkat.reaches(card, "in_review")
+    assert len(stub.calls()) == 2
+    assert git(repo, "show", "--format=", "--name-only", f"lane/{card}").split() == ["alone", "begun"]
+
+
+def test_a_process_that_cannot_be_identified_holds_the_card_and_is_named_but_not_killed(meerkat, folder):
+    card = meerkat.add(folder, "Held", "--run", "true")
+    lock = take_inheritable(meerkat.state.card_lock(meerkat.task(card)["id"]))
+    with subprocess.Popen(["tail", "-f", "/dev/null"], pass_fds=[lock]) as stranger:
+        os.close(lock)
+        meerkat.start()
+
+        eventually(lambda: f"tail (pid {stranger.pid})" in (meerkat.show(card)["waiting"] or ""))
+        assert (stranger.poll(), meerkat.runs(card)) == (None, [])
+        stranger.kill()
+    meerkat.reaches(card, "in_review")
+
+
+def test_a_jump_of_the_clock_kills_no_run_and_starts_no_burst(meerkat, repo, stub, tmp_path):
+    library = glob("/usr/lib/*/faketime/libfaketime.so.1") or missing("libfaketime is not installed")
+    (offset := tmp_path / "offset").write_text("+0")
+    meerkat.configure(MAX_CONCURRENCY=1)
+    card = meerkat.add(repo, "Long", "--body", f"RUN: touch begun\nAWAIT: {tmp_path}/go")
+    waiting = [meerkat.post("shop", meta={"run": "true"}) for _ in range(3)]
+    faked = {"FAKETIME_TIMESTAMP_FILE": str(offset), "FAKETIME_NO_CACHE": "1", "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
+    meerkat.env |= {"LD_PRELOAD": library[0], **faked}
+    meerkat.start()
+    eventually((repo / f".worktrees/{card}/begun").exists)
+    beat = meerkat.task(card)["heartbeat_at"]
+
+    offset.with_suffix(".new").write_text("+6h")
+    offset.with_suffix(".new").replace(offset)
+
+    eventually(lambda: "6 h" in meerkat.log() and meerkat.task(card)["heartbeat_at"] > beat)
+    assert [meerkat.status_of(each) for each in waiting] == ["todo"] * 3
+    (tmp_path / "go").touch()
+    meerkat.reaches(waiting[-1], "in_review")
+    assert [run.outcome for run in meerkat.runs(card)] == ["succeeded"]
+
+
+@pytest.mark.parametrize("damage", ["garbage", "a page", "too new"])
+def test_a_database_that_we_cannot_read_is_refused_and_left_as_it_is(meerkat, folder, damage):
+    meerkat.add(folder, "One", "--run", "true")
+    meerkat.run_until_idle()
+    content = bytearray(meerkat.state.database.read_bytes())
+    where = {"garbage": slice(0, 4096), "a page": slice(4096, 8192), "too new": slice(63, 64)}[damage]
+    content[where] = b"\x63" * (where.stop - where.start)
+    meerkat.state.database.write_bytes(content)
+
+    said = meerkat("run", expect=1).stderr
+
+    assert all(
+        words in said for words in ("state.db", "left as it is", "Upgrade" if damage == "too new" else "Restore")
+    )
+    assert meerkat.state.database.read_bytes() == content
+
+
+def test_an_edited_file_is_reloaded_and_a_bad_edit_keeps_the_last_good_settings(meerkat, folder):
+    meerkat("config", "set", "MAX_CONCURRENCY", "0")
+    card, file = meerkat.add(folder, "One", "--run", "true"), meerkat.root / ".env.claude"
+    supervisor = meerkat.start()
+
+    file.write_text("MEERKAT_TASKPANEL_MAX_CONCURRENCY=lots\n")
+    supervisor.send_signal(signal.SIGHUP)
+    eventually(lambda: f"{file}:1" in meerkat.log())
+    assert meerkat.status_of(card) == "todo"
+
+    file.write_text("MEERKAT_TASKPANEL_MAX_CONCURRENCY=1\n")
+    meerkat.reaches(card, "in_review")
+
+
+def test_the_machine_is_kept_awake_while_a_run_is_live_and_never_after_our_death(meerkat, repo, stub, tmp_path, home):
+    for name in ("systemd-inhibit", "caffeinate"):
+        (home / "bin" / name).write_text(f"#!/bin/sh\necho $$ > {tmp_path}/inhibitor\nexec cat\n")
+        (home / "bin" / name).chmod(0o755)
+    under_way(meerkat, repo, tmp_path)
+
+    pid = int(eventually(lambda: (tmp_path / "inhibitor").exists() and (tmp_path / "inhibitor").read_text()))
+
+    assert is_running(pid)
+    meerkat.kill()
+    eventually(lambda: not is_running(pid))
