@@ -1,0 +1,97 @@
+"""What the campaign sets up: one board, and supervisors that share nothing else, as if each had a machine."""
+
+import json
+import secrets
+import shlex
+import shutil
+import socket
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.faults.service import Service
+
+FOLDER_PROJECTS = ("dir1", "dir2", "dir3")
+GIT_PROJECTS = ("git1", "git2")
+CHECK = "sleep 0.2 && test -f README"
+# PATH holds nothing else, so no real agent can be found.
+TOOLS = ("git", "sh", "sleep")
+SETTINGS = {
+    "AGENT_KIND_ORDER": "claude",
+    "MAX_CONCURRENCY": "4",
+    "PROJECT_CONCURRENCY": "4",
+    "RETRY_BACKOFF": "0.2",
+    "PING_INTERVAL": "5",  # so that heartbeats race with deliveries
+    "KEEP_AWAKE": "no",
+}
+
+
+@dataclass(frozen=True)
+class Fleet:
+    home: Path
+    url: str
+    token: str
+    events: Path
+    board: Service
+    supervisors: list[Service]
+
+    @property
+    def services(self) -> list[Service]:
+        return [*self.supervisors, self.board]
+
+    def tend(self) -> None:
+        for service in self.services:
+            service.tend()
+
+
+def lay_out(home: Path, supervisors: int, seed: int) -> Fleet:
+    tools, records = home / "bin", home / "records"
+    tools.mkdir()
+    records.mkdir()
+    (records / "events").touch()
+    for tool in TOOLS:
+        (tools / tool).symlink_to(shutil.which(tool) or sys.exit(f"The campaign needs {tool} on PATH."))
+    url, token = f"http://127.0.0.1:{_free_port()}", f"td_{secrets.token_hex(32)}"
+    base = {"HOME": str(home), "PATH": str(tools), "LANG": "C.UTF-8", "GIT_CONFIG_NOSYSTEM": "1"}
+    shared = base | {"TASKD_URL": url, "TASKD_TOKEN": token}
+    agent = shlex.join([sys.executable, "-I", "-S", str(Path(__file__).with_name("agent.py")), str(records), str(seed)])
+    settings = {f"MEERKAT_TASKPANEL_{key}": value for key, value in (SETTINGS | {"AGENT_COMMAND": agent}).items()}
+    hosts = [home / f"host{number}" for number in range(1, supervisors + 1)]
+    board = _service(home / "board", ["board", "serve"], shared)
+    loops = [_service(host, ["run"], shared | settings | {"TASKD_NO_AUTOSTART": "1"}) for host in hosts]
+    for host in hosts:
+        _make_projects(host, base)
+    return Fleet(home, url, token, records / "events", board, loops)
+
+
+def _service(host: Path, arguments: list[str], env: dict[str, str]) -> Service:
+    (host / "config").mkdir(parents=True)
+    return Service(arguments, env | {"MEERKAT_TASKPANEL_CONFIG_DIR": str(host / "config")}, host / "log")
+
+
+def _make_projects(host: Path, env: dict[str, str]) -> None:
+    projects = []
+    for name in (*FOLDER_PROJECTS, *GIT_PROJECTS):
+        folder = host / name
+        folder.mkdir()
+        (folder / "README").write_text(f"{name}\n")
+        entry = {"project": name, "local_path": str(folder)}
+        if name in GIT_PROJECTS:
+            git = ["git", "-c", "user.name=Campaign", "-c", "user.email=campaign@localhost"]
+            for command in (["init", "-b", "main"], ["add", "README"], ["commit", "-m", "Begin"]):
+                subprocess.run([*git, *command], cwd=folder, env=env, check=True, capture_output=True)
+            entry |= {"base_ref": "main", "merge_ref": "main", "verify": CHECK}
+        projects.append(entry)
+    (host / "config/projects.json").write_text(json.dumps({"version": 1, "projects": projects}))
+
+
+def _free_port() -> int:
+    """Below the range for outgoing connections, one of which could take the port while the board is down."""
+    while True:
+        with socket.socket() as probe:
+            try:
+                probe.bind(("127.0.0.1", 10_000 + secrets.randbelow(10_000)))
+            except OSError:
+                continue
+            return int(probe.getsockname()[1])
