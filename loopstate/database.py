@@ -41,6 +41,9 @@ MIGRATIONS = (
         cached_tokens INTEGER NOT NULL,
         output_tokens INTEGER NOT NULL,
         cost_usd REAL,
+        model TEXT,
+        is_estimate INTEGER NOT NULL,
+        is_notional INTEGER NOT NULL,
         read_offset INTEGER NOT NULL,
         reading TEXT
     );

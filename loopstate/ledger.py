@@ -35,6 +35,9 @@ class Run:
     cached_tokens: int = 0
     output_tokens: int = 0
     cost_usd: float | None = None  # None is "unpriced", which is not $0
+    model: str | None = None
+    is_estimate: bool = False  # the cost comes from the price table, and not from the agent
+    is_notional: bool = False  # a subscription pays, so no such amount is billed
     read_offset: int = 0  # how much of the output the figures above cover
     reading: str | None = None  # the stream reader's state at that offset
 

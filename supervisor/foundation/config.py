@@ -51,6 +51,10 @@ class Config:
         return self.root / "projects.json"
 
     @property
+    def prices_file(self) -> Path:
+        return self.root / "prices.json"
+
+    @property
     def log_file(self) -> Path:
         return self.root / "logs" / "supervisor.log"
 
