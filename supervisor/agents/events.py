@@ -42,6 +42,7 @@ class Cause(StrEnum):
     PROVIDER = "provider"
     UNKNOWN_CONVERSATION = "unknown_conversation"
     DENIED = "denied"
+    BUDGET = "budget"  # the CLI reached the limit that it was given
     OTHER = "other"
 
 

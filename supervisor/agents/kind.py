@@ -20,6 +20,7 @@ class Launch:
     model: str | None = None
     extra_args: Sequence[str] = ()
     git_dirs: Sequence[Path] = ()
+    budget_usd: float | None = None  # for a CLI that can hold itself to a limit
 
     def default(self, *args: str, unless: Sequence[str] = ()) -> list[str]:
         """An option of ours, or nothing if the user gives it too, under its own name or one in ``unless``."""

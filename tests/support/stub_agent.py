@@ -4,6 +4,8 @@
     SAY: text       a message; the last one is the answer
     SPEND: usd      a model request of that cost; 0 is one with tokens and no price
     FAIL: how       400, 401, 429, 500, limit or quota; ends the turn
+    FAIL: limit N   a usage limit that lifts in N seconds, which may be negative; pi states no time
+    RETRY: status   a notice that a request failed with 401, 429 or 500 and will be tried again
     RAW: text       a line that is not JSON
     BIG: n          a valid event of n bytes
     AWAIT: path     wait for a file, with no tool call open
@@ -31,10 +33,11 @@ import tempfile
 import time
 import uuid
 from dataclasses import dataclass
+from http import HTTPStatus
 from pathlib import Path
 
 STEP = re.compile(
-    r"^[ \t]*(?:(\d+)> *)?(?:(RUN|SAY|SPEND|FAIL|RAW|BIG|AWAIT|EXIT): *(.*?)|(DIE|LINGER|IGNORE_TERM))[ \t\r]*$",
+    r"^[ \t]*(?:(\d+)> *)?(?:(RUN|SAY|SPEND|FAIL|RETRY|RAW|BIG|AWAIT|EXIT): *(.*?)|(DIE|LINGER|IGNORE_TERM))[ \t\r]*$",
     re.MULTILINE,
 )
 FOLDER = ".stub-agent"
@@ -108,7 +111,11 @@ class Claude:
     def finish(self):
         self._result(is_error=False, result=self.answer)
 
-    def fail(self, how):
+    def retry(self, status):
+        code = {401: "authentication_failed", 429: "rate_limit"}.get(status, "server_error")
+        emit("system", subtype="api_retry", attempt=1, max_retries=10, error_status=status, error=code)
+
+    def fail(self, how, resets_at):
         status, text = {
             "400": (400, "API Error: 400 The request is not valid."),
             "401": (401, "Invalid API key · Fix external API key"),
@@ -118,7 +125,7 @@ class Claude:
             "quota": (400, "Credit balance is too low"),
         }[how]
         if how == "limit":
-            limit = {"status": "rejected", "resetsAt": int(time.time()) + LIMIT_SECONDS}
+            limit = {"status": "rejected", "resetsAt": resets_at}
             emit("rate_limit_event", rate_limit_info=limit)
         emit("assistant", message={"model": "<synthetic>", "content": [{"type": "text", "text": text}]})
         self._result(is_error=True, result=text, api_error_status=status)
@@ -159,13 +166,18 @@ class Codex:
         usage = {"input_tokens": uncached + cached, "cached_input_tokens": cached, "output_tokens": output}
         emit("turn.completed", usage=usage)
 
-    def fail(self, how):
+    def retry(self, status):
+        emit("error", message=f"Reconnecting... 1/5 (unexpected status {status} {HTTPStatus(status).phrase})")
+
+    def fail(self, how, resets_at):
+        # The real one gives no seconds, but a test cannot wait for the next minute.
+        when = time.strftime("%b %d, %Y %I:%M:%S %p", time.localtime(resets_at))
         text = {
             "400": '{"error": {"type": "invalid_request_error", "message": "The request is not valid."}}',
             "401": "unexpected status 401 Unauthorized: Incorrect API key provided.",
             "429": "exceeded retry limit, last status: 429 Too Many Requests",
             "500": "We’re currently experiencing high demand, which may cause temporary errors.",
-            "limit": "You’ve hit your usage limit. Upgrade to Pro, purchase more credits or try again at 4:40 AM.",
+            "limit": f"You’ve hit your usage limit. Upgrade to Pro, purchase more credits or try again at {when}.",
             "quota": "Quota exceeded. Check your plan and billing details.",
         }[how]
         emit("error", message=text)
@@ -199,7 +211,10 @@ class Pi:
     def finish(self):
         emit("agent_settled", aborted=False)
 
-    def fail(self, how):
+    def retry(self, status):
+        emit("auto_retry_start", attempt=1, maxAttempts=3, errorMessage=f"{status} {HTTPStatus(status).phrase}")
+
+    def fail(self, how, resets_at):
         status, text = {
             "400": (400, "The request is not valid."),
             "401": (401, "invalid x-api-key"),
@@ -253,8 +268,11 @@ def play(cli, steps):
                 usd, answered = float(value), False
                 cli.request((math.ceil(usd / USD_PER_INPUT_TOKEN), 0, 0) if usd else REQUEST_TOKENS, usd)
             case "FAIL":
-                cli.fail(value)
+                how, _, seconds = value.partition(" ")
+                cli.fail(how, math.ceil(time.time() + float(seconds or LIMIT_SECONDS)))
                 return cli.failure_code
+            case "RETRY":
+                cli.retry(int(value))
             case "RAW":
                 print(value, flush=True)
             case "BIG":
