@@ -48,11 +48,19 @@ async def _take(board: BoardClient, job: Job) -> Card | None:
     actor = Actor(order.kind, order.actor)
     card = await board.card(job.id)
     if card is None or card.status != (Status.IN_PROGRESS if order.takes_over else Status.TODO):
-        return card
+        return await _renew(board, card, order.mark, actor)
     # The order was made from one version of the card. After any change but our own mark, it is admitted afresh.
     if card.version == order.card_version:
         write_brief(Path(order.folder), order.identifier, await board.brief(job.id))
         card = await board.update(job.id, {"meta": {META_MARK: order.mark}, "if_version": card.version}, actor)
     elif card.mark != order.mark or card.version != order.card_version + 1:
-        return card
+        return await _renew(board, card, order.mark, actor)
     return await board.claim(card, actor)
+
+
+async def _renew(board: BoardClient, card: Card | None, mark: str, actor: Actor) -> Card | None:
+    """A claim that we find already made may have gone stale since, and another host would take it in mid-run."""
+    is_ours = card is not None and not why_not_ours(card, mark=mark, actor=actor.name, round=card.round)
+    if card and is_ours and card.status == Status.IN_PROGRESS:
+        return await board.heartbeat(card.id, actor)
+    return card

@@ -67,7 +67,6 @@ def test_a_card_outlasts_a_crash_at_each_of_its_effects(is_script, tmp_path):
     assert effects > 30
 
 
-@pytest.mark.xfail(raises=BrokenPromise, strict=True, reason="work begins before the old claim gets a heartbeat")
 def test_a_claim_that_went_stale_before_its_answer_came_is_not_taken_over_in_mid_run(tmp_path):
     with closing(World(Blueprint(tmp_path))) as world:
         north, south = world.hosts
