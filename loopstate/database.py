@@ -48,6 +48,7 @@ MIGRATIONS = (
         reading TEXT
     );
     CREATE INDEX runs_of_job ON runs (job_id);
+    CREATE INDEX agent_successes ON runs (outcome) WHERE reading IS NOT NULL;
     CREATE UNIQUE INDEX one_open_run_per_job ON runs (job_id) WHERE ended_at IS NULL;
 
     CREATE TABLE outbox (
@@ -64,12 +65,24 @@ MIGRATIONS = (
         cause TEXT NOT NULL,
         reason TEXT NOT NULL,
         until REAL,
+        strikes INTEGER NOT NULL,
         PRIMARY KEY (scope, cause)
     );
 
     CREATE TABLE sleeps (began_at REAL NOT NULL, seconds REAL NOT NULL);
 
-    CREATE TABLE alerts (key TEXT PRIMARY KEY, first_seen REAL NOT NULL, last_seen REAL NOT NULL);
+    CREATE TABLE alerts (key TEXT PRIMARY KEY, first_seen REAL NOT NULL, last_seen REAL NOT NULL, unsent TEXT);
+
+    CREATE TABLE failures (project TEXT NOT NULL, card_id TEXT PRIMARY KEY, signature TEXT NOT NULL);
+
+    CREATE TABLE spending (
+        run_id TEXT NOT NULL,
+        minute INTEGER NOT NULL,
+        tokens INTEGER NOT NULL,
+        usd REAL NOT NULL,
+        PRIMARY KEY (run_id, minute)
+    );
+    CREATE INDEX spending_by_time ON spending (minute);
     """,
 )
 SCHEMA_VERSION = len(MIGRATIONS)

@@ -50,6 +50,7 @@ class Order:
     criteria: tuple[str, ...] = ()
     kind: str = ""
     model: str | None = None
+    is_pinned: bool = False  # the card names its kind or its model
     script: str | None = None
     predecessors: tuple[str, ...] = ()  # their checked commits
     needs_base: bool = True  # false if every predecessor's work is in those commits
@@ -111,6 +112,15 @@ class Job:
     @property
     def holds_slot(self) -> bool:
         return self.is_active and not self.is_parked
+
+    @property
+    def agent_ahead(self) -> str | None:
+        """The kind of agent that it needs next, if it needs one."""
+        is_before_work = self.phase in (Phase.CLAIM, Phase.PREPARE, Phase.SETUP) and (
+            self.feedback or not self.work_is_done
+        )
+        has_agent = self.lane != Lane.TRIAL and not self.order.script
+        return self.order.kind if has_agent and (self.phase == Phase.WORK or is_before_work) else None
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))

@@ -1,10 +1,12 @@
 """The ledger: every run, how it ended and what it used."""
 
 import sqlite3
+import time
 from dataclasses import asdict, dataclass, fields
 from enum import StrEnum
 
 from loopstate.job import Lane, Phase
+from loopstate.spending import Spending
 
 
 class Outcome(StrEnum):
@@ -61,7 +63,8 @@ class Ledger:
     def update(self, run: Run) -> None:
         """A run that has ended stays as it is, so a late or repeated write changes nothing."""
         changes = ", ".join(f"{column} = :{column}" for column in _COLUMNS)
-        self.db.execute(f"UPDATE runs SET {changes} WHERE id = :id AND ended_at IS NULL", asdict(run))
+        if self.db.execute(f"UPDATE runs SET {changes} WHERE id = :id AND ended_at IS NULL", asdict(run)).rowcount:
+            Spending(self.db).book(run.id, run.tokens, run.cost_usd or 0, run.ended_at or time.time())
 
     def discard(self, run: Run) -> None:
         """For a run that never started."""

@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from loopstate.alerts import Alerts
 from loopstate.database import connect, explain
 from loopstate.holds import Holds
 from loopstate.ledger import Ledger
@@ -13,6 +14,7 @@ from loopstate.locks import file_lock
 from loopstate.outbox import Outbox
 from loopstate.paths import StateDir
 from loopstate.queue import Queue
+from loopstate.spending import Spending
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
@@ -26,6 +28,8 @@ class Store:
         self.ledger = Ledger(db)
         self.outbox = Outbox(db)
         self.holds = Holds(db)
+        self.spending = Spending(db)
+        self.alerts = Alerts(db)
 
     @cached_property
     def _queue_lock(self) -> "BaseFileLock":

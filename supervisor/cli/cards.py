@@ -74,6 +74,7 @@ async def add(after: tuple[str, ...], folder: Path | None, project: str | None, 
     """
     from supervisor.cli.projects import describe_registration
     from supervisor.loop import control
+    from supervisor.loop.budget import describe_limits
     from supervisor.operations.cards import add_card, find_predecessors
     from supervisor.operations.connection import connect
     from supervisor.operations.projects import project_for
@@ -92,6 +93,7 @@ async def add(after: tuple[str, ...], folder: Path | None, project: str | None, 
         found = await project_for(config, board, folder, project)
         if found.is_new:
             remark(describe_registration(found))
+            remark(f"Limits: {describe_limits(config.loop)}. To see or change them: meerkat config list")
         card = await add_card(board, found.board_id, config.board.agent, draft, predecessors)
     result(_about(card), card.identifier)
     if found.is_new and not control.is_running(config.state):

@@ -1,4 +1,4 @@
-"""``status``, ``show``, ``logs``, ``diff`` and ``wait``. They work while the supervisor is down."""
+"""``status``, ``show``, ``logs``, ``diff``, ``spend`` and ``wait``. They work while the supervisor is down."""
 
 import sys
 from pathlib import Path
@@ -44,6 +44,22 @@ async def show(card: str) -> None:
         async with connect(config) as board:
             seen = await views.show(config, store, board, card)
     result(seen, lambda: render_card(seen))
+
+
+@click.command(cls=Command)
+@click.option("--days", type=click.IntRange(1, 3660), default=7, show_default=True, help="How far back to look.")
+def spend(days: int) -> None:
+    """Add up tokens and dollars by day, kind, project and card."""
+    import time
+
+    from loopstate.store import open_store
+    from supervisor.cli.rendering import render_spend
+    from supervisor.operations.spend import by_day
+
+    config = load(writes=False)
+    with open_store(config.state, create=False) as store:
+        seen = by_day(config, store, time.time(), days)
+    result({"days": seen}, lambda: render_spend(seen))
 
 
 @click.command(cls=Command)

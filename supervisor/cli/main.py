@@ -30,7 +30,7 @@ def meerkat() -> None:
 
 
 for command in (
-    *(cards.add, running.run, looking.status, looking.show, looking.logs, looking.diff, looking.wait),
+    *(cards.add, running.run, looking.status, looking.show, looking.logs, looking.diff, looking.spend, looking.wait),
     *(cards.edit, cards.cancel, cards.retry, running.tick, running.pause, running.resume, running.stop),
     *(projects.project, configuring.config, boards.board, services.service, migrating.migrate, demo.demo),
 ):

@@ -1,5 +1,6 @@
 """Views as text for a terminal. Pure."""
 
+import time
 from collections import Counter
 from collections.abc import Sequence
 from textwrap import indent
@@ -25,6 +26,9 @@ def render_status(seen: Json, everything: bool) -> str:
     lines = table(
         [("Supervisor", running), ("Board", f"{board['url'] or ''}{'' if board['reachable'] else ' (unreachable)'}")]
     )
+    if seen["spend"]["tokens"]:
+        caps = "".join(f"; {cap['text']}" for cap in seen["spend"]["caps"])
+        lines.append(f"Today       {seen['spend']['text']}{caps}")
     lines += [hold["reason"] for hold in seen["holds"]]
     if seen["slept_seconds"]:
         lines.append(f"The machine slept for {duration(seen['slept_seconds'])} in the last day.")
@@ -65,6 +69,7 @@ def render_card(card: Json) -> str:
         "After": ", ".join(card["after"]),
         "Branch": card["branch"] and f"{card['branch']}{' at ' + card['commit'][:10] if card['commit'] else ''}",
         "Worktree": card["worktree"],
+        "Spend": card["spend"]["tokens"] and card["spend"]["text"],
     }
     runs = sorted([*card["runs"], *card["steps"]], key=lambda run: run["started_at"])
     # The reason for a block is also its comment.
@@ -85,7 +90,8 @@ def render_card(card: Json) -> str:
 
 def _run_row(run: Json) -> tuple[str, ...]:
     began, ended = from_iso(run["started_at"]), from_iso(run["ended_at"])
-    cost = f"${run['cost_usd']:.4f}" if run["cost_usd"] else "unpriced"
+    labels = [word for word in ("estimate", "notional") if run[f"cost_is_{word}"]]
+    cost = " ".join([f"${run['cost_usd']:.4f}", *(f"({word})" for word in labels)]) if run["cost_usd"] else "unpriced"
     return (
         run["phase"],
         one_line(run["command"], 40),
@@ -94,3 +100,16 @@ def _run_row(run: Json) -> tuple[str, ...]:
         duration(ended - began) if began and ended else "",
         "" if run["kind"] == SCRIPT_KIND else f"{run['tokens']:,} tokens, {cost}",
     )
+
+
+def render_spend(days: list[Json]) -> str:
+    blocks = []
+    for day in days:
+        began = time.strftime("%a %d %b %H:%M", time.localtime(from_iso(day["since"])))
+        rows = [
+            (grouping.removesuffix("s"), one_line(str(name)), spend["text"])
+            for grouping in ("kinds", "projects", "cards")
+            for name, spend in day[grouping].items()
+        ]
+        blocks.append("\n".join([f"From {began}: {day['text']}", *(f"  {line}" for line in table(rows))]))
+    return "\n\n".join(blocks) or "No agent has used anything in that time."

@@ -1,6 +1,7 @@
 """``run``, ``tick``, ``stop``, ``pause`` and ``resume``."""
 
 import os
+import time
 
 import click
 
@@ -100,7 +101,7 @@ _project_option = click.option("--project", metavar="NAME", help="Only this proj
 @_kind_option
 @_project_option
 def pause(kind: str | None, project: str | None) -> None:
-    """Start no more cards. Those that are running go on to their end."""
+    """Start no more cards or agents. Live runs go on to their end."""
     from loopstate.store import open_store
     from supervisor.operations import pausing
 
@@ -123,4 +124,5 @@ def resume(kind: str | None, project: str | None) -> None:
         lifted, left = pausing.resume(config, store, kind, project), store.holds.all()
     result({"resumed": [hold.scope for hold in lifted]}, "Resumed." if lifted else "That was not paused.")
     for hold in left:
-        remark(hold.reason)
+        if hold.is_in_force(time.time()):
+            remark(hold.reason)

@@ -8,7 +8,7 @@ from pathlib import Path
 from supervisor.foundation.envfile import Entry, EnvText
 from supervisor.foundation.errors import ConfigError
 
-_SECRET = re.compile(r"TOKEN(?!S|_FILE)|SECRET|PASSWORD|CREDENTIAL|_KEY", re.IGNORECASE)
+_SECRET = re.compile(r"TOKEN(?!S|_FILE)|SECRET|PASSWORD|CREDENTIAL|_KEY|NOTIFY", re.IGNORECASE)
 
 
 @dataclass(frozen=True)

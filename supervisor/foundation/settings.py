@@ -3,19 +3,22 @@
 from collections.abc import Sequence
 from typing import Annotated, Self
 
-from pydantic import Field, ValidationError
+from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, InitSettingsSource, PydanticBaseSettingsSource, SettingsConfigDict
 
 from supervisor.foundation.layers import Layer, source_of
 from supervisor.foundation.values import (
+    Dollars,
     KindOrder,
     Names,
     Seconds,
     Size,
     Switch,
     Token,
+    Tokens,
     Url,
     UserPath,
+    Window,
     Words,
     one_of,
     whole_number,
@@ -95,6 +98,15 @@ class LoopSettings(Layered):
     project_concurrency: Annotated[int, whole_number(1, 500)] | None = Field(
         None, description="Cards at once in one project. Unset: no limit in a repository, 1 in a plain folder"
     )
+    card_budget_usd: Dollars = Field(10, description="The most that one card may cost, or `off`")
+    daily_budget_usd: Dollars = Field(50, description="The most that all cards may cost in a day, or `off`")
+    card_budget_tokens: Tokens = Field(None, description="The same in tokens, such as `2M`. Cached ones count too")
+    daily_budget_tokens: Tokens = Field(None, description="The same for a day")
+    hours: Window = Field(None, description="When agents may start, in local time, such as `22:00-06:00`")
+    review_limit: Annotated[int, whole_number(1)] | None = Field(
+        None, description="No card starts while this many await review or are on their way there"
+    )
+    notify: SecretStr | None = Field(None, description="A command, or an apprise URL, that gets each alert")
     agent_kind_order: KindOrder = Field(AGENT_KINDS, description="The agents to try, first choice first")
     claim_unassigned: Switch = Field(True, description="Take cards that have no assignee")
     recover_stale: Switch = Field(True, description="Take over claims whose holder has stopped sending heartbeats")

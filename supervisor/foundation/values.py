@@ -9,6 +9,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, SecretStr
 
 from supervisor.foundation.envfile import unquote
+from supervisor.foundation.hours import Hours
 from supervisor.foundation.transport.board_url import normalize
 from supervisor.foundation.transport.token import is_token_shape
 from supervisor.foundation.vocabulary import AGENT_KINDS
@@ -64,6 +65,27 @@ def _size(text: str) -> int:
     return int(float(match[1]) * 1024 ** " kmgt".index(match[2] or " "))
 
 
+def _amount(text: str, example: str) -> float | None:
+    if text.lower() in ("off", "none", "no", "unlimited"):
+        return None
+    # A comma counts only between thousands: "5,50" could be five and a half, or a slip.
+    match = re.fullmatch(
+        r"([1-9][0-9]{0,2}(?:,[0-9]{3}){1,4}|[0-9]{1,15})?(\.[0-9]+)?\s*([km]?)", text.lower().replace("_", "")
+    )
+    if not match or not (match[1] or match[2]):
+        raise ValueError(f"an amount of 0 or more, such as {example}, or off")
+    return float(f"{(match[1] or '').replace(',', '')}{match[2] or ''}") * {"": 1, "k": 1e3, "m": 1e6}[match[3]]
+
+
+def _dollars(text: str) -> float | None:
+    return _amount(re.sub(r"^\$\s*|\s*(\$|usd)$", "", text, flags=re.IGNORECASE), "5, 5.00 or $5")
+
+
+def _tokens(text: str) -> int | None:
+    amount = _amount(text, "500k or 2M")
+    return None if amount is None else round(amount)
+
+
 def _list(text: str) -> list[str]:
     return re.findall(r"[^,\s]+", text)
 
@@ -102,6 +124,9 @@ def _path(text: str) -> Path:
 Switch = Annotated[bool, typed(_switch)]
 Seconds = Annotated[float, typed(seconds)]
 Size = Annotated[int, typed(_size)]
+Dollars = Annotated[float | None, typed(_dollars)]
+Tokens = Annotated[int | None, typed(_tokens)]
+Window = Annotated[Hours | None, typed(lambda text: None if text.lower() in ("off", "always") else Hours.parse(text))]
 Names = Annotated[tuple[str, ...], typed(_names)]
 KindOrder = Annotated[tuple[str, ...], typed(_kind_order)]
 Words = Annotated[tuple[str, ...], BeforeValidator(_words)]

@@ -51,8 +51,9 @@ def unsaved_secrets(config: Config) -> Iterator[str]:
     """A secret is written to a file only by its owner."""
     lost = "is set only in this shell, so the service will not have it."
     shell, files = config.board_layers[:2], config.board_layers[2:]
-    if source_of(shell, "TASKD_TOKEN") and not source_of(files, "TASKD_TOKEN"):
-        yield f"TASKD_TOKEN {lost} Save it with: meerkat config set TASKD_TOKEN …"
+    for key in ("TASKD_TOKEN", f"{PREFIX}NOTIFY"):
+        if source_of(shell, key) and not source_of((*files, *config.loop_layers[2:]), key):
+            yield f"{key} {lost} Save it with: meerkat config set {key} …"
     told = set()
     for kind, own in config.kinds.items():
         for name in own.named_variables():

@@ -26,6 +26,7 @@ class Stop(StrEnum):
     ASKED = "stop"
     REVOKED = "revoked"
     CUT_OFF = "cutoff"
+    BUDGET = "budget"
     DEADLINE = "deadline"
     UNWATCHED = "unwatched"
     NO_START = "nostart"

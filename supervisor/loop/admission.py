@@ -1,106 +1,36 @@
 """Which cards start now, and why each of the others waits. Pure: the tick observes, and then acts on the plan."""
 
 import hashlib
-from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
-from loopstate.holds import SHORTAGE, Hold
 from loopstate.job import Job, Lane, Order, Phase, Recipe, Result
 from loopstate.queue import Wait
 from supervisor.agents.registry import KINDS
 from supervisor.foundation.card import Card
-from supervisor.foundation.settings import LoopSettings
 from supervisor.foundation.vocabulary import SCRIPT_KIND, Status
+from supervisor.loop.gate import Gate
 from supervisor.loop.policy import LONGEST_PAUSE
-
-
-@dataclass(frozen=True)
-class Site:
-    """Where a project's cards run, as it stands now."""
-
-    folder: str
-    repository: str | None = None
-    base: str | None = None
-    recipe: Recipe = field(default_factory=Recipe)
-
-
-@dataclass(frozen=True)
-class Situation:
-    now: float
-    loop_id: str
-    nonce: str
-    settings: LoopSettings
-    worker: str
-    trusts_commands: bool
-    installed_kinds: Sequence[str]  # first choice first
-    cards: Sequence[Card]  # those in todo and those whose claim is abandoned, in queue order
-    predecessors: Mapping[str, Sequence[Card]]
-    sites: Mapping[str, Site | Wait]
-    active: Sequence[Job]
-    revoked: Collection[str]  # active jobs that the pool is to end
-    unsent: Collection[str]  # cards with something in the outbox
-    past_job: Callable[[str], Job | None]
-    holds: Sequence[Hold] = ()
-
-
-@dataclass
-class Plan:
-    starts: list[Job] = field(default_factory=list)
-    waits: dict[str, Wait] = field(default_factory=dict)
-    next_due: float | None = None
-
-
-class _Held(Exception):
-    def __init__(self, reason: str, *, is_passing: bool = False) -> None:
-        self.wait = Wait(reason, is_passing)
-
-
-class _Slots:
-    def __init__(self, settings: LoopSettings, active: Sequence[Job]) -> None:
-        self.settings = settings
-        self.taken = sum(job.holds_slot for job in active)
-        # A parked card keeps a plain folder, where its half-done work lies in the open.
-        self.by_folder = Counter(job.order.folder for job in active if job.holds_slot or not job.order.repository)
-
-    def take(self, order: Order, *, has_folder: bool = False) -> None:
-        limit = self.settings.max_concurrency
-        if limit == 0:
-            raise _Held("MAX_CONCURRENCY is 0. Raise it: meerkat config set MAX_CONCURRENCY 3")
-        project_limit = self.settings.project_concurrency or (limit if order.repository else 1)
-        if self.taken >= limit:
-            raise _Held(f"It waits for a free slot (MAX_CONCURRENCY is {limit}).", is_passing=True)
-        if not has_folder and self.by_folder[order.folder] >= project_limit:
-            reason = f"It waits for its turn in project {order.project} (PROJECT_CONCURRENCY is {project_limit})."
-            raise _Held(reason, is_passing=True)
-        self.taken += 1
-        self.by_folder[order.folder] += not has_folder
+from supervisor.loop.situation import Held, Plan, Site, Situation
 
 
 def plan(situation: Situation) -> Plan:
-    result = Plan()
-    slots = _Slots(situation.settings, situation.active)
-    # Work that was begun goes first: it is already claimed, and partly paid for.
-    for job in (job for job in situation.active if job.is_parked and job.id not in situation.revoked):
-        if job.phase == Phase.INHERIT:
-            result.waits[job.id] = Wait(job.reason or "It is being taken over from TaskPanel's loop.")
-            continue
-        if _is_resting(job, situation.now):
-            result.next_due = min(job.not_before, result.next_due or job.not_before)
-            continue
-        try:
-            _check_holds(situation, job.order.project, job.order.kind)
-            slots.take(job.order, has_folder=not job.order.repository)
-            result.starts.append(replace(job, is_parked=False, not_before=0, reason=None))
-        except _Held as held:
-            result.waits[job.id] = held.wait
-
+    result, gate = Plan(), Gate(situation)
     busy = {job.id for job in situation.active} | set(situation.unsent)
-    for card in (card for card in situation.cards if card.id not in busy):
+    # Work that was begun goes first: it is already claimed, and partly paid for.
+    parked = [job for job in situation.active if job.is_parked and job.id not in situation.revoked]
+    queue: list[Job | Card] = [*parked, *(card for card in situation.cards if card.id not in busy)]
+    for waiting in queue:
         try:
-            result.starts.append(_admit(situation, card, slots, result, busy))
-        except _Held as held:
-            result.waits[card.id] = held.wait
+            if isinstance(waiting, Card):
+                result.starts.append(_admit(situation, waiting, gate, result, busy))
+            elif _is_resting(waiting, situation.now):
+                result.wake_at(waiting.not_before)
+            else:
+                result.starts.append(_resume(situation, waiting, gate))
+        except Held as held:
+            result.waits[waiting.id] = held.wait
+            result.wake_at(held.until)
     return result
 
 
@@ -109,28 +39,46 @@ def _is_resting(job: Job, now: float) -> bool:
     return 0 < job.not_before - now <= LONGEST_PAUSE
 
 
-def _admit(situation: Situation, card: Card, slots: _Slots, result: Plan, busy: set[str]) -> Job:
+def _resume(situation: Situation, job: Job, gate: Gate) -> Job:
+    if job.phase == Phase.INHERIT:
+        raise Held(job.reason or "It is being taken over from TaskPanel's loop.")
+    order = job.order
+    has_begun = job.knows_card or job.summary or situation.spent_on(job.id).tokens
+    if job.agent_ahead and not (order.is_pinned or has_begun):
+        kind = _first_open(gate, order.project, [order.kind, *situation.installed_kinds])
+        if kind != order.kind:
+            job = replace(job, order=replace(order, kind=kind), conversation=None)
+    gate.let_in(job, is_new=False)
+    return replace(job, is_parked=False, not_before=0, reason=None)
+
+
+def _first_open(gate: Gate, project: str, kinds: Sequence[str]) -> str:
+    """With every kind held, the first choice says why."""
+    return next((kind for kind in kinds if gate.is_open_for(project, kind)), kinds[0])
+
+
+def _admit(situation: Situation, card: Card, gate: Gate, result: Plan, busy: set[str]) -> Job:
     _check_is_for_us(situation, card)
     site = situation.sites[card.project]
     if isinstance(site, Wait):
-        raise _Held(site.reason)
+        raise Held(site.reason)
     previous = situation.past_job(card.id)
     if previous and _is_resting(previous, situation.now):
-        raise _Held(previous.reason or "The board refused the last claim.")
-    kind = _choose_kind(situation, card, previous)
-    _check_holds(situation, card.project, kind)
+        raise Held(previous.reason or "The board refused the last claim.")
+    kind = _first_open(gate, card.project, _kinds_for(situation, card, previous))
     mark = f"{situation.loop_id}:{situation.nonce}"
     order = order_for(card, site, kind=kind, actor=card.assignee or situation.worker, mark=mark)
-    order = _stack(situation, card, order)
+    job = _job_for(card, _stack(situation, card, order), previous)
     # A card that starts from checked commits never meets the base, and one of those may be its fix.
-    if order.needs_base and (trial := _trial_needed(situation, card, site)):
+    if job.order.needs_base and (trial := _trial_needed(situation, card, site)):
+        # Tried at once even where the agent must wait, so that a broken base is known before the night.
         if trial.id not in busy:
-            slots.take(trial.order)
+            gate.let_in(trial, is_new=True)
             result.starts.append(trial)
             busy.add(trial.id)
-        raise _Held(f"Project {card.project}'s set-up and checks are being tried on its base first.", is_passing=True)
-    slots.take(order)
-    return _job_for(card, order, previous)
+        raise Held(f"Project {card.project}'s set-up and checks are being tried on its base first.", is_passing=True)
+    gate.let_in(job, is_new=True)
+    return job
 
 
 def order_for(card: Card, site: Site, *, kind: str, actor: str, mark: str) -> Order:
@@ -146,6 +94,7 @@ def order_for(card: Card, site: Site, *, kind: str, actor: str, mark: str) -> Or
         criteria=card.criteria,
         kind=kind,
         model=card.model,
+        is_pinned=bool(card.kind or card.model),
         script=card.script,
         actor=actor,
         mark=mark,
@@ -155,69 +104,66 @@ def order_for(card: Card, site: Site, *, kind: str, actor: str, mark: str) -> Or
     )
 
 
-def _check_holds(situation: Situation, project: str, kind: str) -> None:
-    if hold := next((hold for hold in situation.holds if hold.covers(project, kind)), None):
-        raise _Held(hold.reason, is_passing=hold.cause != SHORTAGE)
-
-
 def _check_is_for_us(situation: Situation, card: Card) -> None:
     if card.role != "task":
-        raise _Held(f"Meerkat does not run {card.role} cards.")
+        raise Held(f"Meerkat does not run {card.role} cards.")
     if card.assignee_is_human:
-        raise _Held(f"It is assigned to {card.assignee}, a human.")
+        raise Held(f"It is assigned to {card.assignee}, a human.")
     if card.assignee and card.assignee.casefold() != situation.worker.casefold():
-        raise _Held(f"It is assigned to {card.assignee}, and this supervisor claims for {situation.worker}.")
+        raise Held(f"It is assigned to {card.assignee}, and this supervisor claims for {situation.worker}.")
     if not card.assignee and not situation.settings.claim_unassigned:
-        raise _Held(f"It has no assignee, and CLAIM_UNASSIGNED is off. Assign it to {situation.worker}.")
+        raise Held(f"It has no assignee, and CLAIM_UNASSIGNED is off. Assign it to {situation.worker}.")
     if not situation.settings.continue_:
-        raise _Held("CONTINUE is off, so no card starts. Run: meerkat config set CONTINUE yes")
+        raise Held("CONTINUE is off, so no card starts. Run: meerkat config set CONTINUE yes")
     if (card.script or card.verify) and not situation.trusts_commands:
-        raise _Held(
+        raise Held(
             "It carries a shell command (meta.run or meta.verify) from a board that is not our embedded one. "
             "If you trust everyone who can write there: meerkat config set ALLOW_BOARD_COMMANDS yes"
         )
     is_rework = card.round > 1 and card.status == Status.TODO
     if is_rework and card.mark and not card.mark.startswith(f"{situation.loop_id}:"):
-        raise _Held(
+        raise Held(
             "Its branch is with the supervisor that had it before, so that one does the rework. "
             f"To start it afresh here: meerkat retry {card.identifier}"
         )
 
 
-def _choose_kind(situation: Situation, card: Card, previous: Job | None) -> str:
+def _kinds_for(situation: Situation, card: Card, previous: Job | None) -> Sequence[str]:
+    """Those that could do the card, first choice first. A model belongs to one kind, so it pins that."""
     installed = situation.installed_kinds
     if card.script:
-        return SCRIPT_KIND
+        return [SCRIPT_KIND]
     if card.kind and card.kind not in KINDS:
-        raise _Held(f"It asks for the agent {card.kind!r}. Choose one of {', '.join(KINDS)} with: meerkat edit --kind")
+        raise Held(f"It asks for the agent {card.kind!r}. Choose one of {', '.join(KINDS)} with: meerkat edit --kind")
     if card.kind and card.kind not in installed:
-        raise _Held(f"Its agent, {card.kind}, is not installed or not on PATH. Run: {KINDS[card.kind].install_hint}")
+        raise Held(f"Its agent, {card.kind}, is not installed or not on PATH. Run: {KINDS[card.kind].install_hint}")
     if not installed:
-        raise _Held(
+        raise Held(
             f"No agent is installed: none of {', '.join(KINDS)} is on the supervisor's PATH. "
             f"Install one, for example with: {next(iter(KINDS.values())).install_hint}"
         )
-    has_begun = previous and previous.conversation and previous.order.kind in installed
-    return card.kind or (previous.order.kind if previous and has_begun else installed[0])
+    if card.kind:
+        return [card.kind]
+    if previous and previous.conversation and previous.order.kind in installed:
+        return [previous.order.kind]
+    return installed[:1] if card.model else installed
 
 
 def _stack(situation: Situation, card: Card, order: Order) -> Order:
     """A card builds on its predecessors' checked commits, so it need not wait until they are merged."""
     if card.id not in situation.predecessors:
-        raise _Held("It waits for a free slot.", is_passing=True)
+        raise Held("It waits for a free slot.", is_passing=True)
     commits = []
     for before in situation.predecessors[card.id]:
         job = situation.past_job(before.id)
         is_checked = job is not None and job.result == Result.PASSED and job.order.round == before.round
         if before.status == Status.CANCELED:
-            raise _Held(
-                f"It comes after {before.identifier}, which was cancelled. Retry that card, or cancel this one."
-            )
+            raise Held(f"It comes after {before.identifier}, which was cancelled. Retry that card, or cancel this one.")
         if before.status not in (Status.IN_REVIEW, Status.DONE):
             is_passing = before.status in (Status.TODO, Status.IN_PROGRESS)
-            raise _Held(f"It comes after {before.identifier}, which is {before.status}.", is_passing=is_passing)
+            raise Held(f"It comes after {before.identifier}, which is {before.status}.", is_passing=is_passing)
         if before.status == Status.IN_REVIEW and not is_checked:
-            raise _Held(
+            raise Held(
                 f"It comes after {before.identifier}, whose branch was not made here. It starts once that is done."
             )
         if job and is_checked and job.tree and job.tree.head and job.order.repository == order.repository:
@@ -244,7 +190,7 @@ def _trial_needed(situation: Situation, card: Card, site: Site) -> Job | None:
     if result == Result.PASSED:
         return None
     if tried and result == Result.FAILED:
-        raise _Held(
+        raise Held(
             f"Project {card.project} already fails on its base ({(site.base or '')[:10]}), so its cards are held. "
             f"Commit a fix there, change the command or --base-ref with `meerkat project set {card.project}`, "
             f"name a variable that it needs in AGENT_ENV, or try again with `meerkat retry {card.identifier}`.\n"

@@ -5,14 +5,12 @@ from dataclasses import dataclass, field
 
 import anyio
 
-from loopstate.ledger import Run
 from loopstate.store import Store
 from supervisor.foundation.config import Config
 from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.transport.errors import BoardUnavailable
 from supervisor.loop.lease import Lease
 from supervisor.loop.mirror import Mirror
-from supervisor.loop.policy import Decision
 
 
 class Bell:
@@ -50,11 +48,13 @@ class Context:
     driving: set[str] = field(default_factory=set)  # the jobs that have a task in the pool
     is_stopping: bool = False
     is_collecting: bool = False
+    is_notifying: bool = False
     lease: Lease = field(init=False)
     tree_lock: anyio.Lock = field(default_factory=anyio.Lock)
     heartbeat_bell: Bell = field(default_factory=Bell)
     tick_bell: Bell = field(default_factory=Bell)
     courier_bell: Bell = field(default_factory=Bell)
+    notifier_bell: Bell = field(default_factory=Bell)
     brief_bell: Bell = field(default_factory=Bell)
     publish_bell: Bell = field(default_factory=Bell)
 
@@ -70,18 +70,6 @@ class Context:
         if self.client is None:
             raise BoardUnavailable(self.outage or "The board has not answered yet.")
         return self.client
-
-    def record(self, decision: Decision, ended: Run | None = None) -> None:
-        """The run's end, the job's next state and what the board must hear are stored together or not at all."""
-        with self.store.change():
-            if ended:
-                self.store.ledger.update(ended)
-            self.store.queue.save(decision.job)
-            for intent in decision.intents:
-                self.store.outbox.add(intent)
-        if decision.intents:
-            self.courier_bell.ring()
-            self.publish_bell.ring()
 
     def reread(self, card_id: str) -> None:
         """We changed the card. The board's event about that may come later than the next pass."""

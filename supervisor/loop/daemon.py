@@ -26,12 +26,14 @@ from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.transport.errors import BoardError, BoardUnavailable
 from supervisor.loop import control, inheritance, upkeep
+from supervisor.loop.budget import describe_limits
 from supervisor.loop.collector import run_collector
 from supervisor.loop.context import Bell, Context
 from supervisor.loop.courier import run_courier
 from supervisor.loop.heartbeats import beat, send_heartbeats
 from supervisor.loop.link import keep_linked
 from supervisor.loop.machine import Reloader, watch_machine
+from supervisor.loop.notifier import run_notifier
 from supervisor.loop.pool import Pool
 from supervisor.loop.tick import Pass, tick
 from supervisor.loop.trouble import Trouble
@@ -64,14 +66,21 @@ async def supervise(config: Config, hooks: Hooks, *, until_idle: bool = False) -
     ):
         verify(store.db)
         config.state.loop_id()
-        log.info("supervisor started", version=__version__, pid=os.getpid(), slots=config.loop.max_concurrency)
+        log.info("supervisor started", version=__version__, pid=os.getpid(), limits=describe_limits(config.loop))
         context = Context(config, store)
         reloader = Reloader(context, hooks.reload)
         async with anyio.create_task_group() as tasks:
             daemon = _Daemon(context, Pool(context, tasks), reloader, until_idle)
             tasks.start_soon(daemon.obey_signals, signals, tasks.cancel_scope)
             tasks.start_soon(daemon.obey_commands, commands)
-            for chore in (keep_linked, run_courier, send_heartbeats, upkeep.refresh_briefs, run_collector):
+            for chore in (
+                keep_linked,
+                run_courier,
+                send_heartbeats,
+                upkeep.refresh_briefs,
+                run_collector,
+                run_notifier,
+            ):
                 tasks.start_soon(chore, context)
             tasks.start_soon(watch_machine, context, reloader)
             tasks.start_soon(upkeep.publish_state, context, publisher)
@@ -175,6 +184,7 @@ class _Daemon:
             result = await tick(context.config, context.store, context.board, context.mirror)
         finally:
             context.pass_began_at = None
+        log.debug("made a pass", starts=len(result.plan.starts), waits=len(result.plan.waits))
         if context.last_tick_at is None:
             context.publish_bell.ring()
         context.last_tick_at, context.next_due = time.time(), result.plan.next_due
@@ -193,8 +203,10 @@ class _Daemon:
 
     def _is_idle(self, result: Pass) -> bool:
         is_due_soon = result.plan.next_due is not None and result.plan.next_due - time.time() < IDLE_HORIZON
-        has_news = self.context.tick_bell.is_rung or self.context.is_collecting or not result.is_complete
-        return not (self.context.driving or self._has_mail() or is_due_soon or has_news)
+        context = self.context
+        has_chores = context.is_collecting or context.is_notifying
+        has_news = context.tick_bell.is_rung or not result.is_complete
+        return not (context.driving or self._has_mail() or is_due_soon or has_chores or has_news)
 
     def _has_mail(self) -> bool:
         letters = self.context.store.outbox.letters()

@@ -4,8 +4,19 @@ from supervisor.agents.reading import Reading
 from supervisor.foundation.settings import LoopSettings
 from supervisor.foundation.text import duration
 from supervisor.keeper.handle import Stop
+from supervisor.loop.holding import HOLDING_CAUSES
 
 FAILURE_GRACE = 1.0  # enough for a CLI that has failed to exit by itself
+REFUSAL_GRACE = 3.0  # enough to renew a login, where a CLI would go on retrying for minutes
+
+
+def is_refused(reading: Reading) -> bool:
+    return reading.retrying is not None and reading.retrying.cause in HOLDING_CAUSES
+
+
+def has_nothing_more_to_say(reading: Reading) -> bool:
+    """From then on, more output is no sign of work."""
+    return reading.finished or reading.failure is not None or is_refused(reading)
 
 
 def patience(reading: Reading, has_output: bool, settings: LoopSettings) -> tuple[float, Stop]:
@@ -14,6 +25,8 @@ def patience(reading: Reading, has_output: bool, settings: LoopSettings) -> tupl
         return settings.result_grace, Stop.LINGERED
     if reading.failure:
         return min(FAILURE_GRACE, settings.result_grace), Stop.LINGERED
+    if is_refused(reading):
+        return min(REFUSAL_GRACE, settings.result_grace), Stop.LINGERED
     if reading.open_tools:
         return settings.tool_timeout, Stop.TOOL
     if not has_output:

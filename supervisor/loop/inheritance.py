@@ -77,7 +77,10 @@ async def _take_up(context: Context, job: Job, card: Card | None) -> Job:
         return replace(job, reason=error.render())
     log.info("taken over from TaskPanel's loop", card=card.identifier)
     reason = "It was taken over from TaskPanel's loop, and waits for its turn."
-    return replace(job, order=order, phase=Phase.PREPARE, claim_version=marked.version, reason=reason)
+    # The old loop chose this agent for the card's role.
+    return replace(
+        job, order=replace(order, is_pinned=True), phase=Phase.PREPARE, claim_version=marked.version, reason=reason
+    )
 
 
 async def close_stale_sessions(context: Context) -> None:

@@ -54,6 +54,7 @@ class Reloader:
         context, self.stamps = self.context, self._stamps()
         try:
             context.config = replace(self.load(), state=context.config.state)
+            context.mirror.is_listed = False  # the settings decide which cards matter
             if self.fault:
                 log.info("the settings load again")
             self.fault = None

@@ -38,7 +38,8 @@ class Mirror:
         self.is_listed = False
         self.relinked.update(self.predecessor_ids)
 
-    async def refresh(self, board: BoardClient) -> None:
+    async def refresh(self, board: BoardClient, *, with_reviews: bool = False) -> None:
+        statuses = [Status.TODO, Status.IN_PROGRESS, *[Status.IN_REVIEW] * with_reviews]
         # Taken before the first request: an event that comes during it counts for the next pass.
         changed, self.changed = self.changed, set()
         was_listed, self.is_listed = self.is_listed, True
@@ -47,7 +48,7 @@ class Mirror:
                 for card_id in changed:
                     self.cards[card_id] = await board.card(card_id)
             else:
-                self.cards = {card.id: card for card in await board.cards([Status.TODO, Status.IN_PROGRESS])}
+                self.cards = {card.id: card for card in await board.cards(statuses)}
                 self.stale = None
                 self.relinked.update(self.predecessor_ids.keys() - self.cards.keys())
         except BaseException:

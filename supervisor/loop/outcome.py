@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from loopstate.job import Phase
 from loopstate.ledger import Outcome, Run
 from loopstate.runfolder import Exit
-from supervisor.agents.events import Failure
+from supervisor.agents.events import Cause, Failure
 from supervisor.agents.reading import Reading, verdict
 from supervisor.agents.registry import KINDS
 from supervisor.foundation.settings import LoopSettings
@@ -17,6 +17,7 @@ _INTERRUPTIONS: dict[str | None, str] = {
     Stop.ASKED: "was stopped",
     Stop.REVOKED: "was stopped, since the card is no longer ours",
     Stop.CUT_OFF: "was stopped, since the board was out of reach for so long that another host may take the card",
+    Stop.BUDGET: "was stopped at the budget",
     Stop.UNWATCHED: "was stopped, since no supervisor was watching it",
 }
 
@@ -43,7 +44,9 @@ def judge(
     code, stopped_for = (exit.code, exit.stopped_for) if exit else (None, None)
     failure = verdict(KINDS[run.kind], reading, code, stderr) if reading else None
     outcome, cause = Outcome.FAILED, None
-    if reading and (reading.finished or reading.failure):
+    if failure and failure.cause == Cause.BUDGET:
+        outcome, cause = Outcome.STOPPED, _INTERRUPTIONS[Stop.BUDGET]
+    elif reading and (reading.finished or reading.failure):
         outcome = Outcome.FAILED if failure else Outcome.SUCCEEDED
     elif exit is None:
         outcome, cause = Outcome.LOST, "was lost: its keeper was killed, or the machine went down"

@@ -10,9 +10,9 @@ from loopstate.job import Job, Lane, Phase, Result
 from loopstate.ledger import Outcome
 from loopstate.outbox import Intent
 from supervisor.agents.events import Cause
-from supervisor.agents.registry import KINDS
 from supervisor.foundation.text import one_line, tail
 from supervisor.loop import intents
+from supervisor.loop.holding import HOLDING_CAUSES
 from supervisor.loop.outcome import FULL_DISK, Ended
 
 MAX_ATTEMPTS = 3
@@ -22,8 +22,7 @@ BACKOFF_FACTOR = 4
 LONGEST_PAUSE = 3600
 REASON_OUTPUT = 1500  # characters of output that a person is shown; the agent gets more
 
-_PASSING_TROUBLE = (Cause.PROVIDER, Cause.RATE_LIMIT, Cause.USAGE_LIMIT)
-_NEEDS_THE_USER = (Cause.LOGIN, Cause.CREDIT)
+_PASSING_TROUBLE = (Cause.PROVIDER, Cause.RATE_LIMIT)
 
 
 @dataclass(frozen=True)
@@ -116,9 +115,9 @@ def _after_agent_failure(job: Job, ended: Ended, what: str, now: float, backoff:
     cause = ended.failure.cause if ended.failure else Cause.OTHER
     if cause == Cause.UNKNOWN_CONVERSATION and job.conversation:
         return Decision(replace(job, conversation=None, knows_card=False))
-    if cause in _NEEDS_THE_USER:
-        remedy = KINDS[job.order.kind].login_hint if cause == Cause.LOGIN else "add credit to the account"
-        return fail(job, f"{what} To go on, {remedy}. An API key reaches an agent only if AGENT_ENV names it.")
+    if cause in HOLDING_CAUSES:
+        # It uses no attempt. Its kind is held, and that keeps it waiting.
+        return park(job, what, now)
     if cause in _PASSING_TROUBLE:
         job = replace(job, outages=job.outages + 1)
         failures, limit = job.outages, MAX_OUTAGES

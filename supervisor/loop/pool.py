@@ -15,17 +15,17 @@ from loopstate.job import Job, Lane, Phase, Result
 from loopstate.ledger import Run
 from supervisor.foundation.errors import MeerkatError
 from supervisor.keeper import handle
-from supervisor.loop import policy, steps, trees
+from supervisor.loop import consequences, policy, steps, trees
 from supervisor.loop.context import Context
-from supervisor.loop.outcome import blame_the_disk
-from supervisor.loop.runs import CardIsHeld, follow_run
+from supervisor.loop.outcome import Ended, blame_the_disk
+from supervisor.loop.runs import CannotStart, follow_run
 from supervisor.loop.shortages import is_full, tells_of_disk_trouble
 from supervisor.loop.trouble import Trouble
 from supervisor.loop.workplace import branch_of, working_directory
 
 log = structlog.get_logger()
 
-HELD_PAUSE = 5
+DISK_PAUSE = 5
 
 
 @dataclass
@@ -41,6 +41,7 @@ class Pool:
         for run in store.ledger.open_runs() if revoked or for_all else ():
             if reason := handle.Stop.REVOKED if run.job_id in revoked else for_all:
                 handle.stop(context.config.state.run_folder(run.id), reason)
+        consequences.enforce_caps(context)  # a cap may have been lowered
         for job in store.queue.active():
             if job.id not in self.context.driving and (job.holds_slot or job.id in revoked):
                 self.context.driving.add(job.id)
@@ -69,7 +70,7 @@ class Pool:
                     ended = blame_the_disk(ended)
                 job = await trees.observe(context, job, ended.run)
                 decision = policy.after_run(job, ended, time.time(), context.config.loop.retry_backoff)
-                await self._record(decision, ended.run)
+                await self._record(decision, ended)
                 folder = context.config.state.run_folder(run.id)
                 folder.trim(folder.size())
         elif reason := store.queue.revoked().get(job_id):
@@ -89,19 +90,34 @@ class Pool:
             return policy.Decision(replace(job, phase=Phase.PREPARE))
         try:
             return await steps.STEPS[job.phase](self.context, job)
-        except CardIsHeld as held:
-            return policy.park(job, str(held), time.time() + HELD_PAUSE)
+        except CannotStart as held:
+            return policy.park(job, str(held), time.time() + held.pause)
         except MeerkatError as error:
             if tells_of_disk_trouble(error.message):
-                return policy.park(job, error.message, time.time() + HELD_PAUSE)
+                return policy.park(job, error.message, time.time() + DISK_PAUSE)
             return policy.fail(job, error.message)
 
-    async def _record(self, decision: policy.Decision, ended: Run | None = None) -> None:
-        job = decision.job
+    async def _record(self, decision: policy.Decision, ended: Ended | None = None) -> None:
+        """The run's end, the job's next state and what the board must hear are stored together or not at all."""
+        context, store, job = self.context, self.context.store, decision.job
         if not job.is_active:
             await trees.clear_trial(job)
-        self.context.record(decision, ended)
-        _announce(job, ended)
+        with store.change():
+            store.queue.save(job)
+            for intent in decision.intents:
+                store.outbox.add(intent)
+            if ended:
+                store.ledger.update(ended.run)
+            if ended and ended.reading:
+                consequences.after_agent_run(context, job, ended.run, ended.failure)
+            if not job.is_active:
+                consequences.after_job(context, job)
+        if decision.intents:
+            context.courier_bell.ring()
+            context.publish_bell.ring()
+        if ended and ended.reading:
+            consequences.enforce_caps(context)
+        _announce(job, ended.run if ended else None)
         await anyio.lowlevel.checkpoint()
 
 

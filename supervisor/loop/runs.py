@@ -1,6 +1,5 @@
 """Starting a job's next run under a keeper, and following a run to its end, whoever started it."""
 
-import json
 import os
 import shutil
 import sys
@@ -14,20 +13,20 @@ from loopstate.job import Job, Phase
 from loopstate.ledger import Run
 from loopstate.locks import take_inheritable
 from loopstate.runfolder import RunFolder
-from supervisor.agents.events import Usage
-from supervisor.agents.reading import Reading, advance, events_of
+from supervisor.agents.reading import Reading, events_of
 from supervisor.agents.registry import KINDS
 from supervisor.agents.transcript import describe
 from supervisor.foundation.brief import task_dir_name
-from supervisor.foundation.config import Config
 from supervisor.foundation.text import printable, tail
 from supervisor.foundation.vocabulary import SCRIPT_KIND
 from supervisor.keeper import handle
 from supervisor.keeper.program import SEGMENT_BYTES
 from supervisor.keeper.survivors import end_survivors, holders_of
-from supervisor.loop import intents
+from supervisor.loop import consequences, intents
 from supervisor.loop.context import Context
-from supervisor.loop.hangs import patience
+from supervisor.loop.hangs import has_nothing_more_to_say, patience
+from supervisor.loop.limits import Limits
+from supervisor.loop.metering import opening_reading, poll_interval, read_on, reading_of
 from supervisor.loop.outcome import Ended, judge
 
 log = structlog.get_logger()
@@ -36,10 +35,15 @@ OUTPUT_TAIL = 8000  # characters of a failed command's output that its agent get
 READ_PAUSE = 0.02  # a run that never stops printing must not have the loop to itself
 LONGEST_WAIT = 5.0
 LOCK_TRIES = 25
+HELD_PAUSE = 5
 
 
-class CardIsHeld(Exception):
-    """A process that we cannot show to be ours has the card's lock."""
+class CannotStart(Exception):
+    """The job is parked with this reason, and the tick looks at it again after ``pause``."""
+
+    def __init__(self, reason: str, pause: float = 0) -> None:
+        super().__init__(reason)
+        self.pause = pause
 
 
 async def start_run(context: Context, job: Job, command: handle.Command, label: str) -> None:
@@ -50,6 +54,8 @@ async def start_run(context: Context, job: Job, command: handle.Command, label: 
         # No `await` from here to the start, so a stop either comes before this test or finds the run.
         if context.is_stopping or context.is_cut_off or job.id in store.queue.revoked():
             return
+        if command.script is None and (reason := Limits.of(context.config.loop, store).why_agent_waits(job)):
+            raise CannotStart(reason)
         run = _new_run(context, job, label, is_agent=command.script is None)
         with store.change():
             store.queue.save(job)
@@ -75,7 +81,8 @@ async def _lock_card(context: Context, job: Job) -> int:
                 await end_survivors(context.config.state.run_folder(run.id))
         await anyio.sleep(READ_PAUSE)
     holders = ", ".join(await anyio.to_thread.run_sync(holders_of, path)) or "a process of another user"
-    raise CardIsHeld(f"Its lock is held by {holders}, which Meerkat cannot identify. It goes on once that has ended.")
+    reason = f"Its lock is held by {holders}, which Meerkat cannot identify. It goes on once that has ended."
+    raise CannotStart(reason, HELD_PAUSE)
 
 
 def _new_run(context: Context, job: Job, label: str, *, is_agent: bool) -> Run:
@@ -83,12 +90,8 @@ def _new_run(context: Context, job: Job, label: str, *, is_agent: bool) -> Run:
     run = Run(run_id, job.id, job.order.project, job.lane, job.phase, SCRIPT_KIND, label, started_at=time.time())
     if not is_agent:
         return run
-    # Some CLIs report the whole conversation's use, of which a resumed run must count only its own part.
-    before = Usage()
-    for earlier in context.store.ledger.runs_of(job.id):
-        if job.conversation and earlier.conversation == job.conversation:
-            before += Usage(earlier.input_tokens, earlier.cached_tokens, earlier.output_tokens, earlier.cost_usd)
-    return replace(run, kind=job.order.kind, reading=json.dumps(Reading(before=before).to_json()))
+    earlier = context.store.ledger.runs_of(job.id)
+    return replace(run, kind=job.order.kind, reading=opening_reading(context.config, job, earlier))
 
 
 async def follow_run(context: Context, job: Job, run: Run) -> Ended | None:
@@ -111,7 +114,7 @@ async def follow_run(context: Context, job: Job, run: Run) -> Ended | None:
         await end_survivors(folder)
     reading = None
     if run.reading:
-        run, reading = await anyio.to_thread.run_sync(_read_on, context.config, run, folder, True)
+        run, reading = await anyio.to_thread.run_sync(read_on, context.config, run, folder, True)
     printed, stderr = (context.config.redact(text) for text in (folder.tail(4 * OUTPUT_TAIL), folder.stderr()))
     if reading:
         events = (event for line in printed.split("\n") for event in events_of(KINDS[run.kind], line.encode()))
@@ -122,54 +125,43 @@ async def follow_run(context: Context, job: Job, run: Run) -> Ended | None:
 
 async def _watch(context: Context, job: Job, run: Run, folder: RunFolder) -> Run:
     size, quiet_since, timeout = 0, anyio.current_time(), 0.0
-    reading = _reading_of(run) if run.reading else None
+    reading = reading_of(run) if run.reading else None
     with handle.watching(folder) as pulse:
         while await pulse.wait(timeout):
             size_before, size = size, folder.size()
-            had_ended = reading is not None and bool(reading.finished or reading.failure)
+            was_over = reading is not None and has_nothing_more_to_say(reading)
+            poll = poll_interval(run) if reading else None
+            if reading and (size > size_before or poll):
+                run, reading = await _read_and_store(context, job, run, folder)
             if size > size_before:
-                if reading:
-                    run, reading = await _read_and_store(context, job, run, folder)
                 folder.trim(run.read_offset if reading else size)
-                # Chatter after the result is no sign of work.
-                if not (had_ended and reading and (reading.finished or reading.failure)):
+                if not (was_over and reading and has_nothing_more_to_say(reading)):
                     quiet_since = anyio.current_time()
                 await anyio.sleep(READ_PAUSE)
             timeout = LONGEST_WAIT
             if reading:
+                timeout = poll_interval(run) or timeout
                 limit, reason = patience(reading, size > 0, context.config.loop)
                 if (left := quiet_since + limit - anyio.current_time()) > 0:
                     timeout = min(timeout, left)
-                elif folder.size() == size:
+                elif was_over or folder.size() == size:
                     handle.stop(folder, reason)
     return run
 
 
 async def _read_and_store(context: Context, job: Job, run: Run, folder: RunFolder) -> tuple[Run, Reading]:
     """Return the run as it is stored, since output may be trimmed only up to an offset that the ledger has."""
-    read, reading = await anyio.to_thread.run_sync(_read_on, context.config, run, folder, False)
+    read, reading = await anyio.to_thread.run_sync(read_on, context.config, run, folder, False)
     if read.reading == run.reading and read.read_offset - run.read_offset < SEGMENT_BYTES // 8:
         return run, reading
     with context.store.change():
         context.store.ledger.update(read)
+        if (read.tokens, read.cost_usd) != (run.tokens, run.cost_usd):
+            # Before the commit, whose wait for the disk could be time enough for one more request.
+            consequences.enforce_caps(context)
+            consequences.after_spending(context, job, read)
         if read.conversation != run.conversation:
             context.store.outbox.add(intents.session(job, read, handle.command_pid(folder)))
             context.courier_bell.ring()
             context.publish_bell.ring()
     return read, reading
-
-
-def _reading_of(run: Run) -> Reading:
-    return Reading.from_json(json.loads(run.reading or "{}"))
-
-
-def _read_on(config: Config, run: Run, folder: RunFolder, ended: bool) -> tuple[Run, Reading]:
-    reading, offset = _reading_of(run), run.read_offset
-    for line, offset in folder.lines(run.read_offset, ended=ended):  # noqa: B007 - the last offset is the result
-        if isinstance(line, bytes):
-            for secret in config.secrets:
-                line = line.replace(secret.encode(errors="replace"), b"<secret>")
-            for event in events_of(KINDS[run.kind], line):
-                reading = advance(reading, event)
-    run = replace(run, reading=json.dumps(reading.to_json()), conversation=reading.conversation, read_offset=offset)
-    return replace(run, **vars(reading.usage)), reading

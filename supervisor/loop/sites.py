@@ -13,7 +13,7 @@ from supervisor.foundation.config import Config
 from supervisor.foundation.errors import ConfigError, MeerkatError
 from supervisor.foundation.projects import Project, read_projects
 from supervisor.foundation.transport.client import BoardClient
-from supervisor.loop.admission import Site
+from supervisor.loop.situation import Site
 from supervisor.workspace.git import try_git
 from supervisor.workspace.repository import base_commit, repository_root
 

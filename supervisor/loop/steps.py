@@ -12,9 +12,11 @@ from supervisor.agents.registry import KINDS
 from supervisor.foundation.errors import MeerkatError
 from supervisor.keeper.handle import Command
 from supervisor.loop import policy
+from supervisor.loop.budget import dollars_left
 from supervisor.loop.claim import claim
 from supervisor.loop.context import Context
 from supervisor.loop.environment import run_environment
+from supervisor.loop.limits import Limits
 from supervisor.loop.policy import Decision
 from supervisor.loop.prompt import commit_message, prompt_for
 from supervisor.loop.runs import start_run
@@ -52,9 +54,9 @@ async def work(context: Context, job: Job) -> Decision | None:
             return policy.park(job, reason, time.time() + MISSING_AGENT_PAUSE)
         settings, worktree = config.kinds[order.kind].settings, worktree_of(job)
         git_dirs = await worktrees.git_dirs(worktree) if worktree else []
-        launch = Launch(
-            program, command.cwd, job.conversation, order.model or settings.model, settings.agent_args, git_dirs
-        )
+        limits, model = Limits.of(config.loop, context.store), order.model or settings.model
+        left = dollars_left([*limits.day_caps, *limits.card_caps(job.id)])
+        launch = Launch(program, command.cwd, job.conversation, model, settings.agent_args, git_dirs, budget_usd=left)
         command = replace(command, argv=KINDS[order.kind].argv(launch), prompt=prompt_for(job))
     await start_run(context, job, command, order.script or order.kind)
     return None

@@ -1,7 +1,6 @@
 """One pass over the board: square our jobs with it, then admit what can start."""
 
 import os
-import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -18,17 +17,19 @@ from supervisor.foundation.config import Config
 from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.vocabulary import Status
 from supervisor.loop import admission
+from supervisor.loop.limits import Limits
 from supervisor.loop.mirror import Mirror
 from supervisor.loop.ownership import has_forgotten_delivery, why_not_ours
 from supervisor.loop.shortages import shortages
 from supervisor.loop.sites import installed_kinds, look_at_projects
+from supervisor.loop.situation import Plan, Site, Situation
 
 LOCK_POLL = 0.02
 
 
 @dataclass(frozen=True)
 class Pass:
-    plan: admission.Plan
+    plan: Plan
     revocations: dict[str, str]
     is_complete: bool  # false if the tail of a long queue is left for the next pass
 
@@ -52,23 +53,24 @@ async def look(config: Config, store: Store, board: BoardClient, mirror: Mirror,
     """What a pass would do. It writes nothing."""
     # Our records first: a card that is delivered between the two reads would otherwise look new.
     active, unsent, revoked = store.queue.active(), store.outbox.card_ids(), store.queue.revoked()
-    await mirror.refresh(board)
+    await mirror.refresh(board, with_reviews=config.loop.review_limit is not None)
     revocations = {**await _revocations(board, mirror, active), **revoked}
     busy = unsent | {job.id for job in active}
     cards = [*mirror.with_status(Status.TODO), *await _abandoned(config, store, board, mirror, busy)]
     cards.sort(key=lambda card: card.queue_order)
     sites = await look_at_projects(config, board, {card.project for card in cards})
-    folders = {name: site.folder for name, site in sites.items() if isinstance(site, admission.Site)}
+    folders = {name: site.folder for name, site in sites.items() if isinstance(site, Site)}
     folders |= {job.order.project: job.order.folder for job in active if job.is_parked}
     predecessors = await mirror.predecessors(board, cards)
-    situation = admission.Situation(
-        now=time.time(),
+    limits = Limits.of(config.loop, store)
+    situation = Situation(
+        now=limits.now,
         loop_id=loop_id,
         nonce=os.urandom(8).hex(),
         settings=config.loop,
         worker=config.board.agent,
         trusts_commands=board.address.is_ours or config.loop.allow_board_commands,
-        installed_kinds=installed_kinds(config) if cards else (),
+        installed_kinds=installed_kinds(config) if folders else (),
         cards=cards,
         predecessors=predecessors,
         sites=sites,
@@ -76,10 +78,19 @@ async def look(config: Config, store: Store, board: BoardClient, mirror: Mirror,
         revoked=revocations.keys(),
         unsent=unsent,
         past_job=store.queue.job,
-        holds=[*store.holds.all(), *(shortages(config, folders) if folders else ())],
+        holds=[*limits.holds, *(shortages(config, folders) if folders else ())],
+        spent_on=store.spending.on_card,
+        spent_today=limits.spent_today,
+        typical_run=store.spending.typical_run(),
+        day_ends=limits.day[1],
+        awaiting_review=len((unsent | _in_review(mirror)) - {job.id for job in active}),
     )
     fresh = {job_id: reason for job_id, reason in revocations.items() if job_id not in revoked}
     return Pass(admission.plan(situation), fresh, is_complete=len(predecessors) == len(cards))
+
+
+def _in_review(mirror: Mirror) -> set[str]:
+    return {card.id for card in mirror.with_status(Status.IN_REVIEW) if card.role == "task"}
 
 
 async def _abandoned(config: Config, store: Store, board: BoardClient, mirror: Mirror, busy: set[str]) -> list[Card]:

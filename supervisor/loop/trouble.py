@@ -15,13 +15,13 @@ from units.service import ServiceError
 log = structlog.get_logger()
 
 FIRST_PAUSE = 0.1
-LONGEST_PAUSE = 5.0
 _EXPECTED = (MeerkatError, StateError, ServiceError, OSError, sqlite3.Error)
 
 
 @dataclass
 class Trouble:
     headline: str
+    longest_pause: float = 5.0
     cause: str | None = None
     pause: float = FIRST_PAUSE
 
@@ -35,7 +35,7 @@ class Trouble:
                 log.error(self.headline, cause=str(error), exc_info=not isinstance(error, _EXPECTED))
             self.cause = str(error)
             await anyio.sleep(self.pause)
-            self.pause = min(2 * self.pause, LONGEST_PAUSE)
+            self.pause = min(2 * self.pause, self.longest_pause)
         else:
             self.clear()
 

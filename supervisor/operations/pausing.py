@@ -1,15 +1,18 @@
 """Pausing and resuming: everything, one kind of agent, or one project."""
 
-from loopstate.holds import EVERYTHING, PAUSED, Hold
+import time
+
+from loopstate.holds import AGENT_TROUBLE, EVERYTHING, FAILING, PAUSED, Hold
 from loopstate.store import Store
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError, UsageError
 from supervisor.foundation.projects import read_projects
 from supervisor.loop import control
+from supervisor.loop.holding import for_trial
 
 
 def pause(config: Config, store: Store, kind: str | None, project: str | None) -> Hold:
-    """Nothing more starts there. Cards that are running go on to their end."""
+    """No more cards or agents start there. Live runs go on to their end."""
     if project and project not in read_projects(config.projects_file):
         raise MeerkatError(f"There is no project {project!r}. See which there are with: meerkat project list")
     subject, flag = "Meerkat", ""
@@ -23,14 +26,24 @@ def pause(config: Config, store: Store, kind: str | None, project: str | None) -
 
 
 def resume(config: Config, store: Store, kind: str | None, project: str | None) -> list[Hold]:
-    """With neither a kind nor a project, every pause ends."""
+    """With neither a kind nor a project, every pause ends. A kind that was held starts with one trial run."""
     scope = _scope(kind, project)
     with store.change():
-        lifted = [hold for hold in store.holds.all() if hold.cause == PAUSED and scope in (hold.scope, EVERYTHING)]
+        holds = [hold for hold in store.holds.all() if scope in (hold.scope, EVERYTHING)]
+        lifted = [hold for hold in holds if hold.cause in (PAUSED, FAILING, AGENT_TROUBLE)]
         for hold in lifted:
-            store.holds.lift(hold)
+            release(store, hold)
     control.wake(config.state)
     return lifted
+
+
+def release(store: Store, hold: Hold) -> None:
+    if hold.cause == AGENT_TROUBLE:
+        store.holds.place(for_trial(hold, time.time()))
+        return
+    store.holds.lift(hold)
+    if hold.cause == FAILING:
+        store.holds.forget_failures(hold.scope.removeprefix("project:"))
 
 
 def _scope(kind: str | None, project: str | None) -> str:

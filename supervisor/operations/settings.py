@@ -10,6 +10,7 @@ from supervisor.foundation import envfile
 from supervisor.foundation.allowed_keys import KIND_FILE_KEYS, POLICY_KEYS, SHARED_KEYS, suggestion
 from supervisor.foundation.config import Config, kind_file
 from supervisor.foundation.errors import ConfigError, UsageError
+from supervisor.foundation.hours import Hours
 from supervisor.foundation.layers import Layer, source_of
 from supervisor.foundation.settings import PREFIX, BoardSettings, KindSettings, Layered, LoopSettings
 from supervisor.foundation.sla import SLA_KEYS, read_sla_config
@@ -30,7 +31,7 @@ def list_settings(config: Config) -> Iterator[Json]:
 def _rows(settings: Layered, layers: Sequence[Layer], kind: str | None) -> Iterator[Json]:
     for key, name in settings.keys().items():
         value, layer = getattr(settings, name), source_of(layers, key)
-        shown = "<set>" if isinstance(value, SecretStr) else str(value) if isinstance(value, Path) else value
+        shown = "<set>" if isinstance(value, SecretStr) else str(value) if isinstance(value, Path | Hours) else value
         yield {"key": key, "kind": kind, "value": shown, "source": layer.place_of(key) if layer else "default"}
 
 

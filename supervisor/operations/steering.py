@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import anyio
 
+from loopstate.holds import FAILING
 from loopstate.job import Result
 from loopstate.published import pool_pid
 from loopstate.store import Store
@@ -15,6 +16,7 @@ from supervisor.foundation.vocabulary import Status
 from supervisor.keeper import handle
 from supervisor.loop import control
 from supervisor.operations.connection import change_card
+from supervisor.operations.pausing import release
 
 STOP_TIMEOUT = 60
 POLL_INTERVAL = 0.05
@@ -52,6 +54,8 @@ async def retry_card(config: Config, store: Store, board: BoardClient, ref: str)
 
     card = await change_card(board, ref, retry)
     with store.change():
+        if hold := store.holds.find(f"project:{card.project}", FAILING):
+            release(store, hold)
         for trial in store.queue.trials():
             if trial.order.project == card.project and trial.result == Result.FAILED:
                 store.queue.forget(trial.id)

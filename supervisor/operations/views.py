@@ -3,12 +3,13 @@
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import anyio
 
 from loopstate.binding import read_binding
+from loopstate.holds import Hold
 from loopstate.job import Job, Lane, Phase, Result
 from loopstate.ledger import Run
 from loopstate.legacy.readers import queued_cards
@@ -23,8 +24,10 @@ from supervisor.foundation.transport.errors import BoardUnavailable
 from supervisor.foundation.vocabulary import Json, Status
 from supervisor.keeper import handle
 from supervisor.loop import control
+from supervisor.loop.limits import Limits, describe_hold
 from supervisor.loop.shortages import shortages
 from supervisor.loop.workplace import branch_of, working_directory, worktree_of
+from supervisor.operations import spend
 from supervisor.operations.connection import connect, find_card
 from supervisor.operations.waiting import why_waiting
 from supervisor.workspace import repository
@@ -80,7 +83,7 @@ async def status(config: Config, store: Store) -> Json:
             "reachable": False,
             "error": outage.message,
         }
-    viewer = Viewer(config, store)
+    viewer, limits = Viewer(config, store), Limits.of(config.loop, store)
     cards.sort(key=lambda card: (_ORDER.index(card.status) if card.status in _ORDER else len(_ORDER), card.queue_order))
     return {
         "supervisor": {
@@ -89,11 +92,17 @@ async def status(config: Config, store: Store) -> Json:
         },
         "board": board_state,
         "dashboard_url": None,
-        "holds": [asdict(hold) for hold in (*store.holds.all(), *shortages(config, {}))],
+        "holds": [_hold(hold, limits.now) for hold in (*limits.holds, *shortages(config, {}))],
+        "spend": spend.today(limits),
         "slept_seconds": store.ledger.slept_since(time.time() - DAY),
         "legacy": config.unmigrated and _legacy(config.unmigrated),
         "cards": [viewer.summary(card) for card in cards],
     }
+
+
+def _hold(hold: Hold, now: float) -> Json:
+    until = hold.until and to_iso(hold.until)
+    return {"scope": hold.scope, "cause": hold.cause, "until": until, "reason": describe_hold(hold, now)}
 
 
 def _legacy(folder: Path) -> Json:
@@ -126,6 +135,7 @@ async def show(config: Config, store: Store, board: BoardClient, ref: str) -> Js
         "after": [predecessor.identifier for predecessor in before if predecessor],
         "worktree": str(working_directory(job)) if job and branch_of(job) else None,
         "commit": job and job.tree and job.tree.head,
+        "spend": spend.as_json(store.spending.on_card(card.id)),
         "runs": [_run(run) for run in runs if run.phase == Phase.WORK],
         "steps": [_run(run) for run in runs if run.phase != Phase.WORK],
         "report": max(reports, key=lambda report: int(report.get("round") or 0), default=None),
@@ -148,6 +158,9 @@ def _run(run: Run) -> Json:
         "cause": run.cause,
         "cost_usd": run.cost_usd,
         "tokens": run.tokens,
+        "model": run.model,
+        "cost_is_estimate": bool(run.is_estimate),
+        "cost_is_notional": bool(run.is_notional),
         "conversation": run.conversation,
         "started_at": to_iso(run.started_at),
         "ended_at": run.ended_at and to_iso(run.ended_at),

@@ -6,7 +6,8 @@ from loopstate.job import Job, Lane, Order, Phase, Recipe, Result, Tree
 from supervisor.foundation.card import Card
 from supervisor.foundation.layers import Layer
 from supervisor.foundation.settings import PREFIX, LoopSettings
-from supervisor.loop.admission import Site, Situation, plan
+from supervisor.loop.admission import plan
+from supervisor.loop.situation import Site, Situation
 
 SITES = {
     "a": Site("/a", "/a", "base"),

@@ -23,7 +23,12 @@ from supervisor.install.takeover.plan import Journal, Takeover
 from supervisor.install.takeover.roots import is_same
 
 # TaskPanel's defaults, where ours differ.
-OLD_DEFAULTS = {f"{PREFIX}MAX_CONCURRENCY": "8", f"{PREFIX}SESSION_TURN_TIMEOUT": "1800"}
+OLD_DEFAULTS = {
+    f"{PREFIX}MAX_CONCURRENCY": "8",
+    f"{PREFIX}SESSION_TURN_TIMEOUT": "1800",
+    f"{PREFIX}CARD_BUDGET_USD": "off",
+    f"{PREFIX}DAILY_BUDGET_USD": "off",
+}
 
 
 def save_originals(takeover: Takeover) -> dict[str, str | None]:

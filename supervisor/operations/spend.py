@@ -1,0 +1,37 @@
+"""The ledger, added up by day, project, kind and card."""
+
+from dataclasses import asdict
+from typing import get_args
+
+from loopstate.spending import Grouping, Spend
+from loopstate.store import Store
+from loopstate.timestamps import to_iso
+from supervisor.foundation.config import Config
+from supervisor.foundation.hours import budget_day
+from supervisor.foundation.vocabulary import Json
+from supervisor.loop.budget import describe_spend
+from supervisor.loop.limits import Limits
+
+
+def as_json(spend: Spend) -> Json:
+    fields = asdict(spend)
+    usd = fields.pop("usd")
+    return {**fields, "cost_usd": usd or None, "text": describe_spend(spend)}
+
+
+def today(limits: Limits) -> Json:
+    caps = [{"key": cap.key, "limit": cap.limit, "used": cap.used, "text": str(cap)} for cap in limits.day_caps]
+    return {"since": to_iso(limits.day[0]), **as_json(limits.spent_today), "caps": caps}
+
+
+def by_day(config: Config, store: Store, now: float, days: int) -> list[Json]:
+    """The latest first, and only those on which anything was used."""
+    found, (start, end) = [], budget_day(config.loop.hours, now)
+    for _ in range(days):
+        groups = {grouping: store.spending.by(grouping, start, end) for grouping in get_args(Grouping)}
+        if groups["kind"]:
+            total = Spend.of(*map(sum, zip(*(vars(spend).values() for spend in groups["kind"].values()), strict=True)))
+            parts = {f"{by}s": {name: as_json(spend) for name, spend in group.items()} for by, group in groups.items()}
+            found.append({"since": to_iso(start), **as_json(total), **parts})
+        start, end = budget_day(config.loop.hours, start - 1)
+    return found
