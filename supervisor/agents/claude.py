@@ -15,29 +15,21 @@ REFUSALS = {
     Cause.LOGIN: r"^Not logged in|^Invalid API key",
     Cause.DENIED: r"cannot be used with root",
 }
-
-# Dollars come only with the result, which is too late for a budget and never comes from a run that we stop.
-# Until then a request is valued by the first of these that its model's name contains.
-USD_PER_MILLION = {  # input, cached input, output
-    "haiku-5": (0.1, 0.01, 0.5),
-    "haiku": (1, 0.1, 5),
-    "sonnet-5": (2, 0.1, 10),
-    "sonnet": (3, 0.3, 15),
-    "opus-5-": (4, 0.2, 20),
-    "opus": (5, 0.5, 25),
-    "fable-5-2": (8, 0.2, 40),
-    "fable": (10, 0.25, 50),
-}
+LEAST_BUDGET_USD = 1e-6  # claude refuses a limit of 0
 
 
 def argv(launch: Launch) -> list[str]:
+    budget = launch.budget_usd
     return [
         *launch.program,
         *("-p", "--output-format", "stream-json", "--verbose"),
+        # Without these, a request's output tokens come only with the result, which a stopped run never prints.
+        *launch.default("--include-partial-messages"),
         # Root may not bypass permissions. This mode also keeps the file tools from writing outside the worktree.
         *launch.default("--permission-mode", "acceptEdits", unless=["--dangerously-skip-permissions"]),
         *launch.default("--allowedTools=Bash,Read", unless=["--allowed-tools"]),
         *(launch.default(f"--model={launch.model}") if launch.model else []),
+        *(launch.default(f"--max-budget-usd={max(budget, LEAST_BUDGET_USD):f}") if budget is not None else []),
         *(["--resume", uuid_to_resume(launch.conversation)] if launch.conversation else []),
         *launch.extra_args,
     ]
@@ -56,9 +48,17 @@ def parse(record: Json) -> Iterator[Event]:
             yield events.ToolDenied(fields.name(record.get("tool_name")))
         case "rate_limit_event", _:
             limit = fields.mapping(record.get("rate_limit_info"))
+            # Only a subscription has usage windows. `apiKeySource` is "none" for a gateway or a cloud account too.
+            yield events.Covered(not limit.get("isUsingOverage"))
             if limit.get("status") == "rejected" and not limit.get("isUsingOverage"):
                 resets_at = fields.positive(limit.get("resetsAt"), fields.MAX_EPOCH)
                 yield events.Retrying(Failure(Cause.USAGE_LIMIT, "The usage limit is reached.", resets_at))
+        case "stream_event", _:
+            event = fields.mapping(record.get("event"))
+            if event.get("type") == "message_start":
+                yield _request(fields.mapping(event.get("message")))
+            elif event.get("type") == "message_delta" and (message_id := fields.name(record.get("api_message_id"))):
+                yield events.Used(_usage(event), message_id)
         # A synthetic message is an error in the model's voice. The result repeats it.
         case "assistant", _ if message.get("model") != "<synthetic>":
             yield from _answer(message)
@@ -71,9 +71,12 @@ def parse(record: Json) -> Iterator[Event]:
             yield from _result(record)
 
 
+def _request(message: Json) -> events.Used:
+    return events.Used(_usage(message), fields.name(message.get("id")), fields.name(message.get("model")))
+
+
 def _answer(message: Json) -> Iterator[Event]:
-    usage = _estimate(_usage(message), fields.text(message.get("model")))
-    yield events.Used(usage, fields.name(message.get("id")))
+    yield _request(message)
     for block in fields.mappings(message.get("content")):
         if block.get("type") == "tool_use":
             call_id, name = fields.name(block.get("id")), fields.name(block.get("name"))
@@ -93,6 +96,9 @@ def _result(record: Json) -> Iterator[Event]:
     if not words and isinstance(errors, list):
         words = "\n".join(map(fields.text, errors))
     words = words or fields.text(record.get("subtype"))
+    if record.get("subtype") == "error_max_budget_usd":
+        yield events.Failed(Failure(Cause.BUDGET, fields.clip(words)))
+        return
     status, code = _status(record.get("api_error_status")), fields.name(record.get("api_error"))
     yield events.Failed(recognise(REFUSALS, words) or diagnose(words, status, code))
 
@@ -111,12 +117,6 @@ def _bill(result: Json) -> Usage:
             fields.dollars(used.get("costUSD")),
         )
     return bill
-
-
-def _estimate(usage: Usage, model: str) -> Usage:
-    prices = next((prices for family, prices in USD_PER_MILLION.items() if family in model), (0, 0, 0))
-    counts = (usage.input_tokens, usage.cached_tokens, usage.output_tokens)
-    return replace(usage, cost_usd=sum(n * price for n, price in zip(counts, prices, strict=True)) / 1e6 or None)
 
 
 def _usage(holder: Json) -> Usage:

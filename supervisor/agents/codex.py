@@ -1,12 +1,14 @@
 """OpenAI Codex, as ``codex exec``."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime, timedelta
 from functools import partial
+from pathlib import Path
 
 from supervisor.agents import events, fields
 from supervisor.agents.causes import diagnose, recognise
 from supervisor.agents.events import Cause, Event, Usage
-from supervisor.agents.kind import Kind, Launch, uuid_to_resume
+from supervisor.agents.kind import UUID, Kind, Launch, SessionFile, uuid_to_resume
 from supervisor.foundation.vocabulary import Json
 
 REFUSALS = {
@@ -59,13 +61,40 @@ def parse(record: Json) -> Iterator[Event]:
             failure = diagnose(fields.text(record.get("message")))
             yield events.Retrying(failure) if failure.message.startswith("Reconnecting") else events.Attempted(failure)
         case "turn.completed":
-            usage = fields.mapping(record.get("usage"))
-            cached = fields.tokens(usage, "cached_input_tokens")
-            uncached = max(0, fields.tokens(usage, "input_tokens") - cached)
-            yield events.Totalled(Usage(uncached, cached, fields.tokens(usage, "output_tokens")))
+            yield events.Totalled(_usage(record.get("usage")))
             yield events.Finished("")
         case "turn.failed":
             yield events.Failed(diagnose(fields.text(fields.mapping(record.get("error")).get("message"))))
+
+
+def sessions_folder(env: Mapping[str, str]) -> Path:
+    return Path(env.get("CODEX_HOME") or Path(env.get("HOME") or Path.home(), ".codex"), "sessions")
+
+
+def find_session(folder: Path, conversation: str) -> Path | None:
+    """Files are sorted by the local day on which they began, and an id starts with its time in milliseconds."""
+    if not UUID.fullmatch(conversation):
+        return None
+    began = datetime.fromtimestamp(min(int(conversation[:13].replace("-", ""), 16) / 1000, fields.MAX_EPOCH), UTC)
+    days = (folder / f"{began + timedelta(shift):%Y/%m/%d}" for shift in (0, -1, 1))
+    return next((path for day in days for path in day.glob(f"rollout-*-{conversation}.jsonl")), None)
+
+
+def parse_session(record: Json) -> Iterator[Event]:
+    payload = fields.mapping(record.get("payload"))
+    match record.get("type"), payload.get("type"):
+        # Written as a request ends. `token_count` has figures too, but waits for the tools that the request called.
+        case "token_usage_record", _:
+            yield events.Totalled(_usage(payload.get("thread_token_usage")), fields.name(payload.get("model")))
+        case "event_msg", "token_count":
+            limits = fields.mapping(payload.get("rate_limits"))
+            yield events.Covered(bool(limits.get("plan_type") or limits.get("primary")))
+
+
+def _usage(figures: object) -> Usage:
+    usage = fields.mapping(figures)
+    cached = fields.tokens(usage, "cached_input_tokens")
+    return Usage(max(0, fields.tokens(usage, "input_tokens") - cached), cached, fields.tokens(usage, "output_tokens"))
 
 
 def _summary(item: Json) -> str:
@@ -82,4 +111,5 @@ CODEX = Kind(
     install_hint="npm install -g @openai/codex",
     login_hint="run `codex login`",
     provider_keys=("CODEX_API_KEY", "OPENAI_API_KEY"),
+    session_file=SessionFile(sessions_folder, find_session, parse_session),
 )

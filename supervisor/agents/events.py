@@ -14,8 +14,12 @@ class Usage:
     cost_usd: float | None = None
 
     @property
+    def counts(self) -> tuple[int, int, int]:
+        return self.input_tokens, self.cached_tokens, self.output_tokens
+
+    @property
     def tokens(self) -> int:
-        return self.input_tokens + self.cached_tokens + self.output_tokens
+        return sum(self.counts)
 
     def __add__(self, other: "Usage") -> "Usage":
         return self._combine(other, 1)
@@ -118,10 +122,11 @@ class Settled:
 
 @dataclass(frozen=True)
 class Used:
-    """One model request. Reports that share a message id count once."""
+    """One model request. Of reports that share a message id, the highest figures count."""
 
     usage: Usage
     message_id: str = ""
+    model: str = ""
 
 
 @dataclass(frozen=True)
@@ -133,9 +138,17 @@ class Billed:
 
 @dataclass(frozen=True)
 class Totalled:
-    """The use of the whole conversation, earlier runs included."""
+    """The use of the whole conversation, earlier runs included. The highest figures count."""
 
     usage: Usage
+    model: str = ""
+
+
+@dataclass(frozen=True)
+class Covered:
+    """Whether a subscription pays for the requests."""
+
+    on_subscription: bool
 
 
 Event = (
@@ -153,4 +166,5 @@ Event = (
     | Used
     | Billed
     | Totalled
+    | Covered
 )

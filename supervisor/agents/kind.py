@@ -29,6 +29,15 @@ class Launch:
 
 
 @dataclass(frozen=True)
+class SessionFile:
+    """Where a CLI keeps a conversation, for one whose stream tells too little or too late."""
+
+    folder: Callable[[Mapping[str, str]], Path]  # from the run's environment
+    find: Callable[[Path, str], Path | None]  # from that folder and the conversation's id
+    parse: Callable[[Json], Iterable[Event]]
+
+
+@dataclass(frozen=True)
 class Kind:
     name: str
     argv: Callable[[Launch], list[str]]
@@ -38,6 +47,7 @@ class Kind:
     install_hint: str
     login_hint: str
     provider_keys: tuple[str, ...]
+    session_file: SessionFile | None = None
 
 
 def uuid_to_resume(conversation: str) -> str:

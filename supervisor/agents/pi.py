@@ -53,7 +53,7 @@ def parse(record: Json) -> Iterator[Event]:
 
 
 def _answer(message: Json) -> Iterator[Event]:
-    yield events.Used(_usage(message))
+    yield events.Used(_usage(message), model=fields.name(message.get("model")))
     if said := fields.prose(message.get("content")):
         yield events.Said(said)
     reason = fields.name(message.get("stopReason"))

@@ -6,7 +6,7 @@ from typing import assert_never
 
 from supervisor.agents import events, fields
 from supervisor.agents.events import Cause, Event, Failure, Usage
-from supervisor.agents.kind import Kind
+from supervisor.agents.kind import Kind, SessionFile
 from supervisor.foundation.vocabulary import Json
 
 MAX_REMEMBERED = 32
@@ -29,33 +29,44 @@ class Reading:
     last_attempt: Failure | None = NO_ANSWER  # the outcome if the CLI settled now; None is success
     billed: Usage = field(default_factory=Usage)
     unbilled: Usage = field(default_factory=Usage)
-    counted_messages: tuple[str, ...] = ()
+    unpriced: dict[str, Usage] = field(default_factory=dict)  # by model, the part of the usage with no price yet
+    requests: dict[str, tuple[str, Usage]] = field(default_factory=dict)  # by message id, its model and usage so far
+    model: str = ""  # the latest
+    on_subscription: bool = False
+    sessions_folder: str = ""
+    session_path: str = ""
+    session_offset: int = 0
 
     @property
     def usage(self) -> Usage:
+        """With the CLI's own dollars alone."""
         return self.billed + self.unbilled
 
     def to_json(self) -> Json:
-        return {key: list(value) if isinstance(value, tuple) else value for key, value in asdict(self).items()}
+        requests = {key: [model, *vars(usage).values()] for key, (model, usage) in self.requests.items()}
+        values = asdict(self) | {"requests": requests}
+        return {key: list(value) if isinstance(value, tuple) else value for key, value in values.items()}
 
     @classmethod
     def from_json(cls, stored: Json) -> "Reading":
         values: Json = {key: tuple(value) if isinstance(value, list) else value for key, value in stored.items()}
         for key in ("before", "billed", "unbilled"):
             values[key] = Usage(**stored.get(key, {}))
+        values["unpriced"] = {model: Usage(**usage) for model, usage in stored.get("unpriced", {}).items()}
+        values["requests"] = {key: (model, Usage(*used)) for key, (model, *used) in stored.get("requests", {}).items()}
         for key in ("failure", "retrying", "last_attempt"):
             if failure := stored.get(key):
                 values[key] = Failure(Cause(failure["cause"]), failure["message"], failure["resets_at"])
-        return cls(**values)
+        return cls(**{key: value for key, value in values.items() if key in cls.__dataclass_fields__})
 
 
-def events_of(kind: Kind, line: bytes) -> list[Event]:
+def events_of(source: Kind | SessionFile, line: bytes) -> list[Event]:
     try:
         record = json.loads(line.decode(errors="replace"), strict=False)
     except (ValueError, RecursionError):
         return []
     try:
-        return list(kind.parse(fields.mapping(record)))
+        return list(source.parse(fields.mapping(record)))
     except RecursionError:
         return []
 
@@ -84,19 +95,17 @@ def advance(reading: Reading, event: Event) -> Reading:
             return replace(_ended(reading, None), final_text=fields.clip(text) or reading.final_text)
         case events.Failed(failure):
             return _ended(reading, failure)
-        case events.Used(usage, message_id):
-            if message_id in reading.counted_messages:
-                return reading
-            return replace(
-                reading,
-                unbilled=reading.unbilled + usage,
-                counted_messages=_remember(reading.counted_messages, message_id),
-                retrying=None if usage.tokens else reading.retrying,
-            )
+        case events.Used():
+            return _used(reading, event)
         case events.Billed(usage):
-            return replace(reading, billed=reading.billed + usage, unbilled=Usage(), counted_messages=())
-        case events.Totalled(usage):
-            return replace(reading, billed=usage - reading.before, unbilled=Usage())
+            unpriced = {} if usage.cost_usd else reading.unpriced
+            return replace(reading, billed=reading.billed + usage, unbilled=Usage(), unpriced=unpriced, requests={})
+        case events.Totalled(usage, model):
+            # The stream and the session file report the same total, in either order, and only one names the model.
+            billed, model = reading.billed + (usage - reading.before - reading.billed), model or reading.model
+            return replace(reading, billed=billed, unpriced={model: billed}, model=model)
+        case events.Covered(on_subscription):
+            return replace(reading, on_subscription=on_subscription)
         case _:
             assert_never(event)
 
@@ -117,6 +126,20 @@ def verdict(kind: Kind, reading: Reading, exit_code: int | None, stderr: str) ->
         ending = f"was ended by signal {-exit_code}" if exit_code < 0 else f"exited with code {exit_code}"
     last_words = fields.text(stderr).strip().splitlines()[-STDERR_LINES:]
     return Failure(Cause.OTHER, fields.clip("\n".join([f"{kind.name} {ending} without a result.", *last_words])))
+
+
+def _used(reading: Reading, event: events.Used) -> Reading:
+    model, counted = reading.requests.get(event.message_id, (event.model or reading.model, Usage()))
+    more = event.usage - counted
+    if more == Usage():
+        return reading
+    requests, unpriced = reading.requests, reading.unpriced
+    if event.message_id:
+        requests = dict([*(requests | {event.message_id: (model, counted + more)}).items()][-MAX_REMEMBERED:])
+    if more.cost_usd is None and (model in unpriced or len(unpriced) < MAX_REMEMBERED):
+        unpriced = unpriced | {model: unpriced.get(model, Usage()) + more}
+    unbilled = reading.unbilled + more
+    return replace(reading, unbilled=unbilled, unpriced=unpriced, requests=requests, model=model, retrying=None)
 
 
 def _at_work(reading: Reading) -> Reading:

@@ -1,16 +1,25 @@
 """What an agent's run has used so far, and what that costs."""
 
 import json
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 
 from loopstate.job import Job
 from loopstate.ledger import Run
 from loopstate.runfolder import RunFolder
-from supervisor.agents.events import Usage
+from supervisor.agents.events import Cause, Usage
+from supervisor.agents.prices import Prices, read_prices
 from supervisor.agents.reading import Reading, advance, events_of
 from supervisor.agents.registry import KINDS
+from supervisor.agents.resets import reset_time
+from supervisor.agents.session_file import read_session_file
 from supervisor.foundation.config import Config
+from supervisor.foundation.errors import ConfigError
+from supervisor.loop.environment import run_environment
+from supervisor.loop.workplace import working_directory
+
+SESSION_FILE_POLL = 0.2  # well below the time that a model takes to answer
 
 
 def opening_reading(config: Config, job: Job, earlier: Sequence[Run]) -> str:
@@ -18,8 +27,13 @@ def opening_reading(config: Config, job: Job, earlier: Sequence[Run]) -> str:
     before = Usage()
     for run in earlier:
         if job.conversation and run.conversation == job.conversation:
-            before += Usage(run.input_tokens, run.cached_tokens, run.output_tokens, run.cost_usd)
-    return json.dumps(Reading(before=before).to_json())
+            before += Usage(run.input_tokens, run.cached_tokens, run.output_tokens)
+    reading = Reading(before=before)
+    if (kind := KINDS.get(job.order.kind)) and kind.session_file:
+        # Kept with the run, since the supervisor that reads on may have another environment.
+        folder = working_directory(job) / kind.session_file.folder(run_environment(config, job))
+        reading = replace(reading, sessions_folder=str(folder))
+    return json.dumps(reading.to_json())
 
 
 def reading_of(run: Run) -> Reading:
@@ -28,16 +42,46 @@ def reading_of(run: Run) -> Reading:
 
 def poll_interval(run: Run) -> float | None:
     """How often to read on although the run prints nothing."""
-    return None
+    return SESSION_FILE_POLL if run.kind in KINDS and KINDS[run.kind].session_file else None
 
 
 def read_on(config: Config, run: Run, folder: RunFolder, ended: bool) -> tuple[Run, Reading]:
-    reading, offset = reading_of(run), run.read_offset
+    kind, reading, offset = KINDS[run.kind], reading_of(run), run.read_offset
     for line, offset in folder.lines(run.read_offset, ended=ended):  # noqa: B007 - the last offset is the result
         if isinstance(line, bytes):
             for secret in config.secrets:
                 line = line.replace(secret.encode(errors="replace"), b"<secret>")
-            for event in events_of(KINDS[run.kind], line):
+            for event in events_of(kind, line):
                 reading = advance(reading, event)
-    run = replace(run, reading=json.dumps(reading.to_json()), conversation=reading.conversation, read_offset=offset)
-    return replace(run, **vars(reading.usage)), reading
+    if kind.session_file:
+        reading = read_session_file(kind.session_file, reading)
+    reading = _with_reset_time(reading, folder)
+    estimate = _estimate(config, reading)
+    return replace(
+        run,
+        **vars(reading.usage + estimate),
+        model=reading.model or None,
+        is_estimate=estimate.cost_usd is not None,
+        is_notional=reading.on_subscription,
+        conversation=reading.conversation,
+        read_offset=offset,
+        reading=json.dumps(reading.to_json()),
+    ), reading
+
+
+def _estimate(config: Config, reading: Reading) -> Usage:
+    try:
+        prices = read_prices(config.prices_file) if reading.unpriced else Prices()
+    except ConfigError:  # a slip in that file must not blind the caps
+        prices = Prices()
+    return sum((Usage(cost_usd=prices.estimate(*each)) for each in reading.unpriced.items()), Usage())
+
+
+def _with_reset_time(reading: Reading, folder: RunFolder) -> Reading:
+    failure = reading.failure
+    if not failure or failure.resets_at or failure.cause not in (Cause.USAGE_LIMIT, Cause.RATE_LIMIT):
+        return reading
+    # The run may have ended hours ago, with no supervisor there to read it.
+    exit = folder.exit()
+    said_at = exit.ended_at if exit else time.time()
+    return replace(reading, failure=replace(failure, resets_at=reset_time(failure.message, said_at)))

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from supervisor.agents.events import Failure, Usage
 from supervisor.agents.kind import Launch
+from supervisor.agents.prices import Prices
 from supervisor.agents.reading import Reading, advance, events_of, verdict
 from supervisor.agents.registry import KINDS
 
@@ -30,6 +31,12 @@ def usage_of(requests, kind):
     """What that many answers of the mock model come to."""
     cost = None if kind.name == "codex" else round(0.00381 * requests, 10)
     return Usage(1000 * requests, 200 * requests, 50 * requests, cost or None)
+
+
+def cost_of(reading):
+    """The CLI's dollars, and the table's for the rest."""
+    estimates = (Usage(cost_usd=Prices().estimate(*each)) for each in reading.unpriced.items())
+    return sum(estimates, reading.usage).cost_usd
 
 
 @dataclass(frozen=True)

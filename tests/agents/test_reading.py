@@ -19,7 +19,7 @@ OUTCOMES = {  # cause of failure, requests paid for
     "claude-429": (Cause.RATE_LIMIT, 0),
     "claude-429-recovered": (None, 1),
     "claude-background": (None, 3),
-    "claude-budget": (Cause.OTHER, 2),
+    "claude-budget": (Cause.BUDGET, 2),
     "claude-denied": (None, 2),
     "claude-resume": (None, 2),
     "claude-sigint": (Cause.OTHER, 2),
@@ -148,10 +148,23 @@ def test_a_resumed_codex_thread_is_charged_only_for_this_run():
     assert read(*recorded("codex-resume"), Reading(before=first.usage)).usage == usage_of(2, CODEX)
 
 
-def test_claude_has_a_cost_before_its_result_and_counts_each_message_once():
+def test_claude_has_tokens_before_its_result_and_counts_each_message_once():
     usage = {"input_tokens": 400_000, "cache_creation_input_tokens": 600_000}
     lines = [claude_message(id=id, model="claude-sonnet-4-6", usage=usage) for id in "abab"]
-    assert read(CLAUDE, lines).usage == Usage(2_000_000, 0, 0, 6.0)
+    assert read(CLAUDE, lines).unpriced == {"claude-sonnet-4-6": Usage(2_000_000)}
+
+
+def test_late_output_tokens_go_to_their_own_request_and_model():
+    opening = {"input_tokens": 10, "output_tokens": 1}
+    closing = {"type": "message_delta", "usage": {"input_tokens": 10, "output_tokens": 50}}
+    lines = [
+        {"type": "stream_event", "event": {"type": "message_start", "message": {"id": "a", "model": "big"}}},
+        claude_message(id="a", model="big", usage=opening),
+        claude_message(id="b", model="small", usage=opening),
+        {"type": "stream_event", "event": closing, "api_message_id": "a"},
+        claude_message(id="a", model="big", usage=opening),
+    ]
+    assert stored(read(CLAUDE, lines)).unpriced == {"big": Usage(10, 0, 50), "small": Usage(10, 0, 1)}
 
 
 def test_a_result_without_a_breakdown_still_has_a_cost():

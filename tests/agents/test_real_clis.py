@@ -9,7 +9,7 @@ import uuid
 import pytest
 
 from supervisor.agents.events import Cause
-from tests.agents.helpers import finish, read, run, start, usage_of
+from tests.agents.helpers import cost_of, finish, read, run, start, usage_of
 from tests.support.mock_model import MockModel
 from tests.support.real_agents import install_real_agent
 from tests.support.waiting import eventually
@@ -136,7 +136,24 @@ def test_claudes_file_tools_write_in_the_worktree_and_not_in_the_users_checkout(
 
 @only("claude")
 @pytest.mark.parametrize("model", ["haiku", "sonnet", "opus", "fable"])
-def test_our_estimate_is_near_what_claude_then_reports(kind, model):
+def test_our_estimate_is_what_claude_then_reports(kind, model):
     outcome = run(kind, "SAY: Hello.", model=model)
-    estimate = read(kind, outcome.stdout.splitlines()[:-1]).usage.cost_usd
-    assert estimate == pytest.approx(outcome.reading.usage.cost_usd, rel=0.25)
+    estimate = cost_of(read(kind, outcome.stdout.splitlines()[:-1]))
+    assert estimate == pytest.approx(outcome.reading.usage.cost_usd)
+
+
+@only("claude")
+@pytest.mark.parametrize(("budget", "requests"), [(0.005, 2), (1e-9, 1)])
+def test_claude_holds_itself_to_a_budget(kind, mock, budget, requests):
+    outcome = run(kind, "RUN: true\n" * 5, budget_usd=budget)
+    assert (outcome.failure.cause, mock.answers) == (Cause.BUDGET, requests)
+    assert outcome.reading.usage == usage_of(requests, kind)
+
+
+@only("claude")
+@pytest.mark.parametrize("variable", ["CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"])
+def test_claude_is_on_a_subscription_only_with_a_subscriptions_token(kind, mock, monkeypatch, variable):
+    mock.subscription = True
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    monkeypatch.setenv(variable, "dummy")
+    assert run(kind, "SAY: Hello.").reading.on_subscription == (variable == "CLAUDE_CODE_OAUTH_TOKEN")

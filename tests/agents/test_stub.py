@@ -7,7 +7,7 @@ import pytest
 
 from supervisor.agents.events import Cause
 from supervisor.agents.reading import events_of
-from tests.agents.helpers import finish, read, recorded, run, start, usage_of
+from tests.agents.helpers import cost_of, finish, read, recorded, run, start, usage_of
 from tests.support.stub_agent import install_stub
 from tests.support.waiting import eventually
 
@@ -47,6 +47,10 @@ def test_a_failure_has_its_cause_even_with_exit_code_0(kind, how, cause):
     assert (outcome.failure.cause, outcome.exit_code) == (cause, 0)
 
 
+def test_a_retry_notice_has_its_cause(kind):
+    assert run(kind, "RETRY: 401\nDIE").reading.retrying.cause == Cause.LOGIN
+
+
 def test_each_start_of_a_conversation_plays_its_own_lines(kind):
     first = run(kind, "DIE\n2> SAY: second")
     assert "without a result" in first.failure.message
@@ -71,7 +75,7 @@ def test_noise_and_huge_events_do_not_spoil_a_run(kind):
 
 
 def test_spending_shows_before_the_result_where_the_cli_reports_it(kind):
-    cost = run(kind, "SPEND: 0.25\nSPEND: 0.25\nDIE").reading.usage.cost_usd
+    cost = cost_of(run(kind, "SPEND: 0.25\nSPEND: 0.25\nDIE").reading)
     assert cost == (None if kind.name == "codex" else pytest.approx(0.5, abs=1e-4))
 
 

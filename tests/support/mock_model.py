@@ -30,6 +30,10 @@ fails for ever. ``MockModel(fail=SPEC)`` applies it to all requests. KIND is one
 Every answer reports the same usage, so that sums can be checked by eye: 1000
 uncached input tokens, 200 cached input tokens and 50 output tokens.
 
+With ``mock.delay`` the model takes that many seconds to answer, and a client that
+hangs up in that time gets no answer. With ``mock.subscription`` answers carry the
+headers of a subscription's usage window.
+
 ``mock.requests`` lists each request, without headers, and ``mock.answers`` counts
 those that a model would have billed. The server never opens a connection itself;
 used as HTTPS_PROXY, it logs and refuses.
@@ -39,6 +43,7 @@ from __future__ import annotations
 
 import json
 import re
+import select
 import threading
 import time
 import uuid
@@ -79,6 +84,12 @@ OPENAI_ERRORS = {
     "quota": (429, "insufficient_quota", "You exceeded your current quota."),
 }
 STREAM_FAILURES = ("hang", "stall", "drop")
+SUBSCRIPTION_HEADERS = {
+    "anthropic-ratelimit-unified-status": "allowed",
+    "anthropic-ratelimit-unified-representative-claim": "five_hour",
+    "x-codex-primary-used-percent": "10",
+    "x-codex-primary-window-minutes": "300",
+}
 
 
 @dataclass(frozen=True)
@@ -261,6 +272,8 @@ class MockModel(ThreadingHTTPServer):
         self.stopping = threading.Event()
         self.requests: list[Json] = []
         self.answers = 0
+        self.delay = 0.0
+        self.subscription = False
         self._fail = Failure.parse(fail) if fail else None
         self._lock = threading.Lock()
         self._failed: Counter[str] = Counter()
@@ -346,6 +359,8 @@ class Handler(BaseHTTPRequestHandler):
             return
         model = body.get("model", "mock")
         if isinstance(outcome, Reply):
+            if self.server.delay and select.select([self.connection], [], [], self.server.delay)[0]:
+                return
             self.server.count_answer()
             self.send_reply(api, list(APIS[api](model, outcome)), bool(body.get("stream")))
         elif outcome.kind not in STREAM_FAILURES:
@@ -371,6 +386,8 @@ class Handler(BaseHTTPRequestHandler):
     def send_events(self, events: list[Json]) -> None:
         self.send_response(200)
         self.send_header("content-type", "text/event-stream")
+        for header in SUBSCRIPTION_HEADERS.items() if self.server.subscription else ():
+            self.send_header(*header)
         self.end_headers()
         for event in events:
             name = f"event: {event['type']}\n" if "type" in event else ""
