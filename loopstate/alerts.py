@@ -3,6 +3,7 @@
 import json
 import sqlite3
 from dataclasses import asdict, dataclass
+from typing import Any
 
 REMEMBERED_SECONDS = 30 * 86_400
 
@@ -13,6 +14,7 @@ class Alert:
     type: str
     message: str
     card: str | None = None
+    details: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)

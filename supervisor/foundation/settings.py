@@ -6,6 +6,7 @@ from typing import Annotated, Self
 from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, InitSettingsSource, PydanticBaseSettingsSource, SettingsConfigDict
 
+from supervisor.foundation.hours import Hours
 from supervisor.foundation.layers import Layer, source_of
 from supervisor.foundation.values import (
     Dollars,
@@ -21,6 +22,7 @@ from supervisor.foundation.values import (
     Window,
     Words,
     one_of,
+    typed,
     whole_number,
 )
 from supervisor.foundation.vocabulary import AGENT_KINDS
@@ -107,6 +109,15 @@ class LoopSettings(Layered):
         None, description="No card starts while this many await review or are on their way there"
     )
     notify: SecretStr | None = Field(None, description="A command, or an apprise URL, that gets each alert")
+    workflow: Switch = Field(True, description="Have cards reviewed, and land those in `auto` and `off` mode")
+    rework_max_rounds: Annotated[int, whole_number(1, 100)] = Field(
+        4, description="How often a card is sent back by its review or its landing, before it is blocked"
+    )
+    roles_dir: UserPath | None = Field(None, description="A folder of role skills, in place of the agents' own")
+    sla_hours: Annotated[Hours, typed(Hours.parse)] = Field(
+        Hours(9 * 60, 23 * 60), description="The working hours that the embedded board's SLA counts, in local time"
+    )
+    sla_leader: str | None = Field(None, description="Whose action the SLA waits for. Unset: any human's")
     agent_kind_order: KindOrder = Field(AGENT_KINDS, description="The agents to try, first choice first")
     claim_unassigned: Switch = Field(True, description="Take cards that have no assignee")
     recover_stale: Switch = Field(True, description="Take over claims whose holder has stopped sending heartbeats")

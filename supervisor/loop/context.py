@@ -49,6 +49,7 @@ class Context:
     is_stopping: bool = False
     is_collecting: bool = False
     is_notifying: bool = False
+    is_patrolling: bool = False
     lease: Lease = field(init=False)
     tree_lock: anyio.Lock = field(default_factory=anyio.Lock)
     heartbeat_bell: Bell = field(default_factory=Bell)

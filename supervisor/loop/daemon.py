@@ -204,7 +204,7 @@ class _Daemon:
     def _is_idle(self, result: Pass) -> bool:
         is_due_soon = result.plan.next_due is not None and result.plan.next_due - time.time() < IDLE_HORIZON
         context = self.context
-        has_chores = context.is_collecting or context.is_notifying
+        has_chores = context.is_collecting or context.is_notifying or context.is_patrolling
         has_news = context.tick_bell.is_rung or not result.is_complete
         return not (context.driving or self._has_mail() or is_due_soon or has_chores or has_news)
 

@@ -9,7 +9,6 @@ import socket
 import subprocess
 import sys
 from contextlib import suppress
-from dataclasses import asdict
 
 import anyio
 
@@ -55,7 +54,8 @@ async def _send(config: Config, target: str, alert: Alert) -> None:
         if importlib.util.find_spec("apprise") is None:
             raise MeerkatError(f"A URL in NOTIFY needs apprise. Run: {sys.executable} -m pip install apprise")
         argv = [sys.executable, "-I", "-c", _APPRISE]
-    fields = {**asdict(alert), "message": config.redact(alert.message), "host": socket.gethostname()}
+    fields = {**(alert.details or {}), "key": alert.key, "type": alert.type, "card": alert.card}
+    fields |= {"message": config.redact(alert.message), "host": socket.gethostname()}
     quiet = subprocess.DEVNULL
     process = await anyio.open_process(
         argv, cwd=config.root, env=env, stdout=quiet, stderr=quiet, start_new_session=True

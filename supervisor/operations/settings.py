@@ -7,7 +7,7 @@ from pydantic import SecretStr
 
 from loopstate.files import PRIVATE_FILE, rewrite_users_file
 from supervisor.foundation import envfile
-from supervisor.foundation.allowed_keys import KIND_FILE_KEYS, POLICY_KEYS, SHARED_KEYS, suggestion
+from supervisor.foundation.allowed_keys import KIND_FILE_KEYS, SHARED_KEYS, suggestion
 from supervisor.foundation.config import Config, kind_file
 from supervisor.foundation.errors import ConfigError, UsageError
 from supervisor.foundation.hours import Hours
@@ -38,7 +38,7 @@ def _rows(settings: Layered, layers: Sequence[Layer], kind: str | None) -> Itera
 def full_key(name: str) -> str:
     """Keys may be given in any case, and without their prefix."""
     name = name.strip().upper().replace("-", "_")
-    known = KIND_FILE_KEYS | SHARED_KEYS | POLICY_KEYS
+    known = KIND_FILE_KEYS | SHARED_KEYS
     for key in (name, PREFIX + name, f"TASKD_{name}", f"TASKCTL_{name}"):
         if key in known:
             return key

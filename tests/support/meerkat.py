@@ -24,8 +24,10 @@ PREFIX = "MEERKAT_TASKPANEL_"
 class Meerkat:
     home: Path
     root: Path
-    # Port 0, so that no test meets another's board, or the developer's own.
-    env: dict = field(default_factory=lambda: {"TASKD_PORT": "0", f"{PREFIX}RETRY_BACKOFF": "0.05"})
+    # Port 0, so that no test meets another's board, or the developer's own. Tests of reviews turn those on.
+    env: dict = field(
+        default_factory=lambda: {"TASKD_PORT": "0", f"{PREFIX}RETRY_BACKOFF": "0.05", f"{PREFIX}WORKFLOW": "no"}
+    )
     supervisors: list = field(default_factory=list)
 
     @property
