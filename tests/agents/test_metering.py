@@ -61,12 +61,14 @@ def read(config, output):
 
 def test_a_session_file_is_read_as_it_grows_and_counts_once_with_the_stream(read, resumed, session, output):
     append(session, recorded_total(1), "not json\n", "x" * 3_000_000 + "\n")
-    assert (run := read(resumed)).tokens == 0
+    run = read(resumed)
+    assert run.tokens == 0
     line = json.dumps(recorded_total(2)) + "\n"
     append(session, line[:40])
     assert read(run) == run
     append(session, line[40:])
-    assert (run := read(run)).tokens == 1250
+    run = read(run)
+    assert run.tokens == 1250
     append(output, {"type": "turn.completed", "usage": total(3)})
     run = read(run)
     assert run.tokens == 2500

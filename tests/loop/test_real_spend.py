@@ -12,7 +12,7 @@ from tests.support.mock_model import MockModel
 from tests.support.real_agents import install_real_agent
 from tests.support.waiting import eventually
 
-# Quicker than any real model. With no delay at all, a CLI makes requests faster than a signal reaches it.
+# Quicker than any real model. With no delay at all, a CLI can get further answers before a signal reaches it.
 ANSWER_SECONDS = 0.5
 REQUEST_TOKENS = 1250
 REQUEST_USD = {"claude": 0.00381, "codex": 0.01008, "pi": 0.00381}
@@ -56,7 +56,9 @@ def test_a_run_and_its_resume_each_count_their_own_requests(kind, meerkat, repo,
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=lambda how: how.name)
 def test_a_run_ended_in_mid_tool_keeps_what_it_used(kind, meerkat, repo, mock, how):
-    card = meerkat.add(repo, "Long", "--body", "RUN: true\nRUN: touch begun; sleep 300\nRUN: touch ended")
+    # A CLI that is killed before it has saved a tool call will make that call again.
+    script = "RUN: true\nRUN: test -f begun || (touch begun; sleep 300)\nRUN: touch ended"
+    card = meerkat.add(repo, "Long", "--body", script)
     meerkat.start()
     eventually((repo / f".worktrees/{card}/begun").exists)
     eventually(lambda: meerkat.runs(card)[0].tokens == 2 * REQUEST_TOKENS)
