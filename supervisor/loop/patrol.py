@@ -1,0 +1,100 @@
+"""Reads the board's SLA breaches and reports each one once. It moves no card and frees no claim."""
+
+import time
+from collections import defaultdict
+from contextlib import suppress
+from functools import cache
+
+import anyio
+import structlog
+
+from loopstate.alerts import Alert
+from supervisor.foundation.config import Config
+from supervisor.foundation.transport.errors import BoardError, BoardUnavailable
+from supervisor.foundation.vocabulary import Json
+from supervisor.loop.consequences import raise_alert
+from supervisor.loop.context import Context
+from supervisor.loop.trouble import Trouble
+
+log = structlog.get_logger()
+
+LINK_POLL = 0.1
+SHORT_INTERVAL = 60  # whoever sets a shorter one wants everything quick
+WHOLE_BOARD = "board"  # the card_id of a breach that belongs to no card
+_LARGEST_READ = {"limit": 5000, "trail_limit": 2000}
+
+
+async def run_patrol(context: Context) -> None:
+    trouble = Trouble("the SLA patrol failed")
+    context.is_patrolling = True
+    while True:
+        if context.client is None:
+            await anyio.sleep(LINK_POLL)
+            continue
+        async with trouble.retrying():
+            context.is_patrolling = True
+            try:
+                await patrol(context)
+            finally:
+                context.is_patrolling = False
+                context.tick_bell.ring()
+        await anyio.sleep(patrol_interval(context.config))
+
+
+def patrol_interval(config: Config) -> float:
+    interval = config.loop.continue_interval
+    return interval if interval < SHORT_INTERVAL else max(interval, config.sla.period_seconds)
+
+
+async def patrol(context: Context) -> None:
+    try:
+        breaches = await _read(context)
+    except BoardError as error:
+        if error.http != 404:
+            raise
+        _say_once(f"the board at {context.board.address.url} has no SLA, so there is nothing to patrol")
+        return
+    store = context.store
+    news: dict[str, dict[str, Json]] = defaultdict(dict)
+    for key, breach in breaches.items():
+        if not store.alerts.has(key):
+            news[str(breach.get("card_id") or WHOLE_BOARD)][key] = breach
+    if breaches:
+        # Before any new alert, since adding one drops the keys that were last seen long ago.
+        with store.change():
+            now = time.time()
+            store.db.executemany("UPDATE alerts SET last_seen = ? WHERE key = ?", [(now, key) for key in breaches])
+    for card, found in news.items():
+        still_open = found
+        if card != WHOLE_BOARD:
+            with suppress(BoardError, BoardUnavailable):  # a needless alert is better than a lost one
+                still_open = await _read(context, card=card)
+        with store.change():
+            for key in filter(still_open.__contains__, found):
+                raise_alert(context, _alert(key, card, still_open[key]))
+
+
+async def _read(context: Context, **query: str) -> dict[str, Json]:
+    """By ``dedup_key``, untouched, which is also how TaskPanel's imported ledger names them."""
+    board, leader = context.board, context.config.loop.sla_leader
+    answer = await board.get("/sla", **_LARGEST_READ, **({"leader": leader} if leader else {}), **query)
+    rows = answer.get("alerts")
+    if not isinstance(rows, list):
+        raise BoardUnavailable(f"The board at {board.address.url} answered without its list of alerts.")
+    if answer.get("board_truncated") or answer.get("trails_truncated"):
+        _say_once("the board has more cards than one SLA read covers, so a breach may go unreported")
+    return {row["dedup_key"]: row for row in rows if isinstance(row, dict) and isinstance(row.get("dedup_key"), str)}
+
+
+def _alert(key: str, card: str, breach: Json) -> Alert:
+    minutes = breach.get("elapsed_working_min")
+    elapsed = f" after {minutes:.0f} working minutes" if isinstance(minutes, int | float) else ""
+    message = (
+        f"{card}: SLA {breach.get('sla_row')} is at {breach.get('severity')}{elapsed}. {breach.get('action') or ''}"
+    )
+    return Alert(key, "sla", message.strip(), None if card == WHOLE_BOARD else card, breach)
+
+
+@cache
+def _say_once(remark: str) -> None:
+    log.info(remark)
