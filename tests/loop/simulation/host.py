@@ -37,9 +37,9 @@ class MortalStore(Store):
 class OrderlyMirror(Mirror):
     """The order of a set of strings differs from one process to the next."""
 
-    async def refresh(self, board):
+    async def refresh(self, board, **options):
         self.changed = _SortedSet(self.changed)
-        await super().refresh(board)
+        await super().refresh(board, **options)
 
 
 class _SortedSet(set):

@@ -68,7 +68,7 @@ class Log:
         if exc_info:
             self.surprises.append(sys.exception())
 
-    info = warning = error
+    debug = info = warning = error
 
 
 def take_over(patch, clock, log):
