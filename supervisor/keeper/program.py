@@ -7,6 +7,9 @@ and then writes the exit status. A word on the control pipe stops the run. A byt
 that there is news, and fails if no supervisor is reading. The card's lock is one more descriptor, which is passed on to
 the command, so that killing the keeper does not free the card.
 
+What is in a pipe is lost with its last reader. So an agent's keeper forks an heir, which copies the rest of the output
+if the keeper is killed: a result that the agent has written is then not paid for again.
+
 Every import adds to each card's start, so this file imports little, and nothing of ours.
 """
 
@@ -36,6 +39,23 @@ class Output:
         self.room = 0
         self.pending = b""
 
+    def take(self, pipe: int, *, bounded: bool) -> bool:
+        """Return False at the pipe's end. Spliced bytes are never in our memory alone, where a kill would lose them."""
+        try:
+            if sys.platform == "linux" and (self.room or self._next_segment(bounded)):
+                moved = os.splice(pipe, self.file, self.room)
+                self.offset += moved
+                self.room -= moved
+                return bool(moved)
+        except OSError:
+            pass
+        self.pending = os.read(pipe, 65536)
+        return bool(self.pending)
+
+    def skip_to_end(self) -> None:
+        for name in sorted(name for name in os.listdir(self.folder) if name.startswith("output."))[-1:]:
+            self.offset = int(name.removeprefix("output.")) + os.path.getsize(f"{self.folder}/{name}")
+
     def flush(self, *, bounded: bool) -> None:
         """What cannot be written now stays pending, so a full disk delays output and loses none."""
         try:
@@ -56,7 +76,7 @@ class Output:
     def _next_segment(self, bounded: bool) -> bool:
         if bounded and sum(name.startswith("output.") for name in os.listdir(self.folder)) >= MAX_SEGMENTS:
             return False
-        file = os.open(f"{self.folder}/output.{self.offset:015d}", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        file = os.open(f"{self.folder}/output.{self.offset:015d}", os.O_WRONLY | os.O_CREAT, 0o600)
         if self.file >= 0:
             os.close(self.file)
         self.file, self.room = file, SEGMENT_BYTES
@@ -142,7 +162,7 @@ class Keeper:
         self.stopped_for = ""
         self.kill_at = float("inf")
         self.asked: list[int] = []
-        self.stdout = self.stderr = -1
+        self.stdout = self.stderr = self.heir = -1
         self.wakeup, signalled = os.pipe()
         os.set_blocking(signalled, False)
         signal.set_wakeup_fd(signalled, warn_on_full_buffer=False)
@@ -155,6 +175,8 @@ class Keeper:
         self.record_start()
         self.stdout, out = os.pipe()
         self.stderr, err = os.pipe()
+        if not merge:
+            self.fork_heir(out, err)
         try:
             self.child = os.posix_spawnp(
                 command[0],
@@ -174,6 +196,31 @@ class Keeper:
         except OSError:
             pass
 
+    def fork_heir(self, *command_ends: int) -> None:
+        """To the supervisor the heir is one more survivor. It outlasts SIGTERM, and ends when the output does."""
+        lifeline, self.heir = os.pipe()
+        try:
+            if os.fork():
+                return  # `lifeline` stays open here, so that dismissing a dead heir is no error
+        except OSError:
+            return
+        try:
+            for descriptor in (self.heir, self.control, self.pulse, *command_ends):
+                os.close(descriptor)
+            if not os.read(lifeline, 1):
+                self.control = -1
+                self.output.skip_to_end()
+                until = min(self.deadline, time.monotonic() + self.unwatched_limit)
+                while (self.stdout >= 0 or self.output.pending) and time.monotonic() < until:
+                    self.pump(RETRY_INTERVAL)
+        finally:
+            os._exit(0)
+
+    def dismiss_heir(self) -> None:
+        if self.heir >= 0:
+            os.write(self.heir, b".")
+            self.heir = -1
+
     def record_start(self) -> None:
         began = b"".join(stat_of(self.child)[19:20]).decode()
         boot = read_proc("sys/kernel/random/boot_id").decode().strip()
@@ -192,6 +239,8 @@ class Keeper:
                 self.stop("deadline")
             if now - self.watched_at >= self.unwatched_limit:
                 self.stop("unwatched")
+            if (self.stdout < 0 and not self.output.pending) or now >= self.kill_at:
+                self.dismiss_heir()
             if now >= self.kill_at + GIVE_UP:
                 return
             is_ending = self.code is not None or bool(self.stopped_for)
@@ -241,11 +290,12 @@ class Keeper:
                 poller.register(source, select.POLLIN)
         ready = poller.poll(max(0, timeout) * 1000)
         for source, _ in ready:
+            if source == self.stdout:
+                self.stdout = source if self.output.take(source, bounded=bounded) else -1
+                continue
             data = os.read(source, 65536)
             if source == self.control:
                 self.stop("".join(filter(str.isalpha, data.decode("ascii", "ignore").partition("\n")[0])))
-            elif source == self.stdout:
-                self.output.pending, self.stdout = data, source if data else -1
             elif source == self.stderr:
                 self.stderr = source if data else -1
                 if data:

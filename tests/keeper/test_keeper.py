@@ -139,6 +139,20 @@ async def test_a_holder_that_cannot_be_identified_is_named_and_never_killed(run)
     assert survivors.holders_of(run.lock) == [f"sleep (pid {stranger})"]
 
 
+@pytest.mark.anyio
+async def test_what_an_agent_wrote_outlasts_a_keeper_that_had_not_copied_it(run):
+    script = "echo $$; until [ -e go ]; do sleep 0.02; done; echo result"
+    (agent,) = run.start(argv=["sh", "-c", script]).pids(1)
+    eventually(lambda: handle.command_pid(run.folder))
+    run.keeper.send_signal(signal.SIGSTOP)
+    (run.cwd / "go").touch()
+    eventually(lambda: not is_running(agent))
+    run.kill_keeper()
+    await survivors.end_survivors(run.folder)
+    eventually(lambda: not is_locked(run.lock))
+    assert run.folder.tail(99) == f"{agent}\nresult\n"
+
+
 def test_a_flood_waits_for_its_reader_and_keeps_its_start_and_end(run):
     bound = program.MAX_SEGMENTS * program.SEGMENT_BYTES
     folder = run.start(f"echo start; head -c {bound + 3 * program.SEGMENT_BYTES} /dev/zero; echo end").folder
