@@ -62,6 +62,9 @@ async def request_json(
     content = None if body is None else json.dumps(_present(body), ensure_ascii=False).encode(errors="replace")
     if content and len(content) > MAX_BODY_BYTES:
         raise UsageError(f"A board takes at most {MAX_BODY_BYTES // 1024} KiB in one request. Shorten the text.")
+    # A client is closed when its event stream breaks, and a task may be between two requests then.
+    if http.is_closed:
+        raise BoardUnavailable(f"The connection to the board at {url} broke. Try again.")
     with outages_of(url):
         response = await http.request(
             method,
