@@ -16,6 +16,7 @@ from supervisor.foundation.vocabulary import AGENT_KINDS
 @click.option("--under", metavar="SCHEDULER", hidden=True)  # given by the unit
 async def run(until_idle: bool, under: str | None) -> None:
     """Run the supervisor. Ctrl-C ends its runs so that they can resume; SIGTERM leaves them going."""
+    from supervisor.agents.prices import read_prices
     from supervisor.cli.logbook import rotate_service_log, start_logging
     from supervisor.foundation.loader import find_places
     from supervisor.install.description import host_of, service_log
@@ -28,6 +29,7 @@ async def run(until_idle: bool, under: str | None) -> None:
         rotate_service_log(service_log(find_places(flags(), os.environ).root))
     config = load()
     start_logging(config, to_terminal=not under)
+    read_prices(config.prices_file)  # a bad table is an error now, and not a wrong bill in the morning
 
     def loaded_old_units() -> list[str]:
         from units import taskpanel

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import anyio
 import structlog
 
+from supervisor.agents.prices import read_prices
 from supervisor.foundation.config import Config, kind_file
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.text import duration
@@ -54,6 +55,7 @@ class Reloader:
         context, self.stamps = self.context, self._stamps()
         try:
             context.config = replace(self.load(), state=context.config.state)
+            read_prices(context.config.prices_file)
             context.mirror.is_listed = False  # the settings decide which cards matter
             if self.fault:
                 log.info("the settings load again")
@@ -70,7 +72,12 @@ class Reloader:
 
     def _stamps(self) -> object:
         config = self.context.config
-        files = (config.shared_file, config.projects_file, *(kind_file(config.root, kind) for kind in AGENT_KINDS))
+        files = (
+            config.shared_file,
+            config.projects_file,
+            config.prices_file,
+            *(kind_file(config.root, kind) for kind in AGENT_KINDS),
+        )
         return [(stat := os.stat(file)).st_ino + stat.st_ctime_ns if os.path.exists(file) else None for file in files]
 
 

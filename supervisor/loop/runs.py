@@ -32,6 +32,7 @@ from supervisor.loop.outcome import Ended, judge
 log = structlog.get_logger()
 
 OUTPUT_TAIL = 8000  # characters of a failed command's output that its agent gets to see
+STREAM_TAIL = 128 * 1024  # bytes of an agent's stream, most of which are not for reading
 READ_PAUSE = 0.02  # a run that never stops printing must not have the loop to itself
 LONGEST_WAIT = 5.0
 LOCK_TRIES = 25
@@ -115,7 +116,7 @@ async def follow_run(context: Context, job: Job, run: Run) -> Ended | None:
     reading = None
     if run.reading:
         run, reading = await anyio.to_thread.run_sync(read_on, context.config, run, folder, True)
-    printed, stderr = (context.config.redact(text) for text in (folder.tail(4 * OUTPUT_TAIL), folder.stderr()))
+    printed, stderr = (context.config.redact(text) for text in (folder.tail(STREAM_TAIL), folder.stderr()))
     if reading:
         events = (event for line in printed.split("\n") for event in events_of(KINDS[run.kind], line.encode()))
         printed = "".join(f"{words}\n" for words in map(describe, events) if words)

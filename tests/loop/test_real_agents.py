@@ -39,7 +39,7 @@ def test_a_real_agent_takes_a_card_to_review(kind, meerkat, mock, tmp_path):
     [run] = shown["runs"]
     assert (run["kind"], run["lane"], run["outcome"], run["exit_code"]) == (kind, "worker", "succeeded", 0)
     assert run["tokens"] == 2 * 1250
-    assert run["cost_usd"] == (None if kind == "codex" else pytest.approx(0.00762))
+    assert run["cost_usd"] == pytest.approx(0.02016 if kind == "codex" else 0.00762)
     assert git(repo, "log", "--format=%s", f"main..{shown['branch']}") == "Greet"
     assert git(repo, "status", "--porcelain") == ""
     assert "I added a greeting." in meerkat("logs", card).stdout
@@ -61,7 +61,8 @@ def test_a_real_agent_hears_of_a_failed_check_in_the_same_conversation(kind, mee
 
 
 def test_a_real_agent_resumes_after_a_kill_in_mid_tool(kind, meerkat, repo, mock):
-    script = "RUN: touch begun; sleep 300\nRUN: touch ended\nSAY: Finished after all."
+    mock.delay = 0.5  # claude saves its conversation only after a while
+    script = "RUN: true\nRUN: test -f begun || (touch begun; sleep 300)\nRUN: touch ended\nSAY: Finished after all."
     card = meerkat.add(repo, "Long", "--body", script)
     meerkat.start()
     eventually((repo / f".worktrees/{card}/begun").exists)
