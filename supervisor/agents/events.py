@@ -74,6 +74,8 @@ class Said:
 
 @dataclass(frozen=True)
 class ToolStarted:
+    """One without a name stands for calls that the CLI may be making and has not announced."""
+
     call_id: str
     name: str
     summary: str

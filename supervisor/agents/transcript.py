@@ -20,7 +20,7 @@ def _words(event: Event) -> str:
     match event:
         case events.Said(text):
             return clip(text.strip())
-        case events.ToolStarted(_, name, summary):
+        case events.ToolStarted(_, name, summary) if name:
             return f"> {name}: {clip(' '.join(summary.split()), LINE_WIDTH)}"
         case events.ToolEnded(_, output, failed):
             lines = output.strip("\n").splitlines()

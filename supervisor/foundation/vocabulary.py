@@ -22,7 +22,7 @@ CLAIM_KEEPING_STATUSES = frozenset({Status.IN_PROGRESS, Status.AWAITING, Status.
 
 PRIORITIES = ("low", "medium", "high", "urgent")  # lowest first
 ACCEPTANCE_MODES = ("off", "auto", "human")
-AGENT_KINDS = ("claude", "codex", "pi")
+AGENT_KINDS = ("claude", "codex", "pi", "opencode")
 SCRIPT_KIND = "script"
 
 API_BASE = "/api/v1"

@@ -19,7 +19,7 @@ def mock():
         yield mock
 
 
-@pytest.fixture(params=["claude", "codex", "pi"])
+@pytest.fixture(params=["claude", "codex", "pi", "opencode"])
 def kind(request, meerkat, home, mock):
     variables = install_real_agent(request.param, home, mock.url)
     meerkat.env |= variables

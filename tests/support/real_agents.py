@@ -29,7 +29,7 @@ def install_real_agent(kind, home: Path, mock_url: str) -> dict[str, str]:
         link.unlink(missing_ok=True)
         link.symlink_to(program)
     proxies = {"HTTPS_PROXY": mock_url, "HTTP_PROXY": mock_url, "NO_PROXY": "127.0.0.1"}
-    return proxies | {"claude": _claude, "codex": _codex, "pi": _pi}[kind](home, mock_url)
+    return proxies | {"claude": _claude, "codex": _codex, "pi": _pi, "opencode": _opencode}[kind](home, mock_url)
 
 
 def _claude(home, url):
@@ -46,6 +46,14 @@ def _pi(home, url):
     _write(home / ".pi/agent/models.json", json.dumps({"providers": {"anthropic": {"baseUrl": url}}}))
     _write(home / ".pi/agent/settings.json", json.dumps({"defaultProvider": "anthropic", "defaultModel": MODEL}))
     return {"ANTHROPIC_API_KEY": "dummy", "PI_OFFLINE": "1", "PI_TELEMETRY": "0"}
+
+
+def _opencode(home, url):
+    config = {"model": f"anthropic/{MODEL}", "provider": {"anthropic": {"options": {"baseURL": f"{url}/v1"}}}}
+    _write(home / ".config/opencode/opencode.json", json.dumps(config | {"share": "disabled"}))
+    # It asks the registry for its plugin package whatever is disabled.
+    disabled = {f"OPENCODE_DISABLE_{name}": "1" for name in ("MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS")}
+    return disabled | {"ANTHROPIC_API_KEY": "dummy", "npm_config_registry": url}
 
 
 def _write(path, text):
