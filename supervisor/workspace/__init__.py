@@ -1,1 +1,1 @@
-"""Where a card is worked on: repositories, worktrees and commits."""
+"""Where a card is worked on: repositories, worktrees, commits and merges."""

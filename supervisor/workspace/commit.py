@@ -10,7 +10,7 @@ from supervisor.workspace.git import GitTimeout, WorkspaceError, listed, readabl
 from supervisor.workspace.repository import find_commit, is_ancestor
 from supervisor.workspace.worktree import Worktree, git_dirs, is_dirty, move_branch, unmerged_paths
 
-_UNFINISHED = {
+UNFINISHED = {
     "rebase-merge": "rebase",
     "rebase-apply": "rebase",
     "MERGE_HEAD": "merge",
@@ -56,15 +56,17 @@ async def prepare_commit(worktree: Worktree, start: str, copied: Sequence[str], 
     return Leftovers(bool(await _staged(worktree, "HEAD")), None, tuple(notes))
 
 
-async def check_signing(worktree: Worktree, *, env: Mapping[str, str], timeout: float = 20) -> None:
-    """Find out quickly whether a commit can be signed. ``env`` is the commit's whole environment."""
+async def check_signing(
+    worktree: Worktree, *, env: Mapping[str, str], timeout: float = 20, inherit: bool = False
+) -> None:
+    """Find out quickly whether a commit can be signed. ``env`` is its whole environment, unless ``inherit``."""
     here = (worktree.path, "--git-dir=.git")
-    wanted = await try_git(*here, "config", "--type=bool", "--get", "commit.gpgsign", env=env, inherit=False)
+    wanted = await try_git(*here, "config", "--type=bool", "--get", "commit.gpgsign", env=env, inherit=inherit)
     if wanted.output != "true":
         return
     try:
         trial = ("commit-tree", "-S", "-m", "Try signing", "HEAD^{tree}")
-        answer = await try_git(*here, *trial, env=env, inherit=False, timeout=timeout)
+        answer = await try_git(*here, *trial, env=env, inherit=inherit, timeout=timeout)
         if answer.ok:
             return
         cause = f"failed, perhaps for want of a passphrase ({answer.complaint})"
@@ -92,7 +94,7 @@ async def has_changes(worktree: Worktree, start: str) -> bool:
 
 async def _check_finished(worktree: Worktree, own_dir: Path) -> None:
     conflicts = await unmerged_paths(worktree)
-    for marker, operation in _UNFINISHED.items():
+    for marker, operation in UNFINISHED.items():
         if (own_dir / marker).exists():
             detail = f", with conflicts in {listed(conflicts)}" if conflicts else ""
             raise _Problem(f"You left a git {operation} unfinished{detail}. Finish it or abort it.")

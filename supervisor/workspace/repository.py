@@ -85,6 +85,15 @@ async def is_ancestor(root: Path, commit: str, of: str) -> bool:
     return answer.ok
 
 
+async def fork_point(root: Path, one: str, other: str) -> str | None:
+    return (await try_git(root, "merge-base", "--end-of-options", one, other)).output or None
+
+
+async def only_joins(root: Path, commit: str, *histories: str) -> bool:
+    """Whether ``commit`` is in ``histories``, or merely merges commits that are, as a stacked card's start may."""
+    return not await git(root, "rev-list", "-1", "--no-merges", commit, "--not", *histories, "--")
+
+
 async def identity_env(root: Path) -> dict[str, str]:
     """The variables that a commit needs where git's configuration does not say who makes it."""
     found = await try_git(root, "config", "--null", "--get-regexp", r"^(user|author|committer)\.(name|email)$")

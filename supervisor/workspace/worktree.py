@@ -34,7 +34,7 @@ MAX_NAME = 60
 LOCK_POLL = 0.01
 
 # Left to search, git would take a tree that has lost its `.git` for a folder of the user's checkout, and act on that.
-_HERE = ("--git-dir=.git", "--work-tree=.")
+HERE = ("--git-dir=.git", "--work-tree=.")
 
 
 @dataclass(frozen=True)
@@ -56,10 +56,10 @@ class Worktree:
         return f"refs/heads/{self.branch}"
 
     async def git(self, *args: str, env: Mapping[str, str] | None = None) -> str:
-        return await git(self.path, *_HERE, *args, env=env)
+        return await git(self.path, *HERE, *args, env=env)
 
     async def try_git(self, *args: str, env: Mapping[str, str] | None = None) -> Answer:
-        return await try_git(self.path, *_HERE, *args, env=env)
+        return await try_git(self.path, *HERE, *args, env=env)
 
 
 async def unused_name(root: Path, identifier: str) -> str:
@@ -91,7 +91,7 @@ async def create(worktree: Worktree, base: str, predecessors: Sequence[str] = ()
 
 async def restore(worktree: Worktree) -> bool:
     """Check the branch out again if its tree is gone, and say whether that was needed."""
-    if _is_there(worktree):
+    if is_there(worktree):
         await git_dirs(worktree)
         return False
     if not await find_commit(worktree.root, worktree.ref):
@@ -99,7 +99,7 @@ async def restore(worktree: Worktree) -> bool:
             f"The branch {worktree.branch} and its worktree are gone from {worktree.root}. "
             "Bring the branch back (`git fsck --lost-found` finds its commits), or add the card again."
         )
-    async with _making(worktree):
+    async with making(worktree):
         own_dir = _own_dir(worktree, await common_dir(worktree.root))
         if own_dir and (own_dir / "index").exists():
             # Git still knows the tree, and what it keeps for it may be the only copy of a commit.
@@ -107,7 +107,7 @@ async def restore(worktree: Worktree) -> bool:
             (worktree.path / ".git").write_bytes(b"gitdir: " + bytes(own_dir) + b"\n")
             (own_dir / "index.lock").unlink(missing_ok=True)
         else:
-            await _delete(worktree)
+            await delete_tree(worktree)
             await _register(worktree, worktree.branch)
     return True
 
@@ -115,13 +115,13 @@ async def restore(worktree: Worktree) -> bool:
 async def create_scratch(worktree: Worktree, commit: str) -> None:
     """A tree with no branch, in place of whatever an earlier try left."""
     commit = await base_commit(worktree.root, commit)
-    async with _making(worktree):
-        await _delete(worktree)
+    async with making(worktree):
+        await delete_tree(worktree)
         await _register(worktree, "--detach", commit)
 
 
 async def discard_scratch(worktree: Worktree) -> None:
-    await _delete(worktree)
+    await delete_tree(worktree)
     _unfinished_marker(worktree).unlink(missing_ok=True)
 
 
@@ -131,7 +131,7 @@ async def remove(worktree: Worktree, *, env: Mapping[str, str] | None = None) ->
     Under the ``env`` of ``ignore_env``, copied files and litter do not count as something to lose.
     """
     own_dir = _own_dir(worktree, await common_dir(worktree.root))
-    if _is_there(worktree):
+    if is_there(worktree):
         if not (own_dir and (worktree.path / ".git").is_file()) or await _holds_work(worktree, own_dir, env):
             return False
     elif own_dir and (own_dir / "modules").exists() and not _trash(worktree).exists():
@@ -162,7 +162,7 @@ async def submodule_script(worktree: Worktree) -> str | None:
 
 async def move_branch(worktree: Worktree, commit: str) -> None:
     """Put the branch on ``commit``, where the tree's HEAD is, and HEAD on the branch."""
-    async with _exclusive(worktree.root):
+    async with exclusive(worktree.root):
         # Unlike update-ref, this refuses a branch that the user has checked out somewhere.
         await git(worktree.root, "branch", "--force", "--no-track", "--create-reflog", worktree.branch, commit)
     await worktree.git("symbolic-ref", "HEAD", worktree.ref)
@@ -176,7 +176,7 @@ async def unmerged_paths(worktree: Worktree) -> list[str]:
 async def is_dirty(checkout: Path, env: Mapping[str, str] | None) -> bool:
     # Both are spelled out, because a user's configuration can hide either kind of change.
     everything = ("--untracked-files=normal", "--ignore-submodules=none")
-    return bool(await git(checkout, *_HERE, "status", "--porcelain", *everything, env=env))
+    return bool(await git(checkout, *HERE, "status", "--porcelain", *everything, env=env))
 
 
 async def _check_branch_is_free(worktree: Worktree, base: str) -> None:
@@ -223,7 +223,7 @@ async def _holds_work(worktree: Worktree, own_dir: Path, env: Mapping[str, str] 
 
 
 @asynccontextmanager
-async def _exclusive(root: Path) -> AsyncIterator[Path]:
+async def exclusive(root: Path) -> AsyncIterator[Path]:
     """Git reads every entry of ``.git/worktrees`` when it adds one, and fails on one that is half written."""
     common = await common_dir(root)
     with open(common / "meerkat.flock", "ab") as lock:
@@ -237,7 +237,7 @@ async def _exclusive(root: Path) -> AsyncIterator[Path]:
 
 
 @asynccontextmanager
-async def _making(worktree: Worktree) -> AsyncIterator[None]:
+async def making(worktree: Worktree) -> AsyncIterator[None]:
     """The body makes the tree known to git. Its files, which may take long, are then written outside the lock."""
     marker = _unfinished_marker(worktree)
     try:
@@ -255,7 +255,7 @@ async def _making(worktree: Worktree) -> AsyncIterator[None]:
 
 
 async def _hide_our_folders(root: Path) -> None:
-    async with _exclusive(root) as common:
+    async with exclusive(root) as common:
         (common / "info").mkdir(exist_ok=True)
         with open(common / "info" / "exclude", "a+b") as exclude:
             exclude.seek(0)
@@ -273,17 +273,17 @@ async def _hide_our_folders(root: Path) -> None:
 
 
 async def _register(worktree: Worktree, *checkout: str) -> None:
-    async with _exclusive(worktree.root):
+    async with exclusive(worktree.root):
         await git(worktree.root, "worktree", "add", "--no-checkout", f"{WORKTREES}/{worktree.name}", *checkout)
 
 
-async def _delete(worktree: Worktree) -> None:
+async def delete_tree(worktree: Worktree) -> None:
     trash = _trash(worktree)
     try:
         if os.path.lexists(worktree.path):
             await anyio.to_thread.run_sync(delete_path, trash)
             worktree.path.rename(trash)
-        async with _exclusive(worktree.root) as common:
+        async with exclusive(worktree.root) as common:
             if own_dir := _own_dir(worktree, common):
                 await anyio.to_thread.run_sync(delete_path, own_dir)
         await anyio.to_thread.run_sync(delete_path, trash)
@@ -320,7 +320,7 @@ def _own_dir(worktree: Worktree, common: Path) -> Path | None:
     return None
 
 
-def _is_there(worktree: Worktree) -> bool:
+def is_there(worktree: Worktree) -> bool:
     return worktree.path.is_dir() and any(worktree.path.iterdir()) and not _unfinished_marker(worktree).exists()
 
 

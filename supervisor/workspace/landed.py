@@ -1,0 +1,89 @@
+"""Whether work has reached a branch, even where a squash or a rebase gave it other commits.
+
+Work is in a commit if every edit of its diff is also in the diff from the same start to that commit. Both count lines
+from that start, so the same words in another place are no match.
+"""
+
+import re
+from itertools import groupby
+from pathlib import Path
+
+from supervisor.workspace.git import git, records
+from supervisor.workspace.repository import fork_point, is_ancestor
+
+COMMITS_AT_EACH_END = 40
+MAX_STEPS = 20
+MAX_PATHS = 500
+
+_DIFF = ("diff-tree", "-r", "--no-renames", "--ignore-submodules=none")
+
+
+async def is_landed(root: Path, start: str, tip: str, target: str) -> bool:
+    """Whether ``start..tip`` is in ``target``, or once was: a later commit may have changed the same lines."""
+    if await is_ancestor(root, tip, target):
+        return True
+    fork = await fork_point(root, tip, target)
+    if not fork:
+        return False
+    paths = records(await git(root, *_DIFF, "--name-only", "-z", start, tip, "--"))
+    if not paths:
+        return await is_ancestor(root, start, target) or await is_wholly_landed(root, start, target)
+    if len(paths) > MAX_PATHS:
+        paths = []
+    wanted = await _edits(root, start, tip, paths)
+    # Work that only undoes a predecessor's seems to be there before either has landed, so it must be seen to arrive.
+    was_missing = False
+    for commit in (fork, *await _candidates(root, fork, target, paths)):
+        if not wanted <= await _edits(root, start, commit, paths):
+            was_missing = True
+        elif was_missing:
+            return True
+    return not was_missing and await _differ(root, fork, tip) and await is_landed(root, fork, tip, target)
+
+
+async def is_wholly_landed(root: Path, commit: str, target: str) -> bool:
+    """Whether all that led to ``commit`` is in ``target``, for which no start needs to be known."""
+    reached = await fork_point(root, commit, target)
+    if not reached:
+        return False
+    if not await _differ(root, reached, commit) or await is_landed(root, reached, commit, target):
+        return True
+    # A stack may have landed card by card, with other changes to its lines in between.
+    steps = await git(root, "rev-list", "--reverse", "--topo-order", f"-{MAX_STEPS}", f"{reached}..{commit}", "--")
+    for step in steps.split():
+        if await _differ(root, reached, step) and await is_landed(root, reached, step, target):
+            reached = step
+    return not await _differ(root, reached, commit)
+
+
+async def _differ(root: Path, one: str, other: str) -> bool:
+    return bool(await git(root, *_DIFF, "--name-only", one, other, "--"))
+
+
+async def _candidates(root: Path, fork: str, target: str, paths: list[str]) -> list[str]:
+    """Where the work may have arrived, oldest first. A side branch from before the fork would prove nothing."""
+    order = ("--reverse", "--topo-order", "--ancestry-path", "--full-history")
+    commits = (await git(root, "rev-list", *order, f"{fork}..{target}", "--", *paths)).split()
+    del commits[COMMITS_AT_EACH_END:-COMMITS_AT_EACH_END]
+    return commits
+
+
+async def _edits(root: Path, start: str, end: str, paths: list[str]) -> set[tuple[object, ...]]:
+    # With no context at all, git takes a short cut that can place the same edit differently in two diffs.
+    patch = await git(root, *_DIFF, "--patch", "--unified=1", "--full-index", start, end, "--", *paths)
+    edits: set[tuple[object, ...]] = set()
+    for section in f"\n{patch}".split("\ndiff --git ")[1:]:
+        header, *hunks = section.split("\n@@ -")
+        file, *facts = header.split("\n")
+        # Where no lines are shown, as for a binary file, only the object's name says what it became.
+        kinds = ("new ", "deleted ", "index ") if "\nBinary files " in header else ("new ", "deleted ")
+        edits |= {(file, fact) for fact in facts if fact.startswith(kinds)}
+        for hunk in hunks:
+            place, *lines = hunk.split("\n")
+            number = int(re.split("[, ]", place)[0])
+            for is_context, group in groupby(lines, lambda line: line[:1] in ("", " ")):
+                run = tuple(group)
+                if not is_context:
+                    edits.add((file, number, run))
+                number += sum(not line.startswith(("+", "\\")) for line in run)
+    return edits

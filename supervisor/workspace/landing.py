@@ -1,0 +1,58 @@
+"""Taking a card's work into the branch that it is meant for."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from supervisor.workspace.branches import fast_forward
+from supervisor.workspace.git import WorkspaceError, try_git
+from supervisor.workspace.landed import is_landed, is_wholly_landed
+from supervisor.workspace.merging import Conflict, merge, squash
+from supervisor.workspace.repository import base_commit, find_commit, is_ancestor, only_joins
+from supervisor.workspace.stacking import own_start
+from supervisor.workspace.worktree import Worktree, create_scratch, discard_scratch, exclusive, remove
+
+__all__ = ["Conflict", "is_landed", "merge_for_landing", "move_target", "retire"]
+
+
+async def merge_for_landing(
+    scratch: Worktree, target: str, start: str, tip: str, message: str, *, env: Mapping[str, str]
+) -> str:
+    """Return the commit that ``target`` would become, checked out in ``scratch``. No branch moves."""
+    root = scratch.root
+    target, start, tip = [await base_commit(root, ref) for ref in (target, start, tip)]
+    await create_scratch(scratch, target)
+    try:
+        if await is_landed(root, start, tip, target):
+            return target
+        if await only_joins(root, start, target) or not await is_wholly_landed(root, start, target):
+            return await merge(scratch, tip, message, target, env)
+        # A merge would bring back the commits that the predecessor's squash replaced.
+        return await squash(scratch, await own_start(root, start, tip, [target]), tip, message, env)
+    except WorkspaceError:
+        await discard_scratch(scratch)
+        raise
+
+
+async def move_target(root: Path, branch: str, expected: str, commit: str) -> bool:
+    """Say whether the branch now holds ``commit``. False means that it has left ``expected``: merge again."""
+    ref = f"refs/heads/{branch}"
+    if await base_commit(root, ref) == expected != commit:
+        try:
+            await fast_forward(root, branch, commit)
+        except WorkspaceError:
+            if await find_commit(root, ref) == expected:
+                raise
+    return await is_ancestor(root, commit, ref)
+
+
+async def retire(worktree: Worktree, target: str, *, env: Mapping[str, str]) -> bool:
+    """Remove the tree and the branch, each only if that loses nothing, and say whether the tree is gone."""
+    if not await remove(worktree, env=env):
+        return False
+    root = worktree.root
+    tip = await find_commit(root, worktree.ref)
+    if tip and target not in (worktree.branch, worktree.ref) and await is_ancestor(root, tip, target):
+        async with exclusive(root):
+            # Git refuses a branch that is checked out or being rebased, and then it stays.
+            await try_git(root, "branch", "--delete", "--force", "--", worktree.branch)
+    return True

@@ -1,0 +1,80 @@
+"""Combining commits in a scratch worktree, where a failure costs nothing."""
+
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+
+from supervisor.workspace.commit import check_signing, head
+from supervisor.workspace.git import WorkspaceError, listed
+from supervisor.workspace.repository import is_ancestor
+from supervisor.workspace.worktree import Worktree, create_scratch, discard_scratch, unmerged_paths
+
+SIGNING_TIMEOUT = 20.0
+
+
+class Conflict(WorkspaceError):
+    """``onto`` is the commit that would have to be merged. With no ``paths``, uncommitted work is in the way."""
+
+    def __init__(self, paths: Sequence[str], onto: str) -> None:
+        self.paths = tuple(paths)
+        self.onto = onto
+        super().__init__(
+            f"The work conflicts with {onto[:12]} in {listed(paths)}. Merge that commit and resolve the conflicts."
+            if paths
+            else f"Uncommitted work is in the way of {onto[:12]}. Commit it on the card's branch, and merge that commit."
+        )
+
+
+@asynccontextmanager
+async def temporary(scratch: Worktree, commit: str) -> AsyncIterator[Worktree]:
+    await create_scratch(scratch, commit)
+    try:
+        yield scratch
+    finally:
+        await discard_scratch(scratch)
+
+
+async def merge(scratch: Worktree, commit: str, message: str, onto: str, env: Mapping[str, str]) -> str:
+    """Fast-forward, or else make a merge commit that is signed if the repository signs."""
+    if not await is_ancestor(scratch.root, await head(scratch), commit):
+        await check_signing(scratch, env=env, timeout=SIGNING_TIMEOUT, inherit=True)
+    await _merge(scratch, onto, env, "--message", message, commit)
+    return await head(scratch)
+
+
+async def join(scratch: Worktree, commits: Sequence[str], env: Mapping[str, str]) -> str:
+    """Merge what a card builds on. Nothing depends on the clock, so that a second try makes the very same commit."""
+    for commit in commits:
+        dates = await scratch.git("log", "--no-walk", "--no-show-signature", "--format=%ct", "HEAD", commit, "--")
+        date = f"@{max(map(int, dates.split()))} +0000"
+        timeless = {**env, "GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date}
+        message = f"Merge {commit[:12]} to build on it"
+        await _merge(scratch, commit, timeless, "--no-gpg-sign", "--message", message, commit)
+    return await head(scratch)
+
+
+async def squash(scratch: Worktree, start: str, tip: str, message: str, env: Mapping[str, str]) -> str:
+    """Add the changes from ``start`` to ``tip`` as one commit, unless they change nothing here."""
+    onto = await head(scratch)
+    changes = await scratch.git("commit-tree", "-p", start, "-m", message, f"{tip}^{{tree}}", env=env)
+    await _combine(scratch, onto, env, "cherry-pick", "--no-commit", changes)
+    if await scratch.git("write-tree") != await scratch.git("rev-parse", "HEAD^{tree}"):
+        await check_signing(scratch, env=env, timeout=SIGNING_TIMEOUT, inherit=True)
+        await scratch.git("commit", "--quiet", "--cleanup=whitespace", "--message", message, env=env)
+    return await head(scratch)
+
+
+async def _merge(scratch: Worktree, onto: str, env: Mapping[str, str], *args: str) -> None:
+    unattended = ("--ff", "--no-edit", "--no-log", "--cleanup=whitespace", "--no-verify-signatures", "--no-autostash")
+    await _combine(scratch, onto, env, "merge", *unattended, *args)
+
+
+async def _combine(scratch: Worktree, onto: str, env: Mapping[str, str], *command: str) -> None:
+    answer = await scratch.try_git(*command, env=env)
+    if answer.ok:
+        return
+    if paths := await unmerged_paths(scratch):
+        raise Conflict(paths, onto)
+    raise WorkspaceError(
+        f"Cannot combine the work with {onto[:12]} in {scratch.root}: {answer.complaint or answer.output}\n"
+        "Put that right, then try again."
+    )

@@ -1,0 +1,112 @@
+"""Keeping the diff of a card its own work while what it builds on changes."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import anyio
+
+from supervisor.workspace.branches import move_idle
+from supervisor.workspace.commit import head
+from supervisor.workspace.git import git
+from supervisor.workspace.landed import is_wholly_landed
+from supervisor.workspace.merging import Conflict, join, merge, squash, temporary
+from supervisor.workspace.repository import base_commit, find_commit, fork_point, identity_env, is_ancestor, only_joins
+from supervisor.workspace.worktree import Worktree, is_dirty, is_there, remove
+
+
+async def unlanded(root: Path, commits: Sequence[str], base: str) -> list[str]:
+    landed = [commit for commit in commits if await is_wholly_landed(root, commit, base)]
+    # A squash of a whole stack holds a card's work even where a later card rewrote its lines.
+    return [commit for commit in commits if not any([await is_ancestor(root, commit, other) for other in landed])]
+
+
+async def restack(worktree: Worktree, start: str, onto: Sequence[str], *, env: Mapping[str, str]) -> str:
+    """Put the card's work on the merge of ``onto``, and return that new start. The branch moves in one last step."""
+    root = worktree.root
+    tip, start, *onto = [await base_commit(root, ref) for ref in (worktree.ref, start, *onto)]
+    current = await _after_earlier_restacks(worktree, start, tip)
+    if await only_joins(root, current, *onto) and all([await is_ancestor(root, commit, current) for commit in onto]):
+        return current
+    async with temporary(Worktree(root, f"{worktree.name}.restack"), onto[0]) as scratch:
+        new_start = await join(scratch, onto[1:], env)
+        current = await own_start(root, current, tip, [new_start])
+        if current == new_start:
+            return new_start
+        if await only_joins(root, current, new_start):
+            await scratch.git("reset", "--quiet", "--hard", tip)
+            result = await merge(scratch, new_start, f"Merge {new_start[:12]} to stay up to date", new_start, env)
+        else:
+            result = await _replay(scratch, current, tip, env)
+        await _move(worktree, tip, result, new_start, {**env, "GIT_REFLOG_ACTION": f"{_note(start)}{new_start}"})
+    return new_start
+
+
+async def own_start(root: Path, start: str, tip: str, others: Sequence[str]) -> str:
+    """Where the card's own work starts, now that its agent may have merged some of ``others`` or rebased on them."""
+    for other in others:
+        taken = await fork_point(root, tip, other)
+        if not taken or await is_ancestor(root, taken, start):
+            continue
+        if await only_joins(root, start, tip) and not await is_wholly_landed(root, start, taken):
+            start = await _joined(root, start, taken, tip)
+        else:
+            start = taken
+    return start
+
+
+async def _joined(root: Path, start: str, taken: str, tip: str) -> str:
+    """No commit on the branch holds both without the card's work, so one is made, with a ref that keeps it from gc."""
+    ref = f"refs/meerkat/starts/{start[:12]}-{taken[:12]}"
+    if not await find_commit(root, ref):
+        try:
+            async with temporary(Worktree(root, f"{tip[:12]}.start"), start) as scratch:
+                await git(root, "update-ref", ref, await join(scratch, [taken], await identity_env(root)))
+        except Conflict:
+            # A diff that shows too much is safer than one that hides how the agent resolved this.
+            return taken
+    return await base_commit(root, ref)
+
+
+async def _replay(scratch: Worktree, start: str, tip: str, env: Mapping[str, str]) -> str:
+    """Commit by commit where that gives the same files. It may not, if merges are among them."""
+    onto = await head(scratch)
+    own = ("--reverse", "--topo-order", "--no-merges", f"{start}..{tip}")
+    messages = await scratch.git("log", "--no-show-signature", "--format=%B", *own, "--")
+    squashed = await squash(scratch, start, tip, messages.strip() or "Carry the work over", env)
+    await scratch.git("reset", "--quiet", "--hard", onto)
+    commits = (await scratch.git("rev-list", *own, "--")).split()
+    picked = await scratch.try_git(
+        "cherry-pick", "--keep-redundant-commits", "--allow-empty-message", *commits, env=env
+    )
+    is_same = picked.ok and not await scratch.git("diff-tree", "--ignore-submodules=none", squashed, "HEAD", "--")
+    return await head(scratch) if is_same else squashed
+
+
+async def _move(worktree: Worktree, tip: str, result: str, new_start: str, env: Mapping[str, str]) -> None:
+    if await find_commit(worktree.root, worktree.ref) != tip:
+        raise Conflict((), new_start)
+    if not is_there(worktree):
+        await remove(worktree)
+        await move_idle(worktree.root, worktree.branch, f"+{result}", env)
+        return
+    on_branch = (await worktree.try_git("symbolic-ref", "--quiet", "HEAD")).output == worktree.ref
+    if not on_branch or await is_dirty(worktree.path, env):
+        raise Conflict((), new_start)
+    # Stopped halfway, it would leave files that look like uncommitted work.
+    with anyio.CancelScope(shield=True):
+        await worktree.git("reset", "--quiet", "--keep", result, env=env)
+
+
+async def _after_earlier_restacks(worktree: Worktree, start: str, tip: str) -> str:
+    """The caller may have been killed before it stored the new start. The reflog got it with the move itself."""
+    moves = await git(worktree.root, "log", "--walk-reflogs", "--no-show-signature", "--format=%gs", worktree.ref, "--")
+    for move in moves.split("\n"):
+        if move.startswith(_note(start)):
+            new_start = move.removeprefix(_note(start)).partition(":")[0]
+            is_current = await is_ancestor(worktree.root, new_start, tip)
+            return new_start if is_current else start
+    return start
+
+
+def _note(start: str) -> str:
+    return f"restack from {start} onto "
