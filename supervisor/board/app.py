@@ -24,6 +24,7 @@ from supervisor.board.inputs import Body, Query, parse_actor, require_storable, 
 from supervisor.board.refusals import refusal
 from supervisor.board.routes.call import Call
 from supervisor.board.routes.table import READS, WRITES, Handler
+from supervisor.board.sla_settings import SlaSettings
 from supervisor.board.store.database import SCHEMA_VERSION
 from supervisor.board.store.store import Store
 from supervisor.foundation.transport.embedded import build_id
@@ -32,16 +33,17 @@ from supervisor.foundation.transport.errors import BoardError
 from supervisor.foundation.vocabulary import API_BASE, MAX_BODY_BYTES, Json
 
 _CAPABILITIES = {
-    **dict.fromkeys(("sse", "events", "acceptance"), True),
-    **dict.fromkeys(("static_hosting", "project_order", "task_order", "attachments", "allow_list", "sla"), False),
+    **dict.fromkeys(("sse", "events", "acceptance", "sla"), True),
+    **dict.fromkeys(("static_hosting", "project_order", "task_order", "attachments", "allow_list"), False),
 }
 log = logging.getLogger(__name__)
 
 
 class BoardApp:
-    def __init__(self, store: Store, tokens: Sequence[str]) -> None:
+    def __init__(self, store: Store, tokens: Sequence[str], sla: SlaSettings | None = None) -> None:
         self.streams = EventStreams(store.activities)
         self._store = store
+        self._sla = sla or SlaSettings()
         self._tokens = [os.fsencode(token) for token in tokens]
         self._started = time.monotonic()
         self._last_ok = time.time()
@@ -104,7 +106,7 @@ class BoardApp:
         session_id, seg = (request.headers.get(f"x-taskctl-{name}") or None for name in ("session", "seg"))
         with self._store.transaction() if writes else nullcontext():
             actor = self._store.actors.register(actor) if writes else actor
-            call = Call(self._store, actor, time.time(), request.path_params, query, body, session_id, seg)
+            call = Call(self._store, actor, time.time(), request.path_params, query, body, session_id, seg, self._sla)
             response = _respond(success(handler(call)))
         if writes:
             self.streams.wake()

@@ -3,7 +3,7 @@
 from supervisor.foundation.transport.errors import BoardError
 
 _CODES_BY_STATUS = {
-    400: "VALIDATION_FAILED",
+    400: "VALIDATION_FAILED CONFIG_FILE_INVALID",
     404: "NOT_FOUND",
     409: """EXECUTION_ACTIVE not_assignee not_claimable BLOCKED_BY_PREDECESSOR
         VERSION_CONFLICT INVALID_TRANSITION TERMINAL_STATE CHILDREN_OPEN

@@ -15,6 +15,7 @@ import uvicorn
 
 from loopstate.files import PRIVATE_FILE, PRIVATE_FOLDER, create_once
 from supervisor.board.app import BoardApp
+from supervisor.board.sla_settings import SlaSettings
 from supervisor.board.store.store import Store
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.transport.embedded import BoardFiles
@@ -35,6 +36,7 @@ def serve(
     any_port: bool,
     user_pointer: Path,
     extra_token: str | None,
+    sla: SlaSettings,
     on_ready: Callable[[str], None] | None = None,
 ) -> None:
     """Run the board in the main thread until SIGTERM or SIGINT."""
@@ -48,7 +50,7 @@ def serve(
         listener = held.enter_context(_listen(host, port, any_port))
         address, port = listener.getsockname()[:2]
         pointer = Pointer(_url(address, port), host, port, os.getpid(), files.data_dir, files.token, embedded=True)
-        _Server(BoardApp(store, tokens), _published(pointer, files, user_pointer, on_ready)).run([listener])
+        _Server(BoardApp(store, tokens, sla), _published(pointer, files, user_pointer, on_ready)).run([listener])
 
 
 class _Server(uvicorn.Server):

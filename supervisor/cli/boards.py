@@ -14,6 +14,8 @@ def board() -> None:
 def serve() -> None:
     """Run it in the foreground."""
     from supervisor.board.server import serve as serve_board
+    from supervisor.board.sla_settings import SlaSettings
+    from supervisor.foundation.config import kind_file
     from supervisor.foundation.transport.autostart import configured_token, listen_address
 
     config = load(writes=False)
@@ -30,6 +32,7 @@ def serve() -> None:
         any_port=listen.any_port,
         user_pointer=config.user_pointer,
         extra_token=configured_token(config),
+        sla=SlaSettings(config.environ, config.shared_file, kind_file(config.root, config.primary_kind)),
         on_ready=announce,
     )
 

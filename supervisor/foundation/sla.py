@@ -4,10 +4,17 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from supervisor.foundation.hours import Hours
 from supervisor.foundation.layers import Layer, source_of
 from supervisor.foundation.vocabulary import Json
 
 MINUTES_IN_A_YEAR = 525_600
+LONGEST_PERIOD = 86_400
+MOST_ALERTS = 5000  # in one answer
+MOST_COMMENTS = 2000  # read of one card
+WHOLE_BOARD = "board"  # the card_id of a breach that belongs to no card
+SLA_HOURS_KEY = "MEERKAT_TASKPANEL_SLA_HOURS"
+DEFAULT_SLA_HOURS = Hours(9 * 60, 23 * 60)
 
 
 @dataclass(frozen=True)
@@ -27,20 +34,20 @@ DEFAULT_SLA_ROWS = {
 }
 # name: (default, least, most)
 _PERIODS = {
-    "period_seconds": (300, 1, 86_400),
+    "period_seconds": (300, 1, LONGEST_PERIOD),
     "leader_lookback_days": (7, 0, 3660),
     "peer_period_min": (15, 1, 1440),
     "peer_liveness_k": (3, 1, 100),
 }
 
 
-def _key(name: str) -> str:
+def sla_key(name: str) -> str:
     return f"TASKD_SLA_{name.upper()}"
 
 
 SLA_KEYS = (
-    *map(_key, _PERIODS),
-    *(_key(f"{row}_{bound}_min") for row in DEFAULT_SLA_ROWS for bound in ("limit", "further")),
+    *map(sla_key, _PERIODS),
+    *(sla_key(f"{row}_{bound}_min") for row in DEFAULT_SLA_ROWS for bound in ("limit", "further")),
 )
 
 
@@ -59,12 +66,12 @@ class SlaConfig:
 
 
 def read_sla_config(layers: Sequence[Layer]) -> SlaConfig:
-    periods = {name: _number(layers, _key(name), *bounds) for name, bounds in _PERIODS.items()}
+    periods = {name: _number(layers, sla_key(name), *bounds) for name, bounds in _PERIODS.items()}
     return SlaConfig(**periods, rows={name: _row(layers, name, row) for name, row in DEFAULT_SLA_ROWS.items()})
 
 
 def _row(layers: Sequence[Layer], name: str, default: SlaRow) -> SlaRow:
-    limit_key, further_key = _key(f"{name}_limit_min"), _key(f"{name}_further_min")
+    limit_key, further_key = sla_key(f"{name}_limit_min"), sla_key(f"{name}_further_min")
     limit = _number(layers, limit_key, default.limit_min, 0, MINUTES_IN_A_YEAR)
     further = _number(layers, further_key, default.further_min, 0, MINUTES_IN_A_YEAR)
     if further < limit:

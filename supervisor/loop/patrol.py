@@ -10,6 +10,7 @@ import structlog
 
 from loopstate.alerts import Alert
 from supervisor.foundation.config import Config
+from supervisor.foundation.sla import MOST_ALERTS, MOST_COMMENTS, WHOLE_BOARD
 from supervisor.foundation.transport.errors import BoardError, BoardUnavailable
 from supervisor.foundation.vocabulary import Json
 from supervisor.loop.consequences import raise_alert
@@ -20,8 +21,6 @@ log = structlog.get_logger()
 
 LINK_POLL = 0.1
 SHORT_INTERVAL = 60  # whoever sets a shorter one wants everything quick
-WHOLE_BOARD = "board"  # the card_id of a breach that belongs to no card
-_LARGEST_READ = {"limit": 5000, "trail_limit": 2000}
 
 
 async def run_patrol(context: Context) -> None:
@@ -77,7 +76,7 @@ async def patrol(context: Context) -> None:
 async def _read(context: Context, **query: str) -> dict[str, Json]:
     """By ``dedup_key``, untouched, which is also how TaskPanel's imported ledger names them."""
     board, leader = context.board, context.config.loop.sla_leader
-    answer = await board.get("/sla", **_LARGEST_READ, **({"leader": leader} if leader else {}), **query)
+    answer = await board.get("/sla", limit=MOST_ALERTS, trail_limit=MOST_COMMENTS, leader=leader, **query)
     rows = answer.get("alerts")
     if not isinstance(rows, list):
         raise BoardUnavailable(f"The board at {board.address.url} answered without its list of alerts.")

@@ -8,6 +8,7 @@ from loopstate.timestamps import to_iso
 from supervisor.board.inputs import Body, Query
 from supervisor.board.model import Actor, Task
 from supervisor.board.refusals import refusal
+from supervisor.board.sla_settings import SlaSettings
 from supervisor.board.store.store import Store
 from supervisor.foundation.vocabulary import Json
 
@@ -22,6 +23,7 @@ class Call:
     body: Body
     session_id: str | None
     seg: str | None
+    sla_settings: SlaSettings
 
     @property
     def timestamp(self) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from supervisor.board.routes import comments, editing, moving, projects, reading, relations, sessions
+from supervisor.board.routes import comments, editing, moving, projects, reading, relations, sessions, sla
 from supervisor.board.routes.call import Call
 from supervisor.foundation.vocabulary import Json
 
@@ -21,6 +21,7 @@ READS: list[tuple[str, str, Handler]] = [
     ("GET", "/tasks/{ref}/activities", reading.list_activities),
     ("GET", "/sessions", sessions.list_sessions),
     ("GET", "/activities", reading.list_activities),
+    ("GET", "/sla", sla.read_sla),
     ("POST", "/export", reading.export_card),
 ]
 WRITES: list[tuple[str, str, Handler]] = [

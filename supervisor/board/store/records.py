@@ -78,11 +78,18 @@ class Comments(Table):
         order = "DESC" if newest_first else "ASC"
         return self._records(f"SELECT doc FROM comments WHERE {condition} ORDER BY seq {order} LIMIT ?", *values, limit)
 
+    def any_defect(self, only: Task | None) -> bool:
+        condition, values = where({"kind = ?": "defect", "task_id = ?": only and only.id})
+        return bool(self._value(f"SELECT 1 FROM comments WHERE {condition} LIMIT 1", *values))
+
 
 class Sessions(Table):
     def save(self, session: Json) -> None:
         columns = {name: session[name] for name in ("id", "task_id", "seg", "owner_kind", "status")}
         self._put("sessions", **columns, owner_id=actor_id(session["owner"]), doc=encode(session))
+
+    def any_of(self, task: Task | None) -> bool:
+        return bool(task and self._value("SELECT 1 FROM sessions WHERE task_id = ? LIMIT 1", task.id))
 
     def matching(self, *, owner: str | None = None, limit: int = NO_LIMIT, **columns: str | None) -> list[Json]:
         columns["owner_id"] = owner and actor_id(owner)
@@ -96,6 +103,18 @@ class Activities(Table):
 
     def revision(self) -> int:
         return self._value("SELECT max(revision) FROM activities") or 0
+
+    def last_action(self, actor: Actor | None, *, since: str) -> str | None:
+        """When the actor, or else any human, last wrote anything. The search ends at the first row before ``since``."""
+        path, value = ("$.actor_id", actor.display_name) if actor else ("$.actor_kind", "human")
+        moment = self._value(
+            """SELECT json_extract(doc, '$.created_at') AS moment FROM activities
+            WHERE moment < ? OR json_extract(doc, ?) = ? ORDER BY revision DESC LIMIT 1""",
+            since,
+            path,
+            value,
+        )
+        return moment if moment and moment >= since else None
 
     def after(self, revision: int, limit: int, *, task_id: str | None = None, newest_first: bool = False) -> list[Json]:
         condition, values = where({"revision > ?": revision, "task_id = ?": task_id})

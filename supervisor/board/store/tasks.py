@@ -59,6 +59,35 @@ class Tasks(Table):
     def reviews(self, task: Task) -> list[Task]:
         return [card for card in self._select("review_of_id = ?", task.id) if card.review_round == task.delivery_round]
 
+    def reviews_of_delivered(self) -> list[Task]:
+        return self._select("review_of_id IN (SELECT id FROM tasks WHERE status = 'in_review')")
+
+    def with_status(self, statuses: Sequence[str]) -> list[Task]:
+        return self._select("status IN (SELECT value FROM json_each(?))", encode(statuses))
+
+    def commented(self, kinds: Sequence[str], only: Task | None) -> list[Task]:
+        """Cards with a comment of one of these kinds. Of the finished ones, only those with a defect."""
+        condition, values = where(
+            {"kind IN (SELECT value FROM json_each(?))": encode(kinds), "task_id = ?": only and only.id}
+        )
+        return self._select(
+            f"""id IN (SELECT task_id FROM comments WHERE {condition}) AND (status NOT IN ('done', 'canceled')
+            OR EXISTS (SELECT 1 FROM comments WHERE task_id = tasks.id AND comments.kind = 'defect'))""",
+            *values,
+        )
+
+    def named_by_bugs(self) -> set[str]:
+        """The ids and identifiers that cards labelled ``bug`` are linked to, or give as their target or source."""
+        rows = self._db.execute(
+            f"""WITH bugs AS (SELECT id, doc FROM tasks WHERE instr(doc, '"bug"') AND {_HAS_LABEL})
+            SELECT json_extract(doc, '$.meta.target') FROM bugs
+            UNION SELECT json_extract(doc, '$.source_path') FROM bugs
+            UNION SELECT target FROM relations WHERE source IN (SELECT id FROM bugs)
+            UNION SELECT source FROM relations WHERE target IN (SELECT id FROM bugs)""",
+            ("bug",),
+        )
+        return {ref for (ref,) in rows}
+
     def predecessors(self, task: Task) -> list[Task]:
         return self._select("id IN (SELECT source FROM relations WHERE target = ? AND type = 'blocks')", task.id)
 

@@ -13,7 +13,8 @@ import anyio
 
 from loopstate.files import PRIVATE_FILE, PRIVATE_FOLDER
 from loopstate.locks import is_locked
-from supervisor.foundation.config import Config
+from supervisor.foundation.config import Config, kind_file
+from supervisor.foundation.sla import SLA_HOURS_KEY, SLA_KEYS
 from supervisor.foundation.text import tail
 from supervisor.foundation.transport import board_url
 from supervisor.foundation.transport.embedded import EXIT_ALREADY_RUNNING, BoardFiles
@@ -72,8 +73,10 @@ async def start_embedded(config: Config) -> Pointer:
     files, listen = config.board_files, listen_address(config)
     argv = [sys.executable, "-I", "-m", "supervisor.board", str(files.data_dir), listen.host, str(listen.port)]
     argv += [str(config.user_pointer), *(["--any-port"] if listen.any_port else [])]
+    argv += [f"--shared-file={config.shared_file}", f"--kind-file={kind_file(config.root, config.primary_kind)}"]
     # It lives long, so it gets none of the user's other secrets.
-    env = {name: config.environ[name] for name in ("HOME", "PATH", "LANG", "LC_ALL", "TZ") if name in config.environ}
+    passed = ("HOME", "PATH", "LANG", "LC_ALL", "TZ", SLA_HOURS_KEY, *SLA_KEYS)
+    env = {name: config.environ[name] for name in passed if name in config.environ}
     if token := configured_token(config):
         env["TASKD_TOKEN"] = token
     return await _start(argv, env, files.log, lambda: running_embedded(files))
