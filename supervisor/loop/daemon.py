@@ -34,6 +34,7 @@ from supervisor.loop.heartbeats import beat, send_heartbeats
 from supervisor.loop.link import keep_linked
 from supervisor.loop.machine import Reloader, watch_machine
 from supervisor.loop.notifier import run_notifier
+from supervisor.loop.patrol import run_patrol
 from supervisor.loop.pool import Pool
 from supervisor.loop.tick import Pass, tick
 from supervisor.loop.trouble import Trouble
@@ -80,6 +81,7 @@ async def supervise(config: Config, hooks: Hooks, *, until_idle: bool = False) -
                 upkeep.refresh_briefs,
                 run_collector,
                 run_notifier,
+                run_patrol,
             ):
                 tasks.start_soon(chore, context)
             tasks.start_soon(watch_machine, context, reloader)
