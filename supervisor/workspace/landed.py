@@ -75,8 +75,8 @@ async def _edits(root: Path, start: str, end: str, paths: list[str]) -> set[tupl
     for section in f"\n{patch}".split("\ndiff --git ")[1:]:
         header, *hunks = section.split("\n@@ -")
         file, *facts = header.split("\n")
-        # Where no lines are shown, as for a binary file, only the object's name says what it became.
-        kinds = ("new ", "deleted ", "index ") if "\nBinary files " in header else ("new ", "deleted ")
+        # Where no lines are shown, as for a binary or empty file, only the object's name says what it became.
+        kinds = ("new ", "deleted ") if hunks else ("new ", "deleted ", "index ")
         edits |= {(file, fact) for fact in facts if fact.startswith(kinds)}
         for hunk in hunks:
             place, *lines = hunk.split("\n")

@@ -20,7 +20,7 @@ class Conflict(WorkspaceError):
         super().__init__(
             f"The work conflicts with {onto[:12]} in {listed(paths)}. Merge that commit and resolve the conflicts."
             if paths
-            else f"Uncommitted work is in the way of {onto[:12]}. Commit it on the card's branch, and merge that commit."
+            else f"Uncommitted work is in the way of {onto[:12]}. Commit it on the card's branch, then merge that."
         )
 
 

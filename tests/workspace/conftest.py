@@ -3,7 +3,7 @@ import subprocess
 import pytest
 
 from supervisor.workspace.worktree import Worktree, create
-from tests.support.repositories import git, make_repository
+from tests.support.repositories import commit_files, git, make_repository
 
 
 @pytest.fixture
@@ -59,3 +59,25 @@ def program(home):
         return path
 
     return write
+
+
+@pytest.fixture
+def card(root):
+    """Makes a card with a commit for each set of files, and returns its worktree, start and tip."""
+
+    async def make(name, *commits, after=()):
+        worktree = Worktree(root, name)
+        start = await create(worktree, "main", after, env={})
+        return worktree, start, [commit_files(worktree.path, files, f"Work on {name}") for files in commits][-1]
+
+    return make
+
+
+@pytest.fixture
+def squash(root):
+    def merge(tip):
+        git(root, "merge", "--squash", tip)
+        git(root, "commit", "--message", "Squash")
+        return git(root, "rev-parse", "HEAD")
+
+    return merge

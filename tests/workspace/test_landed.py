@@ -1,0 +1,53 @@
+import pytest
+
+from supervisor.workspace import landed
+from supervisor.workspace.landed import is_landed
+from tests.support.repositories import commit_files, git
+
+pytestmark = pytest.mark.anyio
+
+
+def text(**changed):
+    return {"text": "".join(f"{changed.get(line, line)}\n" for line in "abcdefgh")}
+
+
+@pytest.mark.parametrize("how", ["merge", "squash", "rebase"])
+async def test_a_merge_by_the_user_is_seen_even_after_the_lines_changed_again(root, card, squash, how, monkeypatch):
+    monkeypatch.setattr(landed, "COMMITS_AT_EACH_END", 3)
+    commit_files(root, text())
+    _, start, tip = await card("A", text(b="draft"), {**text(b="card"), "new é": "", "image": "\0one"})
+    commit_files(root, text(d="user"))
+    assert not await is_landed(root, start, tip, "main")
+    if how == "squash":
+        squash(tip)
+    else:
+        git(root, *(("merge", "--no-edit", tip) if how == "merge" else ("cherry-pick", f"{start}..{tip}")))
+    for number in range(5):
+        commit_files(root, text(b=number))
+    assert await is_landed(root, start, tip, "main")
+
+
+@pytest.mark.parametrize("part", [text(b="x", g="x"), text(b="x", f="y"), {"image": "\0two"}, {"empty": "full"}])
+async def test_work_that_is_only_partly_there_is_not_landed(root, card, part):
+    commit_files(root, {**text(), "image": "\0zero"})
+    work = {**text(b="x", f="x"), "image": "\0one", "empty": ""}
+    _, start, tip = await card("A", work)
+    commit_files(root, work | part)
+    assert not await is_landed(root, start, tip, "main")
+
+
+async def test_a_squash_of_a_whole_stack_lands_its_last_card(root, card, squash):
+    _, _, first = await card("A", {"a": "A"})
+    _, start, tip = await card("B", {"a": "B"}, after=[first])
+    squash(tip)
+    assert await is_landed(root, start, tip, "main")
+
+
+async def test_undoing_part_of_a_predecessor_is_not_landed_until_it_arrives(root, card, squash):
+    _, _, first = await card("A", {"a": "", "README.md": "spoilt"})
+    _, start, tip = await card("B", {"README.md": "# Sample\n"}, after=[first])
+    assert not await is_landed(root, start, tip, "main")
+    squash(first)
+    assert not await is_landed(root, start, tip, "main")
+    git(root, "cherry-pick", tip)
+    assert await is_landed(root, start, tip, "main")
