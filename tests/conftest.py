@@ -9,6 +9,7 @@ from tests.support.meerkat import Meerkat
 from tests.support.processes import end_processes_under
 from tests.support.repositories import make_repository
 from tests.support.stub_agent import install_stub
+from tests.support.taskd.server import Taskd
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
@@ -55,6 +56,15 @@ def meerkat(home):
     yield meerkat
     meerkat.end()
     assert "Traceback" not in meerkat.log()
+
+
+@pytest.fixture
+def taskd():
+    """A strict stand-in for TaskPanel's board. A request that its protocol lacks fails the test."""
+    taskd = Taskd()
+    yield taskd
+    taskd.end()
+    assert taskd.refused == []
 
 
 @pytest.fixture
