@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -28,6 +29,10 @@ class Alerts:
         self.db.execute("DELETE FROM alerts WHERE last_seen < ?", (now - REMEMBERED_SECONDS,))
         body = json.dumps(asdict(alert)) if to_send else None
         self.db.execute("INSERT OR IGNORE INTO alerts VALUES (?, ?, ?, ?)", (alert.key, now, now, body))
+
+    def touch(self, keys: Iterable[str], now: float) -> None:
+        """Remember causes that still hold."""
+        self.db.executemany("UPDATE alerts SET last_seen = ? WHERE key = ?", [(now, key) for key in keys])
 
     def unsent(self) -> list[Alert]:
         rows = self.db.execute("SELECT unsent FROM alerts WHERE unsent IS NOT NULL ORDER BY first_seen")

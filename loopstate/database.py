@@ -16,16 +16,19 @@ MIGRATIONS = (
         id TEXT PRIMARY KEY,
         identifier TEXT NOT NULL COLLATE NOCASE,
         is_active INTEGER NOT NULL,
+        is_delivered INTEGER NOT NULL,
         revoked TEXT,
         updated_at REAL NOT NULL,
         body TEXT NOT NULL
     );
     CREATE INDEX active_jobs ON jobs (id) WHERE is_active;
+    CREATE INDEX delivered_jobs ON jobs (id) WHERE is_delivered;
     CREATE INDEX jobs_by_identifier ON jobs (identifier);
 
     CREATE TABLE runs (
         id TEXT PRIMARY KEY,
         job_id TEXT NOT NULL,
+        subject TEXT,
         project TEXT NOT NULL,
         lane TEXT NOT NULL,
         phase TEXT NOT NULL,
@@ -47,6 +50,7 @@ MIGRATIONS = (
         read_offset INTEGER NOT NULL,
         reading TEXT
     );
+    CREATE INDEX runs_about ON runs (subject) WHERE subject IS NOT NULL;
     CREATE INDEX runs_of_job ON runs (job_id);
     CREATE INDEX agent_successes ON runs (outcome) WHERE reading IS NOT NULL;
     CREATE UNIQUE INDEX one_open_run_per_job ON runs (job_id) WHERE ended_at IS NULL;

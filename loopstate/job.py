@@ -1,13 +1,16 @@
 """A job: one card's way from claim to delivery, as the queue stores it."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
 
 class Lane(StrEnum):
     WORKER = "worker"
+    REVIEWER = "reviewer"
+    DIRECTOR = "director"  # answers an agent's question, or passes it on to a human
+    LANDING = "landing"  # merges an accepted card, and checks the result
     TRIAL = "trial"  # a project's set-up and checks, tried on its base
 
 
@@ -19,13 +22,23 @@ class Phase(StrEnum):
     WORK = "work"
     COMMIT = "commit"
     CHECK = "check"
+    LAND = "land"
     FINISHED = "finished"
 
 
 class Result(StrEnum):
     PASSED = "passed"
     FAILED = "failed"
+    ASKED = "asked"
     DROPPED = "dropped"  # the card is not ours, or no longer
+
+
+class Return(StrEnum):
+    """Why a delivered card leaves review."""
+
+    REWORK = "rework"
+    RESTACK = "restack"  # to be brought up to date, with no agent unless that conflicts
+    BLOCK = "block"
 
 
 @dataclass(frozen=True)
@@ -59,6 +72,17 @@ class Order:
     round: int = 1
     card_version: int = 0
     takes_over: bool = False  # the card is in progress under a claim that nobody serves
+    instructions: str = ""  # its role's
+    shim: str | None = None  # the folder of the `taskctl` that its role uses
+    # For a job that is about another card's work.
+    subject: str | None = None
+    work_start: str | None = None
+    work_tip: str | None = None
+    work_branch: str | None = None
+    work_report: str = ""
+    merge_ref: str | None = None
+    opens_pull_request: bool = False
+    accepted_by: str | None = None
 
 
 @dataclass(frozen=True)
@@ -72,6 +96,7 @@ class Tree:
     litter: tuple[str, ...] = ()  # what set-up left behind
     check_litter: tuple[str, ...] = ()  # what the checks did, unless the work has changed it since
     left_out: tuple[str, ...] = ()  # what the work wrote where git ignores it
+    stacked_on: tuple[str, ...] = ()  # predecessors' commits that were not in the base
     is_set_up: bool = False
     has_work: bool = False
     branch: str | None = None  # only where it is not lane/<name>, as in a worktree that we inherited
@@ -79,7 +104,7 @@ class Tree:
 
 @dataclass(frozen=True)
 class Job:
-    id: str  # the card's id, for a worker
+    id: str  # the card's id, for a worker or a reviewer
     lane: Lane
     order: Order
     phase: Phase
@@ -104,14 +129,51 @@ class Job:
     not_before: float = 0
     reason: str | None = None  # why it is parked, or why it failed
     result: Result | None = None
+    question: str | None = None
+    heard_until: str = ""  # the time of the last comment that its agent was given
+    # After delivery.
+    review: str | None = None  # "pending", "approved" or "no verdict"
+    accepted_by: str | None = None
+    sent_back: str | None = None
+    returned_for: Return = Return.REWORK
+    rejections: int = 0
+    is_closed: bool = False
+
+    @property
+    def card_id(self) -> str:
+        """The card whose budget it uses, and under which its runs are shown."""
+        return self.order.subject or self.id
+
+    @property
+    def has_card(self) -> bool:
+        """Whether it claims a card of its own on the board."""
+        return self.lane in (Lane.WORKER, Lane.REVIEWER)
+
+    @property
+    def is_delivered(self) -> bool:
+        return self.lane == Lane.WORKER and self.result == Result.PASSED and not self.is_closed
+
+    @property
+    def holds_only_ignored_work(self) -> bool:
+        """It committed nothing, so it counts as merged, and what it wrote where git ignores it may be all its work."""
+        return self.tree is not None and bool(self.tree.left_out) and self.tree.head in (None, self.tree.start)
 
     @property
     def is_active(self) -> bool:
         return self.phase != Phase.FINISHED
 
     @property
-    def holds_slot(self) -> bool:
+    def is_running(self) -> bool:
         return self.is_active and not self.is_parked
+
+    @property
+    def needs_slot(self) -> bool:
+        """A user waits for a landing, and an agent that holds a slot waits for the director."""
+        return self.lane not in (Lane.LANDING, Lane.DIRECTOR)
+
+    @property
+    def holds_slot(self) -> bool:
+        return self.is_running and self.needs_slot
 
     @property
     def agent_ahead(self) -> str | None:
@@ -119,8 +181,25 @@ class Job:
         is_before_work = self.phase in (Phase.CLAIM, Phase.PREPARE, Phase.SETUP) and (
             self.feedback or not self.work_is_done
         )
-        has_agent = self.lane != Lane.TRIAL and not self.order.script
+        has_agent = self.lane not in (Lane.TRIAL, Lane.LANDING) and not self.order.script
         return self.order.kind if has_agent and (self.phase == Phase.WORK or is_before_work) else None
+
+    def about(self, tip: str | None) -> Order:
+        """The start of an order for a job about this one's work."""
+        tree = self.tree
+        return replace(
+            self.order,
+            subject=self.id,
+            work_start=tree.start if tree else None,
+            work_tip=tip,
+            work_branch=(tree.branch or f"lane/{tree.name}") if tree else None,
+            work_report=self.summary,
+            script=None,
+            model=None,
+            predecessors=(),
+            instructions="",
+            shim=None,
+        )
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))
@@ -133,6 +212,7 @@ class Job:
             "order": order,
             "lane": Lane(fields["lane"]),
             "phase": Phase(fields["phase"]),
+            "returned_for": Return(fields["returned_for"]),
             "tree": fields["tree"] and Tree(**fields["tree"]),
             "result": fields["result"] and Result(fields["result"]),
         }

@@ -28,6 +28,7 @@ class Run:
     kind: str  # an agent's kind, or "script" for anything that sh runs
     command: str
     started_at: float
+    subject: str | None = None  # the card that a review or a landing is about
     ended_at: float | None = None
     outcome: Outcome = Outcome.RUNNING
     exit_code: int | None = None
@@ -88,6 +89,9 @@ class Ledger:
 
     def runs_of(self, job_id: str) -> list[Run]:
         return self._select("job_id = ? ORDER BY rowid", job_id)
+
+    def runs_of_card(self, card_id: str) -> list[Run]:
+        return self._select("job_id = ? OR subject = ? ORDER BY rowid", card_id, card_id)
 
     def _select(self, where: str, *values: object) -> list[Run]:
         return [

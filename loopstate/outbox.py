@@ -11,6 +11,7 @@ class Errand(StrEnum):
     SESSION = "session"
     COMMENT = "comment"
     DELIVER = "deliver"
+    ASK = "ask"
     BLOCK = "block"
 
 

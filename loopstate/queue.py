@@ -3,7 +3,8 @@
 import sqlite3
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from loopstate.job import Job
 
@@ -22,7 +23,9 @@ class Queue:
         return next(iter(self._select("id = ?", job_id)), None)
 
     def job_named(self, identifier: str) -> Job | None:
-        return next(iter(self._select("identifier = ? ORDER BY updated_at DESC", identifier)), None)
+        return next(
+            iter(self._select("identifier = ? AND id NOT GLOB '*:*' ORDER BY updated_at DESC", identifier)), None
+        )
 
     def active(self) -> list[Job]:
         return self._select("is_active")
@@ -34,9 +37,15 @@ class Queue:
         query = "SELECT id FROM jobs WHERE NOT is_active AND updated_at < ? AND json_extract(body, '$.tree.start') > ''"
         return [row["id"] for row in self.db.execute(query, (before,))]
 
-    def known_only_by_name(self) -> list[Job]:
-        """Finished jobs from a migration, where the old loop had not kept the card's id."""
-        return self._select("id = identifier AND NOT is_active")
+    def left_by_old_loop(self) -> list[Job]:
+        """Finished jobs from a migration that we have not yet matched with their cards."""
+        return self._select(
+            "NOT is_active AND NOT is_delivered AND json_extract(body, '$.order.title') = '' AND id NOT GLOB '*:*'"
+        )
+
+    def delivered(self, *, only_stacked: bool = False) -> list[Job]:
+        stacked = " AND json_array_length(body, '$.order.predecessors')" * only_stacked
+        return self._select(f"is_delivered{stacked}")
 
     def trials(self) -> list[Job]:
         return self._select("id GLOB 'trial:*' ORDER BY updated_at")
@@ -46,11 +55,20 @@ class Queue:
 
     def save(self, job: Job) -> None:
         self.db.execute(
-            """INSERT INTO jobs (id, identifier, is_active, updated_at, body) VALUES (?, ?, ?, ?, ?)
+            """INSERT INTO jobs (id, identifier, is_active, is_delivered, updated_at, body) VALUES (?, ?, ?, ?, ?, ?)
                ON CONFLICT (id) DO UPDATE SET is_active = excluded.is_active, updated_at = excluded.updated_at,
-                   body = excluded.body, revoked = CASE WHEN excluded.is_active THEN revoked END""",
-            (job.id, job.order.identifier, job.is_active, time.time(), job.to_json()),
+                   body = excluded.body, is_delivered = excluded.is_delivered,
+                   revoked = CASE WHEN excluded.is_active THEN revoked END""",
+            (job.id, job.order.identifier, job.is_active, job.is_delivered, time.time(), job.to_json()),
         )
+
+    def amend(self, job: Job, **fields: Any) -> Job | None:
+        """Change a job that no task drives, unless its card has been admitted again since ``job`` was read."""
+        now = self.job(job.id)
+        if now is None or now.is_running or (now.order.mark, now.phase) != (job.order.mark, job.phase):
+            return None
+        self.save(amended := replace(now, **fields))
+        return amended
 
     def forget(self, job_id: str) -> None:
         self.db.execute("DELETE FROM jobs WHERE id = ?", (job_id,))

@@ -6,7 +6,11 @@ from typing import Literal
 
 Grouping = Literal["project", "kind", "card"]
 
-_GROUPS = {"project": "project", "kind": "kind", "card": "(SELECT identifier FROM jobs WHERE id = job_id)"}
+_GROUPS = {
+    "project": "project",
+    "kind": "kind",
+    "card": "(SELECT identifier FROM jobs WHERE id = coalesce(subject, job_id))",
+}
 _TOTALS = """total(tokens), total(usd), total(tokens) FILTER (WHERE cost_usd IS NULL),
              total(usd) FILTER (WHERE is_estimate), total(usd) FILTER (WHERE is_notional)"""
 _BOOKED = "spending JOIN runs ON runs.id = run_id"
@@ -46,7 +50,11 @@ class Spending:
 
     def on_card(self, card_id: str) -> Spend:
         """All of its runs, in every lane and round."""
-        return Spend.of(*self.db.execute(f"SELECT {_TOTALS} FROM {_BOOKED} WHERE job_id = ?", (card_id,)).fetchone())
+        return Spend.of(
+            *self.db.execute(
+                f"SELECT {_TOTALS} FROM {_BOOKED} WHERE job_id = :card OR subject = :card", {"card": card_id}
+            ).fetchone()
+        )
 
     def by(self, grouping: Grouping, start: float, end: float) -> dict[str, Spend]:
         query = f"SELECT {_GROUPS[grouping]}, {_TOTALS} FROM {_BOOKED} WHERE minute >= ? AND minute < ? GROUP BY 1"

@@ -61,10 +61,13 @@ def _about(card: "Card") -> dict[str, str]:
 @click.command(cls=Command)
 @click.argument("title")
 @_card_options
+@click.option("--role", metavar="NAME", help="The role skill that does it. Default: the built-in worker.")
 @click.option("--after", metavar="CARD", multiple=True, help="Build on this card's checked work. Repeatable.")
 @click.option("--dir", "folder", metavar="DIR", type=Path, help="The repository or folder. Default: this one.")
 @click.option("--project", metavar="NAME", help="A project that is already known, in place of --dir.")
-async def add(after: tuple[str, ...], folder: Path | None, project: str | None, **fields: Any) -> None:
+async def add(
+    role: str | None, after: tuple[str, ...], folder: Path | None, project: str | None, **fields: Any
+) -> None:
     """Queue a card, and print its identifier.
 
     \b
@@ -75,7 +78,7 @@ async def add(after: tuple[str, ...], folder: Path | None, project: str | None, 
     from supervisor.cli.projects import describe_registration
     from supervisor.loop import control
     from supervisor.loop.budget import describe_limits
-    from supervisor.operations.cards import add_card, find_predecessors
+    from supervisor.operations.cards import add_card, assignee_for, find_predecessors
     from supervisor.operations.connection import connect
     from supervisor.operations.projects import project_for
     from supervisor.operations.waiting import NO_SUPERVISOR
@@ -88,13 +91,14 @@ async def add(after: tuple[str, ...], folder: Path | None, project: str | None, 
         folder = Path.cwd()
         if folder in (Path.home().resolve(), Path("/")) and not (folder / ".git").exists():
             raise UsageError(f"This would let an agent work in {folder}. Go to a repository, or say so with --dir.")
+    assignee = assignee_for(config, role)
     async with connect(config, bind=True) as board:
         predecessors = await find_predecessors(board, after)
         found = await project_for(config, board, folder, project)
         if found.is_new:
             remark(describe_registration(found))
             remark(f"Limits: {describe_limits(config.loop)}. To see or change them: meerkat config list")
-        card = await add_card(board, found.board_id, config.board.agent, draft, predecessors)
+        card = await add_card(board, found.board_id, assignee, draft, predecessors)
     result(_about(card), card.identifier)
     if found.is_new and not control.is_running(config.state):
         remark(NO_SUPERVISOR)

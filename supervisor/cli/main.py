@@ -9,7 +9,7 @@ import click
 
 from loopstate.errors import StateError
 from supervisor import __version__
-from supervisor.cli import boards, cards, configuring, demo, looking, migrating, projects, running, services
+from supervisor.cli import boards, cards, configuring, deciding, demo, looking, migrating, projects, running, services
 from supervisor.cli.frame import Group, remark
 from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK, MeerkatError
 from units.service import ServiceError
@@ -31,6 +31,7 @@ def meerkat() -> None:
 
 for command in (
     *(cards.add, running.run, looking.status, looking.show, looking.logs, looking.diff, looking.spend, looking.wait),
+    *(deciding.accept, deciding.reject, deciding.answer),
     *(cards.edit, cards.cancel, cards.retry, running.tick, running.pause, running.resume, running.stop),
     *(projects.project, configuring.config, boards.board, services.service, migrating.migrate, demo.demo),
 ):

@@ -8,7 +8,7 @@ import click
 
 from supervisor.cli.frame import Group, load, remark, result
 from supervisor.foundation.errors import UsageError
-from supervisor.foundation.vocabulary import Json
+from supervisor.foundation.vocabulary import LANDINGS, Json
 
 if TYPE_CHECKING:
     from supervisor.foundation.projects import Project
@@ -30,6 +30,9 @@ def _entry_options(command: F) -> F:
             click.option("--copy", metavar="PATH", multiple=True, help="An untracked file for worktrees. '' for none."),
             click.option("--base-ref", metavar="REF", help="What cards branch from."),
             click.option("--merge-ref", metavar="REF", help="The branch that accepted work belongs on."),
+            click.option(
+                "--land", type=click.Choice(LANDINGS), help="Merge accepted work here, or push it and use gh."
+            ),
         )
     ):
         command = option(command)
@@ -116,6 +119,7 @@ def _describe(entry: "Project") -> str:
     rows = [
         *([("fault", entry.fault)] if entry.fault else []),
         *([("base", entry.base_ref)] if entry.base_ref else []),
+        *([("land", "pull-request")] if entry.opens_pull_requests else []),
         *(("setup", command) for command in entry.setup or ["(none)"]),
         *(("verify", command) for command in entry.verify or ["(none, so cards are delivered unchecked)"]),
         ("copy", ", ".join(entry.copy) or "(none)"),
@@ -124,5 +128,8 @@ def _describe(entry: "Project") -> str:
 
 
 def _as_json(entry: "Project") -> Json:
-    fields = {key: getattr(entry, key) for key in ("base_ref", "merge_ref", "setup", "verify", "copy", "fault")}
+    fields = {
+        key: getattr(entry, key)
+        for key in ("base_ref", "merge_ref", "setup", "verify", "copy", "opens_pull_requests", "fault")
+    }
     return {"project": entry.name, "local_path": entry.path, **fields}

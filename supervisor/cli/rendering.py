@@ -57,7 +57,8 @@ def _state(card: Json) -> str:
     if card["status"] == Status.IN_PROGRESS and card["phase"]:
         return f"{card['status']} ({card['phase']})"
     if card["status"] == Status.IN_REVIEW and card["checked"] is not None:
-        return f"{card['status']} ({'checked' if card['checked'] else 'unchecked'})"
+        review = {"pending": ", being reviewed", None: ""}.get(card["review"], f", {card['review']}")
+        return f"{card['status']} ({'checked' if card['checked'] else 'unchecked'}{review})"
     return one_line(card["status"])
 
 
@@ -80,6 +81,7 @@ def render_card(card: Json) -> str:
         "Criteria": "\n".join(f"- {criterion}" for criterion in card["criteria"]),
         "Runs": "\n".join(table([_run_row(run) for run in runs])),
         "Report": card["report"] and str(card["report"].get("conclusion")),
+        "Review": card["verdict"],
         "Comments": "\n".join(f"{note['author']}: {note['body']}" for note in comments),
     }
     head = [f"{card['identifier']}  {one_line(card['title'], 1000)}", *table([row for row in facts.items() if row[1]])]
@@ -93,7 +95,7 @@ def _run_row(run: Json) -> tuple[str, ...]:
     labels = [word for word in ("estimate", "notional") if run[f"cost_is_{word}"]]
     cost = " ".join([f"${run['cost_usd']:.4f}", *(f"({word})" for word in labels)]) if run["cost_usd"] else "unpriced"
     return (
-        run["phase"],
+        run["phase"] if run["lane"] == "worker" else run["lane"],
         one_line(run["command"], 40),
         run["outcome"],
         "" if run["exit_code"] is None else f"exit {run['exit_code']}",

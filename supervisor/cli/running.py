@@ -55,17 +55,19 @@ async def tick(dry_run: bool) -> None:
     from supervisor.loop import control
     from supervisor.loop import tick as ticks
     from supervisor.loop.mirror import Mirror
+    from supervisor.loop.sites import installed_roles
     from supervisor.operations.connection import connect
 
     config, mirror = load(writes=not dry_run), Mirror(lookups_per_pass=None)
+    roles = installed_roles(config)
     is_real = not dry_run and control.is_running(config.state)
     with open_store(config.state, create=is_real) as store:
         async with connect(config) as board:
             loop_id = config.state.loop_id() if config.state.database.exists() else ""
             made = (
-                ticks.tick(config, store, board, mirror)
+                ticks.tick(config, store, board, mirror, roles)
                 if is_real
-                else ticks.look(config, store, board, mirror, loop_id)
+                else ticks.look(config, store, board, mirror, roles, loop_id)
             )
             plan = (await made).plan
     if is_real:

@@ -10,6 +10,8 @@ META_RUN = "run"
 META_VERIFY = "verify"
 META_KIND = "agent_kind"
 META_MODEL = "model"
+META_FILED = "meerkat_filed"  # on a review that records an acceptance, and that no agent does
+META_ASKED = "meerkat_asked"  # the mark under which the card asked; its answer belongs to that loop
 META_MARK = "meerkat_claim"
 
 
@@ -30,6 +32,8 @@ class Card:
     criteria: tuple[str, ...] = ()
     acceptance_mode: str = "auto"
     round: int = 1
+    review_of: str | None = None
+    review_round: int = 0
     version: int = 0
     created_at: str = ""
     heartbeat_at: str | None = None
@@ -56,6 +60,8 @@ class Card:
             criteria=strings(task.get("acceptance")),
             acceptance_mode=str(task.get("acceptance_mode") or "auto"),
             round=_integer(task, "delivery_round", 1),
+            review_of=task.get("review_of_id"),
+            review_round=_integer(task, "review_round", 0),
             version=_integer(task, "version", 0),
             created_at=str(task.get("created_at") or ""),
             heartbeat_at=task.get("heartbeat_at"),
@@ -84,9 +90,14 @@ class Card:
         return self._meta_text(META_MARK)
 
     @property
-    def queue_order(self) -> tuple[int, str, str]:
+    def is_filed_by_us(self) -> bool:
+        return META_FILED in self.meta
+
+    @property
+    def queue_order(self) -> tuple[bool, int, str, str]:
+        """Reviews go first, since finishing a card is worth more than beginning one."""
         rank = PRIORITIES.index(self.priority if self.priority in PRIORITIES else "medium")
-        return (-rank, self.created_at, self.identifier)
+        return (self.role != "review", -rank, self.created_at, self.identifier)
 
     def _meta_text(self, key: str) -> str | None:
         return "\n".join(strings(self.meta.get(key))) or None

@@ -9,7 +9,7 @@ from pathlib import Path
 from loopstate.files import rewrite_users_file
 from supervisor.foundation.errors import ConfigError
 from supervisor.foundation.userfile import read_users_file
-from supervisor.foundation.vocabulary import Json, strings
+from supervisor.foundation.vocabulary import LANDINGS, Json, strings
 
 FORMAT_VERSION = 1
 
@@ -23,6 +23,7 @@ class Project:
     setup: tuple[str, ...] = ()
     verify: tuple[str, ...] = ()
     copy: tuple[str, ...] = ()
+    opens_pull_requests: bool = False
     fault: str | None = None  # a bad entry holds its own cards, and no other project's
 
     def directory(self) -> Path:
@@ -102,6 +103,8 @@ def _project(file: Path, entry: Json) -> Project:
         if value is not None and not all(isinstance(item, str) and "\0" not in item for item in items):
             expected = "a string or a list of strings" if may_be_list else "a string"
             return Project(name, fault=f'{file}: "{key}" of project {name} must be {expected}. Correct it there.')
+    if entry.get("land") not in (None, *LANDINGS):
+        return Project(name, fault=f'{file}: "land" of project {name} must be {" or ".join(LANDINGS)}.')
     path = entry.get("run_dir") if entry.get("local_path") is None else entry["local_path"]
     return Project(
         name,
@@ -111,4 +114,5 @@ def _project(file: Path, entry: Json) -> Project:
         setup=strings(entry.get("setup")),
         verify=strings(entry.get("verify")),
         copy=strings(entry.get("copy")),
+        opens_pull_requests=entry.get("land") == "pull-request",
     )

@@ -23,6 +23,7 @@ CLAIM_KEEPING_STATUSES = frozenset({Status.IN_PROGRESS, Status.AWAITING, Status.
 PRIORITIES = ("low", "medium", "high", "urgent")  # lowest first
 ACCEPTANCE_MODES = ("off", "auto", "human")
 AGENT_KINDS = ("claude", "codex", "pi", "opencode")
+LANDINGS = ("merge", "pull-request")
 SCRIPT_KIND = "script"
 
 API_BASE = "/api/v1"

@@ -43,7 +43,12 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     add("--scheduler", choices=("auto", "systemd", "launchd", "cron", "none"), help="default: the last one, else auto")
     add("--prefix", metavar="HOME", help="use this folder as the home")
     add("-y", "--yes", "--non-interactive", action="store_true", help="do not ask before taking over")
-    add("--actor-kind", "--supervisor-actor-kinds", metavar="KIND", help="the primary kind: claude, codex or pi")
+    add(
+        "--actor-kind",
+        "--supervisor-actor-kinds",
+        metavar="KIND",
+        help="the primary kind: claude, codex, pi or opencode",
+    )
     add("--state-dir", metavar="DIR", help="the loop's state directory")
     add("--env-file", metavar="FILE", help="the shared settings file")
     add("--url", help="the board; saved as TASKD_URL")

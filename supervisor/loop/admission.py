@@ -4,14 +4,14 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 
-from loopstate.job import Job, Lane, Order, Phase, Recipe, Result
+from loopstate.job import Job, Lane, Order, Phase, Recipe, Result, Return
 from loopstate.queue import Wait
-from supervisor.agents.registry import KINDS
-from supervisor.foundation.card import Card
-from supervisor.foundation.vocabulary import SCRIPT_KIND, Status
+from supervisor.foundation.card import META_ASKED, Card
+from supervisor.foundation.vocabulary import Status
 from supervisor.loop.gate import Gate
 from supervisor.loop.policy import LONGEST_PAUSE
 from supervisor.loop.situation import Held, Plan, Site, Situation
+from supervisor.loop.staffing import staff_for
 
 
 def plan(situation: Situation) -> Plan:
@@ -24,6 +24,8 @@ def plan(situation: Situation) -> Plan:
         try:
             if isinstance(waiting, Card):
                 result.starts.append(_admit(situation, waiting, gate, result, busy))
+            elif _is_resting(waiting, situation.now) and waiting.lane == Lane.LANDING:
+                raise Held(waiting.reason or "")  # it waits for the user, and not for a time
             elif _is_resting(waiting, situation.now):
                 result.wake_at(waiting.not_before)
             else:
@@ -43,7 +45,7 @@ def _resume(situation: Situation, job: Job, gate: Gate) -> Job:
     if job.phase == Phase.INHERIT:
         raise Held(job.reason or "It is being taken over from TaskPanel's loop.")
     order = job.order
-    has_begun = job.knows_card or job.summary or situation.spent_on(job.id).tokens
+    has_begun = job.knows_card or job.summary or (job.lane == Lane.WORKER and situation.spent_on(job.id).tokens)
     if job.agent_ahead and not (order.is_pinned or has_begun):
         kind = _first_open(gate, order.project, [order.kind, *situation.installed_kinds])
         if kind != order.kind:
@@ -65,12 +67,19 @@ def _admit(situation: Situation, card: Card, gate: Gate, result: Plan, busy: set
     previous = situation.past_job(card.id)
     if previous and _is_resting(previous, situation.now):
         raise Held(previous.reason or "The board refused the last claim.")
-    kind = _first_open(gate, card.project, _kinds_for(situation, card, previous))
-    mark = f"{situation.loop_id}:{situation.nonce}"
-    order = order_for(card, site, kind=kind, actor=card.assignee or situation.worker, mark=mark)
-    job = _job_for(card, _stack(situation, card, order), previous)
+    reviewed = _reviewed(situation, card) if card.role == "review" else None
+    staff = staff_for(situation, card, previous, reviewed)
+    kind = _first_open(gate, card.project, staff.kinds)
+    order = order_for(card, site, kind=kind, actor=staff.name, mark=f"{situation.loop_id}:{situation.nonce}")
+    if reviewed:
+        job = Job(card.id, Lane.REVIEWER, _review_order(order, reviewed), Phase.CLAIM)
+    else:
+        job = _job_for(card, _stack(situation, card, order), previous)
+    if staff.role:
+        instructions, shim = staff.role.instructions(kind, job.lane), situation.shims.get(kind)
+        job = replace(job, order=replace(job.order, is_pinned=True, instructions=instructions, shim=shim))
     # A card that starts from checked commits never meets the base, and one of those may be its fix.
-    if job.order.needs_base and (trial := _trial_needed(situation, card, site)):
+    if not reviewed and job.order.needs_base and (trial := _trial_needed(situation, card, site)):
         # Tried at once even where the agent must wait, so that a broken base is known before the night.
         if trial.id not in busy:
             gate.let_in(trial, is_new=True)
@@ -79,6 +88,30 @@ def _admit(situation: Situation, card: Card, gate: Gate, result: Plan, busy: set
         raise Held(f"Project {card.project}'s set-up and checks are being tried on its base first.", is_passing=True)
     gate.let_in(job, is_new=True)
     return job
+
+
+def _reviewed(situation: Situation, card: Card) -> Job:
+    job = situation.past_job(card.review_of or "")
+    if not (job and job.is_delivered and job.order.round == card.review_round and job.tree and job.tree.head):
+        raise Held(
+            "It reviews work that is not here, so it is left to the supervisor that has the branch.", is_passing=True
+        )
+    return job
+
+
+def _review_order(own: Order, reviewed: Job) -> Order:
+    assert reviewed.tree
+    claim = {
+        name: getattr(own, name)
+        for name in ("identifier", "kind", "actor", "mark", "round", "card_version", "takes_over")
+    }
+    return replace(
+        reviewed.about(reviewed.tree.head),
+        **claim,
+        is_pinned=own.is_pinned,
+        criteria=(*reviewed.order.criteria, *own.criteria),
+        recipe=Recipe(verify=reviewed.order.recipe.verify[: reviewed.checks_passed]),
+    )
 
 
 def order_for(card: Card, site: Site, *, kind: str, actor: str, mark: str) -> Order:
@@ -105,14 +138,8 @@ def order_for(card: Card, site: Site, *, kind: str, actor: str, mark: str) -> Or
 
 
 def _check_is_for_us(situation: Situation, card: Card) -> None:
-    if card.role != "task":
-        raise Held(f"Meerkat does not run {card.role} cards.")
-    if card.assignee_is_human:
-        raise Held(f"It is assigned to {card.assignee}, a human.")
-    if card.assignee and card.assignee.casefold() != situation.worker.casefold():
-        raise Held(f"It is assigned to {card.assignee}, and this supervisor claims for {situation.worker}.")
-    if not card.assignee and not situation.settings.claim_unassigned:
-        raise Held(f"It has no assignee, and CLAIM_UNASSIGNED is off. Assign it to {situation.worker}.")
+    if card.role not in ("task", "review"):
+        raise Held(f"Meerkat does not run {card.role} cards.", is_passing=True)
     if not situation.settings.continue_:
         raise Held("CONTINUE is off, so no card starts. Run: meerkat config set CONTINUE yes")
     if (card.script or card.verify) and not situation.trusts_commands:
@@ -120,33 +147,12 @@ def _check_is_for_us(situation: Situation, card: Card) -> None:
             "It carries a shell command (meta.run or meta.verify) from a board that is not our embedded one. "
             "If you trust everyone who can write there: meerkat config set ALLOW_BOARD_COMMANDS yes"
         )
-    is_rework = card.round > 1 and card.status == Status.TODO
-    if is_rework and card.mark and not card.mark.startswith(f"{situation.loop_id}:"):
+    has_branch = card.status == Status.TODO and (card.round > 1 or card.meta.get(META_ASKED) == card.mark)
+    if has_branch and card.mark and not card.mark.startswith(f"{situation.loop_id}:"):
         raise Held(
             "Its branch is with the supervisor that had it before, so that one does the rework. "
             f"To start it afresh here: meerkat retry {card.identifier}"
         )
-
-
-def _kinds_for(situation: Situation, card: Card, previous: Job | None) -> Sequence[str]:
-    """Those that could do the card, first choice first. A model belongs to one kind, so it pins that."""
-    installed = situation.installed_kinds
-    if card.script:
-        return [SCRIPT_KIND]
-    if card.kind and card.kind not in KINDS:
-        raise Held(f"It asks for the agent {card.kind!r}. Choose one of {', '.join(KINDS)} with: meerkat edit --kind")
-    if card.kind and card.kind not in installed:
-        raise Held(f"Its agent, {card.kind}, is not installed or not on PATH. Run: {KINDS[card.kind].install_hint}")
-    if not installed:
-        raise Held(
-            f"No agent is installed: none of {', '.join(KINDS)} is on the supervisor's PATH. "
-            f"Install one, for example with: {next(iter(KINDS.values())).install_hint}"
-        )
-    if card.kind:
-        return [card.kind]
-    if previous and previous.conversation and previous.order.kind in installed:
-        return [previous.order.kind]
-    return installed[:1] if card.model else installed
 
 
 def _stack(situation: Situation, card: Card, order: Order) -> Order:
@@ -213,11 +219,18 @@ def _job_for(card: Card, order: Order, previous: Job | None) -> Job:
         return job
     # Rework is always a new round. In the same round, our delivery did not stay on the board.
     is_rework = previous.result == Result.PASSED and before.round != order.round
+    is_rework = is_rework and previous.returned_for != Return.RESTACK
+    conversation = previous.conversation if before.kind == order.kind else None
     is_done = previous.work_is_done and not is_rework and _task_of(before) == _task_of(order)
     return replace(
         job,
         tree=tree and replace(tree, is_set_up=tree.is_set_up and before.recipe.setup == order.recipe.setup),
-        conversation=previous.conversation if before.kind == order.kind else None,
+        conversation=conversation,
+        knows_card=bool(conversation)
+        and previous.knows_card
+        and (_task_of(before), before.recipe) == (_task_of(order), order.recipe),
+        heard_until=previous.heard_until,
+        rejections=0 if previous.returned_for == Return.BLOCK else previous.rejections,
         # The check that failed may itself have been the mistake.
         feedback=previous.feedback if before.recipe.verify == order.recipe.verify else None,
         summary=previous.summary,

@@ -7,7 +7,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from loopstate.job import Job, Phase
+from loopstate.job import Job, Lane, Phase
 from supervisor.foundation.brief import write_brief
 from supervisor.foundation.card import META_MARK, Card
 from supervisor.foundation.errors import MeerkatError
@@ -18,6 +18,7 @@ from supervisor.foundation.vocabulary import Status
 from supervisor.loop import policy
 from supervisor.loop.context import Context
 from supervisor.loop.ownership import why_not_ours
+from supervisor.loop.questions import with_news
 
 OUTAGE_PAUSE = 1.0
 REFUSAL_PAUSE = 30.0
@@ -26,9 +27,11 @@ _CHANGED = "The card changed before it was claimed."
 
 
 async def claim(context: Context, job: Job) -> policy.Decision:
-    order = job.order
+    order, heard = job.order, job
     try:
         card = await _take(context.board, job)
+        if job.lane == Lane.WORKER and (job.conversation or job.work_exit_code is not None or order.round > 1):
+            heard = with_news(job, await context.board.comments(job.id))
     except BoardUnavailable as outage:
         return policy.park(job, outage.message, time.time() + OUTAGE_PAUSE)
     except MeerkatError as error:
@@ -40,7 +43,7 @@ async def claim(context: Context, job: Job) -> policy.Decision:
         context.reread(job.id)
     if card is None or why_not_ours(card, mark=order.mark, actor=order.actor, round=order.round):
         return policy.drop(job, _CHANGED)
-    return policy.Decision(replace(job, phase=Phase.PREPARE, claim_version=card.version))
+    return policy.Decision(replace(heard, phase=Phase.PREPARE, claim_version=card.version))
 
 
 async def _take(board: BoardClient, job: Job) -> Card | None:

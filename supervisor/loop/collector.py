@@ -7,7 +7,7 @@ from contextlib import suppress
 import anyio
 import structlog
 
-from loopstate.job import Job
+from loopstate.job import Job, Lane
 from loopstate.locks import is_locked
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.projects import read_projects
@@ -66,8 +66,7 @@ async def _collect_tree(context: Context, job: Job) -> None:
     target = await repository.base_commit(root, project.merge_ref or project.base_ref)
     if not await repository.is_ancestor(root, worktree.ref, target):
         return
-    # A card that committed nothing counts as merged, and what it wrote where git ignores it may be all of its work.
-    if job.tree.left_out and await repository.find_commit(root, worktree.ref) == job.tree.start:
+    if job.holds_only_ignored_work or job.lane != Lane.WORKER:
         return
     if await worktrees.remove(worktree, env=await git_variables(context, job)):
         context.config.state.card_lock(job.id).with_suffix(".ignore").unlink(missing_ok=True)

@@ -16,6 +16,7 @@ from supervisor.keeper import handle
 from supervisor.loop import budget, holding
 from supervisor.loop.context import Context
 from supervisor.loop.limits import Limits, describe_hold
+from supervisor.loop.questions import question_alert
 
 log = structlog.get_logger()
 
@@ -25,7 +26,7 @@ def enforce_caps(context: Context) -> None:
     runs = [run for run in context.store.ledger.open_runs() if run.kind in KINDS]
     limits = Limits.of(context.config.loop, context.store)
     for run in runs:
-        if budget.reached([*limits.day_caps, *limits.card_caps(run.job_id)]):
+        if budget.reached([*limits.day_caps, *limits.card_caps(run.subject or run.job_id)]):
             handle.stop(context.config.state.run_folder(run.id), handle.Stop.BUDGET)
 
 
@@ -41,13 +42,13 @@ def after_spending(context: Context, job: Job, run: Run) -> None:
 
 def _budget_alerts(limits: Limits, job: Job, run: Run) -> Iterator[Alert]:
     card, today = job.order.identifier, limits.day[0]
-    card_caps = limits.card_caps(job.id)
-    for subject, period, caps in ((card, job.id, card_caps), ("The day", today, limits.day_caps)):
+    card_caps = limits.card_caps(job.card_id)
+    for subject, period, caps in ((card, job.card_id, card_caps), ("The day", today, limits.day_caps)):
         for cap in caps:
             if cap.used >= budget.WARNING_SHARE * cap.limit:
                 state = "has reached its budget" if cap.is_reached else "is near its budget"
                 key = f"budget:{period}:{cap.key}:{cap.limit}:{cap.is_reached}"
-                yield Alert(key, "budget", f"{subject} {state}: {cap}.", card if period == job.id else None)
+                yield Alert(key, "budget", f"{subject} {state}: {cap}.", card if period == job.card_id else None)
     caps = [*card_caps, *limits.day_caps]
     if run.tokens and run.cost_usd is None and caps and all(cap.is_in_dollars for cap in caps):
         yield Alert(
@@ -81,10 +82,17 @@ def after_agent_run(context: Context, job: Job, run: Run, failure: Failure | Non
 def after_job(context: Context, job: Job) -> None:
     """Part of the change that stores the job's end."""
     holds, order = context.store.holds, job.order
+    context.has_ended_cards |= job.lane == Lane.WORKER and job.result != Result.DROPPED
     if job.lane == Lane.TRIAL and job.result == Result.FAILED:
         message = f"Project {order.project} already fails on its base, so its cards are held. {job.reason}"
         raise_alert(context, Alert(f"{job.id}:{order.base}", "hold", message), is_logged=True)
-    elif job.lane == Lane.WORKER and job.result == Result.PASSED:
+    elif job.lane == Lane.DIRECTOR and job.result != Result.PASSED:
+        raise_alert(context, question_alert(job, order.work_report, job.id))
+    elif job.lane != Lane.WORKER:
+        return
+    elif job.result == Result.ASKED:
+        raise_alert(context, question_alert(job, job.reason or "", f"{job.id}:{order.mark}"))
+    elif job.result == Result.PASSED:
         holds.forget_failures(order.project)
     elif job.result == Result.FAILED:
         message = f"{order.identifier} is blocked. {job.reason}"
@@ -108,5 +116,6 @@ def raise_alert(context: Context, alert: Alert, *, is_logged: bool = False) -> N
     if not context.store.alerts.has(alert.key):
         context.store.alerts.add(alert, time.time(), to_send=context.config.loop.notify is not None)
         context.notifier_bell.ring()
+        context.tick_bell.ring()  # not idle until the notifier has had its turn
         if not is_logged:
             log.warning(alert.message)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import anyio
 
 from loopstate.store import Store
+from supervisor.agents.roles import Roles
 from supervisor.foundation.config import Config
 from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.transport.errors import BoardUnavailable
@@ -50,6 +51,14 @@ class Context:
     is_collecting: bool = False
     is_notifying: bool = False
     is_patrolling: bool = False
+    is_in_workflow: bool = False
+    only_lands: bool = False  # `accept` stands in for the supervisor, and starts no agent
+    has_ended_cards: bool = False  # since the queue was last found empty
+    roles: Roles = field(default_factory=Roles)
+    changed_deliveries: set[str] = field(default_factory=set)
+    sweep_deliveries: bool = False
+    merges_seen: dict[str, tuple[tuple[str, ...], tuple[bool, bool]]] = field(default_factory=dict)
+    workflow_bell: Bell = field(default_factory=Bell)
     lease: Lease = field(init=False)
     tree_lock: anyio.Lock = field(default_factory=anyio.Lock)
     heartbeat_bell: Bell = field(default_factory=Bell)
@@ -61,6 +70,18 @@ class Context:
 
     def __post_init__(self) -> None:
         self.lease = Lease.read(self.config.state.lease)
+
+    @property
+    def has_workflow_ahead(self) -> bool:
+        return self.sweep_deliveries or bool(self.changed_deliveries)
+
+    def reconsider(self, job_id: str | None = None) -> None:
+        """Have the workflow look at the delivered card that this job is about, or at all of them."""
+        if job_id:
+            self.changed_deliveries.add(job_id)
+        else:
+            self.sweep_deliveries = True
+        self.workflow_bell.ring()
 
     @property
     def is_cut_off(self) -> bool:

@@ -3,12 +3,13 @@
 import structlog
 
 from loopstate.outbox import Errand, Intent, Letter
-from supervisor.foundation.card import Card
+from supervisor.foundation.card import META_ASKED, Card
 from supervisor.foundation.transport.actor import AUTOMATION, Actor
 from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.transport.errors import BoardError
 from supervisor.foundation.vocabulary import Status
 from supervisor.loop.context import Context
+from supervisor.loop.intents import FOR_PEOPLE
 from supervisor.loop.ownership import why_not_ours
 from supervisor.loop.trouble import Trouble
 
@@ -16,9 +17,10 @@ log = structlog.get_logger()
 
 
 def is_still_wanted(intent: Intent, card: Card | None) -> bool:
-    """A card that has left ``in_progress`` either has our result already, or no longer wants it."""
+    """A card that has left ``in_progress`` has our result already, or no longer wants it, or its agent delivered it."""
     is_ours = why_not_ours(card, mark=intent.mark, actor=intent.actor, round=intent.round) is None
-    return is_ours and card is not None and card.status == Status.IN_PROGRESS
+    statuses = (Status.IN_PROGRESS,) if intent.errand == Errand.ASK else (Status.IN_PROGRESS, Status.IN_REVIEW)
+    return is_ours and card is not None and card.status in statuses
 
 
 async def run_courier(context: Context) -> None:
@@ -42,6 +44,7 @@ async def _carry(context: Context) -> None:
                 context.store.outbox.remove(letter)
             if letter.intent.errand != Errand.SESSION:
                 context.reread(card_id)
+            context.reconsider(card_id)
             context.tick_bell.ring()
             continue
         parked.add(card_id)
@@ -61,7 +64,7 @@ async def _deliver(board: BoardClient, letter: Letter) -> str | None:
             # Every heartbeat raises the version, so a conflict only means that the card must be read again.
             if error.code == "VERSION_CONFLICT":
                 continue
-            if letter.intent.errand in (Errand.DELIVER, Errand.BLOCK):
+            if letter.intent.errand in (Errand.DELIVER, Errand.BLOCK, Errand.ASK):
                 return error.render()
             log.warning("the board refused a note", card=letter.intent.card_id, cause=error.render())
             return None
@@ -77,12 +80,24 @@ async def _send(board: BoardClient, letter: Letter) -> str | None:
         return None
     if letter.refusal:
         return letter.refusal
-    actor = Actor(intent.actor_kind, intent.actor)
-    if intent.errand == Errand.DELIVER:
-        await board.deliver(card, intent.content, actor)
+    actor, content = Actor(intent.actor_kind, intent.actor), intent.content
+    if intent.errand == Errand.DELIVER and card.status == Status.IN_PROGRESS:
+        await board.deliver(card, content, actor)
+    elif intent.errand == Errand.DELIVER:
+        # A round has one report. If that is the agent's own, what we observed is added beside it.
+        if not any(
+            str(report.get("conclusion")).strip() == content["conclusion"].strip()
+            for report in await board.reports(card.id)
+        ):
+            await board.comment_once(card.id, content["conclusion"], f"{FOR_PEOPLE}:checked:{intent.mark}", actor=actor)
     elif intent.errand == Errand.BLOCK:
-        await board.move(card, Status.BLOCKED, actor, **intent.content)
-    # A comment has no idempotency key, so ours carry one among their references.
-    elif not any(intent.content["key"] in (comment.get("refs") or ()) for comment in await board.comments(card.id)):
-        await board.comment(card.id, intent.content["body"], refs=[intent.content["key"]], actor=actor)
+        await board.move(card, Status.BLOCKED, actor, **content)
+    elif intent.errand == Errand.ASK:
+        card = await board.update(card.id, {"meta": {META_ASKED: intent.mark}, "if_version": card.version}, actor)
+        await board.move(card, Status.AWAITING, actor, **content)
+    else:
+        author = Actor(actor.kind, content.get("author", actor.name))
+        await board.comment_once(
+            card.id, content["body"], content["key"], kind=content.get("kind", "note"), actor=author
+        )
     return None

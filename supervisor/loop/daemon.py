@@ -16,18 +16,22 @@ import structlog
 from filelock import Timeout
 
 from loopstate import fifo
+from loopstate.alerts import Alert
 from loopstate.database import verify
 from loopstate.locks import file_lock
 from loopstate.paths import StateDir
 from loopstate.published import Publisher, pool_pid
 from loopstate.store import open_store
 from supervisor import __version__
+from supervisor.agents.role_catalog import publish_roles
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
+from supervisor.foundation.text import count
 from supervisor.foundation.transport.errors import BoardError, BoardUnavailable
 from supervisor.loop import control, inheritance, upkeep
 from supervisor.loop.budget import describe_limits
 from supervisor.loop.collector import run_collector
+from supervisor.loop.consequences import raise_alert
 from supervisor.loop.context import Bell, Context
 from supervisor.loop.courier import run_courier
 from supervisor.loop.heartbeats import beat, send_heartbeats
@@ -36,9 +40,11 @@ from supervisor.loop.machine import Reloader, watch_machine
 from supervisor.loop.notifier import run_notifier
 from supervisor.loop.patrol import run_patrol
 from supervisor.loop.pool import Pool
+from supervisor.loop.sites import installed_roles
 from supervisor.loop.tick import Pass, tick
 from supervisor.loop.trouble import Trouble
 from supervisor.loop.watchdog import Watchdog
+from supervisor.loop.workflow import run_workflow
 
 log = structlog.get_logger()
 
@@ -58,7 +64,7 @@ class Hooks:
     loaded_old_units: Callable[[], Sequence[str]] | None = None
 
 
-async def supervise(config: Config, hooks: Hooks, *, until_idle: bool = False) -> None:
+async def supervise(config: Config, hooks: Hooks, *, until_idle: bool = False, only_lands: bool = False) -> None:
     with (
         # First, since whoever sees that we are running may signal us at once.
         anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals,
@@ -68,7 +74,7 @@ async def supervise(config: Config, hooks: Hooks, *, until_idle: bool = False) -
         verify(store.db)
         config.state.loop_id()
         log.info("supervisor started", version=__version__, pid=os.getpid(), limits=describe_limits(config.loop))
-        context = Context(config, store)
+        context = Context(config, store, only_lands=only_lands)
         reloader = Reloader(context, hooks.reload)
         async with anyio.create_task_group() as tasks:
             daemon = _Daemon(context, Pool(context, tasks), reloader, until_idle)
@@ -81,6 +87,7 @@ async def supervise(config: Config, hooks: Hooks, *, until_idle: bool = False) -
                 upkeep.refresh_briefs,
                 run_collector,
                 run_notifier,
+                run_workflow,
                 run_patrol,
             ):
                 tasks.start_soon(chore, context)
@@ -140,6 +147,7 @@ class _Daemon:
     until_idle: bool
     failure: MeerkatError | None = None
     has_reconciled: bool = False
+    roles_seen_at: float | None = None
     old_loop_bell: Bell = field(default_factory=Bell)
 
     async def run(self) -> None:
@@ -162,6 +170,7 @@ class _Daemon:
                 if context.client and not context.is_stopping:
                     result, reached_at = await self._pass(), anyio.current_time()
                     self.pool.reconcile()
+                    self._announce_empty_queue(result)
                     if self.until_idle and self._is_idle(result):
                         return
                     timeout = self._until_next_pass(result, listed_at)
@@ -174,6 +183,7 @@ class _Daemon:
         context = self.context
         context.pass_began_at = anyio.current_time()
         try:
+            self._look_for_roles()
             if not self.has_reconciled:
                 with suppress(BoardError):  # session rows only inform
                     await inheritance.close_stale_sessions(context)
@@ -183,7 +193,14 @@ class _Daemon:
             if context.lease.has_lapsed(context.config.loop.cut_off_timeout):
                 await beat(context)
             await inheritance.take_up_inherited(context)
-            result = await tick(context.config, context.store, context.board, context.mirror)
+            result = await tick(
+                context.config,
+                context.store,
+                context.board,
+                context.mirror,
+                context.roles,
+                only_lands=context.only_lands,
+            )
         finally:
             context.pass_began_at = None
         log.debug("made a pass", starts=len(result.plan.starts), waits=len(result.plan.waits))
@@ -191,6 +208,29 @@ class _Daemon:
             context.publish_bell.ring()
         context.last_tick_at, context.next_due = time.time(), result.plan.next_due
         return result
+
+    def _look_for_roles(self) -> None:
+        context, config = self.context, self.context.config
+        if self.roles_seen_at is not None and anyio.current_time() - self.roles_seen_at < HELD_INTERVAL:
+            return
+        before, context.roles, self.roles_seen_at = context.roles, installed_roles(config), anyio.current_time()
+        for warning in set(context.roles.warnings) - set(before.warnings):
+            log.warning(warning)
+        with suppress(OSError):  # tried again at the next look
+            publish_roles(config.root / "roles.json", context.roles, config.primary_kind, time.time())
+
+    def _announce_empty_queue(self, result: Pass) -> None:
+        context = self.context
+        if (
+            context.has_ended_cards
+            and self._is_idle(result)
+            and not (result.plan.waits or context.store.queue.active())
+        ):
+            context.has_ended_cards = False
+            delivered = count(len(context.store.queue.delivered()), "card")
+            with context.store.change():
+                alert = Alert(f"idle:{time.time()}", "idle", f"The queue is empty. Awaiting review: {delivered}.")
+                raise_alert(context, alert, is_logged=True)
 
     def _until_next_pass(self, result: Pass, listed_at: float) -> float:
         plan = result.plan
@@ -207,6 +247,7 @@ class _Daemon:
         is_due_soon = result.plan.next_due is not None and result.plan.next_due - time.time() < IDLE_HORIZON
         context = self.context
         has_chores = context.is_collecting or context.is_notifying or context.is_patrolling
+        has_chores = has_chores or context.is_in_workflow or context.has_workflow_ahead
         has_news = context.tick_bell.is_rung or not result.is_complete
         return not (context.driving or self._has_mail() or is_due_soon or has_chores or has_news)
 
@@ -222,6 +263,7 @@ class _Daemon:
         elif word == control.WAKE:
             self.reloader.reload()
             self.old_loop_bell.ring()
+            self.context.reconsider()
         self.context.tick_bell.ring()
 
     async def obey_commands(self, commands: int) -> None:

@@ -6,6 +6,7 @@ from loopstate.job import Job, Phase
 from supervisor.agents.registry import KINDS
 from supervisor.foundation.brief import card_file, task_dir_name
 from supervisor.foundation.config import Config
+from supervisor.foundation.settings import PREFIX
 from supervisor.loop.ports import PORTS_PER_JOB
 from supervisor.loop.workplace import working_directory
 
@@ -42,7 +43,7 @@ def run_environment(config: Config, job: Job) -> dict[str, str]:
     if env.get("SHELL", "").endswith(("nologin", "false")):
         env["SHELL"] = "/bin/sh"
     # Private dependencies and commit signing need the user's SSH keys. An agent would be able to push with them.
-    if job.phase in (Phase.SETUP, Phase.COMMIT) and "SSH_AUTH_SOCK" in config.environ:
+    if job.phase in (Phase.SETUP, Phase.COMMIT, Phase.LAND) and "SSH_AUTH_SOCK" in config.environ:
         env["SSH_AUTH_SOCK"] = config.environ["SSH_AUTH_SOCK"]
     order = job.order
     env |= {
@@ -54,6 +55,15 @@ def run_environment(config: Config, job: Job) -> dict[str, str]:
     }
     if job.phase == Phase.WORK and order.kind in KINDS:
         env |= KINDS[order.kind].env
+    if job.phase == Phase.WORK and order.shim:
+        env["PATH"] = os.pathsep.join([order.shim, env["PATH"]])
+        env |= {
+            "TASKCTL_AGENT": order.actor,
+            "TASKCTL_ACTOR_KIND": order.kind,
+            f"{PREFIX}ENV_FILE": str(config.shared_file),
+        }
+        env |= {"TASKCTL_SESSION_ID": job.conversation} if job.conversation else {}
+        env |= {"TASKD_URL": config.board.url} if config.board.url else {}
     env |= config.kinds.get(order.kind, config.kinds[config.primary_kind]).named_variables()
     if job.first_port:
         ports = range(job.first_port, job.first_port + PORTS_PER_JOB)

@@ -16,8 +16,11 @@ class Gate:
         active = situation.active
         self.slots = sum(job.holds_slot for job in active)
         # A parked card keeps a plain folder, where its half-done work lies in the open.
-        self.by_folder = Counter(job.order.folder for job in active if job.holds_slot or not job.order.repository)
-        self.by_kind = Counter(job.agent_ahead for job in active if job.holds_slot and job.agent_ahead)
+        self.by_folder = Counter(
+            job.order.folder for job in active if job.holds_slot or (job.needs_slot and not job.order.repository)
+        )
+        self.landing_in = {job.order.repository for job in active if job.lane == Lane.LANDING and job.is_running}
+        self.by_kind = Counter(job.agent_ahead for job in active if job.is_running and job.agent_ahead)
         self.for_review = situation.awaiting_review + sum(job.lane == Lane.WORKER for job in active)
 
     def check_holds(self, project: str, kind: str | None) -> None:
@@ -37,6 +40,8 @@ class Gate:
 
     def let_in(self, job: Job, *, is_new: bool) -> None:
         situation, limit = self.situation, self.situation.settings.review_limit
+        if job.lane == Lane.LANDING:
+            return self._let_land(job)
         self.check_holds(job.order.project, job.agent_ahead)
         if job.agent_ahead:
             self._check_budgets(job)
@@ -45,14 +50,23 @@ class Gate:
             raise Held(reason, is_passing=True)
         if situation.settings.max_concurrency == 0:
             raise Held("MAX_CONCURRENCY is 0. Raise it: meerkat config set MAX_CONCURRENCY 3")
-        self._take_slot(job.order, has_folder=not (is_new or job.order.repository))
+        if job.needs_slot:
+            self._take_slot(job.order, has_folder=not (is_new or job.order.repository))
         self.for_review += is_new and job.lane == Lane.WORKER
         if job.agent_ahead:
             self.by_kind[job.agent_ahead] += 1
+        return None
+
+    def _let_land(self, job: Job) -> None:
+        if not job.order.accepted_by:  # a human's own word beats a pause
+            self.check_holds(job.order.project, None)
+        if job.order.repository and job.order.repository in self.landing_in:
+            raise Held("It lands after the card that is landing now.", is_passing=True)
+        self.landing_in.add(job.order.repository)
 
     def _check_budgets(self, job: Job) -> None:
         situation, settings = self.situation, self.situation.settings
-        if reason := budget.why_card_is_capped(settings, situation.spent_on(job.id)):
+        if reason := budget.why_card_is_capped(settings, situation.spent_on(job.card_id)):
             raise Held(reason, is_passing=True)
         caps = budget.day_caps(settings, situation.spent_today)
         if cap := budget.lacks_room(caps, situation.typical_run, self.by_kind.total() + 1):

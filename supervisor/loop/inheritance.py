@@ -12,17 +12,21 @@ import structlog
 from anyio.abc import TaskStatus
 
 from loopstate.holds import EVERYTHING, Hold
-from loopstate.job import Job, Phase
+from loopstate.job import Job, Phase, Result
 from loopstate.queue import Wait
 from supervisor.foundation.card import META_MARK, Card
+from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.transport.actor import Actor
 from supervisor.foundation.transport.errors import BoardError
 from supervisor.foundation.vocabulary import SCRIPT_KIND, Status
 from supervisor.loop import policy
 from supervisor.loop.admission import order_for
 from supervisor.loop.context import Bell, Context
-from supervisor.loop.sites import look_at_projects
+from supervisor.loop.sites import installed_shims, look_at_projects
+from supervisor.loop.situation import Site
 from supervisor.loop.trouble import Trouble
+from supervisor.loop.workplace import worktree_of
+from supervisor.workspace.repository import base_commit
 
 log = structlog.get_logger()
 
@@ -41,10 +45,20 @@ async def take_up_inherited(context: Context) -> None:
 
 
 async def identify_inherited(context: Context) -> None:
-    """A card that comes back for rework finds its branch by its id."""
-    for job in context.store.queue.known_only_by_name():
-        if (card := await context.board.card(job.id)) and not context.store.queue.job(card.id):
-            _replace(context, job, replace(job, id=card.id))
+    """A card that the old loop delivered is reviewed and landed from here, and rework finds its branch."""
+    for job in context.store.queue.left_by_old_loop():
+        card = await context.board.card(job.id)
+        site = (await look_at_projects(context.config, context.board, [card.project]))[card.project] if card else None
+        if not (card and isinstance(site, Site)) or (card.id != job.id and context.store.queue.job(card.id)):
+            continue
+        order = order_for(replace(card, meta={}), site, kind=job.order.kind, actor=job.order.actor, mark="")
+        known = replace(job, id=card.id, order=order)
+        if card.status == Status.IN_REVIEW and (worktree := worktree_of(known)) and job.tree:
+            with suppress(MeerkatError):
+                tree = replace(job.tree, head=await base_commit(worktree.root, worktree.ref))
+                known = replace(known, tree=tree, result=Result.PASSED)
+        _replace(context, job, known)
+        context.reconsider(known.id)
 
 
 def _replace(context: Context, old: Job, new: Job) -> None:
@@ -77,6 +91,9 @@ async def _take_up(context: Context, job: Job, card: Card | None) -> Job:
         return replace(job, reason=error.render())
     log.info("taken over from TaskPanel's loop", card=card.identifier)
     reason = "It was taken over from TaskPanel's loop, and waits for its turn."
+    if role := context.roles.find(actor, "worker"):
+        shim = installed_shims(context.config).get(order.kind)
+        order = replace(order, instructions=role.instructions(order.kind, "worker"), shim=shim)
     # The old loop chose this agent for the card's role.
     return replace(
         job, order=replace(order, is_pinned=True), phase=Phase.PREPARE, claim_version=marked.version, reason=reason

@@ -63,7 +63,7 @@ class Limits:
             is_on_trial = hold.cause == AGENT_TROUBLE and any(run.kind == kind for run in self.store.ledger.open_runs())
             if hold.is_in_force(self.now) or is_on_trial:
                 return describe_hold(hold, self.now)
-        return budget.why_card_is_capped(self.settings, self.store.spending.on_card(job.id))
+        return budget.why_card_is_capped(self.settings, self.store.spending.on_card(job.card_id))
 
 
 def describe_hold(hold: Hold, now: float) -> str:

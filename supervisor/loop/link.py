@@ -29,6 +29,7 @@ async def keep_linked(context: Context) -> None:
         context.publish_bell.ring()
         log.info("connected to the board", url=context.board.address.url)
         context.mirror.forget()
+        context.reconsider()
         context.heartbeat_bell.ring()
         context.tick_bell.ring()
 
@@ -36,6 +37,7 @@ async def keep_linked(context: Context) -> None:
         if event.card_id and context.mirror.note(event):
             context.stale_briefs.add(event.card_id)
             context.brief_bell.ring()
+            context.reconsider(event.card_id)
             if context.config.loop.event_continue:
                 context.tick_bell.ring()
 

@@ -1,6 +1,6 @@
 """Our copy of the cards that matter, kept current by rereading those that events name."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from supervisor.foundation.card import Card
@@ -60,10 +60,13 @@ class Mirror:
     def with_status(self, status: Status) -> list[Card]:
         return [card for card in self.cards.values() if card and card.status == status]
 
-    async def stale_among(self, board: BoardClient, cards: Sequence[Card], agent: str) -> list[Card]:
+    async def stale_among(self, board: BoardClient, cards: Sequence[Card], names: Collection[str]) -> list[Card]:
         """A heartbeat makes no event but raises the version, so a card counts only at the version that was judged."""
         if self.stale is None:
-            ids = await board.stale_claims(agent) if cards else set()
+            # Asked for each of our names that holds a card. Any of them also finds claims that are stale for all.
+            holding = {name for name in names for card in cards if name.casefold() == (card.holder or "").casefold()}
+            asked = sorted(holding) or ([min(names)] if cards else [])
+            ids = {card_id for name in asked for card_id in await board.stale_claims(name)}
             self.stale = {card.id: card.version for card in cards if card.id in ids}
         return [card for card in cards if self.stale.get(card.id) == card.version]
 

@@ -61,8 +61,7 @@ async def patrol(context: Context) -> None:
     if breaches:
         # Before any new alert, since adding one drops the keys that were last seen long ago.
         with store.change():
-            now = time.time()
-            store.db.executemany("UPDATE alerts SET last_seen = ? WHERE key = ?", [(now, key) for key in breaches])
+            store.alerts.touch(breaches, time.time())
     for card, found in news.items():
         still_open = found
         if card != WHOLE_BOARD:

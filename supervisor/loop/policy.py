@@ -7,15 +7,19 @@ claim → prepare → setup → work → commit → check → delivered
 from dataclasses import dataclass, replace
 
 from loopstate.job import Job, Lane, Phase, Result
-from loopstate.ledger import Outcome
+from loopstate.ledger import Outcome, Run
 from loopstate.outbox import Intent
 from supervisor.agents.events import Cause
 from supervisor.foundation.text import one_line, tail
 from supervisor.loop import intents
 from supervisor.loop.holding import HOLDING_CAUSES
 from supervisor.loop.outcome import FULL_DISK, Ended
+from supervisor.loop.prompt import VERDICT_RULE
+from supervisor.loop.verdicts import read_verdict
 
 MAX_ATTEMPTS = 3
+REVIEW_TRIES = 2
+LANDING_PAUSE = 60
 MAX_OUTAGES = 6
 MAX_INTERRUPTIONS = 10
 BACKOFF_FACTOR = 4
@@ -33,17 +37,21 @@ class Decision:
 
 def after_run(job: Job, ended: Ended, now: float, backoff: float) -> Decision:
     run = ended.run
-    if run.phase != Phase.WORK:
-        return _decide(job, ended, now, backoff)
-    job = _remember_work(job, ended)
-    decision = _decide(job, ended, now, backoff)
-    return replace(decision, intents=(intents.session(job, run), *decision.intents))
+    if run.phase == Phase.WORK:
+        job = remember_work(job, ended)
+    return with_session(_decide(job, ended, now, backoff), run)
+
+
+def with_session(decision: Decision, run: Run) -> Decision:
+    if run.phase != Phase.WORK or not decision.job.has_card:
+        return decision
+    return replace(decision, intents=(intents.session(decision.job, run), *decision.intents))
 
 
 def _decide(job: Job, ended: Ended, now: float, backoff: float) -> Decision:
     run = ended.run
     if run.outcome == Outcome.SUCCEEDED:
-        return Decision(_advance(job))
+        return _after_success(job, ended)
     what = f"{_name_of(job, ended)} {run.cause}".rstrip(".") + "."
     if run.outcome == Outcome.STOPPED:
         # The pause keeps a disk that stays full from being tried without a rest.
@@ -53,6 +61,10 @@ def _decide(job: Job, ended: Ended, now: float, backoff: float) -> Decision:
         if job.interruptions >= MAX_INTERRUPTIONS:
             return fail(job, f"{what} That has happened {job.interruptions} times.", ended.output)
         return park(job, f"{what} It goes on where it stopped.", now + backoff * (job.interruptions - 1))
+    if run.phase == Phase.LAND:
+        return park(job, _with_output(what, tail(ended.output, REASON_OUTPUT)), now + LANDING_PAUSE)
+    if job.lane == Lane.LANDING:
+        return fail_landing(job, f"With {job.order.merge_ref} merged in: {what}", ended.output)
     if run.phase == Phase.SETUP or job.lane == Lane.TRIAL:
         return fail(job, what, ended.output)
     if run.phase == Phase.WORK and not job.order.script:
@@ -65,12 +77,13 @@ def _name_of(job: Job, ended: Ended) -> str:
     names = {
         Phase.SETUP: f"The set-up `{command}`",
         Phase.COMMIT: "`git commit`",
+        Phase.LAND: "Opening the pull request",
         Phase.CHECK: f"The check `{command}`",
     }
     return names.get(ended.run.phase) or ("The script" if job.order.script else f"The agent ({job.order.kind})")
 
 
-def _remember_work(job: Job, ended: Ended) -> Job:
+def remember_work(job: Job, ended: Ended) -> Job:
     job = replace(job, work_exit_code=ended.run.exit_code)
     reading = ended.reading
     if reading is None:
@@ -81,6 +94,29 @@ def _remember_work(job: Job, ended: Ended) -> Job:
     if reading.finished or reading.final_text or reading.usage.tokens or reading.open_tools:
         job = replace(job, knows_card=True, feedback=None, summary=reading.final_text or job.summary)
     return job
+
+
+def _after_success(job: Job, ended: Ended) -> Decision:
+    if job.phase == Phase.LAND:
+        return succeed(replace(job, summary=ended.output.rpartition("\n")[2]))
+    if job.lane == Lane.REVIEWER:
+        return _after_review(job)
+    if job.lane == Lane.DIRECTOR:
+        _, has_answer, text = job.summary.partition("ANSWER:")
+        if has_answer and text.strip():
+            return replace(succeed(job), intents=(intents.answer(job, text.strip()),))
+        return fail(job, "The director passed the question on.")
+    if job.phase == Phase.WORK and job.question:
+        job = _finish(replace(job, question=None), Result.ASKED, job.question)
+        return Decision(job, (intents.question(job),))
+    return Decision(_advance(job))
+
+
+def _after_review(job: Job) -> Decision:
+    if verdict := read_verdict(job.summary):
+        return replace(succeed(job), intents=(intents.review(job, verdict),))
+    job = replace(job, attempts=job.attempts + 1, summary="", feedback=f"You gave no verdict. {VERDICT_RULE}")
+    return Decision(job) if job.attempts < REVIEW_TRIES else fail(job, "The reviewer gave no verdict.")
 
 
 def _advance(job: Job) -> Job:
@@ -98,8 +134,8 @@ def _advance(job: Job) -> Job:
 
 def after_setup(job: Job) -> Job:
     job = replace(job, tree=job.tree and replace(job.tree, is_set_up=True))
-    if job.lane == Lane.TRIAL:
-        return begin_checks(job)
+    if job.lane in (Lane.TRIAL, Lane.LANDING):
+        return replace(job, phase=Phase.CHECK, checks_passed=0)
     return replace(job, phase=Phase.COMMIT if job.work_is_done and not job.feedback else Phase.WORK)
 
 
@@ -145,8 +181,17 @@ def after_checks(job: Job, host: str, *, changed_by_checks: bool) -> Decision:
         return Decision(replace(job, phase=Phase.COMMIT, is_recheck=True))
     if changed_by_checks:
         job = with_notes(job, "The checks change tracked files each time. Their last changes are not committed.")
-    job = _finish(job, Result.PASSED, None)
-    return Decision(job, (intents.delivery(job, host),) if job.lane == Lane.WORKER else ())
+    job = succeed(job).job
+    return Decision(job, (intents.delivery(job, host),))
+
+
+def succeed(job: Job) -> Decision:
+    return Decision(_finish(job, Result.PASSED, None))
+
+
+def fail_landing(job: Job, what: str, output: str = "") -> Decision:
+    """Its reason goes back to the worker."""
+    return fail(job, f"{what} Merge {job.order.merge_ref} into {job.order.work_branch}, and put that right.", output)
 
 
 def send_back(job: Job, what: str, output: str = "") -> Decision:
@@ -167,7 +212,7 @@ def park(job: Job, reason: str, until: float) -> Decision:
 def fail(job: Job, what: str, output: str = "", *, blocked_reason: str = "resource") -> Decision:
     reason = _with_output(what, tail(output, REASON_OUTPUT))
     job = _finish(job, Result.FAILED, reason)
-    return Decision(job, intents.blocking(job, blocked_reason) if job.lane == Lane.WORKER else ())
+    return Decision(job, intents.blocking(job, blocked_reason) if job.has_card else ())
 
 
 def drop(job: Job, reason: str, *, not_before: float = 0) -> Decision:

@@ -12,13 +12,15 @@ import structlog
 from anyio.abc import TaskGroup
 
 from loopstate.job import Job, Lane, Phase, Result
-from loopstate.ledger import Run
+from loopstate.ledger import Outcome, Run
 from supervisor.foundation.errors import MeerkatError
 from supervisor.keeper import handle
 from supervisor.loop import consequences, policy, steps, trees
 from supervisor.loop.context import Context
 from supervisor.loop.outcome import Ended, blame_the_disk
+from supervisor.loop.questions import after_agents_turn
 from supervisor.loop.runs import CannotStart, follow_run
+from supervisor.loop.scratch import clear_scratch
 from supervisor.loop.shortages import is_full, tells_of_disk_trouble
 from supervisor.loop.trouble import Trouble
 from supervisor.loop.workplace import branch_of, working_directory
@@ -43,7 +45,8 @@ class Pool:
                 handle.stop(context.config.state.run_folder(run.id), reason)
         consequences.enforce_caps(context)  # a cap may have been lowered
         for job in store.queue.active():
-            if job.id not in self.context.driving and (job.holds_slot or job.id in revoked):
+            is_ours = job.lane == Lane.LANDING or not context.only_lands
+            if is_ours and job.id not in context.driving and (job.is_running or job.id in revoked):
                 self.context.driving.add(job.id)
                 self.tasks.start_soon(self._drive, job.id)
 
@@ -68,9 +71,7 @@ class Pool:
             if ended := await follow_run(context, job, run):
                 if is_full(context.config.state.path, working_directory(job)):
                     ended = blame_the_disk(ended)
-                job = await trees.observe(context, job, ended.run)
-                decision = policy.after_run(job, ended, time.time(), context.config.loop.retry_backoff)
-                await self._record(decision, ended)
+                await self._record(await self._judge(job, ended), ended)
                 folder = context.config.state.run_folder(run.id)
                 folder.trim(folder.size())
         elif reason := store.queue.revoked().get(job_id):
@@ -85,6 +86,15 @@ class Pool:
             await self._record(acted)
         return True
 
+    async def _judge(self, job: Job, ended: Ended) -> policy.Decision:
+        job = await trees.observe(self.context, job, ended.run)
+        if ended.reading and ended.run.outcome == Outcome.SUCCEEDED and job.has_card:
+            seen = await after_agents_turn(self.context, policy.remember_work(job, ended))
+            if isinstance(seen, policy.Decision):
+                return policy.with_session(seen, ended.run)
+            job = seen
+        return policy.after_run(job, ended, time.time(), self.context.config.loop.retry_backoff)
+
     async def _act(self, job: Job) -> policy.Decision | None:
         if job.phase not in (Phase.CLAIM, Phase.PREPARE) and not working_directory(job).is_dir():
             return policy.Decision(replace(job, phase=Phase.PREPARE))
@@ -95,13 +105,15 @@ class Pool:
         except MeerkatError as error:
             if tells_of_disk_trouble(error.message):
                 return policy.park(job, error.message, time.time() + DISK_PAUSE)
+            if job.lane == Lane.LANDING:
+                return policy.park(job, error.message, time.time() + policy.LANDING_PAUSE)  # no fault of the work
             return policy.fail(job, error.message)
 
     async def _record(self, decision: policy.Decision, ended: Ended | None = None) -> None:
         """The run's end, the job's next state and what the board must hear are stored together or not at all."""
         context, store, job = self.context, self.context.store, decision.job
         if not job.is_active:
-            await trees.clear_trial(job)
+            await clear_scratch(job)
         with store.change():
             store.queue.save(job)
             for intent in decision.intents:
@@ -112,6 +124,8 @@ class Pool:
                 consequences.after_agent_run(context, job, ended.run, ended.failure)
             if not job.is_active:
                 consequences.after_job(context, job)
+        if not job.is_active:
+            context.reconsider(job.id)
         if decision.intents:
             context.courier_bell.ring()
             context.publish_bell.ring()
@@ -128,6 +142,10 @@ def _announce(job: Job, ended: Run | None) -> None:
             log.info("the base passes its set-up and checks", project=job.order.project)
         elif job.result:
             log.warning("the base fails, so the project's cards are held", project=job.order.project, cause=cause)
+    elif job.lane != Lane.WORKER and job.result:
+        log.info(f"{job.lane} {job.result}", card=card, cause=cause or None)
+    elif job.result == Result.ASKED:
+        log.info("waits for an answer", card=card)
     elif job.result == Result.PASSED:
         log.info("ready for review", card=card, branch=branch_of(job), checked=bool(job.order.recipe.verify))
     elif job.result == Result.FAILED:

@@ -61,7 +61,7 @@ async def start_run(context: Context, job: Job, command: handle.Command, label: 
         with store.change():
             store.queue.save(job)
             store.ledger.open(run)
-            if job.phase == Phase.WORK:
+            if job.phase == Phase.WORK and job.has_card:
                 store.outbox.add(intents.session(job, run))
         context.keepers[run.id] = handle.start(context.config.state.run_folder(run.id), command, lock)
     finally:
@@ -88,7 +88,9 @@ async def _lock_card(context: Context, job: Job) -> int:
 
 def _new_run(context: Context, job: Job, label: str, *, is_agent: bool) -> Run:
     run_id = f"{task_dir_name(job.order.identifier)[:40]}-{job.phase}-{os.urandom(6).hex()}"
-    run = Run(run_id, job.id, job.order.project, job.lane, job.phase, SCRIPT_KIND, label, started_at=time.time())
+    run = Run(
+        run_id, job.id, job.order.project, job.lane, job.phase, SCRIPT_KIND, label, time.time(), job.order.subject
+    )
     if not is_agent:
         return run
     earlier = context.store.ledger.runs_of(job.id)
@@ -161,7 +163,7 @@ async def _read_and_store(context: Context, job: Job, run: Run, folder: RunFolde
             # Before the commit, whose wait for the disk could be time enough for one more request.
             consequences.enforce_caps(context)
             consequences.after_spending(context, job, read)
-        if read.conversation != run.conversation:
+        if read.conversation != run.conversation and job.has_card:
             context.store.outbox.add(intents.session(job, read, handle.command_pid(folder)))
             context.courier_bell.ring()
             context.publish_bell.ring()

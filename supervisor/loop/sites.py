@@ -9,6 +9,7 @@ import anyio
 
 from loopstate.job import Recipe
 from loopstate.queue import Wait
+from supervisor.agents.roles import Roles, discover, shim_folder
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import ConfigError, MeerkatError
 from supervisor.foundation.projects import Project, read_projects
@@ -32,6 +33,14 @@ def agent_program(config: Config, kind: str) -> Sequence[str] | None:
 
 def installed_kinds(config: Config) -> list[str]:
     return [kind for kind in config.kind_order if agent_program(config, kind)]
+
+
+def installed_roles(config: Config) -> Roles:
+    return discover(config.home, list(dict.fromkeys((config.primary_kind, *config.kind_order))), config.loop.roles_dir)
+
+
+def installed_shims(config: Config) -> dict[str, str]:
+    return {kind: str(folder) for kind in config.kind_order if (folder := shim_folder(config.home, kind))}
 
 
 async def look_at_projects(config: Config, board: BoardClient, project_ids: Collection[str]) -> dict[str, Site | Wait]:

@@ -7,6 +7,7 @@ from loopstate.holds import Hold
 from loopstate.job import Job, Recipe
 from loopstate.queue import Wait
 from loopstate.spending import Spend
+from supervisor.agents.roles import Roles
 from supervisor.foundation.card import Card
 from supervisor.foundation.settings import LoopSettings
 
@@ -43,6 +44,8 @@ class Situation:
     typical_run: Spend = field(default_factory=Spend)
     day_ends: float | None = None
     awaiting_review: int = 0
+    roles: Roles = field(default_factory=Roles)
+    shims: Mapping[str, str] = field(default_factory=dict)  # by kind
 
 
 @dataclass

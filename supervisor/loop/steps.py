@@ -6,12 +6,12 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from loopstate.job import Job, Lane, Phase
+from loopstate.job import Job, Lane, Phase, Tree
 from supervisor.agents.kind import Launch
 from supervisor.agents.registry import KINDS
 from supervisor.foundation.errors import MeerkatError
 from supervisor.keeper.handle import Command
-from supervisor.loop import policy
+from supervisor.loop import policy, scratch, trees
 from supervisor.loop.budget import dollars_left
 from supervisor.loop.claim import claim
 from supervisor.loop.context import Context
@@ -19,16 +19,22 @@ from supervisor.loop.environment import run_environment
 from supervisor.loop.limits import Limits
 from supervisor.loop.policy import Decision
 from supervisor.loop.prompt import commit_message, prompt_for
+from supervisor.loop.questions import clear_question
 from supervisor.loop.runs import start_run
 from supervisor.loop.shortages import tells_of_disk_trouble
 from supervisor.loop.sites import agent_program
-from supervisor.loop.trees import git_variables, prepare
+from supervisor.loop.trees import git_variables
 from supervisor.loop.workplace import working_directory, worktree_of
 from supervisor.workspace import commit as commits
+from supervisor.workspace import stacking
 from supervisor.workspace import worktree as worktrees
 
 MISSING_AGENT_PAUSE = 60
 SIGNING_TIMEOUT = 20
+
+
+async def prepare(context: Context, job: Job) -> Decision:
+    return await (trees.prepare if job.lane == Lane.WORKER else scratch.prepare_scratch)(context, job)
 
 
 async def set_up(context: Context, job: Job) -> Decision | None:
@@ -53,9 +59,10 @@ async def work(context: Context, job: Job) -> Decision | None:
             reason = f"Its agent, {order.kind}, is no longer on PATH. Run: {KINDS[order.kind].install_hint}"
             return policy.park(job, reason, time.time() + MISSING_AGENT_PAUSE)
         settings, worktree = config.kinds[order.kind].settings, worktree_of(job)
-        git_dirs = await worktrees.git_dirs(worktree) if worktree else []
+        git_dirs = await worktrees.git_dirs(worktree) if worktree and job.lane == Lane.WORKER else []
+        clear_question(job)
         limits, model = Limits.of(config.loop, context.store), order.model or settings.model
-        left = dollars_left([*limits.day_caps, *limits.card_caps(job.id)])
+        left = dollars_left([*limits.day_caps, *limits.card_caps(job.card_id)])
         launch = Launch(program, command.cwd, job.conversation, model, settings.agent_args, git_dirs, budget_usd=left)
         command = replace(command, argv=KINDS[order.kind].argv(launch), prompt=prompt_for(job))
     await start_run(context, job, command, order.script or order.kind)
@@ -88,14 +95,31 @@ async def check(context: Context, job: Job) -> Decision | None:
     worktree, checks = worktree_of(job), job.order.recipe.verify
     if job.checks_passed == 0 and job.lane == Lane.WORKER:
         if worktree and job.tree:
-            job = replace(job, tree=replace(job.tree, head=await commits.head(worktree)))
+            job = replace(job, tree=await _pin(job, worktree, job.tree))
         if not job.order.script and not await _has_changes(job):
             return policy.after_no_change(job)
     if job.checks_passed < len(checks):
         return await _run_script(context, job, checks[job.checks_passed], checks[job.checks_passed])
+    if job.lane != Lane.WORKER:
+        return Decision(replace(job, phase=Phase.LAND)) if job.lane == Lane.LANDING else policy.succeed(job)
     head = job.tree.head if job.tree and checks else None
     changed = bool(worktree and head and await commits.differs_from(worktree, head))
     return policy.after_checks(job, socket.gethostname(), changed_by_checks=changed)
+
+
+async def _pin(job: Job, worktree: worktrees.Worktree, tree: Tree) -> Tree:
+    """Note the commit that is checked. In a later round, the agent may have merged in work that is not its own."""
+    order, head = job.order, await commits.head(worktree)
+    if order.round > 1 and tree.start and order.base:
+        others = [order.base, *order.predecessors]
+        tree = replace(tree, start=await stacking.own_start(worktree.root, tree.start, head, others))
+    return replace(tree, head=head)
+
+
+async def land(context: Context, job: Job) -> Decision | None:
+    if job.order.opens_pull_request:
+        return await _run_script(context, job, scratch.pull_request_script(job), "gh pr create")
+    return await scratch.move_merge_branch(job)
 
 
 async def _has_changes(job: Job) -> bool:
@@ -111,6 +135,7 @@ STEPS: dict[Phase, Callable[[Context, Job], Awaitable[Decision | None]]] = {
     Phase.WORK: work,
     Phase.COMMIT: commit,
     Phase.CHECK: check,
+    Phase.LAND: land,
 }
 
 

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 import anyio
 from filelock import Timeout
 
-from loopstate.job import Job
+from loopstate.job import Job, Lane
 from loopstate.locks import file_lock
 from loopstate.paths import StateDir
 from loopstate.store import Store
+from supervisor.agents.roles import Roles
 from supervisor.foundation.card import Card
 from supervisor.foundation.config import Config
 from supervisor.foundation.transport.client import BoardClient
@@ -21,8 +22,9 @@ from supervisor.loop.limits import Limits
 from supervisor.loop.mirror import Mirror
 from supervisor.loop.ownership import has_forgotten_delivery, why_not_ours
 from supervisor.loop.shortages import shortages
-from supervisor.loop.sites import installed_kinds, look_at_projects
+from supervisor.loop.sites import installed_kinds, installed_shims, look_at_projects
 from supervisor.loop.situation import Plan, Site, Situation
+from supervisor.loop.staffing import BUILT_IN_REVIEWER
 
 LOCK_POLL = 0.02
 
@@ -34,11 +36,13 @@ class Pass:
     is_complete: bool  # false if the tail of a long queue is left for the next pass
 
 
-async def tick(config: Config, store: Store, board: BoardClient, mirror: Mirror) -> Pass:
+async def tick(
+    config: Config, store: Store, board: BoardClient, mirror: Mirror, roles: Roles, *, only_lands: bool = False
+) -> Pass:
     """Queue the cards that can start. The pool claims and runs them."""
     async with _tick_lock(config.state):
-        result = await look(config, store, board, mirror, config.state.loop_id())
-        waits = store.queue.waits()
+        result = await look(config, store, board, mirror, roles, config.state.loop_id(), only_lands=only_lands)
+        waits = result.plan.waits if only_lands else store.queue.waits()
         if result.plan.starts or result.revocations or waits != result.plan.waits:
             with store.change():
                 for job_id, reason in result.revocations.items():
@@ -49,14 +53,25 @@ async def tick(config: Config, store: Store, board: BoardClient, mirror: Mirror)
         return result
 
 
-async def look(config: Config, store: Store, board: BoardClient, mirror: Mirror, loop_id: str) -> Pass:
+async def look(
+    config: Config,
+    store: Store,
+    board: BoardClient,
+    mirror: Mirror,
+    roles: Roles,
+    loop_id: str,
+    *,
+    only_lands: bool = False,
+) -> Pass:
     """What a pass would do. It writes nothing."""
     # Our records first: a card that is delivered between the two reads would otherwise look new.
     active, unsent, revoked = store.queue.active(), store.outbox.card_ids(), store.queue.revoked()
     await mirror.refresh(board, with_reviews=config.loop.review_limit is not None)
     revocations = {**await _revocations(board, mirror, active), **revoked}
     busy = unsent | {job.id for job in active}
-    cards = [*mirror.with_status(Status.TODO), *await _abandoned(config, store, board, mirror, busy)]
+    cards = [*mirror.with_status(Status.TODO), *await _abandoned(config, store, board, mirror, roles, busy)]
+    if only_lands:
+        cards, active = [], [job for job in active if job.lane == Lane.LANDING]
     cards.sort(key=lambda card: card.queue_order)
     sites = await look_at_projects(config, board, {card.project for card in cards})
     folders = {name: site.folder for name, site in sites.items() if isinstance(site, Site)}
@@ -82,6 +97,8 @@ async def look(config: Config, store: Store, board: BoardClient, mirror: Mirror,
         spent_on=store.spending.on_card,
         spent_today=limits.spent_today,
         typical_run=store.spending.typical_run(),
+        roles=roles,
+        shims=installed_shims(config) if roles.all else {},
         day_ends=limits.day[1],
         awaiting_review=len((unsent | _in_review(mirror)) - {job.id for job in active}),
     )
@@ -93,12 +110,15 @@ def _in_review(mirror: Mirror) -> set[str]:
     return {card.id for card in mirror.with_status(Status.IN_REVIEW) if card.role == "task"}
 
 
-async def _abandoned(config: Config, store: Store, board: BoardClient, mirror: Mirror, busy: set[str]) -> list[Card]:
+async def _abandoned(
+    config: Config, store: Store, board: BoardClient, mirror: Mirror, roles: Roles, busy: set[str]
+) -> list[Card]:
     """Cards that are in progress with nobody at work on them."""
     cards = [
         card for card in mirror.with_status(Status.IN_PROGRESS) if card.id not in busy and not card.holder_is_human
     ]
-    stale = await mirror.stale_among(board, cards, config.board.agent) if config.loop.recover_stale else []
+    names = {config.board.agent, BUILT_IN_REVIEWER, *(role.agent for role in roles.all)}
+    stale = await mirror.stale_among(board, cards, names) if config.loop.recover_stale else []
     return [card for card in cards if card in stale or has_forgotten_delivery(card, store.queue.job(card.id))]
 
 

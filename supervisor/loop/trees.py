@@ -14,10 +14,11 @@ from supervisor.loop.context import Context
 from supervisor.loop.policy import Decision
 from supervisor.loop.ports import free_block
 from supervisor.loop.workplace import working_directory, worktree_of
-from supervisor.workspace import private, repository
+from supervisor.workspace import private, repository, stacking
 from supervisor.workspace import worktree as worktrees
 from supervisor.workspace.folder import changed_since
 from supervisor.workspace.git import WorkspaceError, try_git
+from supervisor.workspace.landing import Conflict
 from supervisor.workspace.worktree import Worktree
 
 
@@ -25,17 +26,15 @@ async def prepare(context: Context, job: Job) -> Decision:
     order = job.order
     if order.repository and not job.tree:
         # The name is stored before the worktree is made, so that a second try finds the first one's remains.
-        root, is_trial = Path(order.repository), job.lane == Lane.TRIAL
-        name = order.identifier if is_trial else await worktrees.unused_name(root, order.identifier)
-        return Decision(replace(job, tree=Tree(name)))
+        return Decision(replace(job, tree=Tree(await worktrees.unused_name(Path(order.repository), order.identifier))))
     if (worktree := worktree_of(job)) and job.tree:
-        if job.lane == Lane.TRIAL:
-            tree = await _make_scratch(job, worktree)
-        elif job.tree.start is None:
+        if job.tree.start is None:
             tree = await _make(job, worktree)
         elif worktree.path.exists() or await repository.find_commit(worktree.root, worktree.ref):
             async with context.tree_lock:
-                tree = await _reopen(job, worktree, job.tree)
+                job = await _restack(replace(job, tree=await _reopen(job, worktree, job.tree)), worktree)
+            assert job.tree
+            tree = job.tree
         else:
             # Deleting both the worktree and its branch is how a user starts a card over.
             return Decision(Job(job.id, job.lane, order, job.phase, claim_version=job.claim_version))
@@ -44,7 +43,7 @@ async def prepare(context: Context, job: Job) -> Decision:
     folder = working_directory(job)
     if not folder.is_dir():
         raise MeerkatError(f"The folder {folder} is missing. Bring it back, then retry the card.")
-    if worktree and job.lane == Lane.WORKER:
+    if worktree:
         _move_brief(Path(order.folder), folder, order.identifier)
     context.stale_briefs.add(job.id)
     context.brief_bell.ring()
@@ -52,19 +51,38 @@ async def prepare(context: Context, job: Job) -> Decision:
     return Decision(replace(job, phase=Phase.SETUP, first_port=job.first_port or free_block(taken)))
 
 
-async def _make_scratch(job: Job, worktree: Worktree) -> Tree:
-    assert job.order.base
-    await worktrees.create_scratch(worktree, job.order.base)
-    return Tree(worktree.name, start=job.order.base)
+async def _foundation(job: Job, root: Path) -> tuple[tuple[str, ...], list[str]]:
+    """The predecessors' commits that the base lacks, and all that the card's work is to start from."""
+    order = job.order
+    assert order.base
+    unlanded = await stacking.unlanded(root, order.predecessors, order.base)
+    needs_base = order.needs_base or len(unlanded) < len(order.predecessors)
+    return tuple(unlanded), [*unlanded, order.base] if needs_base else unlanded
 
 
 async def _make(job: Job, worktree: Worktree) -> Tree:
-    order, root = job.order, worktree.root
-    assert order.base
-    unmerged = [commit for commit in order.predecessors if not await repository.is_ancestor(root, commit, order.base)]
-    needs_base = order.needs_base or len(unmerged) < len(order.predecessors)
-    first, *rest = [*unmerged, order.base] if needs_base else unmerged
-    return Tree(worktree.name, await worktrees.create(worktree, first, rest, env=await repository.identity_env(root)))
+    stacked_on, (first, *rest) = await _foundation(job, worktree.root)
+    start = await worktrees.create(worktree, first, rest, env=await repository.identity_env(worktree.root))
+    return Tree(worktree.name, start, stacked_on=stacked_on)
+
+
+async def _restack(job: Job, worktree: Worktree) -> Job:
+    """Bring a card up to date with predecessors that were reworked or squashed. Its agent resolves a conflict."""
+    tree = job.tree
+    if not (tree and tree.start and job.order.predecessors):
+        return job
+    stacked_on, onto = await _foundation(job, worktree.root)
+    if stacked_on == tree.stacked_on:
+        return job
+    tree = replace(tree, stacked_on=stacked_on, is_set_up=False)
+    try:
+        start = await stacking.restack(
+            worktree, str(tree.start), onto, env=await repository.identity_env(worktree.root)
+        )
+    except Conflict as conflict:
+        news = f"The work that this card builds on has changed. Merge commit {conflict.onto} into your branch."
+        return replace(job, tree=tree, feedback="\n\n".join(filter(None, [job.feedback, f"{news} {conflict.message}"])))
+    return replace(job, tree=replace(tree, start=start))
 
 
 async def _reopen(job: Job, worktree: Worktree, tree: Tree) -> Tree:
@@ -91,7 +109,7 @@ def _move_brief(project: Path, worktree: Path, identifier: str) -> None:
 async def observe(context: Context, job: Job, run: Run) -> Job:
     """Tell the work from what set-up and checks leave behind, which is never committed."""
     worktree, tree = worktree_of(job), job.tree
-    if job.lane == Lane.TRIAL:
+    if job.lane != Lane.WORKER:
         return job
     if worktree and tree:
         # A worktree that is too broken to ask is reported by the next step, and this run's result is kept.
@@ -122,16 +140,10 @@ async def _observe_tree(worktree: Worktree, tree: Tree, run: Run, env: dict[str,
     return tree
 
 
-async def clear_trial(job: Job) -> None:
-    if job.lane == Lane.TRIAL and (worktree := worktree_of(job)):
-        with suppress(WorkspaceError):
-            await worktrees.discard_scratch(worktree)
-
-
 async def git_variables(context: Context, job: Job) -> dict[str, str]:
     """Under these, git has an identity to commit with, and ignores what must stay out of the branch."""
     worktree = worktree_of(job)
-    if not (worktree and job.tree):
+    if not (worktree and job.tree) or job.lane != Lane.WORKER:
         return {}
     rules = context.config.state.card_lock(job.id).with_suffix(".ignore")
     ignoring = await private.ignore_env(worktree, (*job.tree.copied, *job.tree.litter, *job.tree.check_litter), rules)

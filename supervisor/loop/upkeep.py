@@ -14,7 +14,9 @@ from supervisor import __version__
 from supervisor.foundation.brief import write_brief
 from supervisor.foundation.errors import MeerkatError
 from supervisor.keeper.handle import command_pid
+from supervisor.loop.consequences import raise_alert
 from supervisor.loop.context import Context
+from supervisor.loop.questions import look_for_question
 from supervisor.loop.trouble import Trouble
 from supervisor.loop.workplace import working_directory
 
@@ -38,6 +40,9 @@ async def refresh_briefs(context: Context) -> None:
                         markdown = await context.board.brief(job.id)
                         if (now := context.store.queue.job(job.id)) and now.is_active and now.phase != Phase.PREPARE:
                             write_brief(working_directory(now), now.order.identifier, markdown)
+                            if now.order.shim and (alert := await look_for_question(context, now)):
+                                with context.store.change():
+                                    raise_alert(context, alert)
 
 
 async def publish_state(context: Context, publisher: Publisher) -> None:

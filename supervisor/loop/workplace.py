@@ -13,7 +13,7 @@ def worktree_of(job: Job) -> Worktree | None:
 
 def branch_of(job: Job) -> str | None:
     worktree = worktree_of(job)
-    return worktree.branch if worktree and job.tree and job.tree.start and job.lane != Lane.TRIAL else None
+    return worktree.branch if worktree and job.tree and job.tree.start and job.lane == Lane.WORKER else None
 
 
 def working_directory(job: Job) -> Path:

@@ -6,9 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from supervisor.foundation.card import META_KIND, META_MODEL, META_RUN, META_VERIFY, Card
+from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError, UsageError
 from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.vocabulary import MAX_CRITERIA, Json, Status, strings
+from supervisor.loop.sites import installed_roles
 from supervisor.operations.connection import change_card, find_card
 
 MAX_TITLE_LENGTH = 1000
@@ -59,6 +61,16 @@ class Draft:
             "acceptance_mode": self.accept,
             "meta": {key: value for key, value in meta.items() if value is not None} or None,
         }
+
+
+def assignee_for(config: Config, role: str | None) -> str:
+    if role is None or role.casefold() == config.board.agent.casefold():
+        return config.board.agent
+    roles = installed_roles(config)
+    if found := roles.find(role, "worker"):
+        return found.agent
+    names = ", ".join(each.agent for each in roles.all if "worker" in each.lanes) or "none"
+    raise MeerkatError(" ".join([f"No worker role {role!r} is installed. Those that are: {names}.", *roles.warnings]))
 
 
 async def add_card(board: BoardClient, project: str, assignee: str, draft: Draft, after: Sequence[Card] = ()) -> Card:

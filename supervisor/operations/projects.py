@@ -99,13 +99,21 @@ async def _propose(root: Path, base_ref: object) -> tuple[Json, tuple[str, ...]]
 
 
 def entry_fields(
-    *, base_ref: str | None, merge_ref: str | None, setup: Sequence[str], verify: Sequence[str], copy: Sequence[str]
+    *,
+    base_ref: str | None,
+    merge_ref: str | None,
+    setup: Sequence[str],
+    verify: Sequence[str],
+    copy: Sequence[str],
+    land: str | None = None,
 ) -> Json:
     """What was not given is left out, and what was given as blank is None, which removes it."""
     for pattern in filter(str.strip, copy):
         check_pattern(pattern)
     fields: Json = {
-        key: ref.strip() or None for key, ref in (("base_ref", base_ref), ("merge_ref", merge_ref)) if ref is not None
+        key: ref.strip() or None
+        for key, ref in (("base_ref", base_ref), ("merge_ref", merge_ref), ("land", land))
+        if ref is not None
     }
     for key, given in (("setup", setup), ("verify", verify), ("copy", copy)):
         if given:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from loopstate.job import Phase
+from loopstate.job import Lane, Phase
 from loopstate.ledger import Run
 from loopstate.runfolder import Gap
 from loopstate.store import Store
@@ -29,7 +29,7 @@ class Transcript:
     closed: set[str] = field(default_factory=set)
 
     def news(self) -> Iterator[str]:
-        for run in self.store.ledger.runs_of(self.job_id):
+        for run in self.store.ledger.runs_of_card(self.job_id):
             if run.id not in self.closed and (run.phase == Phase.WORK or not self.raw):
                 for text in self._news_of(run):
                     yield self.config.redact(text) if self.raw else printable(self.config.redact(text))
@@ -38,7 +38,7 @@ class Transcript:
         folder = self.config.state.run_folder(run.id)
         if run.id not in self.offsets and not self.raw:
             began = time.strftime("%H:%M:%S", time.localtime(run.started_at))
-            yield f"── {began} {run.phase}: {one_line(run.command, 100)}"
+            yield f"── {began} {run.phase if run.lane == Lane.WORKER else run.lane}: {one_line(run.command, 100)}"
             if run.ended_at and not folder.path.exists():
                 yield "[… its output was deleted after the RETENTION time …]"
         has_ended = run.ended_at is not None or folder.exit() is not None

@@ -24,6 +24,7 @@ from supervisor.foundation.transport.errors import BoardUnavailable
 from supervisor.foundation.vocabulary import Json, Status
 from supervisor.keeper import handle
 from supervisor.loop import control
+from supervisor.loop.deliveries import landing_id, reviews_of
 from supervisor.loop.limits import Limits, describe_hold
 from supervisor.loop.shortages import shortages
 from supervisor.loop.workplace import branch_of, working_directory, worktree_of
@@ -56,6 +57,7 @@ class Viewer:
         letters = [letter for letter in self._letters if letter.intent.card_id == card.id]
         has_run = run is not None and handle.is_alive(self.config.state.run_folder(run.id))
         wait = self._waits.get(card.id)
+        landing = self.store.queue.job(landing_id(card.id)) if job and job.is_delivered else None
         return {
             "identifier": card.identifier,
             "title": card.title,
@@ -64,8 +66,11 @@ class Viewer:
             "priority": card.priority,
             "branch": job and branch_of(job),
             "phase": job.phase if job and job.holds_slot else None,
-            "checked": bool(job.order.recipe.verify) if job and job.result == Result.PASSED else None,
-            "waiting": why_waiting(card, job, wait, letters, has_supervisor=self.has_supervisor, has_run=has_run),
+            "checked": job.checks_passed > 0 if job and job.result == Result.PASSED else None,
+            "review": job.review if job and job.is_delivered else None,
+            "waiting": why_waiting(
+                card, job, wait, letters, has_supervisor=self.has_supervisor, has_run=has_run, landing=landing
+            ),
         }
 
 
@@ -73,7 +78,8 @@ async def status(config: Config, store: Store) -> Json:
     """With the board out of reach, the cards that we hold are still listed."""
     try:
         async with connect(config) as board:
-            cards = await board.cards()
+            # A review is shown as a part of the card that it reviews.
+            cards = [card for card in await board.cards() if card.role != "review"]
             board_state: Json = {"url": board.address.url, "reachable": True, "error": None}
     except BoardUnavailable as outage:
         cards = _held_cards(store)
@@ -126,19 +132,21 @@ async def show(config: Config, store: Store, board: BoardClient, ref: str) -> Js
     card = await find_card(board, ref)
     before = [await board.card(card_id) for card_id in await board.predecessors(card.id)]
     reports, comments = await board.reports(card.id), await board.comments(card.id)
-    job, runs = store.queue.job(card.id), store.ledger.runs_of(card.id)
+    job, runs = store.queue.job(card.id), store.ledger.runs_of_card(card.id)
+    verdicts = [review.conclusion for review in await reviews_of(board, card) if review.verdict]
     return {
         **Viewer(config, store).summary(card),
         "id": card.id,
         "description": card.description,
         "criteria": card.criteria,
         "after": [predecessor.identifier for predecessor in before if predecessor],
-        "worktree": str(working_directory(job)) if job and branch_of(job) else None,
+        "worktree": str(working_directory(job)) if job and branch_of(job) and working_directory(job).exists() else None,
         "commit": job and job.tree and job.tree.head,
         "spend": spend.as_json(store.spending.on_card(card.id)),
         "runs": [_run(run) for run in runs if run.phase == Phase.WORK],
         "steps": [_run(run) for run in runs if run.phase != Phase.WORK],
         "report": max(reports, key=lambda report: int(report.get("round") or 0), default=None),
+        "verdict": verdicts[-1] if verdicts else None,
         "comments": [
             {"author": (comment.get("author") or {}).get("display_name"), "body": comment.get("body")}
             for comment in comments
@@ -204,7 +212,11 @@ async def has_work_ahead(config: Config, store: Store, job_id: str) -> bool:
 
 
 async def cards_to_wait_for(board: BoardClient, refs: Sequence[str]) -> list[Card]:
-    return [await find_card(board, ref) for ref in refs] if refs else await board.cards(UNSETTLED)
+    return (
+        [await find_card(board, ref) for ref in refs]
+        if refs
+        else [card for card in await board.cards(UNSETTLED) if card.role != "review"]
+    )
 
 
 async def settled(board: BoardClient, card: Card) -> Card:

@@ -1,4 +1,4 @@
-"""Why a card is not running, and what would let it run. Pure."""
+"""Why a card is not running, and what would let it run."""
 
 import time
 
@@ -7,21 +7,38 @@ from loopstate.outbox import Letter
 from loopstate.queue import Wait
 from supervisor.foundation.card import Card
 from supervisor.foundation.vocabulary import Status
+from supervisor.loop.questions import written_question
 
 NO_SUPERVISOR = "No supervisor is running. Start one with: meerkat run"
 
 
 def why_waiting(
-    card: Card, job: Job | None, wait: Wait | None, letters: list[Letter], *, has_supervisor: bool, has_run: bool
+    card: Card,
+    job: Job | None,
+    wait: Wait | None,
+    letters: list[Letter],
+    *,
+    has_supervisor: bool,
+    has_run: bool,
+    landing: Job | None,
 ) -> str | None:
     retry = f"Queue it again with: meerkat retry {card.identifier}"
+    own = job if job and job.order.mark == (card.mark or "") and job.result != Result.DROPPED else None
     if card.status == Status.BLOCKED:
-        is_ours = job is not None and job.result == Result.FAILED and job.order.mark == card.mark
-        return f"{job.reason if job and is_ours else 'It was blocked on the board; see its comments.'}\n{retry}"
+        return f"{(own and (own.sent_back or own.reason)) or 'It was blocked on the board; see its comments.'}\n{retry}"
     if card.status == Status.BACKLOG:
         return f"It is in the backlog. Queue it with: meerkat retry {card.identifier}"
     if card.status == Status.AWAITING:
-        return "It waits for a human's answer on the board."
+        question = own.reason if own and own.result == Result.ASKED else "see its comments."
+        return f"It asks: {question}\nAnswer with: meerkat answer {card.identifier} TEXT"
+    if card.status in (Status.IN_REVIEW, Status.DONE) and own and not own.is_active:
+        if landing and landing.is_parked and landing.reason:
+            return f"It is accepted, and waits to land. {landing.reason}"
+        if own.accepted_by and own.is_delivered and not (own.reason or has_supervisor):
+            return f"It is accepted, and waits to land. {NO_SUPERVISOR}"
+        return own.reason
+    if card.status == Status.IN_PROGRESS and own and has_run and (asked := written_question(own)):
+        return f"It asks: {asked}\nAnswer with: meerkat answer {card.identifier} TEXT"
     if card.status not in (Status.TODO, Status.IN_PROGRESS) or has_run:
         return None
     if refusal := next((letter.refusal for letter in letters if letter.refusal), None):

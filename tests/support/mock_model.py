@@ -32,7 +32,8 @@ uncached input tokens, 200 cached input tokens and 50 output tokens.
 
 With ``mock.delay`` the model takes that many seconds to answer, and a client that
 hangs up in that time gets no answer. With ``mock.subscription`` answers carry the
-headers of a subscription's usage window.
+headers of a subscription's usage window. ``mock.rewrite`` changes each message
+before it is read as a script, so that two models can answer one card differently.
 
 ``mock.requests`` lists each request, without headers, and ``mock.answers`` counts
 those that a model would have billed. The server never opens a connection itself;
@@ -129,7 +130,7 @@ def new_id(prefix: str) -> str:
 # --- Reading a request ---------------------------------------------------------
 
 
-def read_script(body: Json) -> tuple[list[tuple[str, str]], int]:
+def read_script(body: Json, rewrite: Callable[[str], str]) -> tuple[list[tuple[str, str]], int]:
     """Return the newest script and how many tool results have followed it."""
     messages = body.get("messages") or body.get("input") or []
     if isinstance(messages, str):
@@ -144,7 +145,7 @@ def read_script(body: Json) -> tuple[list[tuple[str, str]], int]:
             for block in [{"text": content}] if isinstance(content, str) else content:
                 if block.get("type") == "tool_result":
                     results += 1
-                elif found := STEP.findall(block.get("text", "")):
+                elif found := STEP.findall(rewrite(block.get("text", ""))):
                     steps, results = found, 0
     return steps, results
 
@@ -274,6 +275,7 @@ class MockModel(ThreadingHTTPServer):
         self.answers = 0
         self.delay = 0.0
         self.subscription = False
+        self.rewrite: Callable[[str], str] = str
         self._fail = Failure.parse(fail) if fail else None
         self._lock = threading.Lock()
         self._failed: Counter[str] = Counter()
@@ -305,7 +307,7 @@ class MockModel(ThreadingHTTPServer):
             return self._fail
         if not tool_names(body):  # a side request, such as for a session title
             return Reply("Mock session")
-        steps, answered = read_script(body)
+        steps, answered = read_script(body, self.rewrite)
         for index, (verb, rest) in enumerate(steps):
             if verb == "SAY":
                 return Reply(rest)

@@ -22,6 +22,7 @@ class Relay(ThreadingHTTPServer):
         self.fault = None  # "down", or a key of BAD_ANSWERS
         self.answers_to_lose = []  # ends of paths; each is passed on once, and its answer dropped
         self.streams = []
+        self.stops_at = lambda moment, write: False  # asked "before" and "after" each write; True drops it there
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
     def fail(self, fault):
@@ -48,10 +49,15 @@ class _Handler(BaseHTTPRequestHandler):
                 self.answer(status, [("content-length", len(text) + missing)], [text])
             if relay.fault:
                 return
+            write = None if self.command == "GET" or self.path.endswith("/export") else (self.path, body)
+            if write and relay.stops_at("before", write):
+                return
             board.request(self.command, self.path, body, dict(self.headers))
             if self.path.endswith("/events"):
                 relay.streams.append(board.sock)
             answer = board.getresponse()
+            if write and relay.stops_at("after", write):
+                return
             lost = next((end for end in relay.answers_to_lose if self.path.endswith(end)), None)
             if lost and self.command != "GET":
                 relay.answers_to_lose.remove(lost)

@@ -2,6 +2,7 @@
 
     RUN: command    a shell tool call
     SAY: text       a message; the last one is the answer
+    TELL: command   a message that is the command's output
     SPEND: usd      a model request of that cost; 0 is one with tokens and no price
     FAIL: how       400, 401, 429, 500, limit or quota; ends the turn
     FAIL: limit N   a usage limit that lifts in N seconds, which may be negative; pi states no time
@@ -15,7 +16,8 @@
     IGNORE_TERM     ignore SIGTERM
 
 ``2> RUN: ...`` belongs to the second start of the conversation, and a line with no prefix to the first. The script
-is the one in the conversation's first prompt; a later prompt adds only its prefixed lines.
+is the one in the conversation's first prompt; a later prompt adds only its prefixed lines. As a reviewer it plays only
+the lines that start with ``R>``, and approves if there is none. As the director it plays those with ``D>``.
 
 RUN and SAY are one request each, of the size that the mock model reports. As with the real CLIs, claude and pi
 report each request, and codex reports only tokens, when its turn completes.
@@ -37,7 +39,7 @@ from http import HTTPStatus
 from pathlib import Path
 
 STEP = re.compile(
-    r"^[ \t]*(?:(\d+)> *)?(?:(RUN|SAY|SPEND|FAIL|RETRY|RAW|BIG|AWAIT|EXIT): *(.*?)|(DIE|LINGER|IGNORE_TERM))[ \t\r]*$",
+    r"^[ \t]*(?:(\d+)> *)?(?:(RUN|SAY|TELL|SPEND|FAIL|RETRY|RAW|BIG|AWAIT|EXIT): *(.*?)|(DIE|LINGER|IGNORE_TERM))[ \t\r]*$",
     re.MULTILINE,
 )
 FOLDER = ".stub-agent"
@@ -252,6 +254,13 @@ class Memory:
         return [(verb, value) for n, verb, value in script if n == start]
 
 
+def own_lines(prompt):
+    for opening, prefix, default in (("review", "R>", "SAY: VERDICT: APPROVE"), ("answer", "D>", "SAY: ESCALATE")):
+        if prompt.startswith(f"Meerkat asks you to {opening}"):
+            return "\n".join(re.findall(f"^{prefix}(.*)", prompt, re.MULTILINE)) or default
+    return prompt
+
+
 def play(cli, steps):
     """Return the exit code that the real CLI would give."""
     answered = False
@@ -263,6 +272,9 @@ def play(cli, steps):
                 cli.end_tool(call, *run_command(value))
             case "SAY":
                 cli.say(value)
+                answered = True
+            case "TELL":
+                cli.say(run_command(value)[0])
                 answered = True
             case "SPEND":
                 usd, answered = float(value), False
@@ -306,7 +318,7 @@ def main(kind, folder, *argv):
     conversation = argv[argv.index(dialect.resume_flag) + 1] if resuming else new_id()
     memory = Memory(Path(folder, f"{kind}-{conversation}.json"))
     refused = resuming and not memory.path.exists()
-    steps = [] if refused else memory.next_steps(prompt)
+    steps = [] if refused else memory.next_steps(own_lines(prompt))
     modes = dict(steps)
     if "IGNORE_TERM" in modes:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)

@@ -51,11 +51,13 @@ class BoardClient:
         answer = await self.send("PUT", f"/projects/{_segment(project)}", {"name": name, "meta": {"prefix": prefix}})
         return dict(answer.get("project") or {})
 
-    async def cards(self, statuses: Sequence[str] = ()) -> list[Card]:
+    async def cards(self, statuses: Sequence[str] = (), **filters: str) -> list[Card]:
         """A board's order shifts between pages, so a card may come twice. It is returned once."""
         found: dict[str, Card] = {}
         for offset in count(0, PAGE_SIZE):
-            answer = await self.get("/tasks", status=list(map(str, statuses)), limit=PAGE_SIZE, offset=offset)
+            answer = await self.get(
+                "/tasks", status=list(map(str, statuses)), limit=PAGE_SIZE, offset=offset, **filters
+            )
             page = [Card.from_wire(task) for task in self._rows(answer, "tasks")]
             known = len(found)
             found.update((card.id, card) for card in page)
@@ -93,6 +95,15 @@ class BoardClient:
         body = {"to": to, "if_version": card.version, **fields}
         return await self._change("POST", _task(card.id, "move"), body, actor)
 
+    async def cancel(self, card: Card) -> Card:
+        try:
+            return await self.move(card, Status.CANCELED)
+        except BoardError as error:
+            if (card.status, error.code) != (Status.IN_REVIEW, "INVALID_TRANSITION"):
+                raise
+            # Earlier boards cancel a card in review only by way of another status.
+            return await self.move(await self.move(card, Status.BLOCKED), Status.CANCELED)
+
     async def deliver(self, card: Card, report: Json, actor: Actor) -> Card:
         body = {"report": report, "if_version": card.version}
         return await self._change("POST", _task(card.id, "deliver"), body, actor)
@@ -104,8 +115,17 @@ class BoardClient:
         """The newest 500, oldest first."""
         return self._rows(await self.get(_task(ref, "comments"), order="desc", limit=500), "comments")[::-1]
 
-    async def comment(self, ref: str, body: str, *, refs: Sequence[str] = (), actor: Actor | None = None) -> None:
-        await self.send("POST", _task(ref, "comments"), {"body": body, "kind": "note", "refs": list(refs)}, actor)
+    async def comment(
+        self, ref: str, body: str, *, kind: str = "note", refs: Sequence[str] = (), actor: Actor | None = None
+    ) -> None:
+        await self.send("POST", _task(ref, "comments"), {"body": body, "kind": kind, "refs": list(refs)}, actor)
+
+    async def comment_once(
+        self, ref: str, body: str, key: str, *, kind: str = "note", actor: Actor | None = None
+    ) -> None:
+        """A comment has no idempotency key, so ours carry one among their references."""
+        if not any(key in (comment.get("refs") or ()) for comment in await self.comments(ref)):
+            await self.comment(ref, body, kind=kind, refs=[key], actor=actor)
 
     async def predecessors(self, card_id: str) -> tuple[str, ...]:
         relations = self._rows(await self.get(_task(card_id, "relations")), "blocked_by")

@@ -32,7 +32,12 @@ async def import_cards(folder: Path, primary_kind: str) -> Imported:
         if job := await _job(identifier, row, rounds, own_talks, primary_kind, imported.remarks):
             imported.jobs.append(job)
     imported.remarks += [
-        f"The {row.role}'s turn on {row.identifier} stays in the copied queue. Meerkat does not run it."
+        f"The {row.role}'s turn on {row.identifier} stays in the copied queue. "
+        + (
+            "The review is done again once its claim is stale."
+            if row.role == "reviewer"
+            else "Meerkat does not run it."
+        )
         for row in rows
         if row.is_unfinished and row.role != "worker"
     ]

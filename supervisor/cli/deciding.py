@@ -1,0 +1,74 @@
+"""``accept``, ``reject`` and ``answer``."""
+
+import click
+
+from supervisor.cli.frame import Command, load, remark, result
+from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK, MeerkatError
+
+POLL_INTERVAL = 0.1
+
+
+@click.command(cls=Command)
+@click.argument("cards", nargs=-1, required=True)
+@click.option("--no-wait", is_flag=True, help="Only record the decision, for the supervisor to carry out.")
+async def accept(cards: tuple[str, ...], no_wait: bool) -> int:
+    """Merge cards, after running their checks on the merged result. Exit 1 if any goes back."""
+    import anyio
+
+    from loopstate.store import open_store
+    from supervisor.cli.logbook import start_logging
+    from supervisor.loop import control
+    from supervisor.loop.daemon import Hooks, supervise
+    from supervisor.operations.connection import connect
+    from supervisor.operations.deciding import accept_card, landing_news
+
+    config, accepted = load(), []
+    with open_store(config.state) as store:
+        async with connect(config) as board:
+            for ref in cards:
+                try:
+                    accepted.append(await accept_card(config, store, board, ref))
+                except MeerkatError as error:
+                    remark(f"meerkat: {error.render()}")
+        has_landed_here = False
+        while not (no_wait or has_landed_here) and any(words is None for _, words, _ in landing_news(store, accepted)):
+            if control.is_running(config.state):
+                await anyio.sleep(POLL_INTERVAL)
+                continue
+            # With no supervisor, this command is one for as long as the landings take. It starts no agent.
+            start_logging(config, to_terminal=False)
+            await supervise(config, Hooks(load), until_idle=True, only_lands=True)
+            has_landed_here = True
+        news = [(card.identifier, words or "is accepted", back) for card, words, back in landing_news(store, accepted)]
+    rows = [{"identifier": card, "outcome": words, "went_back": back} for card, words, back in news]
+    result({"cards": rows}, "\n".join(f"{card} {words}" for card, words, _ in news))
+    return EXIT_OK if len(accepted) == len(cards) and not any(back for *_, back in news) else EXIT_FAILURE
+
+
+@click.command(cls=Command)
+@click.argument("card")
+@click.option("--why", required=True, metavar="TEXT", help="What must change. The agent gets these words.")
+async def reject(card: str, why: str) -> None:
+    """Send a card back to its agent for a new round."""
+    from loopstate.store import open_store
+    from supervisor.operations.connection import connect
+    from supervisor.operations.deciding import reject_card
+
+    config = load()
+    with open_store(config.state) as store:
+        async with connect(config) as board:
+            rejected = await reject_card(config, store, board, card, why)
+    result({"identifier": rejected.identifier}, f"{rejected.identifier} is queued for another round")
+
+
+@click.command(cls=Command)
+@click.argument("card")
+@click.argument("text", nargs=-1, required=True)
+async def answer(card: str, text: tuple[str, ...]) -> None:
+    """Answer a card's question. Its conversation goes on."""
+    from supervisor.operations.connection import connect
+    from supervisor.operations.deciding import answer_card
+
+    async with connect(load()) as board:
+        answered = await answer_card(board, card, " ".join(text))
+    result({"identifier": answered.identifier, "status": answered.status}, f"{answered.identifier} has your answer")

@@ -1,0 +1,102 @@
+"""Looking at a delivered card: on the board, and in its repository."""
+
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from loopstate.job import Job, Result
+from supervisor.foundation.card import Card
+from supervisor.foundation.config import Config
+from supervisor.foundation.errors import MeerkatError
+from supervisor.foundation.projects import Project, read_projects
+from supervisor.foundation.transport.client import BoardClient
+from supervisor.foundation.vocabulary import Status
+from supervisor.loop.acceptance import Facts, Review
+from supervisor.loop.context import Context
+from supervisor.loop.workplace import worktree_of
+from supervisor.workspace import landing, repository, stacking
+
+
+def landing_id(card_id: str) -> str:
+    return f"land:{card_id}"
+
+
+def project_of(config: Config, job: Job) -> Project | None:
+    projects = read_projects(config.projects_file)
+    folder = Path(job.order.folder)
+    return projects.get(job.order.project) or next((each for each in projects.values() if each.is_at(folder)), None)
+
+
+def merge_branch(project: Project | None) -> str | None:
+    return (project.merge_ref or project.base_ref) if project else None
+
+
+async def gather(context: Context, job: Job) -> Facts:
+    board, queue = context.board, context.store.queue
+    card = await board.card(job.id)
+    attempt = queue.job(landing_id(job.id))
+    facts = Facts(job, card, landing=attempt if attempt and attempt.order.mark == job.order.mark else None)
+    if card is None:
+        return facts
+    facts = replace(facts, reviews=await reviews_of(board, card))
+    if card.status not in (Status.IN_REVIEW, Status.DONE):
+        return facts
+    found = [await board.card(card_id) for card_id in await board.predecessors(card.id)]
+    before = [(predecessor, queue.job(predecessor.id)) for predecessor in found if predecessor]
+    unlanded = [each.identifier for each, its in before if each.status != Status.DONE or (its and its.is_delivered)]
+    heads = {its.tree.head for _, its in before if its and its.result == Result.PASSED and its.tree and its.tree.head}
+    is_settled = all(each.status in (Status.IN_REVIEW, Status.DONE) for each, _ in before)
+    is_merged, was_squashed = await _look_at_git(context, job)
+    is_outdated = is_settled and (was_squashed or not heads <= set(job.order.predecessors))
+    return replace(
+        facts, is_merged=is_merged, unlanded_predecessors=unlanded, is_outdated=is_outdated and bool(job.tree)
+    )
+
+
+async def changed_in_git(context: Context) -> set[str]:
+    """The delivered cards whose merge branch has moved. No event tells of a merge that the user makes."""
+    changed, targets = set(), {}
+    for job in context.store.queue.delivered():
+        if worktree := worktree_of(job):
+            with suppress(MeerkatError):
+                if job.order.project not in targets:
+                    branch = merge_branch(project_of(context.config, job))
+                    targets[job.order.project] = await repository.base_commit(worktree.root, branch)
+                known = context.merges_seen.get(job.id)
+                if known is None or known[0][0] != targets[job.order.project]:
+                    changed.add(job.id)
+    return changed
+
+
+async def reviews_of(board: BoardClient, card: Card) -> list[Review]:
+    reviews = []
+    for review in sorted(await board.cards(review_of=card.id), key=lambda each: (each.created_at, each.identifier)):
+        is_wanted = review.review_round == card.round and review.status in (Status.IN_REVIEW, Status.DONE)
+        reports = await board.reports(review.id) if is_wanted else []
+        latest = max(reports, key=lambda report: int(report.get("round") or 0), default={})
+        is_met = not any(item.get("status") in ("partial", "not_met") for item in latest.get("acceptance") or ())
+        reviews.append(Review(review, str(latest.get("conclusion") or ""), can_be_done=is_met))
+    return reviews
+
+
+async def _look_at_git(context: Context, job: Job) -> tuple[bool, bool]:
+    """Whether the card's work is on the merge branch, and whether work that it builds on got there as other commits."""
+    worktree, tree = worktree_of(job), job.tree
+    if not (worktree and tree and tree.start and tree.head):
+        return False, False
+    root = worktree.root
+    try:
+        target = await repository.base_commit(root, merge_branch(project_of(context.config, job)))
+        tip = await repository.find_commit(root, worktree.ref) or tree.head
+        # Comparing by content is slow, and its answer changes only with these.
+        known = context.merges_seen.get(job.id)
+        if known and known[0] == (target, tip, tree.start):
+            return known[1]
+        has_work = bool(await repository.diff(root, tree.start, tip, stat=True))
+        is_merged = has_work and await landing.is_landed(root, tree.start, tip, target)
+        apart = [commit for commit in tree.stacked_on if not await repository.is_ancestor(root, commit, target)]
+        answer = is_merged, len(await stacking.unlanded(root, apart, target)) < len(apart)
+    except MeerkatError:
+        return False, False  # a landing says what is wrong with the repository
+    context.merges_seen[job.id] = (target, tip, tree.start), answer
+    return answer

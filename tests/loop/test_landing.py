@@ -1,0 +1,165 @@
+import pytest
+
+from tests.support.repositories import commit_files, git
+from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.usefixtures("stub")
+
+
+def writes(meerkat, repo, name, text="one", *options, then=""):
+    return meerkat.add(repo, f"Write {name}", "--body", f"RUN: echo {text} > {name}\n{then}", *options)
+
+
+def changed(meerkat, card):
+    return [
+        line.split(" b/")[-1] for line in meerkat("diff", card).stdout.splitlines() if line.startswith("diff --git")
+    ]
+
+
+def is_clean(folder):
+    return git(folder, "status", "--porcelain") == ""
+
+
+def test_a_chain_of_five_finishes_stays_reviewable_alone_and_lands_in_order(meerkat, reviewer, repo):
+    cards = [writes(meerkat, repo, "f0")]
+    for n in range(1, 5):
+        cards.append(writes(meerkat, repo, f"f{n}", "one", "--after", cards[-1], "--verify", f"test -f f{n - 1}"))
+
+    meerkat.run_until_idle()
+
+    assert [meerkat.job(card).review for card in cards] == ["approved"] * 5
+    assert meerkat.job(cards[1]).tree.start == meerkat.job(cards[0]).tree.head
+    assert changed(meerkat, cards[3]) == ["f3"]
+    assert f"lands after {cards[3]}" in meerkat("accept", cards[4]).stdout
+    assert not (repo / "f0").exists()
+
+    meerkat("accept", *reversed(cards[:4]))
+
+    assert [meerkat.status_of(card) for card in cards] == ["done"] * 5
+    assert git(repo, "log", "--reverse", "--no-merges", "--format=%s").splitlines()[1:] == [
+        f"Write f{n}" for n in range(5)
+    ]
+
+
+def test_two_accepted_cards_that_edit_one_line(meerkat, stub, repo):
+    resolve = "2> RUN: git merge main; echo both > README.md; git commit -qam Resolve"
+    first, second = writes(meerkat, repo, "README.md", "a"), writes(meerkat, repo, "README.md", "b", then=resolve)
+    meerkat.run_until_idle()
+    before = meerkat.show(second)
+    tip = git(repo, "rev-parse", before["branch"])
+    meerkat("accept", first)
+
+    refused = meerkat("accept", second, expect=1)
+
+    assert "conflicts with main in README.md" in refused.stdout
+    assert git(repo, "rev-parse", before["branch"]) == tip
+    assert is_clean(repo)
+    assert is_clean(before["worktree"])
+    assert (repo / "README.md").read_text() == "a\n"
+
+    meerkat.run_until_idle()
+    assert "conflicts with main in README.md" in stub.calls()[-1]["prompt"]
+    assert meerkat.status_of(second) == "in_review"  # what was accepted is not what it is now
+    meerkat("accept", second)
+    assert (repo / "README.md").read_text() == "both\n"
+
+
+def test_the_branch_does_not_move_if_a_check_fails_on_the_merged_result(meerkat, repo):
+    card = writes(meerkat, repo, "new", "one", "--verify", "test ! -f clash")
+    meerkat.run_until_idle()
+    main = commit_files(repo, {"clash": ""})
+
+    assert "test ! -f clash" in meerkat("accept", card, expect=1).stdout
+
+    assert git(repo, "rev-parse", "main") == main
+    assert meerkat.status_of(card) == "todo"
+
+
+@pytest.mark.parametrize("how", ["--squash", "--no-ff"])
+def test_a_branch_that_the_user_merged_is_seen_as_landed(meerkat, repo, how):
+    meerkat.configure(CONTINUE_INTERVAL=1)
+    card = writes(meerkat, repo, "new")
+    meerkat.start()
+    meerkat.reaches(card, "in_review")
+
+    git(repo, "merge", how, "--no-commit", meerkat.show(card)["branch"])
+    git(repo, "commit", "-m", "Take it")
+
+    meerkat.reaches(card, "done")
+    eventually(lambda: not (repo / ".worktrees" / card).exists())
+    assert git(repo, "log", "-1", "--format=%s") == "Take it"
+
+
+@pytest.mark.parametrize("change", ["squashed", "reworked"])
+def test_a_stacked_card_is_brought_up_to_date_with_no_agent(meerkat, stub, reviewer, repo, change):
+    first = writes(meerkat, repo, "a", then="2> RUN: echo two > a")
+    second = writes(meerkat, repo, "b", "one", "--after", first)
+    meerkat.run_until_idle()
+
+    if change == "squashed":
+        git(repo, "merge", "--squash", meerkat.show(first)["branch"])
+        git(repo, "commit", "-m", "Take it")
+    else:
+        meerkat("reject", first, "--why", "Say two.")
+    meerkat.run_until_idle()
+
+    base = "main" if change == "squashed" else meerkat.show(first)["branch"]
+    git(repo, "merge-base", "--is-ancestor", base, meerkat.show(second)["branch"])
+    assert changed(meerkat, second) == ["b"]
+    assert len(meerkat.runs(second)) == 1
+    meerkat("accept", first, second)
+    assert (repo / "b").exists()
+
+
+def test_uncommitted_work_in_the_checkout_is_never_touched(meerkat, repo):
+    beside, over = writes(meerkat, repo, "new"), writes(meerkat, repo, "README.md", "theirs")
+    meerkat.run_until_idle()
+    (repo / "README.md").write_text("mine\n")
+
+    said = meerkat("accept", beside, over).stdout
+
+    assert (meerkat.status_of(beside), meerkat.status_of(over)) == ("done", "in_review")
+    assert "README.md" in said
+    assert (repo / "README.md").read_text() == "mine\n"
+    git(repo, "checkout", "README.md")
+    meerkat("accept", over)
+    assert (repo / "README.md").read_text() == "theirs\n"
+
+
+def test_work_lands_on_the_registered_branch_whatever_is_checked_out(meerkat, repo):
+    card = writes(meerkat, repo, "new")
+    git(repo, "checkout", "-qb", "elsewhere")
+    meerkat.run_until_idle()
+
+    meerkat("accept", card)
+
+    assert git(repo, "show", "main:new") == "one"
+    assert not (repo / "new").exists()
+
+
+def test_a_card_in_a_plain_folder_is_closed(meerkat, folder):
+    card = meerkat.add(folder, "Touch", "--run", "touch made")
+    meerkat.run_until_idle()
+    meerkat("accept", card)
+    assert meerkat.status_of(card) == "done"
+
+
+def test_a_project_may_open_a_pull_request_instead(meerkat, repo, home, tmp_path):
+    git(tmp_path, "init", "-q", "--bare", "origin.git")
+    git(repo, "remote", "add", "origin", tmp_path / "origin.git")
+    gh = home / "bin/gh"
+    gh.write_text(
+        f'#!/bin/sh\n[ "$2" = list ] && exit\nprintf "%s\\n" "$@" > {home}/asked\necho https://example.invalid/1\n'
+    )
+    gh.chmod(0o755)
+    title = "It's $(touch hacked)"
+    card = meerkat.add(repo, title, "--body", "RUN: touch new")
+    meerkat("project", "set", "shop", "--land", "pull-request")
+    meerkat.run_until_idle()
+    branch, main = meerkat.show(card)["branch"], git(repo, "rev-parse", "main")
+
+    assert "https://example.invalid/1" in meerkat("accept", card).stdout
+
+    assert git(tmp_path / "origin.git", "rev-parse", branch) == git(repo, "rev-parse", branch)
+    assert f"--title={title}" in (home / "asked").read_text().splitlines()
+    assert (git(repo, "rev-parse", "main"), meerkat.status_of(card)) == (main, "done")
