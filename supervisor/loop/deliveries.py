@@ -70,7 +70,9 @@ async def changed_in_git(context: Context) -> set[str]:
 
 async def reviews_of(board: BoardClient, card: Card) -> list[Review]:
     reviews = []
-    for review in sorted(await board.cards(review_of=card.id), key=lambda each: (each.created_at, each.identifier)):
+    # A board that does not know the filter answers with every card.
+    found = [each for each in await board.cards(review_of=card.id) if each.review_of == card.id]
+    for review in sorted(found, key=lambda each: (each.created_at, each.identifier)):
         is_wanted = review.review_round == card.round and review.status in (Status.IN_REVIEW, Status.DONE)
         reports = await board.reports(review.id) if is_wanted else []
         latest = max(reports, key=lambda report: int(report.get("round") or 0), default={})

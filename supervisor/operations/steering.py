@@ -28,7 +28,7 @@ async def cancel_card(config: Config, store: Store, board: BoardClient, ref: str
     async def cancel(card: Card) -> Card:
         if card.status == Status.DONE:
             raise MeerkatError(f"{card.identifier} is done, so there is nothing to cancel.")
-        return card if card.status == Status.CANCELED else await board.move(card, Status.CANCELED)
+        return card if card.status == Status.CANCELED else await board.cancel(card)
 
     card = await change_card(board, ref, cancel)
     if not control.is_running(config.state) and (run := store.ledger.open_run(card.id)):

@@ -10,8 +10,6 @@ WRITE = "RUN: echo one > work.txt"
 CHECKED = ("--verify", "test -f work.txt", "--criterion", "It is neat")
 UNTIL_FIXED = "R> TELL: test -f fixed && echo VERDICT: APPROVE || printf 'VERDICT: REJECT\\nAdd the file %s.' fixed"
 
-NO_SUCH_MOVE = pytest.mark.xfail(reason="cancel does not yet go by way of blocked, as earlier builds need", strict=True)
-
 
 @pytest.fixture
 def build():
@@ -97,7 +95,7 @@ def test_events_start_and_cancel_a_run_and_heartbeats_keep_its_claim(meerkat, ta
     assert taskd.task(card)["delivery_round"] == 2
 
 
-@pytest.mark.parametrize("build", ["latest", pytest.param("earlier", marks=NO_SUCH_MOVE)])
+@pytest.mark.parametrize("build", ["latest", "earlier"])
 def test_a_delivered_card_is_cancelled(meerkat, taskd, repo):
     card = meerkat.add(repo, "Unwanted", "--run", "touch file")
     meerkat.run_until_idle()

@@ -17,7 +17,8 @@ board, card = Meerkat(Path.home(), Path.home() / ".meerkat-taskpanel"), sys.argv
 me = Actor(os.environ["TASKCTL_ACTOR_KIND"], os.environ["TASKCTL_AGENT"])
 if sys.argv[1] == "deliver":
     evidence = [{{"kind": "command", "cmd": "true", "exit_code": 0}}]
-    report = {{"conclusion": "My own report.", "acceptance": [{{"text": "It works", "status": "met", "note": "evidence[1]"}}], "evidence": evidence}}
+    met = [{{"text": "It works", "status": "met", "note": "evidence[1]"}}]
+    report = {{"conclusion": "My own report.", "acceptance": met, "evidence": evidence}}
     board.api("POST", f"/tasks/{{card}}/deliver", {{"report": report, "if_version": board.task(card)["version"]}}, me)
 else:
     board.api("POST", f"/tasks/{{card}}/comments", {{"body": "Red or blue?", "kind": "question"}}, me)

@@ -39,7 +39,8 @@ from http import HTTPStatus
 from pathlib import Path
 
 STEP = re.compile(
-    r"^[ \t]*(?:(\d+)> *)?(?:(RUN|SAY|TELL|SPEND|FAIL|RETRY|RAW|BIG|AWAIT|EXIT): *(.*?)|(DIE|LINGER|IGNORE_TERM))[ \t\r]*$",
+    r"^[ \t]*(?:(\d+)> *)?"
+    r"(?:(RUN|SAY|TELL|SPEND|FAIL|RETRY|RAW|BIG|AWAIT|EXIT): *(.*?)|(DIE|LINGER|IGNORE_TERM))[ \t\r]*$",
     re.MULTILINE,
 )
 FOLDER = ".stub-agent"

@@ -13,7 +13,7 @@ from supervisor.foundation.card import Card
 from supervisor.foundation.transport.actor import Actor
 from supervisor.foundation.transport.errors import BoardError, BoardUnavailable
 from supervisor.foundation.transport.http import http_client, request_json
-from supervisor.foundation.vocabulary import API_BASE, Json
+from supervisor.foundation.vocabulary import API_BASE, Json, Status
 
 PAGE_SIZE = 200
 
