@@ -24,6 +24,7 @@ SETTINGS = {
     "RETRY_BACKOFF": "0.2",
     "PING_INTERVAL": "5",  # so that heartbeats race with deliveries
     "KEEP_AWAKE": "no",
+    "WORKFLOW": "no",  # each card has one agent run to account for
 }
 
 

@@ -1,11 +1,18 @@
 """``accept``, ``reject`` and ``answer``."""
 
+import math
+
 import click
 
 from supervisor.cli.frame import Command, load, remark, result
 from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK, MeerkatError
 
 POLL_INTERVAL = 0.1
+PATIENCE = 5
+STILL_WAITING = (
+    "Your decision is recorded, and the supervisor lands the work once the checks pass. "
+    "Ctrl-C ends only this wait; `meerkat status` says what holds a card."
+)
 
 
 @click.command(cls=Command)
@@ -30,9 +37,12 @@ async def accept(cards: tuple[str, ...], no_wait: bool) -> int:
                     accepted.append(await accept_card(config, store, board, ref))
                 except MeerkatError as error:
                     remark(f"meerkat: {error.render()}")
-        has_landed_here = False
+        has_landed_here, remark_at = False, anyio.current_time() + PATIENCE
         while not (no_wait or has_landed_here) and any(words is None for _, words, _ in landing_news(store, accepted)):
             if control.is_running(config.state):
+                if anyio.current_time() > remark_at:
+                    remark(STILL_WAITING)
+                    remark_at = math.inf
                 await anyio.sleep(POLL_INTERVAL)
                 continue
             # With no supervisor, this command is one for as long as the landings take. It starts no agent.

@@ -32,8 +32,10 @@ class Facts:
     reviews: Sequence[Review] = ()  # oldest first
     landing: Job | None = None  # of this delivery
     is_merged: bool = False  # its work is on the merge branch, whoever put it there
-    unlanded_predecessors: Sequence[str] = ()
-    is_outdated: bool = False  # a predecessor was reworked or squashed since it was built
+    unlanded_predecessors: Sequence[Card] = ()
+    holds_old_work: bool = False  # of a predecessor that has been reworked since
+    was_squashed: bool = False  # a predecessor landed as other commits than those that it builds on
+    has_lost_branch: bool = False
 
 
 @dataclass(frozen=True)
@@ -103,8 +105,7 @@ def next_action(facts: Facts, settings: LoopSettings) -> Action | None:
             return Move(review.card, Status.CANCELED)
 
     if facts.landing and facts.landing.is_active:
-        may_land = card is not None and stands and card.status in (Status.IN_REVIEW, Status.DONE) and not job.sent_back
-        return None if may_land else StopLanding()
+        return None if may_land(job, card) else StopLanding()
     if card is None or not is_ours or card.status == Status.CANCELED:
         return Note({"is_closed": True})
     if card.status == Status.DONE:
@@ -121,12 +122,20 @@ def next_action(facts: Facts, settings: LoopSettings) -> Action | None:
     return _while_in_review(facts, card, settings)
 
 
+def may_land(job: Job, card: Card | None) -> bool:
+    if card is None or ((card.mark or ""), card.round) != (job.order.mark, job.order.round):
+        return False
+    return card.status in (Status.IN_REVIEW, Status.DONE) and job.is_delivered and not job.sent_back
+
+
 def _after_done(facts: Facts, settings: LoopSettings, has_landed: bool) -> Action | None:
     """A card that was closed on the board by hand is landed too."""
     if has_landed:
         return Retire()
     if facts.landing and facts.landing.result == Result.FAILED:
         return Note({"is_closed": True, "reason": f"It is done, but could not be merged. {facts.landing.reason}"})
+    if facts.holds_old_work:
+        return Note({"is_closed": True, "reason": "It is done, but not merged: a card before it has been reworked."})
     return _land(facts) if settings.workflow else Note({"is_closed": True})
 
 
@@ -134,13 +143,14 @@ def _while_in_review(facts: Facts, card: Card, settings: LoopSettings) -> Action
     job, verdict = facts.job, _verdict(facts)
     if facts.landing and facts.landing.result == Result.FAILED:
         return _return(job, facts.landing.reason or "It could not be landed.", settings)
-    if job.accepted_by:
-        return _land(facts)
-    if not settings.workflow:
+    if not (settings.workflow or job.accepted_by):
         return None
-    if facts.is_outdated:
+    # A squash changes no content, so it does not undo an acceptance.
+    if facts.holds_old_work or (facts.was_squashed and not job.accepted_by):
         why = "A card before this one has changed, so this one is brought up to date and checked again."
         return Note({"sent_back": why, "returned_for": Return.RESTACK})
+    if job.accepted_by:
+        return _land(facts)
     reviews = _current(facts)
     if verdict == Verdict.REJECT:
         findings = findings_of(next(review for review in reversed(reviews) if review.verdict).conclusion)
@@ -148,19 +158,25 @@ def _while_in_review(facts: Facts, card: Card, settings: LoopSettings) -> Action
     has_reviewer = card.acceptance_mode != "off" and bool(job.tree) and not job.order.script
     if has_reviewer and not reviews:
         return AskForReview()
-    if card.acceptance_mode != "human" and (verdict == Verdict.APPROVE or not has_reviewer):
-        return _land(facts)
     state = None
     if has_reviewer:
         is_open = reviews[-1].card.status in (Status.TODO, Status.IN_PROGRESS)
         state = "approved" if verdict else "pending" if is_open else "no verdict"
-    return None if state == job.review else Note({"review": state})
+    if state != job.review:
+        return Note({"review": state})
+    return _land(facts) if card.acceptance_mode != "human" and state in ("approved", None) else None
 
 
 def _land(facts: Facts) -> Action | None:
-    if not facts.unlanded_predecessors:
+    before = facts.unlanded_predecessors
+    if facts.has_lost_branch:
+        reason = f"Its branch is gone. Bring it back at {facts.job.tree and facts.job.tree.head}, or cancel the card."
+    elif cancelled := [card.identifier for card in before if card.status == Status.CANCELED]:
+        reason = f"It comes after {cancelled[0]}, which was cancelled. Retry that card, or cancel this one."
+    elif before:
+        reason = f"It is accepted, and lands after {', '.join(card.identifier for card in before)}."
+    else:
         return Land()
-    reason = f"It is accepted, and lands after {', '.join(facts.unlanded_predecessors)}."
     return None if facts.job.reason == reason else Note({"reason": reason})
 
 

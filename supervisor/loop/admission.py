@@ -172,10 +172,22 @@ def _stack(situation: Situation, card: Card, order: Order) -> Order:
             raise Held(
                 f"It comes after {before.identifier}, whose branch was not made here. It starts once that is done."
             )
-        if job and is_checked and job.tree and job.tree.head and job.order.repository == order.repository:
-            commits.append(job.tree.head)
+        if commit := checked_commit(before, job, order.repository):
+            commits.append(commit)
     needs_base = not commits or len(commits) < len(situation.predecessors[card.id])
     return replace(order, predecessors=tuple(commits), needs_base=needs_base)
+
+
+def checked_commit(card: Card, job: Job | None, repository: str | None) -> str | None:
+    """What a card in that repository builds on, if it comes after this one."""
+    if (
+        job
+        and job.tree
+        and job.result == Result.PASSED
+        and (job.order.round, job.order.repository) == (card.round, repository)
+    ):
+        return job.tree.head
+    return None
 
 
 def trial_id(repository: str, recipe: Recipe) -> str:

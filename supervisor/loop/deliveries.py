@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from loopstate.job import Job, Result
+from loopstate.job import Job, Order
 from supervisor.foundation.card import Card
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
@@ -12,6 +12,7 @@ from supervisor.foundation.projects import Project, read_projects
 from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.vocabulary import Status
 from supervisor.loop.acceptance import Facts, Review
+from supervisor.loop.admission import checked_commit
 from supervisor.loop.context import Context
 from supervisor.loop.workplace import worktree_of
 from supervisor.workspace import landing, repository, stacking
@@ -43,13 +44,38 @@ async def gather(context: Context, job: Job) -> Facts:
         return facts
     found = [await board.card(card_id) for card_id in await board.predecessors(card.id)]
     before = [(predecessor, queue.job(predecessor.id)) for predecessor in found if predecessor]
-    unlanded = [each.identifier for each, its in before if each.status != Status.DONE or (its and its.is_delivered)]
-    heads = {its.tree.head for _, its in before if its and its.result == Result.PASSED and its.tree and its.tree.head}
+    unlanded = [each for each, its in before if each.status != Status.DONE or (its and its.is_delivered)]
+    heads = {commit for each, its in before if (commit := checked_commit(each, its, job.order.repository))}
     is_settled = all(each.status in (Status.IN_REVIEW, Status.DONE) for each, _ in before)
     is_merged, was_squashed = await _look_at_git(context, job)
-    is_outdated = is_settled and (was_squashed or not heads <= set(job.order.predecessors))
     return replace(
-        facts, is_merged=is_merged, unlanded_predecessors=unlanded, is_outdated=is_outdated and bool(job.tree)
+        facts,
+        is_merged=is_merged,
+        unlanded_predecessors=unlanded,
+        holds_old_work=is_settled and not heads <= set(job.order.predecessors),
+        was_squashed=is_settled and was_squashed,
+        has_lost_branch=await _has_lost_branch(job),
+    )
+
+
+async def _has_lost_branch(job: Job) -> bool:
+    with suppress(MeerkatError):  # a landing says what is wrong with the repository
+        if (worktree := worktree_of(job)) and worktree.root.is_dir():
+            return await repository.find_commit(worktree.root, worktree.ref) is None
+    return False
+
+
+async def landing_order(config: Config, job: Job) -> Order:
+    project, worktree, tip = project_of(config, job), worktree_of(job), job.tree.head if job.tree else None
+    if worktree and job.accepted_by:
+        # A human accepts the branch as it stands, with any commits of their own. An approval is of one commit.
+        with suppress(MeerkatError):
+            tip = await repository.find_commit(worktree.root, worktree.ref) or tip
+    return replace(
+        job.about(tip),
+        accepted_by=job.accepted_by,
+        merge_ref=merge_branch(project),
+        opens_pull_request=bool(project and project.opens_pull_requests),
     )
 
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 import anyio
 import structlog
 
-from loopstate.job import Job, Phase
+from loopstate.job import Job, Lane, Phase
 from loopstate.ledger import Run
 from loopstate.locks import take_inheritable
 from loopstate.runfolder import RunFolder
@@ -67,7 +67,8 @@ async def start_run(context: Context, job: Job, command: handle.Command, label: 
     finally:
         os.close(lock)
     if job.phase == Phase.WORK:
-        log.info("run started", card=job.order.identifier, kind=run.kind)
+        what = "run started" if job.lane == Lane.WORKER else f"{job.lane} started on {job.order.work_branch}"
+        log.info(what, card=job.order.identifier, kind=run.kind)
         context.courier_bell.ring()
         context.publish_bell.ring()
 

@@ -12,6 +12,7 @@ from supervisor.agents.registry import KINDS
 from supervisor.foundation.errors import MeerkatError
 from supervisor.keeper.handle import Command
 from supervisor.loop import policy, scratch, trees
+from supervisor.loop.acceptance import may_land
 from supervisor.loop.budget import dollars_left
 from supervisor.loop.claim import claim
 from supervisor.loop.context import Context
@@ -117,6 +118,10 @@ async def _pin(job: Job, worktree: worktrees.Worktree, tree: Tree) -> Tree:
 
 
 async def land(context: Context, job: Job) -> Decision | None:
+    # The last look before the one step that cannot be taken back.
+    card, subject = await context.board.card(job.card_id), context.store.queue.job(job.card_id)
+    if not (subject and subject.order.mark == job.order.mark and may_land(subject, card)):
+        return policy.drop(job, "The card is no longer to be landed.")
     if job.order.opens_pull_request:
         return await _run_script(context, job, scratch.pull_request_script(job), "gh pr create")
     return await scratch.move_merge_branch(job)

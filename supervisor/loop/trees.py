@@ -32,7 +32,7 @@ async def prepare(context: Context, job: Job) -> Decision:
             tree = await _make(job, worktree)
         elif worktree.path.exists() or await repository.find_commit(worktree.root, worktree.ref):
             async with context.tree_lock:
-                job = await _restack(replace(job, tree=await _reopen(job, worktree, job.tree)), worktree)
+                job = await _restack(context, replace(job, tree=await _reopen(job, worktree, job.tree)), worktree)
             assert job.tree
             tree = job.tree
         else:
@@ -66,7 +66,7 @@ async def _make(job: Job, worktree: Worktree) -> Tree:
     return Tree(worktree.name, start, stacked_on=stacked_on)
 
 
-async def _restack(job: Job, worktree: Worktree) -> Job:
+async def _restack(context: Context, job: Job, worktree: Worktree) -> Job:
     """Bring a card up to date with predecessors that were reworked or squashed. Its agent resolves a conflict."""
     tree = job.tree
     if not (tree and tree.start and job.order.predecessors):
@@ -74,6 +74,11 @@ async def _restack(job: Job, worktree: Worktree) -> Job:
     stacked_on, onto = await _foundation(job, worktree.root)
     if stacked_on == tree.stacked_on:
         return job
+    # With no agent's turn ahead, uncommitted changes are a person's, and we would commit them.
+    if job.work_is_done and await worktrees.is_dirty(worktree.path, await git_variables(context, job)):
+        raise MeerkatError(
+            f"It must be brought up to date, but {worktree.path} has uncommitted changes. Commit or discard them."
+        )
     tree = replace(tree, stacked_on=stacked_on, is_set_up=False)
     try:
         start = await stacking.restack(

@@ -1,7 +1,6 @@
 """Carries out what ``acceptance`` plans for each delivered card. Every action is safe to repeat."""
 
 from contextlib import suppress
-from dataclasses import replace
 
 import anyio
 import structlog
@@ -18,7 +17,7 @@ from supervisor.loop import acceptance, intents
 from supervisor.loop.acceptance import Action, Facts
 from supervisor.loop.consequences import raise_alert
 from supervisor.loop.context import Context
-from supervisor.loop.deliveries import changed_in_git, gather, landing_id, merge_branch, project_of
+from supervisor.loop.deliveries import changed_in_git, gather, landing_id, landing_order, merge_branch, project_of
 from supervisor.loop.staffing import BUILT_IN_REVIEWER
 from supervisor.loop.trees import git_variables
 from supervisor.loop.trouble import Trouble
@@ -198,18 +197,7 @@ async def _file_approval(context: Context, facts: Facts, card: Card) -> None:
 
 
 async def _queue_landing(context: Context, job: Job) -> None:
-    order, tree, worktree = job.order, job.tree, worktree_of(job)
-    project, tip = project_of(context.config, job), tree.head if tree else None
-    if worktree and job.accepted_by:
-        # A human accepts the branch as it stands, with any commits of their own. An approval is of one commit.
-        with suppress(MeerkatError):
-            tip = await repository.find_commit(worktree.root, worktree.ref) or tip
-    order = replace(
-        job.about(tip),
-        accepted_by=job.accepted_by,
-        merge_ref=merge_branch(project),
-        opens_pull_request=bool(project and project.opens_pull_requests),
-    )
+    order = await landing_order(context.config, job)
     with context.store.change():
         if context.store.queue.amend(job, reason=None):
             context.store.queue.save(Job(landing_id(job.id), Lane.LANDING, order, Phase.PREPARE, is_parked=True))

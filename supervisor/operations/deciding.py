@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from loopstate.job import Job, Result, Return
+from loopstate.job import Job, Phase, Result, Return
 from loopstate.store import Store
 from supervisor.foundation.card import Card
 from supervisor.foundation.config import Config
@@ -11,7 +11,7 @@ from supervisor.foundation.errors import MeerkatError, UsageError
 from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.vocabulary import Status
 from supervisor.loop import control
-from supervisor.loop.deliveries import landing_id
+from supervisor.loop.deliveries import landing_id, landing_order
 from supervisor.loop.workflow import returned_key, send_back
 from supervisor.operations.connection import change_card, find_card
 
@@ -33,6 +33,7 @@ async def accept_card(config: Config, store: Store, board: BoardClient, ref: str
     if card.status == Status.DONE:
         return card
     job = _delivery(store, card, "accepted")
+    order = await landing_order(config, replace(job, accepted_by=board.actor.name)) if job else None
     with store.change():
         if not (job and store.queue.amend(job, accepted_by=board.actor.name, reason=None)):
             raise MeerkatError(
@@ -40,7 +41,8 @@ async def accept_card(config: Config, store: Store, board: BoardClient, ref: str
                 "or wait until its checks have ended."
             )
         if (landing := store.queue.job(landing_id(card.id))) and landing.is_parked:
-            store.queue.amend(landing, not_before=0, order=replace(landing.order, accepted_by=board.actor.name))
+            # It starts again, since the branch or the project may have changed while it waited.
+            store.queue.amend(landing, not_before=0, phase=Phase.PREPARE, order=order)
     control.wake(config.state)
     return card
 

@@ -44,11 +44,14 @@ _ORDER = (Status.AWAITING, Status.BLOCKED, Status.IN_REVIEW, Status.IN_PROGRESS,
 class Viewer:
     config: Config
     store: Store
+    reviews: Sequence[Card] = ()
     has_supervisor: bool = field(init=False)
 
     def __post_init__(self) -> None:
         self.has_supervisor = control.is_running(self.config.state)
         self._waits = self.store.queue.waits()
+        # A review is shown as a part of the card that it reviews.
+        self._waits |= {str(each.review_of): self._waits[each.id] for each in self.reviews if each.id in self._waits}
         self._letters = self.store.outbox.letters()
         self._runs = {run.job_id: run for run in self.store.ledger.open_runs()}
 
@@ -78,8 +81,7 @@ async def status(config: Config, store: Store) -> Json:
     """With the board out of reach, the cards that we hold are still listed."""
     try:
         async with connect(config) as board:
-            # A review is shown as a part of the card that it reviews.
-            cards = [card for card in await board.cards() if card.role != "review"]
+            cards = await board.cards()
             board_state: Json = {"url": board.address.url, "reachable": True, "error": None}
     except BoardUnavailable as outage:
         cards = _held_cards(store)
@@ -89,7 +91,8 @@ async def status(config: Config, store: Store) -> Json:
             "reachable": False,
             "error": outage.message,
         }
-    viewer, limits = Viewer(config, store), Limits.of(config.loop, store)
+    viewer = Viewer(config, store, [card for card in cards if card.role == "review"])
+    limits, cards = Limits.of(config.loop, store), [card for card in cards if card.role != "review"]
     cards.sort(key=lambda card: (_ORDER.index(card.status) if card.status in _ORDER else len(_ORDER), card.queue_order))
     return {
         "supervisor": {
@@ -133,9 +136,10 @@ async def show(config: Config, store: Store, board: BoardClient, ref: str) -> Js
     before = [await board.card(card_id) for card_id in await board.predecessors(card.id)]
     reports, comments = await board.reports(card.id), await board.comments(card.id)
     job, runs = store.queue.job(card.id), store.ledger.runs_of_card(card.id)
-    verdicts = [review.conclusion for review in await reviews_of(board, card) if review.verdict]
+    reviews = await reviews_of(board, card)
+    verdicts = [review.conclusion for review in reviews if review.verdict]
     return {
-        **Viewer(config, store).summary(card),
+        **Viewer(config, store, [review.card for review in reviews]).summary(card),
         "id": card.id,
         "description": card.description,
         "criteria": card.criteria,

@@ -36,6 +36,8 @@ def why_waiting(
             return f"It is accepted, and waits to land. {landing.reason}"
         if own.accepted_by and own.is_delivered and not (own.reason or has_supervisor):
             return f"It is accepted, and waits to land. {NO_SUPERVISOR}"
+        if wait and own.review == "pending" and not own.reason:
+            return f"Its review has not started. {wait.reason}"
         return own.reason
     if card.status == Status.IN_PROGRESS and own and has_run and (asked := written_question(own)):
         return f"It asks: {asked}\nAnswer with: meerkat answer {card.identifier} TEXT"

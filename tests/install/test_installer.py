@@ -66,7 +66,11 @@ def test_install_upgrade_rollback_and_uninstall(install, meerkat, repo, stub, ho
 
     # This version moves the database to a format that the last one cannot read, and then crashes.
     install.edit("loopstate/database.py", ")\nSCHEMA_VERSION", '"CREATE TABLE newer (x)",\n)\nSCHEMA_VERSION')
-    install.edit("supervisor/loop/daemon.py", "context = Context(config, store)", "raise RuntimeError('broken build')")
+    install.edit(
+        "supervisor/loop/daemon.py",
+        "context = Context(config, store, only_lands=only_lands)",
+        "raise RuntimeError('broken build')",
+    )
     said = install(expect=1)
 
     assert "broken build" in said
@@ -77,7 +81,7 @@ def test_install_upgrade_rollback_and_uninstall(install, meerkat, repo, stub, ho
         assert db.execute("SELECT name FROM sqlite_master WHERE name = 'newer'").fetchall() == []
     (tmp_path / "go").touch()
     meerkat.reaches(card, "in_review")
-    assert len(stub.calls()) == 1
+    assert [each["env"]["MEERKAT_CARD"] for each in stub.calls()].count(call["env"]["MEERKAT_CARD"]) == 1
 
     assert "is healthy" in install("--supervisor=status")
     install("--uninstall")

@@ -176,7 +176,7 @@ def test_alerts_that_were_sent_stay_sent(home, old):
     take_over(home)
 
     with open_store(config().state) as store:
-        assert list(map(tuple, store.db.execute("SELECT * FROM alerts"))) == [("stale:DEMO-0002", 60, 120)]
+        assert list(map(tuple, store.db.execute("SELECT * FROM alerts"))) == [("stale:DEMO-0002", 60, 120, None)]
 
 
 def test_a_target_that_never_held_a_card_gives_way(home, old):
@@ -215,7 +215,18 @@ def test_a_revert_gives_the_old_files_and_units_back_byte_for_byte(home, old, in
     write_files(root, {"projects.json": '{"projects": []}', ".env.pi": "# ours\n"})
     with open_store(config().state) as store:
         store.ledger.open(
-            Run("r", jobs()[1].id, "demo", Lane.WORKER, Phase.WORK, "claude", "", 1, 2, Outcome.SUCCEEDED)
+            Run(
+                "r",
+                jobs()[1].id,
+                "demo",
+                Lane.WORKER,
+                Phase.WORK,
+                "claude",
+                "",
+                1,
+                ended_at=2,
+                outcome=Outcome.SUCCEEDED,
+            )
         )
 
     assert "Restart" in describe_revert(root)[-1]

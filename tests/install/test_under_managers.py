@@ -10,7 +10,7 @@ import pytest
 from tests.support import stub_agent
 from tests.support.checkouts import WHEELS, copy_checkout, pip_environment
 from tests.support.managers import PYTHON, Machine, machine_with
-from tests.support.repositories import make_repository
+from tests.support.repositories import make_repository, write_files
 from tests.support.waiting import eventually
 
 OLD_KEY, NEW_KEY = "sk-first-0123456789", "sk-second-0123456789"
@@ -70,6 +70,8 @@ def user(scheduler):
         install_stub = "import pathlib, stub_agent; stub_agent.install_stub(pathlib.Path.home())"
         machine.run(PYTHON, "-c", install_stub, cwd=machine.root)
         checkout, repo = copy_checkout(home / "meerkat"), make_repository(home / "shop")
+        # A reviewer would be one more start of the agent, at a moment of its own.
+        write_files(home, {".meerkat-taskpanel/.env.claude": "MEERKAT_TASKPANEL_WORKFLOW=no\n"})
         machine.hand_over(home)
         user = User(machine, checkout, repo, stub_agent.Stub(home, "claude"), shell)
         yield user

@@ -20,7 +20,7 @@ def alerts(meerkat, tmp_path):
     file = tmp_path / "alerts"
     file.touch()
     meerkat.configure(NOTIFY=f"cat >> {file}")
-    return lambda: [json.loads(line) for line in file.read_text().splitlines()]
+    return lambda: [alert for alert in map(json.loads, file.read_text().splitlines()) if alert["type"] != "idle"]
 
 
 def window(opens_in_minutes, closes_in_minutes):
@@ -217,7 +217,7 @@ def test_intake_stops_at_the_review_limit_and_resumes_when_a_card_is_accepted(me
 
 
 def test_a_notifier_that_hangs_delays_nothing_and_its_alert_is_tried_again(meerkat, folder, tmp_path):
-    meerkat.configure(NOTIFY=f"mkdir {tmp_path}/first && exec tail -f /dev/null; cat > {tmp_path}/sent")
+    meerkat.configure(NOTIFY=f"mkdir {tmp_path}/first && exec tail -f /dev/null; cat >> {tmp_path}/sent")
     failing = meerkat.add(folder, "Fails", "--run", "false")
     meerkat.start()
     eventually((tmp_path / "first").exists)
@@ -225,10 +225,7 @@ def test_a_notifier_that_hangs_delays_nothing_and_its_alert_is_tried_again(meerk
     meerkat.reaches(meerkat.post("plain", meta={"run": "true"}), "in_review")
 
     assert not (tmp_path / "sent").exists()
-    assert (
-        json.loads(eventually(lambda: (tmp_path / "sent").exists() and (tmp_path / "sent").read_text()))["card"]
-        == failing
-    )
+    eventually(lambda: (tmp_path / "sent").exists() and f'"card": "{failing}"' in (tmp_path / "sent").read_text())
 
 
 def test_an_alert_goes_to_a_url(meerkat, folder):

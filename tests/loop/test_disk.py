@@ -34,7 +34,7 @@ def test_a_cancelled_cards_commits_and_untracked_files_outlast_the_clean_up(meer
     assert meerkat.show(card)["runs"][0]["tokens"] > 0
 
 
-def test_merged_worktrees_go_after_the_retention_time_and_a_low_disk_holds_new_cards(meerkat, repo):
+def test_merged_worktrees_go_dirty_ones_stay_past_the_retention_time_and_a_low_disk_holds_new_cards(meerkat, repo):
     commit_files(repo, {".gitignore": "out\n"})
     meerkat("project", "add", repo)
     meerkat.configure(MAX_CONCURRENCY=8)
@@ -45,7 +45,7 @@ def test_merged_worktrees_go_after_the_retention_time_and_a_low_disk_holds_new_c
     git(repo, "merge", *(f"lane/{card}" for card in merged))
     (repo / f".worktrees/{merged[0]}/README.md").write_text("an edit by hand\n")
     meerkat.run_until_idle()
-    assert len(os.listdir(repo / ".worktrees")) == 30
+    assert len(os.listdir(repo / ".worktrees")) == 3
 
     late = meerkat.post("shop", meta={"run": "true"})
     meerkat.configure(RETENTION=0.01, MIN_FREE_DISK="1000T")

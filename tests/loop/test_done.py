@@ -160,7 +160,8 @@ def test_the_model_and_arguments_are_settings_of_each_kind(meerkat, repo, home):
 
     assert "--model=big" in codex.calls()[0]["argv"]
     assert "--effort" not in codex.calls()[0]["argv"]
-    assert claude.calls()[0]["argv"][-3:] == ["--model=small", "--effort", "very high"]
+    assert "--model=small" in claude.calls()[0]["argv"]
+    assert claude.calls()[0]["argv"][-2:] == ["--effort", "very high"]
 
 
 def test_an_agent_can_be_named_by_a_path_with_spaces(meerkat, repo, home, stub):

@@ -1,5 +1,9 @@
+import time
+
 import pytest
 
+from loopstate.store import open_store
+from supervisor.loop.deliveries import landing_id
 from tests.support.repositories import commit_files, git
 from tests.support.waiting import eventually
 
@@ -163,3 +167,90 @@ def test_a_project_may_open_a_pull_request_instead(meerkat, repo, home, tmp_path
     assert git(tmp_path / "origin.git", "rev-parse", branch) == git(repo, "rev-parse", branch)
     assert f"--title={title}" in (home / "asked").read_text().splitlines()
     assert (git(repo, "rev-parse", "main"), meerkat.status_of(card)) == (main, "done")
+
+
+def waits_to_land(meerkat, repo):
+    card = writes(meerkat, repo, "README.md", "theirs")
+    meerkat.run_until_idle()
+    (repo / "README.md").write_text("mine\n")
+    assert "waits" in meerkat("accept", card).stdout
+    git(repo, "checkout", "README.md")
+    return card
+
+
+@pytest.mark.parametrize("command", [["cancel"], ["reject", "--why", "No."]])
+def test_a_card_that_is_taken_back_while_it_waits_does_not_land(meerkat, repo, command):
+    card, main = waits_to_land(meerkat, repo), git(repo, "rev-parse", "main")
+    meerkat(*command, card)
+    with open_store(meerkat.state) as store:
+        due = store.queue.job(landing_id(meerkat.job(card).id)).not_before
+    eventually(lambda: time.time() > due)
+
+    meerkat.run_until_idle()
+
+    assert git(repo, "rev-parse", "main") == main
+
+
+def test_accepting_again_takes_the_branch_and_the_project_as_they_now_are(meerkat, repo):
+    card = waits_to_land(meerkat, repo)
+    commit_files(repo / ".worktrees" / card, {"mended": "by hand"})
+    git(repo, "branch", "-m", "trunk")
+    meerkat("project", "set", "shop", "--merge-ref", "trunk")
+
+    meerkat("accept", card)
+
+    assert git(repo, "show", "trunk:mended") == "by hand"
+
+
+def test_an_early_acceptance_does_not_bring_back_work_that_was_rejected(meerkat, repo):
+    first = writes(meerkat, repo, "secret", then="2> RUN: git reset --hard main && touch harmless")
+    second = writes(meerkat, repo, "b", "one", "--after", first)
+    meerkat.run_until_idle()
+    meerkat("accept", second)
+    meerkat("reject", first, "--why", "No secrets.")
+    meerkat.run_until_idle()
+
+    meerkat("accept", first, second)
+
+    assert git(repo, "ls-tree", "--name-only", "main").split() == ["README.md", "b", "harmless"]
+
+
+def test_a_persons_edits_in_a_stacked_cards_worktree_are_not_committed(meerkat, reviewer, repo):
+    first = writes(meerkat, repo, "a", then="2> RUN: echo two > a")
+    second = writes(meerkat, repo, "b", "one", "--after", first)
+    meerkat.run_until_idle()
+    (repo / ".worktrees" / second / "b").write_text("my debugging")
+
+    meerkat("reject", first, "--why", "Say two.")
+    meerkat.run_until_idle()
+
+    assert "uncommitted changes" in meerkat.show(second)["waiting"]
+    assert git(repo, "show", f"lane/{second}:b") == "one"
+    assert (repo / ".worktrees" / second / "b").read_text() == "my debugging"
+
+
+def test_a_card_after_one_that_landed_before_the_repository_moved_is_reviewed(meerkat, reviewer, repo):
+    first = writes(meerkat, repo, "a", "one", "--accept", "off")
+    meerkat.run_until_idle()
+    moved = repo.rename(repo.with_name("moved"))
+    meerkat("project", "set", "shop", "--dir", moved)
+    second = writes(meerkat, moved, "b", "one", "--after", first)
+
+    meerkat.run_until_idle()
+
+    assert (meerkat.job(second).review, meerkat.task(second)["delivery_round"]) == ("approved", 1)
+
+
+def test_what_cannot_land_says_why(meerkat, repo):
+    first, deleted = writes(meerkat, repo, "a"), writes(meerkat, repo, "c")
+    second = writes(meerkat, repo, "b", "one", "--after", first)
+    meerkat.run_until_idle()
+    meerkat("cancel", first)
+    git(repo, "worktree", "remove", "--force", repo / ".worktrees" / deleted)
+    git(repo, "branch", "-D", f"lane/{deleted}")
+
+    said = meerkat("accept", second, deleted).stdout
+
+    assert f"{first}, which was cancelled" in said
+    assert "branch is gone" in said
+    assert git(repo, "ls-tree", "--name-only", "main") == "README.md"

@@ -162,3 +162,15 @@ def test_an_emptied_queue_is_announced_once(meerkat, reviewer, repo, tmp_path):
     alerts = map(json.loads, (tmp_path / "alerts").read_text().splitlines())
     [message] = [alert["message"] for alert in alerts if alert["type"] == "idle"]
     assert "Awaiting review: 2 cards" in message
+
+
+def test_a_review_that_is_held_says_why(meerkat, stub, reviewer, repo):
+    meerkat("pause", "--kind", "codex")
+    meerkat.add(repo, "Write", "--body", f"{WRITE}\nAWAIT: ~/go")
+    meerkat.start()
+    eventually(stub.calls)
+    meerkat("pause", "--kind", "claude")
+
+    (meerkat.home / "go").touch()
+
+    eventually(lambda: "Its review has not started." in meerkat("status").stdout)

@@ -19,6 +19,7 @@ from tests.support.waiting import eventually, missing
 USER, UID = "meerkat-test", 54321
 PYTHON = "/usr/bin/python3"  # the one that runs the tests may be in a folder that only root can enter
 SYSTEMD, CRON = "/lib/systemd/systemd", "/usr/sbin/cron"
+SYSTEM_PATH = "/usr/bin:/bin"
 AWKWARD = 'o\'neil "é ñ" 100%h $HOME a\\b \\%\\\\ &<>'
 CRONTAB_HEADER_LINES = 3
 AS_USER = ["setpriv", f"--reuid={UID}", f"--regid={UID}", "--clear-groups"]
@@ -127,7 +128,7 @@ def machine_with(scheduler, home_name=AWKWARD):
 
 def _require(*programs):
     for program in programs:
-        if not shutil.which(program):
+        if not shutil.which(program, path=SYSTEM_PATH):
             missing(f"{program} is not installed")
 
 
@@ -143,6 +144,9 @@ def _furnish(machine):
     machine.hand_over(root)
     # Every test's PATH has this folder of links, which leaves out the agents that are installed.
     shutil.copytree(Path(shutil.which("sh")).parent, root / "tools", symlinks=True)
+    # It leaves these out too, but here they reach only the private machine.
+    for program in filter(None, (shutil.which(name, path=SYSTEM_PATH) for name in ("crontab", "systemctl"))):
+        (root / "tools" / Path(program).name).symlink_to(program)
 
 
 @contextmanager
