@@ -29,7 +29,7 @@ def list_() -> None:
     lines = [
         (
             row["key"].removeprefix(PREFIX) + (f" ({row['kind']})" if row["kind"] else ""),
-            _shown(row["value"]),
+            shown(row["value"]),
             row["source"],
         )
         for row in rows
@@ -77,7 +77,7 @@ def _write(name: str, value: str | None, kind: str | None) -> None:
         remark(f"The settings still do not load. {error.message}")
 
 
-def _shown(value: object) -> str:
+def shown(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, tuple):

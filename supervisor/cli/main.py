@@ -10,6 +10,7 @@ import click
 from loopstate.errors import StateError
 from supervisor import __version__
 from supervisor.cli import boards, cards, configuring, deciding, demo, looking, migrating, projects, running, services
+from supervisor.cli.auditing import audit_config
 from supervisor.cli.frame import Group, remark
 from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK, MeerkatError
 from units.service import ServiceError
@@ -34,6 +35,7 @@ for command in (
     *(deciding.accept, deciding.reject, deciding.answer),
     *(cards.edit, cards.cancel, cards.retry, running.tick, running.pause, running.resume, running.stop),
     *(projects.project, configuring.config, boards.board, services.service, migrating.migrate, demo.demo),
+    audit_config,
 ):
     meerkat.add_command(command)
 

@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from supervisor.foundation.envfile import EnvText
+from supervisor.foundation.envfile import Entry, EnvText
 from supervisor.foundation.settings import PREFIX, BoardSettings, KindSettings, LoopSettings
 from supervisor.foundation.sla import SLA_KEYS
 
@@ -24,6 +24,7 @@ _TASKPANEL_KEYS = frozenset(
     )
 )
 _OUR_PREFIXES = ("TASKD_", "TASKCTL_", PREFIX)
+MALFORMED = "this line is not KEY=VALUE or a # comment, ended by LF or CRLF. Correct it."
 
 
 def shared_file_faults(file: Path, text: EnvText) -> Iterator[str]:
@@ -34,25 +35,37 @@ def shared_file_faults(file: Path, text: EnvText) -> Iterator[str]:
         key, place = entry.key, f"{file}:{entry.line}"
         if first_lines.setdefault(key, entry.line) != entry.line:
             yield f"{place}: {key} is already set on line {first_lines[key]}. Keep one of the two."
-        elif key.startswith(PREFIX):
-            yield f"{place}: {key} is not allowed in the shared file. Move it to .env.claude, or your kind's file."
-        elif key.startswith(_OUR_PREFIXES) and key not in SHARED_KEYS:
-            yield f"{place}: {key} is not a key of the shared file. {suggestion(key, SHARED_KEYS) or 'Remove it.'}"
-        elif key in SHARED_KEYS and not entry.value.strip() and key != "TASKD_ALLOW_CIDRS":
-            yield f"{place}: {key} is empty. Give it a value, or remove the line."
+        elif fault := shared_entry_fault(entry):
+            yield f"{place}: {key} {fault}"
+
+
+def shared_entry_fault(entry: Entry) -> str | None:
+    key = entry.key
+    if key.startswith(PREFIX):
+        return "is not allowed in the shared file. Move it to .env.claude, or your kind's file."
+    if key.startswith(_OUR_PREFIXES) and key not in SHARED_KEYS:
+        return f"is not a key of the shared file. {suggestion(key, SHARED_KEYS) or 'Remove it.'}"
+    if key in SHARED_KEYS and not entry.value.strip() and key != "TASKD_ALLOW_CIDRS":
+        return "is empty. Give it a value, or remove the line."
+    return None
 
 
 def kind_file_warnings(file: Path, text: EnvText) -> Iterator[str]:
     """Lines that have no effect, although their author meant them to."""
     yield from _malformed(file, text)
     for entry in text.entries:
-        key, place = entry.key, f"{file}:{entry.line}"
-        if key in SHARED_KEYS - KIND_FILE_KEYS:
-            yield f"{place}: {key} has no effect here. Move it to the shared .env."
-        elif PREFIX + key in KIND_FILE_KEYS:
-            yield f"{place}: {key} has no effect without its prefix. Write {PREFIX}{key}."
-        elif key.startswith(PREFIX) and key not in KIND_FILE_KEYS | _TASKPANEL_KEYS:
-            yield f"{place}: {key} is not a setting, and is ignored. {suggestion(key, KIND_FILE_KEYS)}".rstrip()
+        if warning := kind_key_warning(entry.key):
+            yield f"{file}:{entry.line}: {entry.key} {warning}"
+
+
+def kind_key_warning(key: str) -> str | None:
+    if key in SHARED_KEYS - KIND_FILE_KEYS:
+        return "has no effect here. Move it to the shared .env."
+    if PREFIX + key in KIND_FILE_KEYS:
+        return f"has no effect without its prefix. Write {PREFIX}{key}."
+    if key.startswith(PREFIX) and key not in KIND_FILE_KEYS | _TASKPANEL_KEYS:
+        return f"is not a setting, and is ignored. {suggestion(key, KIND_FILE_KEYS)}".rstrip()
+    return None
 
 
 def suggestion(key: str, known: Iterable[str]) -> str:
@@ -69,4 +82,4 @@ def _stem(key: str) -> str:
 def _malformed(file: Path, text: EnvText) -> Iterator[str]:
     # Never the line's text, which may be a secret.
     for line in text.malformed_lines:
-        yield f"{file}:{line}: this line is not KEY=VALUE or a # comment, ended by LF or CRLF. Correct it."
+        yield f"{file}:{line}: {MALFORMED}"

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from loopstate.files import PRIVATE_FOLDER, create_once, write_json
 from supervisor.foundation.errors import ConfigError
+from supervisor.foundation.vocabulary import AGENT_KINDS
 
 FORMAT_VERSION = 1
 DEFAULT_ROOT_NAME = ".meerkat-taskpanel"
@@ -40,15 +41,21 @@ def record_file(root: Path) -> Path:
 def read_installation(root: Path) -> Installation:
     try:
         fields = json.loads(record_file(root).read_bytes())
-        if fields.pop("version") <= FORMAT_VERSION:
-            return Installation(**fields)
+        if fields.pop("version") <= FORMAT_VERSION and _is_sound(installation := Installation(**fields)):
+            return installation
     except (FileNotFoundError, NotADirectoryError):
         return Installation()
-    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
         pass
     raise ConfigError(
         f"{record_file(root)} is unreadable, or from a newer Meerkat. Upgrade, or restore it from a backup."
     )
+
+
+def _is_sound(record: Installation) -> bool:
+    texts = (record.config_root, record.shared_file, *record.settings.values())
+    are_texts = all(text is None or (isinstance(text, str) and "\0" not in text) for text in texts)
+    return are_texts and (not record.primary_kind or record.primary_kind in AGENT_KINDS)
 
 
 def write_installation(root: Path, installation: Installation) -> None:

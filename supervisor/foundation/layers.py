@@ -1,7 +1,7 @@
 """Where a setting can come from, and how an error points back there."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,6 +9,8 @@ from supervisor.foundation.envfile import Entry, EnvText
 from supervisor.foundation.errors import ConfigError
 
 _SECRET = re.compile(r"TOKEN(?!S|_FILE)|SECRET|PASSWORD|CREDENTIAL|_KEY|NOTIFY", re.IGNORECASE)
+
+Slot = tuple[str, Path | None, str]  # a layer's name, its file, and a key in it
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,12 @@ class Layer:
     def only(self, *keys: str) -> "Layer":
         return Layer(self.name, {key: self.entries[key] for key in keys if key in self.entries}, self.file)
 
+    def slot(self, key: str) -> Slot:
+        return self.name, self.file, key
+
+    def without(self, slots: Collection[Slot]) -> "Layer":
+        return self.only(*(key for key in self.entries if self.slot(key) not in slots))
+
     def place_of(self, key: str) -> str:
         return f"{self.file}:{self.entries[key].line}" if self.file else self.name
 
@@ -37,7 +45,13 @@ class Layer:
         # A secret may have been pasted into any of these.
         hidden = is_secret(key) or key.endswith(("_URL", "_ENV", "_ARGS", "_COMMAND", "_TOKEN_FILE"))
         shown = "has a bad value" if hidden else f"is {self.entries[key].value[:80]!r}"
-        return ConfigError(f"{self.place_of(key)}: {key} {shown}. It must be {expected}.")
+        return BadValue(f"{self.place_of(key)}: {key} {shown}. It must be {expected}.", self, key, expected)
+
+
+class BadValue(ConfigError):
+    def __init__(self, message: str, layer: Layer, key: str, expected: str) -> None:
+        super().__init__(message)
+        self.layer, self.key, self.expected = layer, key, expected
 
 
 def is_secret(key: str) -> bool:

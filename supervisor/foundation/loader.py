@@ -1,7 +1,7 @@
 """Finds and reads the env files. Only entry points call this, so that embedding us never reads someone's ``.env``."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from supervisor.foundation.allowed_keys import IDENTITY_KEYS, kind_file_warnings
 from supervisor.foundation.config import Config, KindConfig, kind_file
 from supervisor.foundation.errors import ConfigError
 from supervisor.foundation.installation import DEFAULT_ROOT_NAME, Installation, read_installation
-from supervisor.foundation.layers import Layer, source_of
+from supervisor.foundation.layers import Layer, Slot, source_of
 from supervisor.foundation.settings import PREFIX, BoardSettings, KindSettings, LoopSettings
 from supervisor.foundation.sla import read_sla_config
 from supervisor.foundation.transport.pointer import user_pointer_path
@@ -45,11 +45,13 @@ class Places:
     installation: Installation
 
 
-def find_places(flags: Flags, environ: Mapping[str, str]) -> Places:
+def find_places(
+    flags: Flags, environ: Mapping[str, str], read_record: Callable[[Path], Installation] = read_installation
+) -> Places:
     user_home = Path(environ.get("HOME") or Path.home())
     default = user_home / DEFAULT_ROOT_NAME
-    root = named_path(environ.get(f"{PREFIX}CONFIG_DIR")) or Path(read_installation(default).config_root or default)
-    recorded = read_installation(root)
+    root = named_path(environ.get(f"{PREFIX}CONFIG_DIR")) or Path(read_record(default).config_root or default)
+    recorded = read_record(root)
     named_file = named_path(flags.env_file) or named_path(environ.get(f"{PREFIX}ENV_FILE"))
     shared_file = named_file or Path(recorded.shared_file or root / ".env")
     return Places(user_home, root, shared_file, flags.actor_kind or recorded.primary_kind or AGENT_KINDS[0], recorded)
@@ -71,15 +73,37 @@ def load_config(flags: Flags, environ: Mapping[str, str], *, only_places: bool =
         raise ConfigError(f"--env-file names {places.shared_file}, which does not exist. Check the path.")
     shared = _shared_layer(places.shared_file, read(places.shared_file))
     texts = {kind: read(kind_file(places.root, kind)) for kind in AGENT_KINDS}
-    files = {kind: Layer.of_file("per-kind", kind_file(places.root, kind), text) for kind, text in texts.items()}
+    return build_config(places, flags, environ, shared, texts, only_places=only_places)
+
+
+def build_config(
+    places: Places,
+    flags: Flags,
+    environ: Mapping[str, str],
+    shared: Layer,
+    texts: Mapping[str, envfile.EnvText],
+    without: Collection[Slot] = (),
+    *,
+    only_places: bool = False,
+) -> Config:
+    """Judge the values of files that are already read. ``without`` lets an audit get past one fault to the next."""
+    files = {
+        kind: Layer.of_file("per-kind", kind_file(places.root, kind), text).without(without)
+        for kind, text in texts.items()
+    }
     primary = files[places.primary_kind]
     given = {"TASKD_URL": flags.url, "TASKD_TOKEN": flags.token, f"{PREFIX}STATE_DIR": flags.state_dir}
-    variables = Layer.of_values("environment", environ)
-    process = (Layer.of_values("command line", given), variables.only(*_PLACE_KEYS) if only_places else variables)
+    variables = Layer.of_values("environment", environ).without(without)
+    command_line = Layer.of_values("command line", given).without(without)
+    process = (command_line, variables.only(*_PLACE_KEYS) if only_places else variables)
 
-    board_layers = (*process, primary.only(*IDENTITY_KEYS), shared)
+    board_layers = (*process, primary.only(*IDENTITY_KEYS), shared.without(without))
     board = _board_settings(board_layers)
-    loop_layers = (*process, primary, Layer.of_values("kept from TaskPanel", places.installation.settings))
+    loop_layers = (
+        *process,
+        primary,
+        Layer.of_values("kept from TaskPanel", places.installation.settings).without(without),
+    )
     loop = LoopSettings.from_layers(loop_layers)
     named_state = _anchored(loop.state_dir, loop_layers, f"{PREFIX}STATE_DIR")
     state = StateDir(named_state or places.root / "loop")

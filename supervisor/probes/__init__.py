@@ -1,0 +1,1 @@
+"""Probes, which only read: detect, audit-config and doctor."""

@@ -1,0 +1,1 @@
+"""``audit-config``: everything that is wrong with the settings, and where each value comes from."""
