@@ -20,7 +20,7 @@ MAX_LIST_ITEMS = 16
 MAX_NAME_LENGTH = 100
 MAX_INSTRUCTION_BYTES = 32 * 1024
 
-_AGENT_FOLDERS = AGENT_DIRS | {"opencode": ".config/opencode"}
+AGENT_FOLDERS = AGENT_DIRS | {"opencode": ".config/opencode"}
 _ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 _FRONT_MATTER = re.compile(r"\A---[ \t]*\n.*?^---[ \t]*$", re.DOTALL | re.MULTILINE)
 
@@ -83,7 +83,7 @@ class Roles:
 
 def discover(home: Path, kinds: Sequence[str], roles_dir: Path | None = None) -> Roles:
     """``kinds`` is in scan order. ``roles_dir`` replaces the scan, and its roles belong to the first kind."""
-    skills = {kind: home / _AGENT_FOLDERS[kind] / "skills" for kind in kinds if kind in _AGENT_FOLDERS}
+    skills = {kind: home / AGENT_FOLDERS[kind] / "skills" for kind in kinds if kind in AGENT_FOLDERS}
     directors = {kind: folder / "meerkat-director" / "SKILL.md" for kind, folder in skills.items()}
     found: dict[str, Role] = {}
     warnings: list[str] = []
@@ -106,7 +106,7 @@ def discover(home: Path, kinds: Sequence[str], roles_dir: Path | None = None) ->
 
 def shim_folder(home: Path, kind: str) -> Path | None:
     """The folder of the ``taskctl`` that speaks to the board as this kind."""
-    folder = home / _AGENT_FOLDERS[kind] / "bin" if kind in _AGENT_FOLDERS else None
+    folder = home / AGENT_FOLDERS[kind] / "bin" if kind in AGENT_FOLDERS else None
     return folder if folder and os.path.isfile(folder / "taskctl") else None
 
 

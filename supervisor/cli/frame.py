@@ -68,14 +68,14 @@ def _run(command: Callable[..., Any], **arguments: object) -> object:
     return anyio.run(functools.partial(command, **arguments))
 
 
-def _given() -> dict[str, Any]:
+def given() -> dict[str, Any]:
     return dict(click.get_current_context().find_root().obj or {})
 
 
 def flags() -> "Flags":
     from supervisor.foundation.loader import Flags
 
-    return Flags(**{name: value for name, value in _given().items() if name != "json"})
+    return Flags(**{name: value for name, value in given().items() if name != "json"})
 
 
 def load(*, writes: bool = True, warn: bool = True, only_places: bool = False) -> "Config":
@@ -93,7 +93,7 @@ def load(*, writes: bool = True, warn: bool = True, only_places: bool = False) -
 
 
 def wants_json() -> bool:
-    return "json" in _given()
+    return "json" in given()
 
 
 def result(data: object, text: str | Callable[[], str]) -> None:

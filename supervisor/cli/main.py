@@ -9,8 +9,20 @@ import click
 
 from loopstate.errors import StateError
 from supervisor import __version__
-from supervisor.cli import boards, cards, configuring, deciding, demo, looking, migrating, projects, running, services
-from supervisor.cli.auditing import audit_config
+from supervisor.cli import (
+    auditing,
+    boards,
+    cards,
+    configuring,
+    deciding,
+    demo,
+    detecting,
+    looking,
+    migrating,
+    projects,
+    running,
+    services,
+)
 from supervisor.cli.frame import Group, remark
 from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK, MeerkatError
 from units.service import ServiceError
@@ -35,7 +47,7 @@ for command in (
     *(deciding.accept, deciding.reject, deciding.answer),
     *(cards.edit, cards.cancel, cards.retry, running.tick, running.pause, running.resume, running.stop),
     *(projects.project, configuring.config, boards.board, services.service, migrating.migrate, demo.demo),
-    audit_config,
+    *(detecting.detect, auditing.audit_config),
 ):
     meerkat.add_command(command)
 

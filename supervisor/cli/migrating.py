@@ -49,8 +49,9 @@ async def take_over(*, dry_run: bool, yes: bool) -> list[str]:
 
 
 async def _revert(*, dry_run: bool, yes: bool) -> list[str]:
+    from supervisor.foundation.installation import service_name
     from supervisor.install import service
-    from supervisor.install.description import host_of, service_name
+    from supervisor.install.description import host_of
     from supervisor.install.program import Version
     from supervisor.install.takeover.reverting import describe_revert, make_way, revert
 

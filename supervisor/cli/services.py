@@ -42,9 +42,10 @@ def _scheduler(config: "Config", named: str | None) -> str:
 async def install(scheduler: str | None, settings: tuple[str, ...], no_start: bool, dry_run: bool, yes: bool) -> None:
     """Install or upgrade the service, after migrating a TaskPanel loop, and wait until it is healthy."""
     from supervisor.cli.migrating import take_over
+    from supervisor.foundation.installation import service_name
     from supervisor.install import service as lifecycle
     from supervisor.install.deploy import deploy
-    from supervisor.install.description import Deployment, host_of, service_name
+    from supervisor.install.description import Deployment, host_of
     from supervisor.install.program import Version, put_on_path
     from supervisor.install.shell_settings import Originals
     from supervisor.install.takeover.reverting import revert
@@ -116,8 +117,8 @@ def _save_settings(given: dict[str, str]) -> "Config":
 @click.option("--dry-run", is_flag=True, help="Say what would be done, and change nothing.")
 async def uninstall(program: bool, dry_run: bool) -> None:
     """Remove the service, end its runs so that they can resume, and stop the embedded board. All data stays."""
+    from supervisor.foundation.installation import service_name
     from supervisor.install import service as lifecycle
-    from supervisor.install.description import service_name
     from supervisor.install.program import Version, remove_program
 
     config = load(only_places=True)

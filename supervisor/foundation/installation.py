@@ -1,7 +1,11 @@
 """What an install has recorded, so that later commands and the service agree on where everything is."""
 
+import hashlib
 import json
+import os
+import pwd
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -32,6 +36,14 @@ def create_installation_folder(root: Path) -> Path:
         each.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
     create_once(folder / ".gitignore", "*\n")  # a config root is often a git checkout
     return folder
+
+
+def service_name(root: Path) -> str:
+    """The plain name is for the account's own default root, whatever HOME says, since units belong to the account."""
+    with suppress(KeyError):
+        if root.resolve() == Path(pwd.getpwuid(os.getuid()).pw_dir, DEFAULT_ROOT_NAME).resolve():
+            return "meerkat"
+    return f"meerkat-{hashlib.sha256(bytes(root.resolve())).hexdigest()[:8]}"
 
 
 def record_file(root: Path) -> Path:

@@ -1,20 +1,17 @@
 """The service of one config root: what it runs, and the record of how it was installed."""
 
-import hashlib
 import json
 import os
-import pwd
 import re
 import sys
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from loopstate.files import write_json
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import ConfigError
-from supervisor.foundation.installation import DEFAULT_ROOT_NAME, create_installation_folder, installation_folder
+from supervisor.foundation.installation import create_installation_folder, installation_folder, service_name
 from supervisor.foundation.settings import PREFIX
 from supervisor.loop.environment import is_base_variable
 from units.commands import Host
@@ -81,14 +78,6 @@ def host_of(config: Config) -> Host:
 
 def service_log(root: Path) -> Path:
     return root / "logs" / "service.log"
-
-
-def service_name(root: Path) -> str:
-    """The plain name is for the account's own default root, whatever HOME says, since units belong to the account."""
-    with suppress(KeyError):
-        if root.resolve() == Path(pwd.getpwuid(os.getuid()).pw_dir, DEFAULT_ROOT_NAME).resolve():
-            return "meerkat"
-    return f"meerkat-{hashlib.sha256(bytes(root.resolve())).hexdigest()[:8]}"
 
 
 def _file(root: Path) -> Path:

@@ -1,0 +1,1 @@
+"""What is installed and running on this machine, in the JSON shape of TaskPanel's own detection."""
