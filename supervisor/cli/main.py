@@ -17,6 +17,7 @@ from supervisor.cli import (
     deciding,
     demo,
     detecting,
+    doctoring,
     looking,
     migrating,
     projects,
@@ -47,7 +48,7 @@ for command in (
     *(deciding.accept, deciding.reject, deciding.answer),
     *(cards.edit, cards.cancel, cards.retry, running.tick, running.pause, running.resume, running.stop),
     *(projects.project, configuring.config, boards.board, services.service, migrating.migrate, demo.demo),
-    *(detecting.detect, auditing.audit_config),
+    *(doctoring.doctor, detecting.detect, auditing.audit_config),
 ):
     meerkat.add_command(command)
 

@@ -17,6 +17,7 @@ from supervisor.foundation.vocabulary import AGENT_KINDS
 async def run(until_idle: bool, under: str | None) -> None:
     """Run the supervisor. Ctrl-C ends its runs so that they can resume; SIGTERM leaves them going."""
     from supervisor.agents.prices import read_prices
+    from supervisor.cli.doctoring import examiner
     from supervisor.cli.logbook import rotate_service_log, start_logging
     from supervisor.foundation.loader import find_places
     from supervisor.install.description import host_of, service_log
@@ -37,7 +38,9 @@ async def run(until_idle: bool, under: str | None) -> None:
         return [unit.name for unit in taskpanel.loaded_old_units(host_of(config))]
 
     watchdog = Watchdog.under(under, systemd, config.loop.watchdog_timeout)
-    hooks = Hooks(load, watchdog, loaded_old_units if config.installation.from_taskpanel else None)
+    hooks = Hooks(
+        load, watchdog, loaded_old_units if config.installation.from_taskpanel else None, examine=examiner(config)
+    )
     try:
         await supervise(config, hooks, until_idle=until_idle)
     except MeerkatError as error:

@@ -5,6 +5,7 @@ from loopstate.paths import StateDir
 
 WAKE = "wake"
 STOP = "stop"
+EXAMINE = "examine"
 
 
 def is_running(state: StateDir) -> bool:
@@ -19,3 +20,8 @@ def wake(state: StateDir) -> bool:
 
 def ask_to_stop(state: StateDir) -> bool:
     return fifo.tell(state.control, STOP)
+
+
+def ask_to_examine(state: StateDir) -> bool:
+    """Have it answer the requests that ``doctor`` has left."""
+    return fifo.tell(state.control, EXAMINE)

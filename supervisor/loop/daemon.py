@@ -7,7 +7,7 @@ With ``until_idle`` it ends by itself.
 import os
 import signal
 import time
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
@@ -34,6 +34,7 @@ from supervisor.loop.collector import run_collector
 from supervisor.loop.consequences import raise_alert
 from supervisor.loop.context import Bell, Context
 from supervisor.loop.courier import run_courier
+from supervisor.loop.examinations import run_examinations
 from supervisor.loop.heartbeats import beat, send_heartbeats
 from supervisor.loop.link import keep_linked
 from supervisor.loop.machine import Reloader, watch_machine
@@ -62,6 +63,7 @@ class Hooks:
     reload: Callable[[], Config]
     watchdog: Watchdog | None = None
     loaded_old_units: Callable[[], Sequence[str]] | None = None
+    examine: Callable[[], Awaitable[None]] | None = None
 
 
 async def supervise(config: Config, hooks: Hooks, *, until_idle: bool = False, only_lands: bool = False) -> None:
@@ -93,6 +95,8 @@ async def supervise(config: Config, hooks: Hooks, *, until_idle: bool = False, o
                 tasks.start_soon(chore, context)
             tasks.start_soon(watch_machine, context, reloader)
             tasks.start_soon(upkeep.publish_state, context, publisher)
+            if hooks.examine:
+                tasks.start_soon(run_examinations, daemon.doctor_bell, hooks.examine)
             if hooks.watchdog:
                 tasks.start_soon(hooks.watchdog.guard, context)
             if hooks.loaded_old_units:
@@ -149,6 +153,7 @@ class _Daemon:
     has_reconciled: bool = False
     roles_seen_at: float | None = None
     old_loop_bell: Bell = field(default_factory=Bell)
+    doctor_bell: Bell = field(default_factory=Bell)
 
     async def run(self) -> None:
         context = self.context
@@ -264,6 +269,8 @@ class _Daemon:
             self.reloader.reload()
             self.old_loop_bell.ring()
             self.context.reconsider()
+        elif word == control.EXAMINE:
+            self.doctor_bell.ring()
         self.context.tick_bell.ring()
 
     async def obey_commands(self, commands: int) -> None:

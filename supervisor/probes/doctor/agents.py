@@ -1,0 +1,102 @@
+"""Whether an agent starts, with the environment that its runs get, and who would pay for it."""
+
+import re
+import shlex
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from loopstate.job import Job, Lane, Order, Phase
+from supervisor.agents.events import Cause
+from supervisor.agents.kind import Launch
+from supervisor.agents.registry import KINDS
+from supervisor.foundation.config import Config, kind_file
+from supervisor.loop.environment import run_environment
+from supervisor.loop.sites import agent_program
+from supervisor.probes.doctor import commands
+from supervisor.probes.doctor.accounts import Account, find_account
+from supervisor.probes.doctor.exchange import Request
+from supervisor.probes.doctor.findings import Finding, fail, ok, warn
+from supervisor.probes.doctor.live import try_request
+from supervisor.probes.doctor.machine import TAKE_PATH
+
+START_TIMEOUT = 30
+LOGINS = {"claude": "claude auth login", "codex": "codex login", "opencode": "opencode auth login"}
+
+
+def environment_of(config: Config, kind: str, folder: str = "/") -> dict[str, str]:
+    return run_environment(config, Job("doctor", Lane.WORKER, Order("doctor", "", folder, kind=kind), Phase.WORK))
+
+
+async def examine_agent(config: Config, kind: str, request: Request) -> list[Finding]:
+    check, program = f"agent {kind}", agent_program(config, kind)
+    if program is None:
+        return [fail(check, "It is not on PATH.", f"{KINDS[kind].install_hint} && {TAKE_PATH}")]
+    with tempfile.TemporaryDirectory(prefix="meerkat-doctor-", ignore_cleanup_errors=True) as folder:
+        env, settings = environment_of(config, kind, folder), config.kinds[kind].settings
+
+        async def ask(*arguments: str) -> commands.Output:
+            return await commands.run([*program, *arguments], env, folder, START_TIMEOUT)
+
+        findings = list(_missing_variables(config, kind, env, request))
+        started = await ask("--version")
+        if started.exit_code != 0:
+            return [*findings, _no_start(config, kind, started, env, request)]
+        version = started.stdout.strip().partition("\n")[0]
+        findings.append(ok(check, f"{program[0]} starts: {version}"))
+        findings.append(_judge_account(config, kind, await find_account(kind, version, env, ask), env, request))
+        if request.live:
+            launch = Launch(program, Path(folder), model=settings.model, extra_args=settings.agent_args)
+            if failure := await try_request(KINDS[kind], launch, env):
+                mend = _login(kind) if failure.cause == Cause.LOGIN else f"see what it says when you run: {kind}"
+                findings.append(fail(check, f"A real request failed: {failure.message}", mend))
+            else:
+                findings.append(ok(check, "A real request was answered."))
+        return findings
+
+
+def _missing_variables(config: Config, kind: str, env: Mapping[str, str], request: Request) -> Iterator[Finding]:
+    for name in dict.fromkeys((*config.kinds[kind].settings.agent_env, *request.passed_by_shell.get(kind, ()))):
+        if name not in env and name in request.shell_names:
+            message = f"{name} is set in your shell, but the supervisor's runs do not get it."
+            yield fail(f"agent {kind}", message, _pass_on(config, kind, name))
+
+
+def _no_start(config: Config, kind: str, output: commands.Output, env: Mapping[str, str], request: Request) -> Finding:
+    if output.exit_code is None:
+        return fail(f"agent {kind}", f"It gave no version within {START_TIMEOUT} s.", KINDS[kind].install_hint)
+    message = f"It does not start (exit {output.exit_code}). It said: {output.last_words}"
+    mend = TAKE_PATH if output.exit_code == 127 else KINDS[kind].install_hint
+    wanted = _unpassed(re.findall(r"\b[A-Z][A-Z0-9_]{2,}\b", output.last_words), env, request)
+    return fail(f"agent {kind}", message, _pass_on(config, kind, wanted) if wanted else mend)
+
+
+def _judge_account(config: Config, kind: str, account: Account, env: Mapping[str, str], request: Request) -> Finding:
+    check = f"agent {kind}"
+    if account.payer:
+        return ok(check, f"It would pay with {account.payer}.")
+    if account.lack is None:
+        if request.live:
+            return ok(check, "It does not say which account would pay.")
+        return warn(check, "Whether it is logged in cannot be told without a request.", "meerkat doctor --live")
+    if key := _unpassed([*re.findall(r"\w+_\w+", account.lack), *KINDS[kind].provider_keys], env, request):
+        return fail(check, f"{account.lack} Your shell has {key}, but runs do not.", _pass_on(config, kind, key))
+    return fail(check, account.lack, _login(kind))
+
+
+def _unpassed(names: Sequence[str], env: Mapping[str, str], request: Request) -> str | None:
+    return next((name for name in names if name in request.shell_names and name not in env), None)
+
+
+def _login(kind: str) -> str:
+    return LOGINS.get(kind, KINDS[kind].login_hint)
+
+
+def _pass_on(config: Config, kind: str, name: str) -> str:
+    """The user's shell fills in the value. The file is made private before it gets one."""
+    names = ",".join(dict.fromkeys((*config.kinds[kind].settings.agent_env, name)))
+    file = shlex.quote(str(kind_file(config.root, kind)))
+    return (
+        f"meerkat config set AGENT_ENV {names} --kind {kind} && chmod 600 {file} && "
+        f"printf '\\n%s\\n' \"{name}=${name}\" >> {file}"
+    )

@@ -1,0 +1,92 @@
+"""The whole examination, in the environment of whichever process makes it."""
+
+import time
+from dataclasses import replace
+
+import anyio
+
+from loopstate.store import open_store
+from supervisor.agents.prices import read_prices
+from supervisor.agents.registry import KINDS
+from supervisor.foundation.config import Config
+from supervisor.loop.limits import Limits
+from supervisor.loop.sites import installed_kinds
+from supervisor.loop.situation import Site
+from supervisor.probes.doctor import machine, outlook
+from supervisor.probes.doctor.agents import examine_agent
+from supervisor.probes.doctor.backlog import Backlog, read_backlog
+from supervisor.probes.doctor.exchange import TIME_LIMIT, Request
+from supervisor.probes.doctor.findings import Finding, Level, fail, noting_errors, ok, warn
+from supervisor.probes.doctor.projects import examine_project
+
+BOARD_PATIENCE = 8
+AUDIT = "meerkat audit-config"
+
+
+async def examine(config: Config, request: Request, *, by_supervisor: bool) -> list[Finding]:
+    findings: list[Finding] = []
+    with anyio.move_on_after(TIME_LIMIT) as limit:
+        await _examine(config, request, BOARD_PATIENCE if by_supervisor else 0, findings)
+    if limit.cancelled_caught:
+        findings.append(fail("doctor", f"The remaining checks did not end within {TIME_LIMIT} s.", "meerkat logs"))
+    return findings
+
+
+async def _examine(config: Config, request: Request, patience: float, findings: list[Finding]) -> None:
+    backlog = Backlog()
+    with noting_errors(findings, "settings", AUDIT):
+        read_prices(config.prices_file)
+    findings.append(machine.examine_path(config))
+    with noting_errors(findings, "state", "meerkat logs"), open_store(config.state, create=False) as store:
+        with noting_errors(findings, "board", "meerkat config list" if config.board.url else "meerkat board serve"):
+            backlog = await read_backlog(config, store, patience)
+            findings.append(ok("board", f"{backlog.board_url} answers, and lets Meerkat read its cards."))
+        limits, holds = Limits(config.loop, store, time.time()), store.holds.all()
+        findings += outlook.judge_holds(holds, backlog.cards, limits.now)
+        findings.append(outlook.judge_hours(config.loop, limits.now))
+        if backlog.board_url:
+            typical = store.spending.typical_run()
+            findings += outlook.judge_budget(config.loop, backlog.cards, limits.spent_today, typical, limits.now)
+            await _examine_queue(config, backlog, [hold.reason for hold in limits.holds], findings)
+    with noting_errors(findings, "power", "meerkat doctor"):
+        findings.append(machine.examine_power(config))
+    await _examine_agents(config, backlog, request, findings)
+
+
+async def _examine_queue(config: Config, backlog: Backlog, holds: list[str], findings: list[Finding]) -> None:
+    with noting_errors(findings, "disk", "df -h"):
+        folders = {name: site.folder for name, site in backlog.sites.items() if isinstance(site, Site)}
+        findings += machine.examine_room(config, folders)
+    for name, site in sorted(backlog.sites.items()):
+        with noting_errors(findings, f"project {name}", "meerkat project list"):
+            cards = [queued for queued in backlog.cards if queued.card.project == name]
+            findings += await examine_project(config, name, site, cards)
+    told = [*holds, *(finding.message for finding in findings if finding.level == Level.FAIL)]
+    findings += outlook.judge_waits(config.loop, backlog.cards, told)
+
+
+async def _examine_agents(config: Config, backlog: Backlog, request: Request, findings: list[Finding]) -> None:
+    """With no card to go by, the agent that the next one would get is examined."""
+    workers = [queued.kind for queued in backlog.cards if queued.kind] if backlog.cards else installed_kinds(config)[:1]
+    kinds = dict.fromkeys((*workers, *(queued.reviewer for queued in backlog.cards if queued.reviewer)))
+    if not (kinds or backlog.cards):
+        mend = f"{KINDS[config.primary_kind].install_hint} && {machine.TAKE_PATH}"
+        findings.append(warn("agents", "None is on PATH, so only script cards can run.", mend))
+    found: dict[str, list[Finding]] = {kind: [] for kind in kinds}
+
+    async def examine_one(kind: str) -> None:
+        with noting_errors(found[kind], f"agent {kind}", KINDS[kind].install_hint):
+            found[kind] += await examine_agent(config, kind, request)
+
+    async with anyio.create_task_group() as tasks:
+        for kind in kinds:
+            tasks.start_soon(examine_one, kind)
+    for kind, own in found.items():
+        findings += own if kind in workers else map(_for_reviewer, own)
+
+
+def _for_reviewer(finding: Finding) -> Finding:
+    """The work itself gets done without the reviewer."""
+    if finding.level != Level.FAIL:
+        return finding
+    return replace(finding, level=Level.WARN, message=f"It would only review. {finding.message}")

@@ -1,0 +1,41 @@
+"""The machine itself: PATH, disk, memory and power."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator, Mapping
+
+from supervisor.foundation.config import Config
+from supervisor.loop.awake import is_on_mains
+from supervisor.loop.shortages import shortages
+from supervisor.probes.doctor.findings import Finding, fail, ok, warn
+
+# Installing records the PATH of the shell that it is done from.
+TAKE_PATH = "meerkat service install"
+
+
+def examine_path(config: Config) -> Finding:
+    path = config.environ.get("PATH", os.defpath)
+    if missing := [tool for tool in ("git", "sh") if not shutil.which(tool, path=path)]:
+        return fail("PATH", f"It lacks {' and '.join(missing)}: {path}", TAKE_PATH)
+    return ok("PATH", path)
+
+
+def examine_room(config: Config, folders: Mapping[str, str]) -> Iterator[Finding]:
+    holds = shortages(config, folders)
+    for hold in holds:
+        check = "memory" if "MIN_FREE_MEMORY" in hold.reason else "disk"
+        yield fail(check, hold.reason, f"make room, or: meerkat config set MIN_FREE_{check.upper()} SIZE")
+    if not holds:
+        yield ok("disk", "There is enough free disk and memory.")
+
+
+def examine_power(config: Config) -> Finding:
+    helper = "caffeinate" if sys.platform == "darwin" else "systemd-inhibit"
+    if not is_on_mains():
+        return warn("power", "The machine is on battery, so it may sleep or run flat.", "plug it in")
+    if not config.loop.keep_awake:
+        return warn("power", "KEEP_AWAKE is off, so the machine may sleep.", "meerkat config set KEEP_AWAKE yes")
+    if not shutil.which(helper, path=config.environ.get("PATH")):
+        return ok("power", f"On mains. There is no {helper}, so cards pause if the machine ever sleeps.")
+    return ok("power", f"On mains. Meerkat asks {helper} to keep the machine awake.")
