@@ -20,7 +20,7 @@ from supervisor.foundation.vocabulary import Json
 from supervisor.probes.doctor.commands import Output
 
 Ask = Callable[..., Awaitable[Output]]
-HAS_STATUS_FROM = {"claude": (2, 1, 41), "codex": (0, 40, 0), "pi": (0, 73, 0)}
+HAS_STATUS_FROM = {"claude": (2, 1, 358), "codex": (0, 177, 3), "pi": (1, 10, 0)}  # the oldest that were tried
 CLAUDE_CLOUDS = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
 
 
