@@ -47,7 +47,11 @@ def _draft(body: str | None, body_file: str | None, **fields: Any) -> "Draft":
         if body is not None:
             raise UsageError("Give either --body or --body-file.")
         is_stdin = body_file == "-"
-        body = decode(sys.stdin.buffer.read(2 * MAX_FILE_BYTES)) if is_stdin else read_users_file(Path(body_file))
+        body = (
+            decode(sys.stdin.buffer.read(2 * MAX_FILE_BYTES))
+            if is_stdin
+            else read_users_file(Path(body_file), may_be_pipe=True)
+        )
         if body is None:
             raise MeerkatError(f"--body-file names {body_file}, which does not exist. Check the path.")
         body = body.replace("\r\n", "\n")

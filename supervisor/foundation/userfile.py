@@ -12,9 +12,11 @@ from supervisor.foundation.text import decode
 MAX_FILE_BYTES = 1024 * 1024
 
 
-def read_users_file(path: Path, limit: int = MAX_FILE_BYTES) -> str | None:
+def read_users_file(path: Path, limit: int = MAX_FILE_BYTES, *, may_be_pipe: bool = False) -> str | None:
     """Return None if there is no such file."""
     try:
+        if not may_be_pipe and path.is_fifo():
+            raise ConfigError(f"{path} is a pipe, which might never end. Save its text in a file.")
         with path.open("rb") as file:
             raw = file.read(limit + 1)
     except FileNotFoundError:

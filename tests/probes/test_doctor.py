@@ -11,9 +11,11 @@ import pytest
 
 from loopstate.files import read_json_object, write_json
 from supervisor.loop import control
+from tests.agents.test_roles import PI, install
 from tests.support.meerkat import COMMAND
 from tests.support.processes import is_running
 from tests.support.repositories import git, make_repository
+from tests.support.stub_agent import install_stub
 from tests.support.waiting import eventually
 
 
@@ -168,3 +170,54 @@ def test_a_request_of_another_version_is_refused_and_an_old_one_dropped(meerkat,
 
     assert "another version" in str(eventually(lambda: read_json_object(folder / "new.answer")))
     assert ([file.name for file in folder.iterdir()], stub.calls()) == (["new.answer"], [])
+
+
+def test_a_reviewer_whose_agent_is_missing_fails_a_card_that_lands_by_review(meerkat, home, repo, stub):
+    meerkat.configure(WORKFLOW="yes")
+    install(home / PI, "rev", lanes=["reviewer"])
+    meerkat.add(repo, "Mine")
+    meerkat.start()
+    meerkat("doctor")
+
+    meerkat.add(repo, "Unattended", "--accept", "auto")
+
+    assert list(failures(meerkat.json("doctor", expect=1))) == ["review"]
+
+
+def test_a_landing_that_waits_and_a_full_review_limit_fail(meerkat, repo, stub):
+    meerkat.configure(REVIEW_LIMIT=1)
+    card = meerkat.add(repo, "Edit", "--run", "echo theirs > README.md")
+    meerkat("run", "--until-idle", env={"MEERKAT_TASKPANEL_HOURS": ""})
+    (repo / "README.md").write_text("mine")
+    meerkat("accept", card)
+    meerkat.add(repo, "Next")
+    meerkat.start()
+
+    found = failures(meerkat.json("doctor", expect=1))
+
+    assert "README.md" in found["landing"]["message"]
+    assert "REVIEW_LIMIT" in found["queue"]["message"]
+
+
+def test_a_paused_agent_fails_nothing_where_another_takes_over(meerkat, home, repo, stub):
+    install_stub(home, "codex")
+    meerkat("pause", "--kind", "claude")
+    meerkat.add(repo)
+    meerkat.start()
+
+    assert "agent codex" in {finding["check"] for finding in meerkat.json("doctor")["findings"]}
+
+
+def test_a_trial_that_has_not_ended_is_a_warning(meerkat, repo, stub):
+    meerkat("project", "add", repo, "--verify", "tail -f /dev/null")
+    meerkat.add(repo)
+    meerkat.start()
+
+    assert "If that fails" in meerkat("doctor").stdout
+
+
+def test_settings_in_a_pipe_are_a_finding(meerkat):
+    meerkat.root.mkdir()
+    os.mkfifo(meerkat.root / ".env")
+
+    assert "is a pipe" in meerkat("doctor", expect=1).stdout

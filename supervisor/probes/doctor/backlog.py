@@ -1,11 +1,13 @@
 """Reading the queue as the next pass would see it, and what each of its cards needs."""
 
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import anyio
 
+from loopstate.job import Job, Lane
 from loopstate.queue import Wait
 from loopstate.store import Store
 from supervisor.foundation.card import Card
@@ -15,7 +17,7 @@ from supervisor.foundation.vocabulary import Status
 from supervisor.loop.mirror import Mirror
 from supervisor.loop.sites import installed_kinds, installed_roles, look_at_projects
 from supervisor.loop.situation import Held, Site, Situation
-from supervisor.loop.staffing import staff_for
+from supervisor.loop.staffing import BUILT_IN_REVIEWER, staff_for
 from supervisor.loop.tick import look
 from supervisor.operations.connection import connect
 
@@ -28,6 +30,11 @@ class Queued:
     kind: str | None = None  # None: a script, or no agent can take it
     reviewer: str | None = None
     wait: Wait | None = None
+    why_no_reviewer: str | None = None
+
+    @property
+    def lands_by_review(self) -> bool:
+        return self.card.acceptance_mode == "auto"
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,8 @@ class Backlog:
     board_url: str = ""
     cards: Sequence[Queued] = ()
     sites: Mapping[str, Site | Wait] = field(default_factory=dict)
+    awaiting_user: int = 0  # counted only under a REVIEW_LIMIT
+    stuck_landings: Sequence[Job] = ()
 
 
 async def read_backlog(config: Config, store: Store, patience: float) -> Backlog:
@@ -82,9 +91,13 @@ async def _read(config: Config, store: Store) -> Backlog:
         unsent=(),
         past_job=store.queue.job,
         roles=roles,
+        holds=[hold for hold in store.holds.all() if hold.is_in_force(time.time())],
     )
     queued = [replace(_needs(staffing, card), wait=plan.waits.get(card.id)) for card in cards]
-    return Backlog(board.address.url, queued, sites)
+    in_review = mirror.with_status(Status.IN_REVIEW)
+    awaiting_user = sum(card.role == "task" and card.acceptance_mode == "human" for card in in_review)
+    stuck = [job for job in store.queue.active() if job.lane == Lane.LANDING and job.not_before and job.reason]
+    return Backlog(board.address.url, queued, sites, awaiting_user, stuck)
 
 
 def _needs(situation: Situation, card: Card) -> Queued:
@@ -95,7 +108,19 @@ def _needs(situation: Situation, card: Card) -> Queued:
         kind = job.order.kind
     else:
         with suppress(Held):  # the card's wait says why
-            kind = staff_for(situation, card, job, situation.past_job(card.review_of or "")).kinds[0]
+            kind = _first_open(
+                situation, card, staff_for(situation, card, job, situation.past_job(card.review_of or "")).kinds
+            )
     if not (kind and situation.settings.workflow and card.role == "task" and card.acceptance_mode != "off"):
         return Queued(card, kind)
-    return Queued(card, kind, next((other for other in situation.installed_kinds if other != kind), kind))
+    role = situation.roles.reviewer()
+    review = Card("", role="review", assignee=role.agent if role else BUILT_IN_REVIEWER)
+    try:
+        kinds = sorted(staff_for(situation, review, None, None).kinds, key=lambda other: other == kind)
+    except Held as held:
+        return Queued(card, kind, why_no_reviewer=held.wait.reason)
+    return Queued(card, kind, _first_open(situation, card, kinds))
+
+
+def _first_open(situation: Situation, card: Card, kinds: Sequence[str]) -> str:
+    return min(kinds, key=lambda kind: any(hold.covers(card.project, kind) for hold in situation.holds))

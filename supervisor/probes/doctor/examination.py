@@ -9,6 +9,7 @@ from loopstate.store import open_store
 from supervisor.agents.prices import read_prices
 from supervisor.agents.registry import KINDS
 from supervisor.foundation.config import Config
+from supervisor.foundation.projects import read_projects
 from supervisor.loop.limits import Limits
 from supervisor.loop.sites import installed_kinds
 from supervisor.loop.situation import Site
@@ -36,6 +37,8 @@ async def _examine(config: Config, request: Request, patience: float, findings: 
     backlog = Backlog()
     with noting_errors(findings, "settings", AUDIT):
         read_prices(config.prices_file)
+    with noting_errors(findings, "projects", f"correct {config.projects_file}"):
+        read_projects(config.projects_file)
     findings.append(machine.examine_path(config))
     with noting_errors(findings, "state", "meerkat logs"), open_store(config.state, create=False) as store:
         with noting_errors(findings, "board", "meerkat config list" if config.board.url else "meerkat board serve"):
@@ -63,6 +66,7 @@ async def _examine_queue(config: Config, backlog: Backlog, holds: list[str], fin
             findings += await examine_project(config, name, site, cards)
     told = [*holds, *(finding.message for finding in findings if finding.level == Level.FAIL)]
     findings += outlook.judge_waits(config.loop, backlog.cards, told)
+    findings += outlook.judge_reviews(config.loop, backlog)
 
 
 async def _examine_agents(config: Config, backlog: Backlog, request: Request, findings: list[Finding]) -> None:
@@ -81,8 +85,9 @@ async def _examine_agents(config: Config, backlog: Backlog, request: Request, fi
     async with anyio.create_task_group() as tasks:
         for kind in kinds:
             tasks.start_soon(examine_one, kind)
+    needed = {*workers, *(queued.reviewer for queued in backlog.cards if queued.lands_by_review)}
     for kind, own in found.items():
-        findings += own if kind in workers else map(_for_reviewer, own)
+        findings += own if kind in needed else map(_for_reviewer, own)
 
 
 def _for_reviewer(finding: Finding) -> Finding:

@@ -9,9 +9,10 @@ from loopstate.spending import Spend
 from supervisor.foundation.hours import budget_day, clock_time
 from supervisor.foundation.settings import LoopSettings
 from supervisor.foundation.text import count
+from supervisor.foundation.vocabulary import Status
 from supervisor.loop import budget
 from supervisor.loop.limits import describe_hold
-from supervisor.probes.doctor.backlog import Queued
+from supervisor.probes.doctor.backlog import Backlog, Queued
 from supervisor.probes.doctor.findings import Finding, Level, command_in, fail, ok, warn
 
 NAMED_CARDS = 5
@@ -32,13 +33,28 @@ def judge_waits(settings: LoopSettings, cards: Sequence[Queued], told: Collectio
             yield fail("queue", message, mend or f"meerkat show {names[0]}")
         elif mend or "REVIEW_LIMIT" in reason:
             yield warn("queue", message, mend or "meerkat accept CARD")
+        elif "being tried" in reason:
+            yield warn("queue", f"{message} If that fails, they are held.", "run meerkat doctor again after it")
         else:
             yield ok("queue", message)
     if cards and settings.max_concurrency == 0:  # a hold, such as the hours, would hide this wait
         yield fail("queue", "MAX_CONCURRENCY is 0, so no card starts.", "meerkat config set MAX_CONCURRENCY 3")
-    if settings.review_limit and len(cards) > settings.review_limit:
-        message = f"No card starts once {settings.review_limit} await review (REVIEW_LIMIT)."
-        yield warn("queue", message, "meerkat config unset REVIEW_LIMIT")
+
+
+def judge_reviews(settings: LoopSettings, backlog: Backlog) -> Iterator[Finding]:
+    """What comes after a card's own run."""
+    new = [one for one in backlog.cards if one.card.role == "task" and one.card.status == Status.TODO]
+    if new and (limit := settings.review_limit) and len(new) + backlog.awaiting_user > limit:
+        message = f"No card starts once {limit} await review (REVIEW_LIMIT), and {backlog.awaiting_user} do now."
+        level = Level.FAIL if backlog.awaiting_user >= limit else Level.WARN
+        yield Finding("queue", level, message, "meerkat accept CARD, or: meerkat config unset REVIEW_LIMIT")
+    if unreviewed := [one for one in backlog.cards if one.why_no_reviewer]:
+        reason = str(unreviewed[0].why_no_reviewer)
+        level = Level.FAIL if any(one.lands_by_review for one in unreviewed) else Level.WARN
+        yield Finding("review", level, reason, command_in(reason) or "meerkat config set WORKFLOW no")
+    for job in backlog.stuck_landings:
+        card, reason = job.order.identifier, str(job.reason)
+        yield fail("landing", f"{card} cannot land. {reason}", command_in(reason) or f"meerkat show {card}")
 
 
 def judge_holds(holds: Sequence[Hold], cards: Sequence[Queued], now: float) -> Iterator[Finding]:
