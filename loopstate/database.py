@@ -51,6 +51,7 @@ MIGRATIONS = (
         reading TEXT
     );
     CREATE INDEX runs_about ON runs (subject) WHERE subject IS NOT NULL;
+    CREATE INDEX runs_by_end ON runs (ended_at);
     CREATE INDEX runs_of_job ON runs (job_id);
     CREATE INDEX agent_successes ON runs (outcome) WHERE reading IS NOT NULL;
     CREATE UNIQUE INDEX one_open_run_per_job ON runs (job_id) WHERE ended_at IS NULL;

@@ -87,6 +87,10 @@ class Ledger:
     def open_runs(self) -> list[Run]:
         return self._select("ended_at IS NULL")
 
+    def runs_since(self, moment: float, limit: int = -1) -> list[Run]:
+        """Those that were live at some time since then, the latest first."""
+        return self._select("ended_at IS NULL OR ended_at >= ? ORDER BY started_at DESC LIMIT ?", moment, limit)
+
     def runs_of(self, job_id: str) -> list[Run]:
         return self._select("job_id = ? ORDER BY rowid", job_id)
 

@@ -25,7 +25,8 @@ async def accept(cards: tuple[str, ...], no_wait: bool) -> int:
     from loopstate.store import open_store
     from supervisor.cli.logbook import start_logging
     from supervisor.loop import control
-    from supervisor.loop.daemon import Hooks, supervise
+    from supervisor.loop.daemon import supervise
+    from supervisor.loop.hooks import Hooks
     from supervisor.operations.connection import connect
     from supervisor.operations.deciding import accept_card, landing_news
 

@@ -17,12 +17,11 @@ from supervisor.foundation.vocabulary import AGENT_KINDS
 async def run(until_idle: bool, under: str | None) -> None:
     """Run the supervisor. Ctrl-C ends its runs so that they can resume; SIGTERM leaves them going."""
     from supervisor.agents.prices import read_prices
-    from supervisor.cli.doctoring import examiner
+    from supervisor.cli.hooks import hooks_for
     from supervisor.cli.logbook import rotate_service_log, start_logging
     from supervisor.foundation.loader import find_places
-    from supervisor.install.description import host_of, service_log
-    from supervisor.loop.daemon import Hooks, supervise
-    from supervisor.loop.watchdog import Watchdog
+    from supervisor.install.description import service_log
+    from supervisor.loop.daemon import supervise
 
     # Taken out, or whatever we start could speak to systemd in our name.
     systemd = {name: os.environ.pop(name, "") for name in ("NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID")}
@@ -32,17 +31,8 @@ async def run(until_idle: bool, under: str | None) -> None:
     start_logging(config, to_terminal=not under)
     read_prices(config.prices_file)  # a bad table is an error now, and not a wrong bill in the morning
 
-    def loaded_old_units() -> list[str]:
-        from units import taskpanel
-
-        return [unit.name for unit in taskpanel.loaded_old_units(host_of(config))]
-
-    watchdog = Watchdog.under(under, systemd, config.loop.watchdog_timeout)
-    hooks = Hooks(
-        load, watchdog, loaded_old_units if config.installation.from_taskpanel else None, examine=examiner(config)
-    )
     try:
-        await supervise(config, hooks, until_idle=until_idle)
+        await supervise(config, hooks_for(config, under, systemd), until_idle=until_idle)
     except MeerkatError as error:
         # cron starts us every minute, and an install may start us in the same one.
         if not (under == "cron" and error.code == "ALREADY_RUNNING"):

@@ -7,7 +7,7 @@ With ``until_idle`` it ends by itself.
 import os
 import signal
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
@@ -36,6 +36,7 @@ from supervisor.loop.context import Bell, Context
 from supervisor.loop.courier import run_courier
 from supervisor.loop.examinations import run_examinations
 from supervisor.loop.heartbeats import beat, send_heartbeats
+from supervisor.loop.hooks import Hooks
 from supervisor.loop.link import keep_linked
 from supervisor.loop.machine import Reloader, watch_machine
 from supervisor.loop.notifier import run_notifier
@@ -44,7 +45,6 @@ from supervisor.loop.pool import Pool
 from supervisor.loop.sites import installed_roles
 from supervisor.loop.tick import Pass, tick
 from supervisor.loop.trouble import Trouble
-from supervisor.loop.watchdog import Watchdog
 from supervisor.loop.workflow import run_workflow
 
 log = structlog.get_logger()
@@ -54,16 +54,6 @@ IDLE_HORIZON = 30  # a retry that is due sooner than this keeps `--until-idle` w
 OUTAGE_PATIENCE = 5
 LAST_WORDS_TIMEOUT = 3
 LOCK_WAIT = 0.5
-
-
-@dataclass(frozen=True)
-class Hooks:
-    """What the loop needs from the layers above it."""
-
-    reload: Callable[[], Config]
-    watchdog: Watchdog | None = None
-    loaded_old_units: Callable[[], Sequence[str]] | None = None
-    examine: Callable[[], Awaitable[None]] | None = None
 
 
 async def supervise(config: Config, hooks: Hooks, *, until_idle: bool = False, only_lands: bool = False) -> None:
@@ -91,6 +81,7 @@ async def supervise(config: Config, hooks: Hooks, *, until_idle: bool = False, o
                 run_notifier,
                 run_workflow,
                 run_patrol,
+                *hooks.companions,
             ):
                 tasks.start_soon(chore, context)
             tasks.start_soon(watch_machine, context, reloader)

@@ -1,0 +1,24 @@
+"""What the supervisor is handed from the layers above the loop."""
+
+from collections.abc import Mapping
+
+from supervisor.cli.doctoring import examiner
+from supervisor.cli.frame import load
+from supervisor.foundation.config import Config
+from supervisor.install.description import host_of
+from supervisor.loop.hooks import Hooks
+from supervisor.loop.watchdog import Watchdog
+
+
+def hooks_for(config: Config, under: str | None, systemd: Mapping[str, str]) -> Hooks:
+    def loaded_old_units() -> list[str]:
+        from units import taskpanel
+
+        return [unit.name for unit in taskpanel.loaded_old_units(host_of(config))]
+
+    return Hooks(
+        reload=load,
+        watchdog=Watchdog.under(under, systemd, config.loop.watchdog_timeout),
+        loaded_old_units=loaded_old_units if config.installation.from_taskpanel else None,
+        examine=examiner(config),
+    )
