@@ -6,11 +6,16 @@ It runs before anything is installed, so it uses the standard library alone.
 import argparse
 import fcntl
 import hashlib
+import itertools
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[2]
@@ -19,6 +24,7 @@ COMPLETE = ".complete"
 PREFIX = "MEERKAT_TASKPANEL_"
 SWITCHES = ("claim-unassigned", "recover-stale", "workflow", "continue")
 INTERVALS = ("ping-interval", "continue-interval")
+SPIN_INTERVAL = 0.25
 
 
 def parse(arguments: list[str]) -> argparse.Namespace:
@@ -115,12 +121,14 @@ def build(venv: Path, what: list[str], stamp: str, *, with_uv: bool) -> None:
         sys.stderr.write(f"Setting up {venv} …\n")
         python = str(venv / "bin/python")
         if with_uv:
-            run(["uv", "venv", "--no-cache", "--allow-existing", "--python", sys.executable, str(venv)])
-            run(["uv", "pip", "install", "--no-cache", "--compile-bytecode", "--python", python, *what])
+            create = ["uv", "venv", "--no-cache", "--allow-existing", "--python", sys.executable]
+            install = ["uv", "pip", "install", "--no-cache", "--compile-bytecode", "--python", python]
         else:
-            run([sys.executable, "-I", "-m", "venv", str(venv)])
-            run([python, "-I", "-m", "pip", "install", "--no-cache-dir", "--disable-pip-version-check", *what])
-        run([python, "-I", "-m", "supervisor", "--version"])
+            create = [sys.executable, "-I", "-m", "venv"]
+            install = [python, "-I", "-m", "pip", "install", "--no-cache-dir", "--disable-pip-version-check"]
+        run("[1/3] Making the environment", [*create, str(venv)])
+        run("[2/3] Installing the packages", [*install, *what])
+        run("[3/3] Trying the command", [python, "-I", "-m", "supervisor", "--version"])
         (venv / COMPLETE).write_text(stamp)
     except BaseException:
         if not (venv / COMPLETE).exists():
@@ -130,9 +138,38 @@ def build(venv: Path, what: list[str], stamp: str, *, with_uv: bool) -> None:
         os.close(lock)
 
 
-def run(argv: list[str]) -> None:
+@contextmanager
+def progress(step: str) -> Iterator[None]:
+    """On a terminal, a spinner and the time taken, which stays. Elsewhere, one plain line."""
+    if not sys.stderr.isatty() or os.environ.get("TERM", "") in ("", "dumb"):
+        sys.stderr.write(f"{step}\n")
+        yield
+        return
+    began, ended = time.monotonic(), threading.Event()
+
+    def show(ending: str) -> None:
+        sys.stderr.write(f"\r{step}  {time.monotonic() - began:.0f} s\x1b[K{ending}")
+        sys.stderr.flush()
+
+    def spin() -> None:
+        marks = itertools.cycle("|/-\\")
+        while not ended.is_set():
+            show(f" {next(marks)}")
+            ended.wait(SPIN_INTERVAL)
+        show("\n")
+
+    spinner = threading.Thread(target=spin, daemon=True)
+    spinner.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        spinner.join()
+
+
+def run(step: str, argv: list[str]) -> None:
     # pip asks rustc for its version, and rustup would then make a folder in the home.
-    with tempfile.TemporaryDirectory() as scratch:
+    with progress(step), tempfile.TemporaryDirectory() as scratch:
         env = {"RUSTUP_HOME": os.path.expanduser("~/.rustup") if Path.home().joinpath(".rustup").exists() else scratch}
         done = subprocess.run(
             argv, cwd=CHECKOUT, env={**env, **os.environ}, stdin=subprocess.DEVNULL, capture_output=True
