@@ -11,6 +11,8 @@ from pathlib import Path
 import click
 
 from supervisor.cli.frame import Command
+from supervisor.cli.styling import Painted
+from supervisor.cli.terminal import drawn_for
 from supervisor.foundation.errors import MeerkatError
 
 SAMPLE = {
@@ -36,13 +38,17 @@ class _Shell:
         subprocess.run(argv, cwd=self.cwd, env=self.env, stdin=subprocess.DEVNULL, capture_output=True, check=True)
 
     def meerkat(self, *arguments: str) -> None:
-        click.secho(f"\n$ meerkat {shlex.join(arguments)}", bold=True)
+        click.echo(drawn_for(sys.stdout, [(), (Painted(f"$ meerkat {shlex.join(arguments)}", "bold"),)]))
         subprocess.run([*_MEERKAT, *arguments], cwd=self.cwd, env=self.env, stderr=subprocess.STDOUT, check=True)
 
 
 @click.command(cls=Command)
 def demo() -> None:
-    """Run a few script cards on a sample repository. It spends no tokens, and leaves nothing behind."""
+    """Run a few script cards on a sample repository. It spends no tokens, and leaves nothing behind.
+
+    \b
+      meerkat demo
+    """
     import shutil
     import tempfile
 
@@ -52,6 +58,7 @@ def demo() -> None:
     with tempfile.TemporaryDirectory(prefix="meerkat-demo-") as home:
         # Port 0 and a home of its own keep it away from any board, agent or setting that the user has.
         env = {"HOME": home, "PATH": os.environ.get("PATH", os.defpath), "TASKD_PORT": "0", "LANG": "C.UTF-8"}
+        env |= {name: os.environ[name] for name in ("TERM", "NO_COLOR") if name in os.environ}
         shell = _Shell(Path(home, "shop"), env)
         try:
             _play(shell)

@@ -7,25 +7,39 @@ import functools
 import inspect
 import json
 import os
+import sys
+import textwrap
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.shell_completion import CompletionItem
 
-from supervisor.foundation.text import printable
+from supervisor.cli.styling import Line
+from supervisor.cli.terminal import drawn_for, live_line
 from supervisor.foundation.vocabulary import AGENT_KINDS
 
 if TYPE_CHECKING:
     from supervisor.foundation.config import Config
     from supervisor.foundation.loader import Flags
 
+
+def _offer_paths(kind: str) -> Callable[[click.Context, click.Parameter, str], list[CompletionItem[str]]]:
+    return lambda context, parameter, typed: [CompletionItem(typed, type=kind)]
+
+
+# For a parameter that names a path, which the shell then completes.
+FILE: dict[str, Any] = {"metavar": "FILE", "shell_complete": _offer_paths("file")}
+DIR: dict[str, Any] = {"metavar": "DIR", "shell_complete": _offer_paths("dir")}
+
 _FLAGS: dict[str, dict[str, Any]] = {
     "--url": {"metavar": "URL", "help": "The board, used exactly as given."},
     "--token": {"metavar": "TOKEN", "help": "The board's token. TASKD_TOKEN keeps it out of the process list."},
-    "--env-file": {"metavar": "FILE", "help": "The shared settings file."},
-    "--state-dir": {"metavar": "DIR", "help": "The loop's state directory."},
+    "--env-file": {**FILE, "help": "The shared settings file."},
+    "--state-dir": {**DIR, "help": "The loop's state directory."},
     "--actor-kind": {"type": click.Choice(AGENT_KINDS), "help": "The kind whose file has the supervisor's settings."},
-    "--home": {"metavar": "DIR", "help": "Where the agents' own folders are. It never selects the state."},
+    "--home": {**DIR, "help": "Where the agents' own folders are. It never selects the state."},
 }
 
 
@@ -40,7 +54,25 @@ def _global_options(*, hidden: bool) -> list[click.Parameter]:
     return [click.Option(["--json"], is_flag=True, help="Print the result as JSON.", **shared), *flags]
 
 
-class Command(click.Command):
+class _WithExamples(click.Command):
+    """A docstring's last unwrapped paragraph holds the examples, which get a section after the options."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        words, mark, examples = inspect.cleandoc(self.help or "").rpartition("\b\n")
+        if mark:
+            self.help, self.epilog = words.rstrip(), textwrap.dedent(examples)
+
+    def get_short_help_str(self, limit: int = 45) -> str:
+        return super().get_short_help_str(sys.maxsize)  # the first sentence is wrapped, and never cut
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        if self.epilog:
+            with formatter.section("Examples"):
+                formatter.write_text(f"\b\n{self.epilog}")
+
+
+class Command(_WithExamples):
     """Takes the global flags after its name too, and may be a coroutine."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -50,7 +82,7 @@ class Command(click.Command):
             self.callback = functools.partial(_run, self.callback)
 
 
-class Group(click.Group):
+class Group(_WithExamples, click.Group):
     command_class = Command
     group_class = type
 
@@ -92,17 +124,23 @@ def load(*, writes: bool = True, warn: bool = True, only_places: bool = False) -
     return config
 
 
+def without_autostart(config: "Config") -> "Config":
+    return replace(config, board=config.board.model_copy(update={"no_autostart": True}))
+
+
 def wants_json() -> bool:
     return "json" in given()
 
 
-def result(data: object, text: str | Callable[[], str]) -> None:
+def result(data: object, text: str | Callable[[], str | list[Line]]) -> None:
     """A result goes to standard output, as JSON if that was asked for."""
     if wants_json():
         click.echo(json.dumps(data, indent=2))
-    elif words := printable(text if isinstance(text, str) else text()):
+        return
+    lines = text if isinstance(text, str) else text()
+    if words := drawn_for(sys.stdout, [(lines,)] if isinstance(lines, str) else lines):
         click.echo(words)
 
 
 def remark(text: str) -> None:
-    click.echo(printable(text), err=True)
+    live_line.print_above((text,))

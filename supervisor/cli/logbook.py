@@ -3,7 +3,6 @@
 import logging
 import os
 import shutil
-import sys
 import time
 from collections.abc import MutableMapping
 from contextlib import suppress
@@ -15,11 +14,21 @@ import structlog
 
 from loopstate.files import PRIVATE_FOLDER
 from loopstate.timestamps import to_iso
+from supervisor.cli.styling import Line, Painted, in_colour_of
+from supervisor.cli.terminal import live_line
 from supervisor.foundation.config import Config
 from supervisor.foundation.text import printable
+from supervisor.foundation.vocabulary import Status
 
 SERVICE_LOG_BYTES = 1024 * 1024
 _LEVELS = {"debug": logging.DEBUG, "info": logging.INFO, "warn": logging.WARNING, "error": logging.ERROR}
+_LEVEL_STYLES = {"debug": "dim", "warning": "yellow", "error": "red", "critical": "red"}
+_STATUS_AFTER = {
+    "ready for review": Status.IN_REVIEW,
+    "waits for an answer": Status.AWAITING,
+    "blocked": Status.BLOCKED,
+    "done": Status.DONE,
+}
 
 
 def rotate_service_log(file: Path) -> None:
@@ -47,7 +56,7 @@ def start_logging(config: Config, *, to_terminal: bool) -> None:
         file.handle(logging.makeLogRecord({"msg": line}))
         with suppress(OSError):
             if to_terminal:
-                print(_for_a_person(message, fields), file=sys.stderr, flush=True)
+                live_line.print_above(_for_a_person(level, message, fields))
         raise structlog.DropEvent
 
     structlog.configure(
@@ -58,9 +67,17 @@ def start_logging(config: Config, *, to_terminal: bool) -> None:
         structlog.get_logger().warning(warning)
 
 
-def _for_a_person(message: str, fields: dict[str, str]) -> str:
+def _for_a_person(level: str, message: str, fields: dict[str, str]) -> Line:
     subject = fields.pop("card", None) or fields.pop("project", None)
     cause, exception = fields.pop("cause", None), fields.pop("exception", None)
     details = ", ".join(f"{key.replace('_', ' ')} {value}" for key, value in fields.items())
-    parts = (subject and f"{subject}  ", message, details and f" ({details})", cause and f": {cause}")
-    return f"{time.strftime('%H:%M:%S')}  {''.join(filter(None, parts))}" + (f"\n{exception}" if exception else "")
+    status = _STATUS_AFTER.get(message)
+    pieces = (
+        Painted(f"{time.strftime('%H:%M:%S')}  ", "dim"),
+        subject and Painted(f"{subject}  ", "bold"),
+        in_colour_of(status, message) if status else Painted(message, _LEVEL_STYLES.get(level)),
+        details and Painted(f" ({details})", "dim"),
+        cause and f": {cause}",
+        exception and f"\n{exception}",
+    )
+    return tuple(filter(None, pieces))

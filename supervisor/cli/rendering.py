@@ -1,59 +1,106 @@
 """Views as text for a terminal. Pure."""
 
+import re
 import time
-from collections import Counter
-from collections.abc import Sequence
-from textwrap import indent
+from collections.abc import Sequence, Set
+from itertools import groupby, islice
+from operator import itemgetter
 
 from loopstate.timestamps import from_iso
-from supervisor.foundation.text import count, duration, one_line
+from supervisor.cli.styling import Line, Painted, columns, in_colour_of, joined, shorten
+from supervisor.foundation.text import count, duration, one_line, printable
 from supervisor.foundation.vocabulary import FINISHED_STATUSES, SCRIPT_KIND, Json, Status
 from supervisor.operations.waiting import NO_SUPERVISOR
 
 TITLE_WIDTH = 60
+URGENT_SHARE = 4  # rows for an urgent status, to each one for another
+_URGENT = (Status.AWAITING, Status.BLOCKED, Status.IN_REVIEW, Status.IN_PROGRESS)
 
 
 def table(rows: Sequence[Sequence[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
+    return ["".join(line) for line in columns(rows)]
 
 
-def render_status(seen: Json, everything: bool) -> str:
-    supervisor, board, cards = seen["supervisor"], seen["board"], seen["cards"]
-    running = (
-        f"running (pid {supervisor['pid']})" if supervisor["running"] else "not running; start it with: meerkat run"
-    )
-    lines = table(
-        [("Supervisor", running), ("Board", f"{board['url'] or ''}{'' if board['reachable'] else ' (unreachable)'}")]
-    )
-    if seen["spend"]["tokens"]:
-        caps = "".join(f"; {cap['text']}" for cap in seen["spend"]["caps"])
-        lines.append(f"Today       {seen['spend']['text']}{caps}")
-    lines += [hold["reason"] for hold in seen["holds"]]
+def render_status(seen: Json, everything: bool) -> list[Line]:
+    return _status(seen, _listed(seen, everything), "; see them with --all")
+
+
+def fit_status(seen: Json, everything: bool, height: int) -> list[Line]:
+    """In at most ``height`` lines. Every status gets some, and those that need the user or are running get most."""
+    cards = [
+        (rank * (1 if status in _URGENT else URGENT_SHARE), card)
+        for status, group in groupby(_listed(seen, everything), itemgetter("status"))
+        for rank, card in enumerate(islice(group, height))
+    ]
+    by_need = sorted(range(len(cards)), key=lambda place: cards[place][0])
+    for number in range(min(len(cards), height), -1, -1):
+        lines = _status(seen, [cards[place][1] for place in sorted(by_need[:number])], "")
+        if len(lines) <= height:
+            break
+    return lines[:height]
+
+
+def _listed(seen: Json, everything: bool) -> list[Json]:
+    return [card for card in seen["cards"] if everything or card["status"] not in FINISHED_STATUSES]
+
+
+def _status(seen: Json, shown: list[Json], hint: str) -> list[Line]:
+    counts = {status: total for status, total in seen["counts"].items() if total}
+    # The heading says these once for all cards.
+    said = {"", NO_SUPERVISOR, *(hold["reason"] for hold in seen["holds"])}
+    rows = columns([(one_line(card["identifier"]), _state(card), _short(card["title"], TITLE_WIDTH)) for card in shown])
+    listing: list[Line] = []
+    for status, group in groupby(zip(shown, rows, strict=True), lambda pair: pair[0]["status"]):
+        left = counts.get(status, 0)
+        for card, row in group:
+            left -= 1
+            listing.append(row)
+            if (reason := (card["waiting"] or "").partition("\n")[0]) not in said:
+                listing.append((f"    {reason}",))
+        if left > 0:
+            listing.append((Painted(f"… and {left:,} more {status}{hint}", "dim"),))
+    totals = joined(", ", (in_colour_of(status, f"{total:,} {status}") for status, total in counts.items()))
+    ending = [line for line in (totals, _next_step(seen, counts.keys())) if line]
+    return [*_heading(seen), *(line for block in (listing, ending) if block for line in ((), *block))]
+
+
+def _heading(seen: Json) -> list[Line]:
+    supervisor, board, spend = seen["supervisor"], seen["board"], seen["spend"]
+    facts = {
+        "Supervisor": Painted(f"running (pid {supervisor['pid']})", "green")
+        if supervisor["running"]
+        else Painted("not running; start it with: meerkat run", "yellow"),
+        "Board": board["url"] if board["reachable"] else Painted(f"{board['url'] or ''} (unreachable)".strip(), "red"),
+        "Dashboard": seen["dashboard_url"] and f"{seen['dashboard_url']}; open it with: meerkat open",
+        "Today": spend["tokens"] and "; ".join([spend["text"], *(cap["text"] for cap in spend["caps"])]),
+    }
+    lines = columns([row for row in facts.items() if row[1]])
+    lines += [(Painted(hold["reason"], "yellow"),) for hold in seen["holds"]]
     if seen["slept_seconds"]:
-        lines.append(f"The machine slept for {duration(seen['slept_seconds'])} in the last day.")
+        lines.append((f"The machine slept for {duration(seen['slept_seconds'])} in the last day.",))
     if legacy := seen["legacy"]:
         queued = [(one_line(card["identifier"]), card["status"], card["branch"] or "") for card in legacy["cards"]]
-        lines += ["", f"TaskPanel's loop has {count(len(queued), 'card')} queued in {legacy['path']}", *table(queued)]
-    elif not cards and board["reachable"]:
-        return "\n".join([*lines, "", 'No cards yet. In a repository, run: meerkat add "what you want done"'])
-    shown = [card for card in cards if everything or card["status"] not in FINISHED_STATUSES]
-    rows = [(one_line(card["identifier"]), _state(card), one_line(card["title"], TITLE_WIDTH)) for card in shown]
-    lines.append("")
-    for card, row in zip(shown, table(rows), strict=True):
-        lines.append(row)
-        # The heading has said these once for all cards.
-        if (reason := (card["waiting"] or "").partition("\n")[0]) not in (
-            "",
-            NO_SUPERVISOR,
-            *(hold["reason"] for hold in seen["holds"]),
-        ):
-            lines.append(f"    {reason}")
-    counts = Counter(card["status"] for card in cards)
-    return "\n".join([*lines, *([""] if shown else []), ", ".join(f"{n} {status}" for status, n in counts.items())])
+        lines += [(), (f"TaskPanel's loop has {count(len(queued), 'card')} queued in {legacy['path']}",)]
+        lines += columns(queued)
+    return lines
+
+
+def _next_step(seen: Json, statuses: Set[str]) -> Line:
+    if seen["legacy"] or not seen["board"]["reachable"] or not statuses <= FINISHED_STATUSES:
+        return ()
+    state = "Nothing is queued" if statuses else "No cards yet"
+    return (f"{state}. In a repository, run: ", Painted('meerkat add "what you want done"', "bold"))
+
+
+def _short(text: str, width: int) -> str:
+    return shorten(one_line(text), width)
 
 
 def _state(card: Json) -> str:
+    return in_colour_of(card["status"], _state_in_words(card))
+
+
+def _state_in_words(card: Json) -> str:
     if card["status"] == Status.IN_PROGRESS and card["phase"]:
         return f"{card['status']} ({card['phase']})"
     if card["status"] == Status.IN_REVIEW and card["checked"] is not None:
@@ -62,7 +109,7 @@ def _state(card: Json) -> str:
     return one_line(card["status"])
 
 
-def render_card(card: Json) -> str:
+def render_card(card: Json) -> list[Line]:
     facts = {
         "Status": _state(card),
         "Project": card["project"],
@@ -76,18 +123,24 @@ def render_card(card: Json) -> str:
     # The reason for a block is also its comment.
     comments = [note for note in card["comments"] if not (card["waiting"] and str(note["body"]).startswith("Blocked."))]
     sections = {
-        "Waiting": card["waiting"],
-        "Description": card["description"],
-        "Criteria": "\n".join(f"- {criterion}" for criterion in card["criteria"]),
-        "Runs": "\n".join(table([_run_row(run) for run in runs])),
-        "Report": card["report"] and str(card["report"].get("conclusion")),
-        "Review": card["verdict"],
-        "Comments": "\n".join(f"{note['author']}: {note['body']}" for note in comments),
+        "Waiting": _lines(card["waiting"]),
+        "Description": _lines(card["description"]),
+        "Criteria": _lines("\n".join(f"- {criterion}" for criterion in card["criteria"])),
+        "Runs": columns([_run_row(run) for run in runs]),
+        "Report": _lines(card["report"] and str(card["report"].get("conclusion"))),
+        "Review": _lines(card["verdict"]),
+        "Comments": _lines("\n".join(f"{note['author']}: {note['body']}" for note in comments)),
     }
-    head = [f"{card['identifier']}  {one_line(card['title'], 1000)}", *table([row for row in facts.items() if row[1]])]
-    return "\n\n".join(
-        ["\n".join(head), *(f"{name}\n{indent(text.strip(), '  ')}" for name, text in sections.items() if text)]
-    )
+    lines: list[Line] = [(Painted(f"{card['identifier']}  {one_line(card['title'], 1000)}", "bold"),)]
+    lines += columns([row for row in facts.items() if row[1]])
+    for name, section in sections.items():
+        if section:
+            lines += [(), (Painted(name, "bold"),), *(("  ", *line) if any(line) else () for line in section)]
+    return lines
+
+
+def _lines(text: str | None) -> list[Line]:
+    return [(line,) for line in printable(text or "").strip().splitlines()]
 
 
 def _run_row(run: Json) -> tuple[str, ...]:
@@ -96,12 +149,27 @@ def _run_row(run: Json) -> tuple[str, ...]:
     cost = " ".join([f"${run['cost_usd']:.4f}", *(f"({word})" for word in labels)]) if run["cost_usd"] else "unpriced"
     return (
         run["phase"] if run["lane"] == "worker" else run["lane"],
-        one_line(run["command"], 40),
-        run["outcome"],
+        _short(run["command"], 40),
+        in_colour_of(run["outcome"]),
         "" if run["exit_code"] is None else f"exit {run['exit_code']}",
         duration(ended - began) if began and ended else "",
         "" if run["kind"] == SCRIPT_KIND else f"{run['tokens']:,} tokens, {cost}",
     )
+
+
+def render_patch(patch: str) -> list[Line]:
+    lines: list[Line] = []
+    is_header = True  # inside a hunk, "--- a" is a removed line
+    for line in patch.removesuffix("\n").split("\n"):
+        is_header = line.startswith("diff ") or (is_header and not line.startswith("@@"))
+        style = "bold" if is_header else {"+": "green", "-": "red", "@": "cyan"}.get(line[:1])
+        lines.append((Painted(line.removesuffix("\r"), style),))
+    return lines
+
+
+def render_stat(stat: str) -> list[Line]:
+    bars = re.findall(r"^(.+?)(?:(?<=\d )(\+*)(-*))?$", stat, re.MULTILINE)
+    return [(words, Painted(added, "green"), Painted(removed, "red")) for words, added, removed in bars]
 
 
 def render_spend(days: list[Json]) -> str:

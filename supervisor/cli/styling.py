@@ -1,0 +1,117 @@
+"""Lines of coloured text, measured in a terminal's cells. Pure.
+
+A style stays beside its text until ``draw``, which cleans each piece first, so no text can carry a style of its own.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import Self
+
+import click
+
+from supervisor.foundation.text import printable
+from supervisor.foundation.vocabulary import Status
+
+# Pieces of text, some of them Painted. Never a bare string, which would be taken letter by letter.
+Line = tuple[str, ...]
+
+_COLOURS: dict[str, str] = {
+    Status.AWAITING: "yellow",
+    Status.BLOCKED: "red",
+    Status.IN_REVIEW: "magenta",
+    Status.IN_PROGRESS: "cyan",
+    Status.DONE: "green",
+    Status.CANCELED: "dim",
+    Status.BACKLOG: "dim",
+    "running": "cyan",
+    "succeeded": "green",
+    "stopped": "yellow",
+    **dict.fromkeys(("failed", "timed_out", "lost"), "red"),
+}
+_EMOJI_FORM = "\ufe0f"
+# One character as it is seen: with its skin tone or emoji form, and with whatever is joined to it.
+_GLYPH = re.compile(".(?:[\ufe0f\U0001f3fb-\U0001f3ff]|\u200d[\u2190-\U0010ffff])*", re.DOTALL)
+
+
+class Painted(str):
+    """``style`` is a colour's name, ``bold``, ``dim`` or None."""
+
+    style: str | None
+
+    def __new__(cls, text: str, style: str | None) -> Self:
+        painted = super().__new__(cls, text)
+        painted.style = style
+        return painted
+
+
+def in_colour_of(state: str, text: str | None = None) -> Painted:
+    """``state`` is a card's status or a run's outcome."""
+    return Painted(text or state, _COLOURS.get(state))
+
+
+def draw(lines: Iterable[Line], *, colour: bool) -> str:
+    return "\n".join("".join(_draw(piece, colour) for piece in line) for line in lines)
+
+
+def _draw(piece: str, colour: bool) -> str:
+    text, style = printable(piece), _style_of(piece)
+    if not (colour and style and text):
+        return text
+    if style in ("bold", "dim"):
+        return click.style(text, bold=style == "bold" or None, dim=style == "dim" or None)
+    return click.style(text, fg=style)
+
+
+def _style_of(piece: str) -> str | None:
+    return piece.style if isinstance(piece, Painted) else None
+
+
+def cells(text: str) -> int:
+    return len(text) if text.isascii() else sum(map(_cells_of_glyph, _GLYPH.findall(text)))
+
+
+def _cells_of_glyph(glyph: str) -> int:
+    if unicodedata.category(glyph[0]) in ("Mn", "Me", "Cf"):
+        return 0
+    return 2 if unicodedata.east_asian_width(glyph[0]) in "WF" or _EMOJI_FORM in glyph else 1
+
+
+def shorten(text: str, width: int) -> str:
+    if cells(text) <= width:
+        return text
+    kept = ""
+    for glyph in _GLYPH.findall(text):
+        if (width := width - _cells_of_glyph(glyph)) < 1:
+            break
+        kept += glyph
+    return f"{kept}…"
+
+
+def crop(line: Line, width: int) -> Line:
+    """At most one row of a window that is ``width`` cells wide."""
+    texts = [re.sub("[\t\n]", " ", printable(piece)) for piece in line]
+    rest, kept = shorten("".join(texts), width), []
+    for piece, text in zip(line, texts, strict=True):
+        kept.append(Painted(rest[: len(text)], _style_of(piece)))
+        rest = rest[len(text) :]
+    return tuple(kept)
+
+
+def columns(rows: Sequence[Sequence[str]]) -> list[Line]:
+    widths = [max(map(cells, column)) for column in zip(*rows, strict=True)]
+    lines = []
+    for row in rows:
+        pieces = [piece for cell, width in zip(row, widths, strict=True) for piece in (cell, _gap(cell, width))]
+        while pieces and not pieces[-1].strip():
+            pieces.pop()
+        lines.append(tuple(pieces))
+    return lines
+
+
+def _gap(cell: str, width: int) -> str:
+    return " " * (width - cells(cell) + 2)
+
+
+def joined(separator: str, pieces: Iterable[str]) -> Line:
+    return tuple(each for piece in pieces for each in (separator, piece))[1:]
