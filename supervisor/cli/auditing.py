@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from supervisor.cli.frame import Command, flags, result
+from supervisor.cli.frame import DIR, Command, flags, result
 from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK, ConfigError, UsageError
 from supervisor.foundation.vocabulary import Json
 
@@ -16,10 +16,15 @@ if TYPE_CHECKING:
 
 
 @click.command("audit-config", cls=Command)
-@click.option("--config-dir", metavar="DIR", help="The config root to check.")
+@click.option("--config-dir", **DIR, help="The config root to check.")
 @click.option("--fail-on-conflict", is_flag=True, help="Exit 1 if there is an error or a warning.")
 def audit_config(config_dir: str | None, fail_on_conflict: bool) -> int:
-    """List every fault in the settings, and where each value comes from."""
+    """List every fault in the settings, and where each value comes from.
+
+    \b
+      meerkat audit-config
+      meerkat audit-config --fail-on-conflict
+    """
     from supervisor.probes.audit.report import audit
 
     report = audit(_subject(config_dir))

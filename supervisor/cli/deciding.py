@@ -4,8 +4,10 @@ import math
 
 import click
 
+from supervisor.cli.completing import cards_in
 from supervisor.cli.frame import Command, load, remark, result
 from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK, MeerkatError
+from supervisor.foundation.vocabulary import Status
 
 POLL_INTERVAL = 0.1
 PATIENCE = 5
@@ -16,10 +18,15 @@ STILL_WAITING = (
 
 
 @click.command(cls=Command)
-@click.argument("cards", nargs=-1, required=True)
+@click.argument("cards", nargs=-1, required=True, shell_complete=cards_in(Status.IN_REVIEW))
 @click.option("--no-wait", is_flag=True, help="Only record the decision, for the supervisor to carry out.")
 async def accept(cards: tuple[str, ...], no_wait: bool) -> int:
-    """Merge cards, after running their checks on the merged result. Exit 1 if any goes back."""
+    """Merge cards, after running their checks on the merged result. Exit 1 if any goes back.
+
+    \b
+      meerkat accept SHOP-0001 SHOP-0002
+      meerkat accept SHOP-0003 --no-wait
+    """
     import anyio
 
     from loopstate.store import open_store
@@ -57,10 +64,14 @@ async def accept(cards: tuple[str, ...], no_wait: bool) -> int:
 
 
 @click.command(cls=Command)
-@click.argument("card")
+@click.argument("card", shell_complete=cards_in(Status.IN_REVIEW))
 @click.option("--why", required=True, metavar="TEXT", help="What must change. The agent gets these words.")
 async def reject(card: str, why: str) -> None:
-    """Send a card back to its agent for a new round."""
+    """Send a card back to its agent for a new round.
+
+    \b
+      meerkat reject SHOP-0001 --why "Keep the old flag working"
+    """
     from loopstate.store import open_store
     from supervisor.operations.connection import connect
     from supervisor.operations.deciding import reject_card
@@ -73,10 +84,14 @@ async def reject(card: str, why: str) -> None:
 
 
 @click.command(cls=Command)
-@click.argument("card")
+@click.argument("card", shell_complete=cards_in(Status.AWAITING, Status.IN_PROGRESS, Status.BLOCKED))
 @click.argument("text", nargs=-1, required=True)
 async def answer(card: str, text: tuple[str, ...]) -> None:
-    """Answer a card's question. Its conversation goes on."""
+    """Answer a card's question. Its conversation goes on.
+
+    \b
+      meerkat answer SHOP-0001 "Use PostgreSQL"
+    """
     from supervisor.operations.connection import connect
     from supervisor.operations.deciding import answer_card
 

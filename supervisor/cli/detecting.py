@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from supervisor.cli.frame import Command, given, result
+from supervisor.cli.frame import DIR, FILE, Command, given, result
 from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK
 from supervisor.foundation.vocabulary import AGENT_KINDS
 
@@ -20,15 +20,20 @@ class _WithOwnKinds(Command):
 
 @click.command(cls=_WithOwnKinds)
 @click.option("--actor-kind", type=click.Choice([*AGENT_KINDS, "openclaw", "all"]), help="The kind to report on.")
-@click.option("--project", metavar="DIR", help="The project to look at. Default: this folder.")
-@click.option("--checkout", metavar="DIR", help="A checkout of TaskPanel.")
-@click.option("--taskctl", metavar="FILE", help="The taskctl to try first.")
-@click.option("--roles-dir", metavar="DIR", help="A folder of role skills, in place of the agents' own.")
+@click.option("--project", **DIR, help="The project to look at. Default: this folder.")
+@click.option("--checkout", **DIR, help="A checkout of TaskPanel.")
+@click.option("--taskctl", **FILE, help="The taskctl to try first.")
+@click.option("--roles-dir", **DIR, help="A folder of role skills, in place of the agents' own.")
 @click.option("--timeout-ms", type=int, default=1000, metavar="N", help="How long the board may take. Default: 1000.")
 @click.option("--no-network", is_flag=True, help="Do not ask the board whether it is up.")
 @click.option("--fail-on-missing", is_flag=True, help="Exit 1 if any part of a full TaskPanel setup is missing.")
 def detect(fail_on_missing: bool, **options: Any) -> int:
-    """Show what is installed and running here. It changes nothing."""
+    """Show what is installed and running here. It changes nothing.
+
+    \b
+      meerkat detect
+      meerkat detect --actor-kind all --no-network --json
+    """
     from supervisor.probes.detect.checklist import checklist
     from supervisor.probes.detect.report import survey
     from supervisor.probes.detect.request import Request

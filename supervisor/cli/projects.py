@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from supervisor.cli.frame import Group, load, remark, result
+from supervisor.cli.completing import known_projects
+from supervisor.cli.frame import DIR, Group, load, remark, result
 from supervisor.foundation.errors import UsageError
 from supervisor.foundation.vocabulary import LANDINGS, Json
 
@@ -19,7 +20,12 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 @click.group(cls=Group)
 def project() -> None:
-    """Register folders, and set how each is prepared and checked."""
+    """Register folders, and set how each is prepared and checked.
+
+    \b
+      meerkat project add ~/code/shop
+      meerkat project list
+    """
 
 
 def _entry_options(command: F) -> F:
@@ -40,14 +46,19 @@ def _entry_options(command: F) -> F:
 
 
 @project.command("add")
-@click.argument("folder", required=False, type=Path)
+@click.argument("folder", required=False, type=Path, shell_complete=DIR["shell_complete"])
 @click.option(
     "--name", "--project", metavar="NAME", help="The board's project. Default: a new one, named after the folder."
 )
 @click.option("--dir", "named_folder", type=Path, hidden=True)
 @_entry_options
 async def add(folder: Path | None, named_folder: Path | None, name: str | None, **entry: Any) -> None:
-    """Register FOLDER, or this repository. Commands that you do not give are proposed from its files."""
+    """Register FOLDER, or this repository. Commands that you do not give are proposed from its files.
+
+    \b
+      meerkat project add
+      meerkat project add ~/code/shop --setup "npm ci" --verify "npm test"
+    """
     from supervisor.operations.connection import connect
     from supervisor.operations.projects import change_project, entry_fields, project_for
 
@@ -64,11 +75,16 @@ async def add(folder: Path | None, named_folder: Path | None, name: str | None, 
 
 
 @project.command("set")
-@click.argument("name", required=False)
-@click.option("--dir", "folder", metavar="DIR", type=Path, help="Where the project is on this machine.")
+@click.argument("name", required=False, shell_complete=known_projects)
+@click.option("--dir", "folder", **DIR, type=Path, help="Where the project is on this machine.")
 @_entry_options
 async def set_(name: str | None, folder: Path | None, **entry: Any) -> None:
-    """Change the project NAME, or the one that you are in. --setup, --verify and --copy are repeatable."""
+    """Change the project NAME, or the one that you are in. --setup, --verify and --copy are repeatable.
+
+    \b
+      meerkat project set --verify "make lint" --verify "make test"
+      meerkat project set shop --copy .env
+    """
     from supervisor.operations.projects import change_project, entry_fields
 
     fields = entry_fields(**entry)
@@ -80,7 +96,11 @@ async def set_(name: str | None, folder: Path | None, **entry: Any) -> None:
 
 @project.command("list")
 def list_() -> None:
-    """List the projects."""
+    """List the projects.
+
+    \b
+      meerkat project list
+    """
     from supervisor.foundation.projects import read_projects
 
     known = read_projects(load(writes=False).projects_file).values()
@@ -91,9 +111,13 @@ def list_() -> None:
 
 
 @project.command("remove")
-@click.argument("name")
+@click.argument("name", shell_complete=known_projects)
 def remove(name: str) -> None:
-    """Forget where a project is. Its cards, branches and worktrees stay."""
+    """Forget where a project is. Its cards, branches and worktrees stay.
+
+    \b
+      meerkat project remove shop
+    """
     from supervisor.operations.projects import remove_project
 
     removed = remove_project(load(), name, Path.cwd())

@@ -5,6 +5,7 @@ import time
 
 import click
 
+from supervisor.cli.completing import known_projects
 from supervisor.cli.frame import Command, flags, load, remark, result
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.text import count
@@ -15,7 +16,12 @@ from supervisor.foundation.vocabulary import AGENT_KINDS
 @click.option("--until-idle", is_flag=True, help="Exit when nothing runs and nothing can start now.")
 @click.option("--under", metavar="SCHEDULER", hidden=True)  # given by the unit
 async def run(until_idle: bool, under: str | None) -> None:
-    """Run the supervisor. Ctrl-C ends its runs so that they can resume; SIGTERM leaves them going."""
+    """Run the supervisor. Ctrl-C ends its runs so that they can resume; SIGTERM leaves them going.
+
+    \b
+      meerkat run
+      meerkat run --until-idle
+    """
     from supervisor.agents.prices import read_prices
     from supervisor.cli.hooks import hooks_for
     from supervisor.cli.logbook import rotate_service_log, start_logging
@@ -42,7 +48,11 @@ async def run(until_idle: bool, under: str | None) -> None:
 @click.command(cls=Command)
 @click.option("--dry-run", is_flag=True, help="Only say what the pass would do.")
 async def tick(dry_run: bool) -> None:
-    """Make one pass over the board, beside the running supervisor. Without one, it claims nothing."""
+    """Make one pass over the board, beside the running supervisor. Without one, it claims nothing.
+
+    \b
+      meerkat tick --dry-run
+    """
     from loopstate.job import Lane
     from loopstate.store import open_store
     from supervisor.loop import control
@@ -76,7 +86,11 @@ async def tick(dry_run: bool) -> None:
 
 @click.command(cls=Command)
 async def stop() -> None:
-    """Stop the supervisor, and end its runs so that they can resume. A service stays stopped."""
+    """Stop the supervisor, and end its runs so that they can resume. A service stays stopped.
+
+    \b
+      meerkat stop
+    """
     from supervisor.install import service
     from supervisor.install.description import read_deployment
 
@@ -91,14 +105,19 @@ async def stop() -> None:
 
 
 _kind_option = click.option("--kind", type=click.Choice(AGENT_KINDS), help="Only this agent.")
-_project_option = click.option("--project", metavar="NAME", help="Only this project.")
+_project_option = click.option("--project", metavar="NAME", shell_complete=known_projects, help="Only this project.")
 
 
 @click.command(cls=Command)
 @_kind_option
 @_project_option
 def pause(kind: str | None, project: str | None) -> None:
-    """Start no more cards or agents. Live runs go on to their end."""
+    """Start no more cards or agents. Live runs go on to their end.
+
+    \b
+      meerkat pause
+      meerkat pause --project shop
+    """
     from loopstate.store import open_store
     from supervisor.operations import pausing
 
@@ -112,7 +131,12 @@ def pause(kind: str | None, project: str | None) -> None:
 @_kind_option
 @_project_option
 def resume(kind: str | None, project: str | None) -> None:
-    """End a pause. With no option, every pause ends."""
+    """End a pause. With no option, every pause ends.
+
+    \b
+      meerkat resume
+      meerkat resume --kind codex
+    """
     from loopstate.store import open_store
     from supervisor.operations import pausing
 
