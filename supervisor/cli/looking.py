@@ -2,38 +2,66 @@
 
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from supervisor.cli.frame import Command, load, remark, result, wants_json
+from supervisor.cli.completing import OPEN_STATUSES, cards_in
+from supervisor.cli.frame import Command, load, remark, result, wants_json, without_autostart
+from supervisor.cli.styling import Line, in_colour_of
 from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK, MeerkatError, UsageError
 from supervisor.foundation.text import printable
-from supervisor.foundation.vocabulary import Status
+from supervisor.foundation.vocabulary import Json, Status
+
+if TYPE_CHECKING:
+    from supervisor.foundation.config import Config
 
 FOLLOW_INTERVAL = 0.1
 LOG_TAIL_LINES = 200
 
 
 @click.command(cls=Command)
-@click.option("--all", "everything", is_flag=True, help="List done and cancelled cards too.")
-async def status(everything: bool) -> None:
-    """List the cards, and what each one waits for."""
+@click.option("--all", "everything", is_flag=True, help="List every card, done and cancelled ones too.")
+@click.option("-w", "--watch", is_flag=True, help="Keep it up to date. Into a pipe, print it whenever it changes.")
+async def status(everything: bool, watch: bool) -> int:
+    """List the cards, and what each one waits for.
+
+    \b
+      meerkat status
+      meerkat status --watch
+      meerkat status --all --json
+    """
     from loopstate.store import open_store
     from supervisor.cli.rendering import render_status
     from supervisor.operations import views
 
-    config = load(writes=False)
-    with open_store(config.state, create=False) as store:
-        seen = await views.status(config, store)
+    async def look(config: "Config") -> Json:
+        with open_store(config.state, create=False) as store:
+            return await views.status(config, store)
+
+    if watch and wants_json():
+        raise UsageError("--json prints one document, so it does not go with --watch.")
+    seen = await look(load(writes=False))
+    if watch:
+        from supervisor.cli import watching
+
+        # Or no board could be stopped while someone watches it.
+        return await watching.watch(seen, lambda: look(without_autostart(load(writes=False, warn=False))), everything)
     result(seen, lambda: render_status(seen, everything))
     if seen["board"]["error"]:
         remark(f"meerkat: {seen['board']['error']}")
+    return EXIT_OK
 
 
 @click.command(cls=Command)
-@click.argument("card")
+@click.argument("card", shell_complete=cards_in())
 async def show(card: str) -> None:
-    """Show one card: its branch, runs, checks and report."""
+    """Show one card: its branch, runs, checks and report.
+
+    \b
+      meerkat show SHOP-0001
+      meerkat show shop-0001 --json
+    """
     from loopstate.store import open_store
     from supervisor.cli.rendering import render_card
     from supervisor.operations import views
@@ -49,7 +77,12 @@ async def show(card: str) -> None:
 @click.command(cls=Command)
 @click.option("--days", type=click.IntRange(1, 3660), default=7, show_default=True, help="How far back to look.")
 def spend(days: int) -> None:
-    """Add up tokens and dollars by day, kind, project and card."""
+    """Add up tokens and dollars by day, kind, project and card.
+
+    \b
+      meerkat spend
+      meerkat spend --days 30 --json
+    """
     import time
 
     from loopstate.store import open_store
@@ -63,28 +96,39 @@ def spend(days: int) -> None:
 
 
 @click.command(cls=Command)
-@click.argument("card")
+@click.argument("card", shell_complete=cards_in())
 @click.option("--stat", is_flag=True, help="Only the files, and how much each changed.")
 async def diff(card: str, stat: bool) -> None:
-    """Show what a card has committed."""
+    """Show what a card has committed.
+
+    \b
+      meerkat diff SHOP-0001 --stat
+      meerkat diff SHOP-0001 | git apply
+    """
     from loopstate.store import open_store
+    from supervisor.cli.rendering import render_patch, render_stat
     from supervisor.operations import views
 
     config = load(writes=False)
     with open_store(config.state, create=False) as store:
         patch = await views.diff(config, store, card, stat=stat)
     if wants_json() or sys.stdout.isatty():
-        result({"diff": patch}, patch.removesuffix("\n"))
+        result({"diff": patch}, lambda: render_stat(patch) if stat else render_patch(patch))
     else:
         sys.stdout.write(patch)  # exact, for `git apply`
 
 
 @click.command(cls=Command)
-@click.argument("card", required=False)
+@click.argument("card", required=False, shell_complete=cards_in())
 @click.option("-f", "--follow", is_flag=True, help="Keep printing, until the card's work ends.")
 @click.option("--raw", is_flag=True, help="The agent's own stream, as it printed it.")
 async def logs(card: str | None, follow: bool, raw: bool) -> None:
-    """Show what a card's agent said and did. With no card, the supervisor's own log."""
+    """Show what a card's agent said and did. With no card, the supervisor's own log.
+
+    \b
+      meerkat logs SHOP-0001 --follow
+      meerkat logs
+    """
     import anyio
 
     from loopstate.store import open_store
@@ -136,12 +180,18 @@ async def _print_log(file: Path, follow: bool) -> None:
 
 
 @click.command(cls=Command)
-@click.argument("cards", nargs=-1)
+@click.argument("cards", nargs=-1, shell_complete=cards_in(*OPEN_STATUSES))
 @click.option("--timeout", metavar="DURATION", help="Give up after this long, such as 90s or 2h.")
 async def wait(cards: tuple[str, ...], timeout: str | None) -> int:
-    """Wait until cards, or all of them, have run. Exit 1 if any is not delivered."""
+    """Wait until cards, or all of them, have run. Exit 1 if any is not delivered.
+
+    \b
+      meerkat wait --timeout 2h
+      wait SHOP-0001 && meerkat accept SHOP-0001
+    """
     import anyio
 
+    from supervisor.cli.progress import describe_wait, spinner
     from supervisor.foundation.values import seconds
     from supervisor.loop import control
     from supervisor.operations import views
@@ -157,10 +207,15 @@ async def wait(cards: tuple[str, ...], timeout: str | None) -> int:
         waiting = await views.cards_to_wait_for(board, cards)
         if not control.is_running(config.state) and any(card.status in views.UNSETTLED for card in waiting):
             remark(NO_SUPERVISOR)
-        with anyio.move_on_after(limit) as clock:
-            settled = [await views.settled(board, card) for card in waiting]
+
+        async def news() -> Line:
+            return describe_wait(waiting, await board.cards(views.UNSETTLED))
+
+        async with spinner("waiting for the board", news):
+            with anyio.move_on_after(limit) as clock:
+                settled = [await views.settled(board, card) for card in waiting]
     if clock.cancelled_caught:
         raise MeerkatError(f"Still waiting after {timeout}. See why with: meerkat status", code="TIMED_OUT")
     rows = [{"identifier": card.identifier, "status": card.status} for card in settled]
-    result({"cards": rows}, "\n".join(f"{card.identifier} {card.status}" for card in settled))
+    result({"cards": rows}, lambda: [(f"{card.identifier} ", in_colour_of(card.status)) for card in settled])
     return EXIT_OK if all(card.status in (Status.IN_REVIEW, Status.DONE) for card in settled) else EXIT_FAILURE

@@ -12,6 +12,8 @@ from supervisor.foundation.text import count
 if TYPE_CHECKING:
     from supervisor.foundation.config import Config
 
+STARTING = "Starting the service, and waiting until it is healthy"
+
 _scheduler_option = click.option(
     "--scheduler",
     type=click.Choice(("auto", "systemd", "launchd", "cron", "none")),
@@ -21,7 +23,12 @@ _scheduler_option = click.option(
 
 @click.group(cls=Group)
 def service() -> None:
-    """Have systemd, launchd or cron keep the supervisor alive."""
+    """Have systemd, launchd or cron keep the supervisor alive.
+
+    \b
+      meerkat service install
+      meerkat service status
+    """
 
 
 def _scheduler(config: "Config", named: str | None) -> str:
@@ -40,8 +47,14 @@ def _scheduler(config: "Config", named: str | None) -> str:
 @click.option("--dry-run", is_flag=True, help="Say what would be done, and change nothing.")
 @click.option("-y", "--yes", is_flag=True, help="Do not ask before taking over from TaskPanel's loop.")
 async def install(scheduler: str | None, settings: tuple[str, ...], no_start: bool, dry_run: bool, yes: bool) -> None:
-    """Install or upgrade the service, after migrating a TaskPanel loop, and wait until it is healthy."""
+    """Install or upgrade the service, after migrating a TaskPanel loop, and wait until it is healthy.
+
+    \b
+      meerkat service install
+      meerkat service install --scheduler cron --set HOURS=22:00-06:00
+    """
     from supervisor.cli.migrating import take_over
+    from supervisor.cli.progress import spinner
     from supervisor.foundation.installation import service_name
     from supervisor.install import service as lifecycle
     from supervisor.install.deploy import deploy
@@ -75,7 +88,8 @@ async def install(scheduler: str | None, settings: tuple[str, ...], no_start: bo
         if no_start:
             await lifecycle.stop(saved)
         else:
-            await deploy(saved, Deployment.from_here(saved, manager.name), originals.restore)
+            async with spinner(STARTING):
+                await deploy(saved, Deployment.from_here(saved, manager.name), originals.restore)
     except BaseException:
         originals.restore()
         # A takeover that leaves no loop running is worse than none.
@@ -116,7 +130,12 @@ def _save_settings(given: dict[str, str]) -> "Config":
 @click.option("--program", is_flag=True, help="Also remove the program that install.sh put in place.")
 @click.option("--dry-run", is_flag=True, help="Say what would be done, and change nothing.")
 async def uninstall(program: bool, dry_run: bool) -> None:
-    """Remove the service, end its runs so that they can resume, and stop the embedded board. All data stays."""
+    """Remove the service, end its runs so that they can resume, and stop the embedded board. All data stays.
+
+    \b
+      meerkat service uninstall
+      meerkat service uninstall --program --dry-run
+    """
     from supervisor.foundation.installation import service_name
     from supervisor.install import service as lifecycle
     from supervisor.install.program import Version, remove_program
@@ -136,16 +155,26 @@ async def uninstall(program: bool, dry_run: bool) -> None:
 
 @service.command("start")
 async def start() -> None:
-    """Start it, and wait until it is healthy."""
+    """Start it, and wait until it is healthy.
+
+    \b
+      meerkat service start
+    """
+    from supervisor.cli.progress import spinner
     from supervisor.install import service as lifecycle
 
-    await lifecycle.start(config := load())
+    async with spinner(STARTING):
+        await lifecycle.start(config := load())
     _report(config)
 
 
 @service.command("stop")
 async def stop() -> None:
-    """Stop it, and end its runs so that they can resume. It stays stopped until it is started."""
+    """Stop it, and end its runs so that they can resume. It stays stopped until it is started.
+
+    \b
+      meerkat service stop
+    """
     from supervisor.install import service as lifecycle
 
     lifecycle.installed(config := load(only_places=True))
@@ -155,23 +184,37 @@ async def stop() -> None:
 
 @service.command("restart")
 async def restart() -> None:
-    """Restart the supervisor. Runs go on."""
+    """Restart the supervisor. Runs go on.
+
+    \b
+      meerkat service restart
+    """
+    from supervisor.cli.progress import spinner
     from supervisor.install import service as lifecycle
 
-    await lifecycle.restart(config := load())
+    async with spinner(STARTING):
+        await lifecycle.restart(config := load())
     _report(config)
 
 
 @service.command("status")
 def status() -> int:
-    """Say whether it is installed, loaded, healthy and up to date. Exit 1 unless it is healthy."""
+    """Say whether it is installed, loaded, healthy and up to date. Exit 1 unless it is healthy.
+
+    \b
+      meerkat service status
+    """
     return EXIT_OK if _report(load(only_places=True)) else EXIT_FAILURE
 
 
 @service.command("render")
 @_scheduler_option
 def render(scheduler: str | None) -> None:
-    """Print the unit, and nothing else."""
+    """Print the unit, and nothing else.
+
+    \b
+      meerkat service render --scheduler systemd
+    """
     from supervisor.install.description import Deployment
 
     config = load(writes=False, warn=False)
