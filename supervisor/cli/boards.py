@@ -7,12 +7,21 @@ from supervisor.cli.frame import Group, load, remark, result
 
 @click.group(cls=Group)
 def board() -> None:
-    """Run or stop the embedded board. Other commands start it when they need it."""
+    """Run or stop the embedded board. Other commands start it when they need it.
+
+    \b
+      meerkat board serve
+      meerkat board stop
+    """
 
 
 @board.command("serve")
 def serve() -> None:
-    """Run it in the foreground."""
+    """Run it in the foreground.
+
+    \b
+      meerkat board serve
+    """
     from supervisor.board.server import serve as serve_board
     from supervisor.board.sla_settings import SlaSettings
     from supervisor.foundation.config import kind_file
@@ -39,7 +48,11 @@ def serve() -> None:
 
 @board.command("stop")
 async def stop() -> None:
-    """Stop it. Its data stays."""
+    """Stop it. Its data stays.
+
+    \b
+      meerkat board stop
+    """
     from supervisor.foundation.transport.autostart import stop_embedded
     from supervisor.loop import control
 

@@ -14,12 +14,21 @@ _kind_option = click.option("--kind", type=click.Choice(AGENT_KINDS), help="The 
 
 @click.group(cls=Group)
 def config() -> None:
-    """List and change settings."""
+    """List and change settings.
+
+    \b
+      meerkat config list
+      meerkat config set DAILY_BUDGET_USD 20
+    """
 
 
 @config.command("list")
 def list_() -> None:
-    """List every setting, its value and where that comes from."""
+    """List every setting, its value and where that comes from.
+
+    \b
+      meerkat config list
+    """
     from supervisor.cli.rendering import table
     from supervisor.foundation.settings import PREFIX
     from supervisor.operations.settings import list_settings
@@ -57,7 +66,12 @@ def set_(key: str, value: str, kind: str | None) -> None:
 @click.argument("key")
 @_kind_option
 def unset(key: str, kind: str | None) -> None:
-    """Remove a setting from its file, so that its default counts."""
+    """Remove a setting from its file, so that its default counts.
+
+    \b
+      meerkat config unset MAX_CONCURRENCY
+      meerkat config unset MODEL --kind codex
+    """
     _write(key, None, kind)
 
 

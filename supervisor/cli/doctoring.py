@@ -24,7 +24,12 @@ AUDIT = "meerkat audit-config"
 @click.option("--live", is_flag=True, help="Also make one tiny real request with each agent that is needed.")
 @click.option("--for-supervisor", is_flag=True, hidden=True)
 async def doctor(live: bool, for_supervisor: bool) -> int:
-    """Say whether tonight's queue would run, and what mends it. Exit 1 if it would not."""
+    """Say whether tonight's queue would run, and what mends it. Exit 1 if it would not.
+
+    \b
+      meerkat doctor
+      meerkat doctor --live
+    """
     from supervisor.probes.doctor.findings import checklist, noting_errors, would_run
     from supervisor.probes.doctor.secrecy import known_secrets, scrubbed
 

@@ -15,7 +15,12 @@ from supervisor.foundation.errors import MeerkatError
 @click.option("--revert", is_flag=True, help="Remove our service, and bring back the old state and units.")
 @click.option("-y", "--yes", is_flag=True, help="Do not ask.")
 async def migrate(dry_run: bool, revert: bool, yes: bool) -> None:
-    """Stop TaskPanel's loop and take over its state. install.sh does this too."""
+    """Stop TaskPanel's loop and take over its state. install.sh does this too.
+
+    \b
+      meerkat migrate --dry-run
+      meerkat migrate --revert
+    """
     lines = await (_revert if revert else take_over)(dry_run=dry_run, yes=yes)
     result({"dry_run": dry_run, "steps": lines}, "\n".join(lines) or "There is nothing of TaskPanel's loop to migrate.")
 

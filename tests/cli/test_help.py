@@ -1,0 +1,72 @@
+import re
+import shlex
+import subprocess
+import sys
+
+import click
+import pytest
+
+from supervisor.cli.main import main, meerkat
+
+
+def walk(command, path=()):
+    yield path, command
+    for name, inner in getattr(command, "commands", {}).items():
+        yield from walk(inner, (*path, name))
+
+
+def parse(arguments):
+    """Return the names of the commands that these arguments lead to, and run none of them."""
+    command, context, path = meerkat, meerkat.make_context("meerkat", list(arguments)), []
+    while isinstance(command, click.Group):
+        name, command, arguments = command.resolve_command(context, arguments)
+        context = command.make_context(name, list(arguments), parent=context)
+        path.append(name)
+    return tuple(path)
+
+
+def calls_in(examples):
+    """The arguments of each ``meerkat`` in some lines of shell."""
+    for line in re.sub(r'"\$\((.*?)\)"', r"; \1 ;", examples).splitlines():
+        words = shlex.shlex(line, posix=True, punctuation_chars=True)
+        words.whitespace_split, commands = True, [[]]
+        for word in words:
+            commands.append([]) if word in ("|", "&&", ";", ">", "<") else commands[-1].append(word)
+        yield from (command[1:] for command in commands if command[:1] == ["meerkat"])
+
+
+@pytest.mark.parametrize("path", [path for path, _ in walk(meerkat)], ids=lambda path: " ".join(("meerkat", *path)))
+def test_help_has_examples_of_the_command_and_they_parse(path, capsys):
+    assert main([*path, "--help"]) == 0
+
+    examples = capsys.readouterr().out.partition("\nExamples:\n")[2]
+
+    assert path in [parse(arguments)[: len(path)] for arguments in calls_in(examples)]
+
+
+def test_whatever_names_a_card_or_a_path_completes():
+    assert [
+        (path, each.name)
+        for path, command in walk(meerkat)
+        for each in command.params
+        if each.name in ("card", "cards") or each.metavar in ("CARD", "FILE", "DIR")
+        if each._custom_shell_complete is None and not isinstance(each.type, click.Path | click.File)
+    ] == []
+
+
+def test_a_usage_error_quotes_no_escape_code(capsys):
+    assert main(["status", "\x1b]0;title\x07word"]) == 2
+    assert "(word)" in capsys.readouterr().err
+
+
+def test_help_and_status_import_only_what_they_need(monkeypatch):
+    def packages_of(*arguments):
+        argv = [sys.executable, "-I", "-X", "importtime", "-m", "supervisor", *arguments]
+        said = subprocess.run(argv, capture_output=True, text=True, check=True).stderr
+        return set(re.findall(r"\| +(\w+)", said))
+
+    monkeypatch.setenv("TASKD_PORT", "0")
+    heavy = {"rich", "anyio", "asyncio", "httpx", "pydantic", "structlog", "psutil", "jinja2", "starlette", "sqlite3"}
+
+    assert packages_of("--help") & {*heavy, "click"} == {"click"}
+    assert packages_of("status") & {"rich", "httpx"} == {"httpx"}
