@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from supervisor.cli.frame import Command, load, remark, result
+from supervisor.cli.completing import OPEN_STATUSES, cards_in, known_projects
+from supervisor.cli.frame import DIR, FILE, Command, load, remark, result
 from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK, MeerkatError, UsageError
 from supervisor.foundation.vocabulary import ACCEPTANCE_MODES, AGENT_KINDS, PRIORITIES, Status
 
@@ -22,7 +23,7 @@ def _card_options(command: F) -> F:
     for option in reversed(
         (
             click.option("--body", metavar="TEXT", help="The description."),
-            click.option("--body-file", metavar="FILE", help="Read the description from a file, or - for stdin."),
+            click.option("--body-file", **FILE, help="Read the description from a file, or - for stdin."),
             click.option("--criterion", "criteria", metavar="TEXT", multiple=True, help="What must hold. Repeatable."),
             click.option(
                 "--verify", metavar="CMD", multiple=True, help="A check, in place of the project's. Repeatable."
@@ -66,9 +67,20 @@ def _about(card: "Card") -> dict[str, str]:
 @click.argument("title")
 @_card_options
 @click.option("--role", metavar="NAME", help="The role skill that does it. Default: the built-in worker.")
-@click.option("--after", metavar="CARD", multiple=True, help="Build on this card's checked work. Repeatable.")
-@click.option("--dir", "folder", metavar="DIR", type=Path, help="The repository or folder. Default: this one.")
-@click.option("--project", metavar="NAME", help="A project that is already known, in place of --dir.")
+@click.option(
+    "--after",
+    metavar="CARD",
+    multiple=True,
+    shell_complete=cards_in(),
+    help="Build on this card's checked work. Repeatable.",
+)
+@click.option("--dir", "folder", **DIR, type=Path, help="The repository or folder. Default: this one.")
+@click.option(
+    "--project",
+    metavar="NAME",
+    shell_complete=known_projects,
+    help="A project that is already known, in place of --dir.",
+)
 async def add(
     role: str | None, after: tuple[str, ...], folder: Path | None, project: str | None, **fields: Any
 ) -> None:
@@ -109,11 +121,16 @@ async def add(
 
 
 @click.command(cls=Command)
-@click.argument("card")
+@click.argument("card", shell_complete=cards_in(*OPEN_STATUSES))
 @click.option("--title", metavar="TEXT")
 @_card_options
 async def edit(card: str, **fields: Any) -> None:
-    """Change a card. An empty --verify, --model or --run removes it; a --criterion is added."""
+    """Change a card. An empty --verify, --model or --run removes it; a --criterion is added.
+
+    \b
+      meerkat edit SHOP-0001 --priority urgent
+      meerkat edit SHOP-0001 --verify "make test" --criterion "No new dependency"
+    """
     from supervisor.operations.cards import edit_card
     from supervisor.operations.connection import connect
 
@@ -128,18 +145,28 @@ async def edit(card: str, **fields: Any) -> None:
 
 
 @click.command(cls=Command)
-@click.argument("cards", nargs=-1, required=True)
+@click.argument("cards", nargs=-1, required=True, shell_complete=cards_in(*OPEN_STATUSES))
 async def cancel(cards: tuple[str, ...]) -> int:
-    """Cancel cards and stop their runs. Their branches and worktrees stay."""
+    """Cancel cards and stop their runs. Their branches and worktrees stay.
+
+    \b
+      meerkat cancel SHOP-0001 SHOP-0002
+    """
     from supervisor.operations.steering import cancel_card
 
     return await _steer(cancel_card, cards, "cancelled")
 
 
 @click.command(cls=Command)
-@click.argument("cards", nargs=-1, required=True)
+@click.argument(
+    "cards", nargs=-1, required=True, shell_complete=cards_in(Status.BLOCKED, Status.BACKLOG, Status.CANCELED)
+)
 async def retry(cards: tuple[str, ...]) -> int:
-    """Queue blocked or cancelled cards again. They go on from the work that they have."""
+    """Queue blocked or cancelled cards again. They go on from the work that they have.
+
+    \b
+      meerkat retry SHOP-0001
+    """
     from supervisor.operations.steering import retry_card
 
     return await _steer(retry_card, cards, "queued")

@@ -1,9 +1,12 @@
 """What the supervisor is handed from the layers above the loop."""
 
+import sys
 from collections.abc import Mapping
 
 from supervisor.cli.doctoring import examiner
 from supervisor.cli.frame import load
+from supervisor.cli.progress import show_run
+from supervisor.cli.terminal import is_terminal
 from supervisor.foundation.config import Config
 from supervisor.install.description import host_of
 from supervisor.loop.hooks import Hooks
@@ -21,4 +24,5 @@ def hooks_for(config: Config, under: str | None, systemd: Mapping[str, str]) -> 
         watchdog=Watchdog.under(under, systemd, config.loop.watchdog_timeout),
         loaded_old_units=loaded_old_units if config.installation.from_taskpanel else None,
         examine=examiner(config),
+        companions=[show_run] if not under and is_terminal(sys.stderr) else [],
     )

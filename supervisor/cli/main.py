@@ -1,5 +1,6 @@
 """The ``meerkat`` command: its list of commands, and the one place where an error becomes an exit code."""
 
+import io
 import json
 import os
 import sys
@@ -13,6 +14,7 @@ from supervisor.cli import (
     auditing,
     boards,
     cards,
+    completing,
     configuring,
     deciding,
     demo,
@@ -48,7 +50,7 @@ for command in (
     *(deciding.accept, deciding.reject, deciding.answer),
     *(cards.edit, cards.cancel, cards.retry, running.tick, running.pause, running.resume, running.stop),
     *(projects.project, configuring.config, boards.board, services.service, migrating.migrate, demo.demo),
-    *(doctoring.doctor, detecting.detect, auditing.audit_config),
+    *(doctoring.doctor, detecting.detect, auditing.audit_config, completing.completion),
 ):
     meerkat.add_command(command)
 
@@ -61,7 +63,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return int(meerkat.main(arguments, "meerkat", standalone_mode=False, obj=given) or EXIT_OK)
     except click.ClickException as error:
-        error.show()
+        error.show(said := io.StringIO())  # it may quote an argument
+        remark(said.getvalue().rstrip())
         return error.exit_code
     except click.Abort:
         return EXIT_INTERRUPTED
