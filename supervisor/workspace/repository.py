@@ -1,13 +1,22 @@
 """Questions about a user's repository. Nothing here writes to it."""
 
 import os
+from dataclasses import dataclass
 from pathlib import Path
 
 from supervisor.workspace.git import WorkspaceError, git, readable, records, try_git
 
 WORKTREES = ".worktrees"
+MEASURING_TIMEOUT = 10
 
 _FALLBACK_IDENTITY = {"name": "Meerkat", "email": "meerkat@localhost"}
+
+
+@dataclass(frozen=True)
+class DiffSize:
+    files: int
+    added: int
+    removed: int
 
 
 async def repository_root(folder: Path) -> Path | None:
@@ -92,6 +101,15 @@ async def fork_point(root: Path, one: str, other: str) -> str | None:
 async def only_joins(root: Path, commit: str, *histories: str) -> bool:
     """Whether ``commit`` is in ``histories``, or merely merges commits that are, as a stacked card's start may."""
     return not await git(root, "rev-list", "-1", "--no-merges", commit, "--not", *histories, "--")
+
+
+async def diff_size(root: Path, start: str, end: str) -> DiffSize:
+    """A binary file counts as a file with no lines."""
+    options = ("--numstat", "--no-textconv", "--ignore-submodules=none", "--end-of-options")
+    text = await git(root, "diff", *options, start, end, "--", timeout=MEASURING_TIMEOUT)
+    rows = [line.split("\t") for line in text.split("\n") if line]
+    added, removed = (sum(int(row[column]) for row in rows if row[column] != "-") for column in (0, 1))
+    return DiffSize(len(rows), added, removed)
 
 
 async def identity_env(root: Path) -> dict[str, str]:

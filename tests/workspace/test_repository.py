@@ -2,9 +2,11 @@ import pytest
 
 from supervisor.workspace.git import WorkspaceError
 from supervisor.workspace.repository import (
+    DiffSize,
     base_commit,
     current_branch,
     diff,
+    diff_size,
     identity_env,
     is_ancestor,
     repository_root,
@@ -101,3 +103,11 @@ async def test_a_diff_is_plain_text_whatever_is_configured(root, start):
     assert (await diff(root, start, end)).endswith("+++ b/é.txt\n@@ -0,0 +1 @@\n+caf\ufffd\n")
     assert "é.txt | 1 +\n" in await diff(root, start, end, stat=True)
     assert await diff(root, end, end) == ""
+
+
+async def test_a_diffs_size_counts_binary_and_oddly_named_files_once(root):
+    start = commit_files(root, {"notes.txt": "one\ntwo\n"})
+    end = commit_files(root, {"notes.txt": "one\nthree\nfour\n", "logo.bin": "\0\1", "a\tb\nc\u2028d": "x\n"})
+
+    assert await diff_size(root, start, end) == DiffSize(files=3, added=3, removed=1)
+    assert await diff_size(root, end, end) == DiffSize(0, 0, 0)
