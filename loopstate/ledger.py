@@ -50,6 +50,7 @@ class Run:
 
 
 _COLUMNS = [field.name for field in fields(Run)]
+_LIVE_SINCE = "(ended_at IS NULL OR ended_at >= :start)"
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,19 @@ class Ledger:
     def runs_since(self, moment: float, limit: int = -1) -> list[Run]:
         """Those that were live at some time since then, the latest first."""
         return self._select("ended_at IS NULL OR ended_at >= ? ORDER BY started_at DESC LIMIT ?", moment, limit)
+
+    def cards_run_since(self, moment: float) -> list[str]:
+        """The one that ran last comes first."""
+        query = f"""SELECT coalesce(subject, job_id) FROM runs WHERE lane != 'trial' AND {_LIVE_SINCE}
+                    GROUP BY 1 ORDER BY max(started_at) DESC"""
+        return [card_id for (card_id,) in self.db.execute(query, {"start": moment})]
+
+    def last_work_between(self, start: float, end: float) -> float | None:
+        """When a worker's or a reviewer's run last began or ended, among those that were live in that time."""
+        query = f"""SELECT max(CASE WHEN ended_at <= :end THEN ended_at ELSE started_at END) FROM runs
+                    WHERE lane IN ('worker', 'reviewer') AND started_at <= :end AND {_LIVE_SINCE}"""
+        moment: float | None = self.db.execute(query, {"start": start, "end": end}).fetchone()[0]
+        return moment
 
     def runs_of(self, job_id: str) -> list[Run]:
         return self._select("job_id = ? ORDER BY rowid", job_id)

@@ -1,0 +1,152 @@
+"""The report's facts, as its JSON has them: the board's cards joined with the ledger and with git."""
+
+import shlex
+import time
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any
+
+from loopstate.job import Job, Phase, Result
+from loopstate.ledger import Outcome, Run
+from loopstate.spending import Spend
+from loopstate.store import Store
+from loopstate.timestamps import to_iso
+from supervisor.foundation.card import Card
+from supervisor.foundation.config import Config
+from supervisor.foundation.errors import MeerkatError
+from supervisor.foundation.hours import budget_day
+from supervisor.foundation.text import printable
+from supervisor.foundation.transport.client import BoardClient
+from supervisor.foundation.transport.errors import BoardUnavailable
+from supervisor.foundation.vocabulary import Json
+from supervisor.loop.budget import day_caps
+from supervisor.loop.deliveries import reviews_of
+from supervisor.loop.verdicts import Verdict, findings_of
+from supervisor.loop.workplace import branch_of, worktree_of
+from supervisor.operations import spend
+from supervisor.operations.connection import connect
+from supervisor.operations.report.period import default_start
+from supervisor.operations.report.survey import Group, Survey, notable_holds, survey_board, survey_records
+from supervisor.operations.views import Viewer
+from supervisor.workspace import repository
+
+CARDS_PER_GROUP = 50
+BUDGET_DAYS = 7
+
+
+async def gather(config: Config, store: Store, since: float | None = None) -> Json:
+    now = time.time()
+    since = default_start(config.loop.hours, now) if since is None else since
+    try:
+        async with connect(config) as board:
+            survey, outage = await survey_board(config, store, board, since), None
+            verdicts = {card.id: await _verdict(board, card) for _, card in _listed(survey) if store.queue.job(card.id)}
+    except BoardUnavailable as error:
+        survey, outage, verdicts = survey_records(config, store, since), error.message, {}
+    viewer = Viewer(config, store, survey.reviews)
+    report = {
+        "since": to_iso(since),
+        "until": to_iso(now),
+        "supervisor": {"running": viewer.has_supervisor},
+        "board": {"reachable": outage is None, "error": outage},
+        "holds": notable_holds(config, store, now),
+        "counts": {group: len(cards) for group, cards in survey.groups.items()},
+        "undercounted": sorted(survey.undercounted),
+        "cards": [await _card(viewer, group, card, verdicts.get(card.id), now) for group, card in _listed(survey)],
+        "spend": _spend(config, store, since, now),
+        "slept_seconds": store.ledger.slept_since(since),
+    }
+    return dict(_scrubbed(config, report))
+
+
+def _listed(survey: Survey) -> list[tuple[Group, Card]]:
+    return [(group, card) for group, cards in survey.groups.items() for card in cards[:CARDS_PER_GROUP]]
+
+
+async def _verdict(board: BoardClient, card: Card) -> tuple[str, str] | None:
+    """A review that we filed only records an acceptance, and is nobody's opinion of the work."""
+    for review in reversed(await reviews_of(board, card)):
+        if review.verdict and not review.card.is_filed_by_us:
+            return "approved" if review.verdict == Verdict.APPROVE else "rejected", findings_of(review.conclusion)
+    return None
+
+
+async def _card(viewer: Viewer, group: Group, card: Card, verdict: tuple[str, str] | None, now: float) -> Json:
+    store, summary = viewer.store, viewer.summary(card)
+    job, runs = store.queue.job(card.id), store.ledger.runs_of_card(card.id)
+    word, findings = verdict or (summary["review"], None)
+    size, fault = await _diff(job) if job else (None, None)
+    return {
+        **summary,
+        "group": group,
+        "diff": size,
+        "diff_fault": fault,
+        "checks": job and _checks(job, runs),
+        "verdict": word,
+        "findings": findings or None,
+        "seconds": round(sum(max(0, (run.ended_at or now) - run.started_at) for run in runs), 1) if runs else None,
+        "spend": spend.as_json(store.spending.on_card(card.id)),
+        "commands": _commands(group, card, job, size, fault),
+    }
+
+
+async def _diff(job: Job) -> tuple[Json | None, str | None]:
+    """The size of the card's own work, and what is amiss with its branch."""
+    worktree, tree = worktree_of(job), job.tree
+    if not (worktree and tree and tree.start and branch_of(job)):
+        return None, None
+    if not (worktree.root / ".git").exists():
+        return None, "repository is gone"
+    # A landing removes the branch. The commit that was checked outlives it.
+    for end, fault in ((worktree.ref, None), (tree.head, None if job.is_closed else "branch is gone")):
+        with suppress(MeerkatError):
+            if end:
+                return asdict(await repository.diff_size(worktree.root, tree.start, end)), fault
+    return None, "branch cannot be read"
+
+
+def _checks(job: Job, runs: list[Run]) -> Json | None:
+    """None until the checks have said something of the work as it stands."""
+    counts = {"passed": job.checks_passed, "total": len(job.order.recipe.verify)}
+    if job.result == Result.PASSED:
+        return {"outcome": "passed" if job.checks_passed else "unchecked", **counts}
+    last = next((run for run in reversed(runs) if run.job_id == job.id), None)
+    has_failed = last and last.phase == Phase.CHECK and last.outcome in (Outcome.FAILED, Outcome.TIMED_OUT)
+    return {"outcome": "failed", **counts} if has_failed else None
+
+
+def _commands(group: Group, card: Card, job: Job | None, size: Json | None, fault: str | None) -> list[str]:
+    forms = []
+    if group == Group.QUESTION:
+        forms = ["answer {} TEXT"]
+    elif group == Group.BLOCKED:
+        forms = ["logs {}" if job else "show {}", "retry {}"]
+    elif group == Group.REVIEW and fault:
+        forms = ["show {}", "cancel {}"]
+    elif group == Group.REVIEW and job and job.is_delivered:
+        forms = ["diff {}" if size and size["files"] else "show {}", "accept {}", "reject {} --why TEXT"]
+    elif group == Group.REVIEW:
+        forms = ["show {}"]  # its branch is on another machine
+    return [f"meerkat {form.format(shlex.quote(card.identifier))}" for form in forms]
+
+
+def _spend(config: Config, store: Store, since: float, now: float) -> Json:
+    """The caps are per day, so each budget day that the period touches is set against them, whole."""
+    day_count, start = 1, budget_day(config.loop.hours, now)[0]
+    while start > since and day_count < BUDGET_DAYS:
+        day_count, start = day_count + 1, budget_day(config.loop.hours, start - 1)[0]
+    days = spend.by_day(config, store, now, day_count)
+    for day in days:
+        del day["cards"]
+        day["caps"] = [asdict(cap) for cap in day_caps(config.loop, Spend(day["tokens"], day["cost_usd"] or 0))]
+    # Use is booked by the minute.
+    return {**spend.as_json(store.spending.since(since // 60 * 60)), "days": days, "has_earlier_days": start > since}
+
+
+def _scrubbed(config: Config, value: Any) -> Any:
+    """Before any text is shortened or escaped, after which a secret would no longer be recognised."""
+    if isinstance(value, dict):
+        return {key: _scrubbed(config, item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_scrubbed(config, item) for item in value]
+    return config.redact(printable(value)) if isinstance(value, str) else value

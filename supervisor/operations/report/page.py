@@ -1,0 +1,229 @@
+"""The report put into words, once for all formats. Pure. Its strings are plain text, for each format to escape."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from loopstate.timestamps import from_iso
+from supervisor.foundation.text import count, duration, one_line
+from supervisor.foundation.vocabulary import Json
+from supervisor.loop.budget import WARNING_SHARE, Cap
+from supervisor.operations.report.gathering import BUDGET_DAYS
+from supervisor.operations.report.summary import COUNTED_AS, FROM_RECORDS, number
+from supervisor.operations.report.survey import NEEDS_USER, Group
+from supervisor.operations.waiting import NO_SUPERVISOR
+
+FIRST_LINES = 3
+LAST_LINES = 6
+LINE_LENGTH = 1000
+FIRST_STEP = 'To queue a card, run this in a repository: meerkat add "what you want done"'
+
+# The tones are the theme's classes.
+_HEADINGS = {
+    Group.QUESTION: ("Questions", "warn"),
+    Group.BLOCKED: ("Blocked", "bad"),
+    Group.REVIEW: ("To review", "review"),
+    Group.DONE: ("Done", "good"),
+    Group.UNFINISHED: ("Unfinished", "active"),
+    Group.CANCELLED: ("Cancelled", ""),
+    Group.WAITING: ("Did not run", ""),
+}
+_VERDICTS = {
+    "approved": ("review approved", "good"),
+    "rejected": ("review rejected", "bad"),
+    "pending": ("review pending", "active"),
+    "no verdict": ("review gave no verdict", "warn"),
+}
+
+
+@dataclass(frozen=True)
+class Fact:
+    text: str
+    tone: str = ""
+
+
+@dataclass(frozen=True)
+class Note:
+    text: str  # the only string here that may have several lines
+    is_output: bool = False
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One card, or all that wait for one reason."""
+
+    cards: Sequence[tuple[str, str]]  # identifier and title
+    reason: str = ""
+    facts: Sequence[Fact] = ()
+    notes: Sequence[Note] = ()
+    commands: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str
+    heading: str
+    tone: str
+    tally: str
+    entries: Sequence[Entry]
+    left_out: str
+
+
+@dataclass(frozen=True)
+class Meter:
+    text: str
+    share: float
+    tone: str
+
+
+@dataclass(frozen=True)
+class Page:
+    period: str
+    headline: str
+    advice: str
+    notices: Sequence[str]
+    sections: Sequence[Section]
+    spent: str
+    meters: Sequence[Meter]
+    remarks: Sequence[str]
+
+
+def page_of(report: Json) -> Page:
+    counts, spend = report["counts"], report["spend"]
+    return Page(
+        period=f"{_moment(report['since'])} to {_moment(report['until'])}",
+        headline=_headline(report),
+        advice=FIRST_STEP if report["board"]["reachable"] and not report["cards"] else "",
+        notices=[one_line(notice, LINE_LENGTH) for notice in _notices(report)],
+        sections=[_section(report, group) for group in Group if counts[group]],
+        spent=f"In this period: {spend['text']}." if spend["tokens"] else "No agent used anything in this period.",
+        meters=[meter for day in spend["days"] for meter in _meters(day)],
+        remarks=list(_remarks(report)),
+    )
+
+
+def _moment(iso: str) -> str:
+    moment = time.localtime(from_iso(iso))
+    return time.strftime("%a %d %b %H:%M" if moment.tm_year == time.localtime().tm_year else "%d %b %Y %H:%M", moment)
+
+
+def _headline(report: Json) -> str:
+    if needs := sum(report["counts"][group] for group in NEEDS_USER):
+        cards = number(needs, any(group in report["undercounted"] for group in NEEDS_USER))
+        return "1 card needs you." if cards == "1" else f"{cards} cards need you."
+    if not report["board"]["reachable"]:
+        return "Nothing that is on record here needs you."
+    return "No card needs you." if report["cards"] else "Nothing ran, and nothing is queued."
+
+
+def _notices(report: Json) -> Iterator[str]:
+    if not report["board"]["reachable"]:
+        yield f"{FROM_RECORDS} {report['board']['error']}"
+    if not report["supervisor"]["running"] and report["counts"][Group.UNFINISHED] + report["counts"][Group.WAITING]:
+        yield NO_SUPERVISOR
+    yield from report["holds"]
+
+
+def _section(report: Json, group: Group) -> Section:
+    cards, total = [card for card in report["cards"] if card["group"] == group], report["counts"][group]
+    heading, tone = _HEADINGS[group]
+    entries = _by_reason(cards) if group == Group.WAITING else [_entry(card) for card in cards]
+    is_undercounted = group in report["undercounted"]
+    size, more = number(total, is_undercounted), total - len(cards)
+    missing = f"{number(more, is_undercounted)} more" if more else "More may be"
+    left_out = f"{missing} left out. List them with: meerkat status --all" if more or is_undercounted else ""
+    return Section(group, f"{heading} ({size})", tone, f"{size} {COUNTED_AS[group]}", entries, left_out)
+
+
+def _head(card: Json) -> tuple[str, str]:
+    return one_line(card["identifier"]), one_line(card["title"])
+
+
+def _why(card: Json) -> list[str]:
+    """Without the lines that the commands and the notices have already."""
+    lines = (card["waiting"] or "").splitlines()
+    advice = (NO_SUPERVISOR, *card["commands"])
+    return lines[:-1] if len(lines) > 1 and lines[-1].endswith(advice) else lines
+
+
+def _by_reason(cards: list[Json]) -> list[Entry]:
+    alike: dict[tuple[str, ...], list[tuple[str, str]]] = {}
+    for card in cards:
+        alike.setdefault(tuple(_why(card) or ["It is about to go on."]), []).append(_head(card))
+    return [
+        Entry(heads, one_line(reason, LINE_LENGTH), notes=_notes(output, is_output=True))
+        for (reason, *output), heads in alike.items()
+    ]
+
+
+def _entry(card: Json) -> Entry:
+    why = _why(card)
+    # A failure is a sentence of ours, and then what the command printed.
+    prose = 1 if card["group"] == Group.BLOCKED else len(why)
+    notes = [*_notes(why[:prose]), *_notes(why[prose:], is_output=True)]
+    if card["findings"] and card["group"] == Group.REVIEW:
+        notes += _notes(f"The reviewer says: {card['findings']}".splitlines())
+    commands = [one_line(command, LINE_LENGTH) for command in card["commands"]]
+    return Entry([_head(card)], facts=list(_facts(card)), notes=notes, commands=commands)
+
+
+def _notes(lines: Sequence[str], *, is_output: bool = False) -> list[Note]:
+    """A long text loses its middle, since a conclusion tends to come first or last."""
+    if len(middle := lines[FIRST_LINES:-LAST_LINES]) > FIRST_LINES:
+        lines = [*lines[:FIRST_LINES], f"… {len(middle):,} lines left out …", *lines[-LAST_LINES:]]
+    text = "\n".join(line if len(line) <= LINE_LENGTH else f"{line[:LINE_LENGTH]}…" for line in lines).strip("\n")
+    return [Note(text, is_output)] if text.strip() else []
+
+
+def _facts(card: Json) -> Iterator[Fact]:
+    if card["phase"] and card["group"] == Group.UNFINISHED and not card["waiting"]:
+        yield Fact(f"running ({card['phase']})", "active")
+    if card["branch"]:
+        yield Fact(one_line(card["branch"]))
+    if card["diff_fault"]:
+        yield Fact(card["diff_fault"], "bad")
+    if diff := card["diff"]:
+        size = f"{count(diff['files'], 'file')}, +{diff['added']:,} −{diff['removed']:,}"
+        yield Fact(size if diff["files"] else "nothing committed")
+    if checks := card["checks"]:
+        yield {
+            "passed": Fact(f"{count(checks['passed'], 'check')} passed", "good"),
+            "failed": Fact(f"check {checks['passed'] + 1} of {checks['total']} failed", "bad"),
+            "unchecked": Fact("unchecked", "warn"),
+        }[checks["outcome"]]
+    if card["verdict"]:
+        yield Fact(*_VERDICTS[card["verdict"]])
+    if card["seconds"] is not None:
+        yield Fact(duration(card["seconds"]))
+    if (spend := card["spend"])["tokens"]:
+        # Where there is a price, the count of tokens would only crowd the line.
+        yield Fact(spend["text"].removeprefix(f"{spend['tokens']:,} tokens, " if spend["cost_usd"] else ""))
+
+
+def _meters(day: Json) -> Iterator[Meter]:
+    name = f"Day from {_moment(day['since'])}"
+    if not day["caps"]:
+        yield Meter(f"{name}: {day['text']}, with no cap", 0, "")
+    for cap in (Cap(**fields) for fields in day["caps"]):
+        share = min(1, cap.used / cap.limit) if cap.limit else 1
+        text = str(cap)
+        if cap.is_in_dollars and day["cost_usd"] is None:
+            text = f"unpriced, so not counted against {cap.amount(cap.limit)} ({cap.key})"
+        elif cap.is_in_dollars and (labels := _cost_labels(day)):
+            text += f", {labels}"
+        yield Meter(f"{name}: {text}", share, "bad" if cap.is_reached else "warn" if share >= WARNING_SHARE else "good")
+
+
+def _cost_labels(day: Json) -> str:
+    shares = {"estimated": day["estimated_usd"], "notional": day["notional_usd"]}
+    labels = [word if usd >= day["cost_usd"] else f"partly {word}" for word, usd in shares.items() if usd]
+    return ", ".join([*labels, "unpriced runs not counted"] if day["unpriced_tokens"] else labels)
+
+
+def _remarks(report: Json) -> Iterator[str]:
+    if report["spend"]["has_earlier_days"]:
+        yield f"Days before the last {BUDGET_DAYS} are left out. List them with: meerkat spend --days N"
+    if report["spend"]["notional_usd"]:
+        yield "A notional cost is covered by a subscription, and is not billed."
+    if report["slept_seconds"]:
+        yield f"The machine slept for {duration(report['slept_seconds'])}, and nothing ran meanwhile."

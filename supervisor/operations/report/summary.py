@@ -1,0 +1,63 @@
+"""The report in a few lines, for NOTIFY. The supervisor imports this, so it leaves the renderers and git alone."""
+
+import time
+from contextlib import suppress
+
+from loopstate.store import Store
+from supervisor.foundation.card import Card
+from supervisor.foundation.config import Config
+from supervisor.foundation.errors import MeerkatError
+from supervisor.foundation.hours import clock_time
+from supervisor.foundation.text import duration, one_line
+from supervisor.foundation.transport.client import BoardClient
+from supervisor.loop.budget import describe_spend
+from supervisor.operations.report.period import default_start
+from supervisor.operations.report.survey import NEEDS_USER, Group, notable_holds, survey_board, survey_records
+
+NAMED_CARDS = 3
+FROM_RECORDS = "The board is out of reach, so this comes from Meerkat's own records, and cards may be missing."
+
+COUNTED_AS = {
+    Group.QUESTION: "to answer",
+    Group.BLOCKED: "blocked",
+    Group.REVIEW: "to review",
+    Group.DONE: "done",
+    Group.UNFINISHED: "unfinished",
+    Group.CANCELLED: "cancelled",
+    Group.WAITING: "did not run",
+}
+
+
+def number(cards: int, is_undercounted: bool) -> str:
+    return f"{cards:,}{'+' * is_undercounted}"
+
+
+async def summarize(config: Config, store: Store, board: BoardClient | None) -> str:
+    now = time.time()
+    since, from_board = default_start(config.loop.hours, now), None
+    with suppress(MeerkatError):
+        from_board = await survey_board(config, store, board, since) if board else None
+    survey = from_board or survey_records(config, store, since)
+    tallies = {
+        group: f"{number(len(cards), group in survey.undercounted)} {COUNTED_AS[group]}"
+        for group, cards in survey.groups.items()
+        if cards
+    }
+    needs = [f"{tally} ({_names(survey.groups[group])})" for group, tally in tallies.items() if group in NEEDS_USER]
+    others = [tally for group, tally in tallies.items() if group not in NEEDS_USER]
+    spent, slept = store.spending.since(since), store.ledger.slept_since(since)
+    lines = (
+        "" if from_board else FROM_RECORDS,
+        f"Needs you: {', '.join(needs)}." if needs else "No card needs you.",
+        *notable_holds(config, store, now),
+        f"Since {clock_time(since, now)}: {', '.join(others)}." if others else "",
+        f"Spent since {clock_time(since, now)}: {describe_spend(spent)}." if spent.tokens else "",
+        f"The machine slept for {duration(slept)}." if slept else "",
+        "Read it all with: meerkat report",
+    )
+    return "\n".join(filter(None, lines))
+
+
+def _names(cards: list[Card]) -> str:
+    names = ", ".join(one_line(card.identifier) for card in cards[:NAMED_CARDS])
+    return f"{names}, …" if len(cards) > NAMED_CARDS else names
