@@ -9,6 +9,7 @@ from supervisor.cli.progress import show_run
 from supervisor.cli.terminal import is_terminal
 from supervisor.foundation.config import Config
 from supervisor.install.description import host_of
+from supervisor.loop.context import Context
 from supervisor.loop.hooks import Hooks
 from supervisor.loop.watchdog import Watchdog
 
@@ -25,4 +26,11 @@ def hooks_for(config: Config, under: str | None, systemd: Mapping[str, str]) -> 
         loaded_old_units=loaded_old_units if config.installation.from_taskpanel else None,
         examine=examiner(config),
         companions=[show_run] if not under and is_terminal(sys.stderr) else [],
+        summarize=_summarize,
     )
+
+
+async def _summarize(context: Context) -> str:
+    from supervisor.operations.report.summary import summarize
+
+    return await summarize(context.config, context.store, context.client)

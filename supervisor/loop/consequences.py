@@ -82,7 +82,6 @@ def after_agent_run(context: Context, job: Job, run: Run, failure: Failure | Non
 def after_job(context: Context, job: Job) -> None:
     """Part of the change that stores the job's end."""
     holds, order = context.store.holds, job.order
-    context.has_ended_cards |= job.lane == Lane.WORKER and job.result != Result.DROPPED
     if job.lane == Lane.TRIAL and job.result == Result.FAILED:
         message = f"Project {order.project} already fails on its base, so its cards are held. {job.reason}"
         raise_alert(context, Alert(f"{job.id}:{order.base}", "hold", message), is_logged=True)

@@ -53,7 +53,6 @@ class Context:
     is_patrolling: bool = False
     is_in_workflow: bool = False
     only_lands: bool = False  # `accept` stands in for the supervisor, and starts no agent
-    has_ended_cards: bool = False  # since the queue was last found empty
     roles: Roles = field(default_factory=Roles)
     changed_deliveries: set[str] = field(default_factory=set)
     sweep_deliveries: bool = False

@@ -16,7 +16,6 @@ import structlog
 from filelock import Timeout
 
 from loopstate import fifo
-from loopstate.alerts import Alert
 from loopstate.database import verify
 from loopstate.locks import file_lock
 from loopstate.paths import StateDir
@@ -26,12 +25,10 @@ from supervisor import __version__
 from supervisor.agents.role_catalog import publish_roles
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
-from supervisor.foundation.text import count
 from supervisor.foundation.transport.errors import BoardError, BoardUnavailable
-from supervisor.loop import control, inheritance, upkeep
+from supervisor.loop import announcer, control, inheritance, upkeep
 from supervisor.loop.budget import describe_limits
 from supervisor.loop.collector import run_collector
-from supervisor.loop.consequences import raise_alert
 from supervisor.loop.context import Bell, Context
 from supervisor.loop.courier import run_courier
 from supervisor.loop.examinations import run_examinations
@@ -43,6 +40,7 @@ from supervisor.loop.notifier import run_notifier
 from supervisor.loop.patrol import run_patrol
 from supervisor.loop.pool import Pool
 from supervisor.loop.sites import installed_roles
+from supervisor.loop.situation import Plan
 from supervisor.loop.tick import Pass, tick
 from supervisor.loop.trouble import Trouble
 from supervisor.loop.workflow import run_workflow
@@ -69,7 +67,7 @@ async def supervise(config: Config, hooks: Hooks, *, until_idle: bool = False, o
         context = Context(config, store, only_lands=only_lands)
         reloader = Reloader(context, hooks.reload)
         async with anyio.create_task_group() as tasks:
-            daemon = _Daemon(context, Pool(context, tasks), reloader, until_idle)
+            daemon = _Daemon(context, Pool(context, tasks), reloader, until_idle, hooks.summarize)
             tasks.start_soon(daemon.obey_signals, signals, tasks.cancel_scope)
             tasks.start_soon(daemon.obey_commands, commands)
             for chore in (
@@ -140,6 +138,8 @@ class _Daemon:
     pool: Pool
     reloader: Reloader
     until_idle: bool
+    summarize: announcer.Summarize | None = None
+    hours_end_at: float | None = None
     failure: MeerkatError | None = None
     has_reconciled: bool = False
     roles_seen_at: float | None = None
@@ -166,10 +166,12 @@ class _Daemon:
                 if context.client and not context.is_stopping:
                     result, reached_at = await self._pass(), anyio.current_time()
                     self.pool.reconcile()
-                    self._announce_empty_queue(result)
+                    await self._announce(result.plan if self._is_idle(result) else None)
                     if self.until_idle and self._is_idle(result):
                         return
                     timeout = self._until_next_pass(result, listed_at)
+                elif context.outage:
+                    await self._announce(None)
                 await context.tick_bell.wait(timeout)
         with anyio.move_on_after(LAST_WORDS_TIMEOUT):
             while context.client and self._has_mail():
@@ -215,26 +217,18 @@ class _Daemon:
         with suppress(OSError):  # tried again at the next look
             publish_roles(config.root / "roles.json", context.roles, config.primary_kind, time.time())
 
-    def _announce_empty_queue(self, result: Pass) -> None:
-        context = self.context
-        if (
-            context.has_ended_cards
-            and self._is_idle(result)
-            and not (result.plan.waits or context.store.queue.active())
-        ):
-            context.has_ended_cards = False
-            delivered = count(len(context.store.queue.delivered()), "card")
-            with context.store.change():
-                alert = Alert(f"idle:{time.time()}", "idle", f"The queue is empty. Awaiting review: {delivered}.")
-                raise_alert(context, alert, is_logged=True)
+    async def _announce(self, idle_plan: Plan | None) -> None:
+        now, hours = time.time(), self.context.config.loop.hours
+        self.hours_end_at = announcer.closings(hours, now)[1] if hours else None
+        if self.summarize:
+            await announcer.announce(self.context, self.summarize, idle_plan, now)
 
     def _until_next_pass(self, result: Pass, listed_at: float) -> float:
         plan = result.plan
         timeouts = [listed_at + self.context.config.loop.continue_interval - anyio.current_time()]
         if not result.is_complete:
             timeouts.append(0)
-        if plan.next_due:
-            timeouts.append(plan.next_due - time.time())
+        timeouts += [moment - time.time() for moment in (plan.next_due, self.hours_end_at) if moment]
         if self.context.config.loop.event_continue and not all(wait.is_passing for wait in plan.waits.values()):
             timeouts.append(HELD_INTERVAL)
         return max(0, min(timeouts))

@@ -1,9 +1,11 @@
 """What the loop needs from the layers above it."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from supervisor.foundation.config import Config
+from supervisor.loop.announcer import Summarize
 from supervisor.loop.context import Context
 from supervisor.loop.watchdog import Watchdog
 
@@ -14,4 +16,5 @@ class Hooks:
     watchdog: Watchdog | None = None
     loaded_old_units: Callable[[], Sequence[str]] | None = None
     examine: Callable[[], Awaitable[None]] | None = None
-    companions: Sequence[Callable[[Context], Awaitable[None]]] = ()  # tasks that live as long as the supervisor
+    summarize: Summarize | None = None
+    companions: Sequence[Callable[[Context], Coroutine[Any, Any, None]]] = ()  # they live as long as the supervisor

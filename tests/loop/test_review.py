@@ -161,7 +161,7 @@ def test_an_emptied_queue_is_announced_once(meerkat, reviewer, repo, tmp_path):
 
     alerts = map(json.loads, (tmp_path / "alerts").read_text().splitlines())
     [message] = [alert["message"] for alert in alerts if alert["type"] == "idle"]
-    assert "Awaiting review: 2 cards" in message
+    assert "The queue is empty.\nNeeds you: 2 to review" in message
 
 
 def test_a_review_that_is_held_says_why(meerkat, stub, reviewer, repo):
