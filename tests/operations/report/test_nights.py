@@ -69,8 +69,8 @@ def test_the_end_of_hours_is_told_on_time_and_once_across_a_restart(meerkat, hom
     meerkat.start()
     eventually(lambda: meerkat.runs(card))
     meerkat.kill(signal.SIGTERM)
-    # A time zone in which 06:00 is three seconds away.
-    closes_at = int(time.time()) + 3
+    # A time zone in which 06:00 comes just after the passes that a start brings with it.
+    closes_at = int(time.time()) + 6
     meerkat.env["TZ"] = time.strftime("ZZZ-%H:%M:%S", time.gmtime(6 * 3600 - closes_at % 86_400 + 86_400))
     meerkat.configure(HOURS="22:00-06:00", CONTINUE_INTERVAL="1h")
 
