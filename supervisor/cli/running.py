@@ -61,7 +61,7 @@ async def tick(dry_run: bool) -> None:
     from supervisor.loop.sites import installed_roles
     from supervisor.operations.connection import connect
 
-    config, mirror = load(writes=not dry_run), Mirror(lookups_per_pass=None)
+    config, mirror = load(writes=not dry_run), Mirror()
     roles = installed_roles(config)
     is_real = not dry_run and control.is_running(config.state)
     with open_store(config.state, create=is_real) as store:
@@ -70,7 +70,7 @@ async def tick(dry_run: bool) -> None:
             made = (
                 ticks.tick(config, store, board, mirror, roles)
                 if is_real
-                else ticks.look(config, store, board, mirror, roles, loop_id)
+                else ticks.look(config, store, board, mirror, roles, loop_id, is_thorough=True)
             )
             plan = (await made).plan
     if is_real:

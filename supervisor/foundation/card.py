@@ -1,6 +1,8 @@
 """A card as we read it from a board. Boards differ by build, so every field but the id is optional."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from supervisor.foundation.transport.errors import BoardUnavailable
 from supervisor.foundation.vocabulary import PRIORITIES, Json, Status, strings
@@ -93,7 +95,13 @@ class Card:
     def is_filed_by_us(self) -> bool:
         return META_FILED in self.meta
 
-    @property
+    @cached_property
+    def likeness(self) -> Hashable:
+        """All that admission asks of a card with no past and no predecessor."""
+        commands = (bool(self.script), bool(self.verify))
+        return (self.project, self.role, self.assignee, self.assignee_is_human, self.kind, bool(self.model), *commands)
+
+    @cached_property
     def queue_order(self) -> tuple[bool, int, str, str]:
         """Reviews go first, since finishing a card is worth more than beginning one."""
         rank = PRIORITIES.index(self.priority if self.priority in PRIORITIES else "medium")

@@ -157,8 +157,6 @@ def _check_is_for_us(situation: Situation, card: Card) -> None:
 
 def _stack(situation: Situation, card: Card, order: Order) -> Order:
     """A card builds on its predecessors' checked commits, so it need not wait until they are merged."""
-    if card.id not in situation.predecessors:
-        raise Held("It waits for a free slot.", is_passing=True)
     commits = []
     for before in situation.predecessors[card.id]:
         job = situation.past_job(before.id)

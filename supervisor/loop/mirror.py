@@ -10,17 +10,16 @@ from supervisor.foundation.transport.events import BoardEvent
 from supervisor.foundation.vocabulary import Status
 
 REREAD_ALL_FROM = 50  # changed cards, past which one list is quicker
-LOOKUPS_PER_PASS = 40  # so that the head of a long queue starts before its tail has been read
 _UNINTERESTING = ("session_registered", "session_closed", "task_heartbeat")
 
 
 @dataclass
 class Mirror:
-    lookups_per_pass: int | None = LOOKUPS_PER_PASS
     cards: dict[str, Card | None] = field(default_factory=dict)
     predecessor_ids: dict[str, tuple[str, ...]] = field(default_factory=dict)
     changed: set[str] = field(default_factory=set)
     relinked: set[str] = field(default_factory=set)
+    held_alone: set[str] = field(default_factory=set)  # cards that last waited for a reason of their own
     is_listed: bool = False
     stale: dict[str, int] | None = None  # each stale claim's card, and its version then; None until asked
 
@@ -76,14 +75,9 @@ class Mirror:
         return self.cards[card_id]
 
     async def predecessors(self, board: BoardClient, cards: Sequence[Card]) -> dict[str, list[Card]]:
-        """For as many of ``cards``, from the first on, as one pass looks up."""
         found: dict[str, list[Card]] = {}
-        lookups = 0
         for card in cards:
             if card.id not in self.predecessor_ids:
-                if lookups == self.lookups_per_pass:
-                    break
-                lookups += 1
                 try:
                     self.predecessor_ids[card.id] = await board.predecessors(card.id)
                 except BoardError:

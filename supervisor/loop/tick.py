@@ -4,6 +4,7 @@ import os
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from operator import attrgetter
 
 import anyio
 from filelock import Timeout
@@ -18,6 +19,7 @@ from supervisor.foundation.config import Config
 from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.vocabulary import Status
 from supervisor.loop import admission
+from supervisor.loop.front import Front
 from supervisor.loop.limits import Limits
 from supervisor.loop.mirror import Mirror
 from supervisor.loop.ownership import has_forgotten_delivery, why_not_ours
@@ -62,8 +64,9 @@ async def look(
     loop_id: str,
     *,
     only_lands: bool = False,
+    is_thorough: bool = False,
 ) -> Pass:
-    """What a pass would do. It writes nothing."""
+    """What a pass would do. It writes nothing. Unless it ``is_thorough``, it looks only at the front of the queue."""
     # Our records first: a card that is delivered between the two reads would otherwise look new.
     active, unsent, revoked = store.queue.active(), store.outbox.card_ids(), store.queue.revoked()
     await mirror.refresh(board, with_reviews=config.loop.review_limit is not None)
@@ -72,7 +75,9 @@ async def look(
     cards = [*mirror.with_status(Status.TODO), *await _abandoned(config, store, board, mirror, roles, busy)]
     if only_lands:
         cards, active = [], [job for job in active if job.lane == Lane.LANDING]
-    cards.sort(key=lambda card: card.queue_order)
+    queue = sorted((card for card in cards if card.id not in busy), key=attrgetter("queue_order"))
+    front = Front.of(queue, len(queue) if is_thorough else config.loop.max_concurrency, mirror.held_alone)
+    cards = front.cards
     sites = await look_at_projects(config, board, {card.project for card in cards})
     folders = {name: site.folder for name, site in sites.items() if isinstance(site, Site)}
     folders |= {job.order.project: job.order.folder for job in active if job.is_parked}
@@ -103,7 +108,14 @@ async def look(
         awaiting_review=len((unsent | _in_review(mirror)) - {job.id for job in active}),
     )
     fresh = {job_id: reason for job_id, reason in revocations.items() if job_id not in revoked}
-    return Pass(admission.plan(situation), fresh, is_complete=len(predecessors) == len(cards))
+    plan = admission.plan(situation)
+    mirror.held_alone = {card.id for card in cards if card.id in plan.waits and _is_special(situation, card)}
+    plan.waits |= front.waits_behind(plan.waits)
+    return Pass(plan, fresh, is_complete=front.is_deep_enough(plan.waits, mirror.held_alone))
+
+
+def _is_special(situation: Situation, card: Card) -> bool:
+    return bool(card.role == "review" or card.mark or situation.predecessors[card.id] or situation.past_job(card.id))
 
 
 def _in_review(mirror: Mirror) -> set[str]:

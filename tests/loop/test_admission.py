@@ -119,10 +119,6 @@ def test_a_card_starts_once_its_predecessor_is_checked_here_or_done(status, is_o
     assert commits is not None or "after before" in result.waits["1"].reason
 
 
-def test_a_card_whose_links_have_not_been_read_does_not_start():
-    assert planned([card("1")], predecessors={}).starts == []
-
-
 def test_one_trial_serves_all_of_a_projects_cards():
     cards = [card("1", "checked"), card("2", "checked")]
 

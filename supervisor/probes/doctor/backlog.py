@@ -63,10 +63,10 @@ async def read_backlog(config: Config, store: Store, patience: float) -> Backlog
 
 
 async def _read(config: Config, store: Store) -> Backlog:
-    mirror, roles = Mirror(lookups_per_pass=None), installed_roles(config)
+    mirror, roles = Mirror(), installed_roles(config)
     loop_id = config.state.loop_id() if config.state.database.exists() else ""
     async with connect(config) as board:
-        plan = (await look(config, store, board, mirror, roles, loop_id)).plan
+        plan = (await look(config, store, board, mirror, roles, loop_id, is_thorough=True)).plan
         ours = {job.id for job in (*store.queue.active(), *plan.starts)} | plan.waits.keys()
         begun = [card for card in mirror.with_status(Status.IN_PROGRESS) if card.id in ours]
         cards = [
