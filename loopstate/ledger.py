@@ -79,6 +79,10 @@ class Ledger:
         query = "SELECT total(min(seconds, began_at + seconds - :since)) FROM sleeps WHERE began_at + seconds > :since"
         return float(self.db.execute(query, {"since": moment}).fetchone()[0])
 
+    def sleeps_since(self, moment: float) -> list[tuple[float, float]]:
+        query = "SELECT began_at, seconds FROM sleeps WHERE began_at + seconds > ?"
+        return [(began_at, seconds) for began_at, seconds in self.db.execute(query, (moment,))]
+
     def run(self, run_id: str) -> Run | None:
         return next(iter(self._select("id = ?", run_id)), None)
 

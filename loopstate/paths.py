@@ -52,6 +52,10 @@ class StateDir:
         return self.path / "lease.json"
 
     @property
+    def dashboard(self) -> Path:
+        return self.path / "dashboard.json"
+
+    @property
     def control(self) -> Path:
         return self.path / "control"
 

@@ -60,6 +60,10 @@ class Spending:
         query = f"SELECT {_GROUPS[grouping]}, {_TOTALS} FROM {_BOOKED} WHERE minute >= ? AND minute < ? GROUP BY 1"
         return {name: Spend.of(*totals) for name, *totals in self.db.execute(query, (start, end))}
 
+    def by_minute(self, since: float) -> list[tuple[int, int, float]]:
+        query = "SELECT minute, sum(tokens), total(usd) FROM spending WHERE minute > ? GROUP BY minute"
+        return [(minute, tokens, usd) for minute, tokens, usd in self.db.execute(query, (since - 60,))]
+
     def typical_run(self) -> Spend:
         """The mean of the latest agent runs that succeeded."""
         tokens, usd = self.db.execute(

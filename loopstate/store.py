@@ -35,6 +35,10 @@ class Store:
     def _queue_lock(self) -> "BaseFileLock":
         return file_lock(self.state.queue_lock)
 
+    def revision(self) -> str:
+        """It differs after any write, on this connection or another."""
+        return f"{self.db.execute('PRAGMA data_version').fetchone()[0]}-{self.db.total_changes}"
+
     @contextmanager
     def change(self) -> Iterator[None]:
         """One durable change. Nothing inside it may wait, since every task shares the connection."""

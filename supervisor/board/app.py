@@ -130,6 +130,7 @@ class BoardApp:
             "db": "unavailable" if revision is None else "ok",
             "lastOkAt": to_iso(self._last_ok),
             "embedded": True,
+            "digest": True,
             "board_id": self._store.board_id,
             "build": self._build,
             "pid": os.getpid(),

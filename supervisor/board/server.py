@@ -11,20 +11,19 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
-import uvicorn
-
 from loopstate.files import PRIVATE_FILE, PRIVATE_FOLDER, create_once
 from supervisor.board.app import BoardApp
 from supervisor.board.sla_settings import SlaSettings
 from supervisor.board.store.store import Store
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.transport.embedded import BoardFiles
+from supervisor.foundation.transport.listener import listen
 from supervisor.foundation.transport.pointer import Pointer, read_pointer, write_pointer
+from supervisor.foundation.transport.serving import QuietServer
 from supervisor.foundation.transport.token import is_token_shape, new_token
 
 ALREADY_RUNNING = "BOARD_ALREADY_RUNNING"
 LOCK_WAIT_SECONDS = 0.3
-KEEP_ALIVE_SECONDS = 75
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 
@@ -50,43 +49,18 @@ def serve(
         listener = held.enter_context(_listen(host, port, any_port))
         address, port = listener.getsockname()[:2]
         pointer = Pointer(_url(address, port), host, port, os.getpid(), files.data_dir, files.token, embedded=True)
-        _Server(BoardApp(store, tokens, sla), _published(pointer, files, user_pointer, on_ready)).run([listener])
+        app, published = BoardApp(store, tokens, sla), _published(pointer, files, user_pointer, on_ready)
+        QuietServer(app, lambda: _until_signal(app, published)).run([listener])
 
 
-class _Server(uvicorn.Server):
-    """Sleeps until a signal, where uvicorn's own wakes ten times a second, and returns instead of dying of it."""
-
-    def __init__(self, app: BoardApp, while_listening: AbstractContextManager[None]) -> None:
-        config = uvicorn.Config(
-            app,
-            loop="asyncio",
-            http="h11",
-            ws="none",
-            lifespan="off",
-            log_config=None,
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            date_header=False,
-            timeout_keep_alive=KEEP_ALIVE_SECONDS,
-            timeout_graceful_shutdown=2,
-        )
-        super().__init__(config)
-        self._streams = app.streams
-        self._while_listening = while_listening
-        self._stop = asyncio.Event()
-
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
+async def _until_signal(app: BoardApp, while_listening: AbstractContextManager[None]) -> None:
+    stop = asyncio.Event()
+    for number in STOP_SIGNALS:
         # The loop takes its handlers away when it closes.
-        for number in STOP_SIGNALS:
-            asyncio.get_running_loop().add_signal_handler(number, self._stop.set)
-        yield
-
-    async def main_loop(self) -> None:
-        with self._while_listening:
-            await self._stop.wait()
-        self._streams.close()
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    with while_listening:
+        await stop.wait()
+    app.streams.close()
 
 
 @contextmanager
@@ -126,7 +100,7 @@ def _own_token(files: BoardFiles) -> str:
 
 def _listen(host: str, port: int, any_port: bool) -> socket.socket:
     try:
-        return _bound_socket(host, port)
+        return listen(host, port)
     except (OSError, UnicodeError, OverflowError) as error:
         if getattr(error, "errno", None) != errno.EADDRINUSE:
             message = f"The board cannot listen on {host} port {port}: {error}. Check TASKD_HOST and TASKD_PORT."
@@ -137,21 +111,6 @@ def _listen(host: str, port: int, any_port: bool) -> socket.socket:
         f"The board cannot listen on {host}: port {port} is taken. "
         "End the program that holds it, or choose another port with TASKD_PORT or TASKD_URL."
     )
-
-
-def _bound_socket(host: str, port: int) -> socket.socket:
-    # IPv4 sorts first, so that "localhost" is the address that most clients try.
-    family, *_, address = min(socket.getaddrinfo(host.strip("[]") or "127.0.0.1", 0, type=socket.SOCK_STREAM))
-    with ExitStack() as on_failure:
-        # asyncio turns Nagle's algorithm off only where the protocol is named. With it on, each answer waits 40 ms.
-        listener = on_failure.enter_context(socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP))
-        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        if family == socket.AF_INET6:
-            listener.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 0)  # so that "::" answers at 127.0.0.1
-        listener.bind((address[0], port, *address[2:]))
-        listener.listen()
-        on_failure.pop_all()
-    return listener
 
 
 def _url(address: str, port: int) -> str:

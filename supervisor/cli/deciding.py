@@ -32,8 +32,6 @@ async def accept(cards: tuple[str, ...], no_wait: bool) -> int:
     from loopstate.store import open_store
     from supervisor.cli.logbook import start_logging
     from supervisor.loop import control
-    from supervisor.loop.daemon import supervise
-    from supervisor.loop.hooks import Hooks
     from supervisor.operations.connection import connect
     from supervisor.operations.deciding import accept_card, landing_news
 
@@ -53,14 +51,21 @@ async def accept(cards: tuple[str, ...], no_wait: bool) -> int:
                     remark_at = math.inf
                 await anyio.sleep(POLL_INTERVAL)
                 continue
-            # With no supervisor, this command is one for as long as the landings take. It starts no agent.
             start_logging(config, to_terminal=False)
-            await supervise(config, Hooks(load), until_idle=True, only_lands=True)
+            await land_here()
             has_landed_here = True
         news = [(card.identifier, words or "is accepted", back) for card, words, back in landing_news(store, accepted)]
     rows = [{"identifier": card, "outcome": words, "went_back": back} for card, words, back in news]
     result({"cards": rows}, "\n".join(f"{card} {words}" for card, words, _ in news))
     return EXIT_OK if len(accepted) == len(cards) and not any(back for *_, back in news) else EXIT_FAILURE
+
+
+async def land_here() -> None:
+    """With no supervisor, a command is one for as long as the landings take. It starts no agent."""
+    from supervisor.loop.daemon import supervise
+    from supervisor.loop.hooks import Hooks
+
+    await supervise(load(), Hooks(load), until_idle=True, only_lands=True)
 
 
 @click.command(cls=Command)

@@ -12,6 +12,7 @@ from supervisor.install.description import host_of
 from supervisor.loop.context import Context
 from supervisor.loop.hooks import Hooks
 from supervisor.loop.watchdog import Watchdog
+from supervisor.web.hosting import serve_beside_supervisor
 
 
 def hooks_for(config: Config, under: str | None, systemd: Mapping[str, str]) -> Hooks:
@@ -25,8 +26,8 @@ def hooks_for(config: Config, under: str | None, systemd: Mapping[str, str]) -> 
         watchdog=Watchdog.under(under, systemd, config.loop.watchdog_timeout),
         loaded_old_units=loaded_old_units if config.installation.from_taskpanel else None,
         examine=examiner(config),
-        companions=[show_run] if not under and is_terminal(sys.stderr) else [],
         summarize=_summarize,
+        companions=[serve_beside_supervisor, *([show_run] if not under and is_terminal(sys.stderr) else [])],
     )
 
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 FOLLOW_INTERVAL = 0.1
 LOG_TAIL_LINES = 200
+FIRST_CARDS = 50  # of each status
 
 
 @click.command(cls=Command)
@@ -33,11 +34,11 @@ async def status(everything: bool, watch: bool) -> int:
     """
     from loopstate.store import open_store
     from supervisor.cli.rendering import render_status
-    from supervisor.operations import views
+    from supervisor.operations.overview import status as read_status
 
     async def look(config: "Config") -> Json:
         with open_store(config.state, create=False) as store:
-            return await views.status(config, store)
+            return await read_status(config, store, limit=None if everything or wants_json() else FIRST_CARDS)
 
     if watch and wants_json():
         raise UsageError("--json prints one document, so it does not go with --watch.")

@@ -22,7 +22,9 @@ from supervisor.cli import (
     doctoring,
     looking,
     migrating,
+    opening,
     projects,
+    reporting,
     running,
     services,
 )
@@ -47,7 +49,7 @@ def meerkat() -> None:
 
 for command in (
     *(cards.add, running.run, looking.status, looking.show, looking.logs, looking.diff, looking.spend, looking.wait),
-    *(deciding.accept, deciding.reject, deciding.answer),
+    *(reporting.report, opening.open_dashboard, deciding.accept, deciding.reject, deciding.answer),
     *(cards.edit, cards.cancel, cards.retry, running.tick, running.pause, running.resume, running.stop),
     *(projects.project, configuring.config, boards.board, services.service, migrating.migrate, demo.demo),
     *(doctoring.doctor, detecting.detect, auditing.audit_config, completing.completion),

@@ -109,6 +109,10 @@ class LoopSettings(Layered):
         None, description="No card starts while this many await review or are on their way there"
     )
     notify: SecretStr | None = Field(None, description="A command, or an apprise URL, that gets each alert")
+    dashboard: Switch = Field(True, description="Have the supervisor serve the dashboard, on loopback")
+    dashboard_port: Annotated[int, whole_number(1, 65535)] | None = Field(
+        None, description="Its port. Unset: the one that it had last, or any that is free"
+    )
     workflow: Switch = Field(True, description="Have cards reviewed, and land those in `auto` and `off` mode")
     rework_max_rounds: Annotated[int, whole_number(1, 100)] = Field(
         4, description="How often a card is sent back by its review or its landing, before it is blocked"

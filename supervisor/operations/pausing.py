@@ -10,6 +10,8 @@ from supervisor.foundation.projects import read_projects
 from supervisor.loop import control
 from supervisor.loop.holding import for_trial
 
+RESUMABLE = (PAUSED, FAILING, AGENT_TROUBLE)
+
 
 def pause(config: Config, store: Store, kind: str | None, project: str | None) -> Hold:
     """No more cards or agents start there. Live runs go on to their end."""
@@ -30,7 +32,7 @@ def resume(config: Config, store: Store, kind: str | None, project: str | None) 
     scope = _scope(kind, project)
     with store.change():
         holds = [hold for hold in store.holds.all() if scope in (hold.scope, EVERYTHING)]
-        lifted = [hold for hold in holds if hold.cause in (PAUSED, FAILING, AGENT_TROUBLE)]
+        lifted = [hold for hold in holds if hold.cause in RESUMABLE]
         for hold in lifted:
             release(store, hold)
     control.wake(config.state)

@@ -20,7 +20,10 @@ def as_json(spend: Spend) -> Json:
 
 
 def today(limits: Limits) -> Json:
-    caps = [{"key": cap.key, "limit": cap.limit, "used": cap.used, "text": str(cap)} for cap in limits.day_caps]
+    caps = [
+        {**asdict(cap), "text": str(cap), "used_text": cap.amount(cap.used), "limit_text": cap.amount(cap.limit)}
+        for cap in limits.day_caps
+    ]
     return {"since": to_iso(limits.day[0]), **as_json(limits.spent_today), "caps": caps}
 
 

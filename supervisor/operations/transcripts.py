@@ -1,7 +1,7 @@
 """What a card's runs printed, for ``logs``."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from loopstate.job import Lane, Phase
@@ -15,6 +15,9 @@ from supervisor.foundation.config import Config
 from supervisor.foundation.text import duration, one_line, printable
 
 LONGEST_LINE = 10_000
+TAIL_BYTES = 64 * 1024
+AGENT_TAIL_BYTES = 1024 * 1024  # little of an agent's stream is words
+_CLOSED = -1
 
 
 @dataclass
@@ -25,8 +28,18 @@ class Transcript:
     store: Store
     job_id: str
     raw: bool = False  # only the agent's or script's own stream, as it was printed
+    skips_ahead: bool = False  # for a page, which wants only the end of a long output
     offsets: dict[str, int] = field(default_factory=dict)
     closed: set[str] = field(default_factory=set)
+
+    @property
+    def place(self) -> dict[str, int]:
+        """Where it stands, for another reader to go on from."""
+        return {run_id: _CLOSED if run_id in self.closed else offset for run_id, offset in self.offsets.items()}
+
+    def go_to(self, place: Mapping[str, int]) -> None:
+        self.offsets = {run_id: int(offset) for run_id, offset in place.items()}
+        self.closed = {run_id for run_id, offset in self.offsets.items() if offset < 0}
 
     def news(self) -> Iterator[str]:
         for run in self.store.ledger.runs_of_card(self.job_id):
@@ -42,9 +55,14 @@ class Transcript:
             if run.ended_at and not folder.path.exists():
                 yield "[… its output was deleted after the RETENTION time …]"
         has_ended = run.ended_at is not None or folder.exit() is not None
-        for line, offset in folder.lines(self.offsets.setdefault(run.id, 0), ended=has_ended):
-            self.offsets[run.id] = offset
-            if isinstance(line, Gap):
+        start = read = self.offsets.setdefault(run.id, 0)
+        if self.skips_ahead:
+            start = max(read, folder.size() - (AGENT_TAIL_BYTES if run.kind in KINDS else TAIL_BYTES))
+        for line, offset in folder.lines(start, ended=has_ended):
+            is_first, self.offsets[run.id] = self.offsets[run.id] == read, offset
+            if start > read and is_first:  # it begins in the middle
+                yield f"[… {offset - read:,} bytes are left out here, which meerkat logs shows …]"
+            elif isinstance(line, Gap):
                 yield f"[… {line.size:,} bytes of output were not kept …]"
             else:
                 yield from self._readable(run, line)

@@ -1,19 +1,13 @@
-"""What ``status``, ``show``, ``diff`` and ``wait`` see: the board's cards joined with our own records."""
+"""What ``show``, ``diff`` and ``wait`` see: the board's cards joined with our own records."""
 
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import anyio
 
-from loopstate.binding import read_binding
-from loopstate.holds import Hold
 from loopstate.job import Job, Lane, Phase, Result
 from loopstate.ledger import Run
-from loopstate.legacy.readers import queued_cards
-from loopstate.published import pool_pid
 from loopstate.store import Store
 from loopstate.timestamps import to_iso
 from supervisor.foundation.card import Card
@@ -25,8 +19,7 @@ from supervisor.foundation.vocabulary import Json, Status
 from supervisor.keeper import handle
 from supervisor.loop import control
 from supervisor.loop.deliveries import landing_id, reviews_of
-from supervisor.loop.limits import Limits, describe_hold
-from supervisor.loop.shortages import shortages
+from supervisor.loop.front import rest_of
 from supervisor.loop.workplace import branch_of, working_directory, worktree_of
 from supervisor.operations import spend
 from supervisor.operations.connection import connect, find_card
@@ -34,10 +27,7 @@ from supervisor.operations.waiting import why_waiting
 from supervisor.workspace import repository
 
 UNSETTLED = (Status.TODO, Status.IN_PROGRESS)
-DAY = 86_400
 WAIT_INTERVAL = 0.2
-# What needs the user comes first.
-_ORDER = (Status.AWAITING, Status.BLOCKED, Status.IN_REVIEW, Status.IN_PROGRESS, Status.TODO, Status.BACKLOG)
 
 
 @dataclass
@@ -59,7 +49,9 @@ class Viewer:
         job, run = self.store.queue.job(card.id), self._runs.get(card.id)
         letters = [letter for letter in self._letters if letter.intent.card_id == card.id]
         has_run = run is not None and handle.is_alive(self.config.state.run_folder(run.id))
-        wait = self._waits.get(card.id)
+        wait = self._waits.get(card.id) or (
+            self._waits.get(rest_of(card.project)) if card.status == Status.TODO else None
+        )
         landing = self.store.queue.job(landing_id(card.id)) if job and job.is_delivered else None
         return {
             "identifier": card.identifier,
@@ -71,64 +63,11 @@ class Viewer:
             "phase": job.phase if job and job.holds_slot else None,
             "checked": job.checks_passed > 0 if job and job.result == Result.PASSED else None,
             "review": job.review if job and job.is_delivered else None,
+            "accepted": bool(job and job.is_delivered and job.accepted_by),
             "waiting": why_waiting(
                 card, job, wait, letters, has_supervisor=self.has_supervisor, has_run=has_run, landing=landing
             ),
         }
-
-
-async def status(config: Config, store: Store) -> Json:
-    """With the board out of reach, the cards that we hold are still listed."""
-    try:
-        async with connect(config) as board:
-            cards = await board.cards()
-            board_state: Json = {"url": board.address.url, "reachable": True, "error": None}
-    except BoardUnavailable as outage:
-        cards = _held_cards(store)
-        binding = read_binding(config.state)
-        board_state = {
-            "url": config.board.url or (binding and binding.url),
-            "reachable": False,
-            "error": outage.message,
-        }
-    viewer = Viewer(config, store, [card for card in cards if card.role == "review"])
-    limits, cards = Limits.of(config.loop, store), [card for card in cards if card.role != "review"]
-    cards.sort(key=lambda card: (_ORDER.index(card.status) if card.status in _ORDER else len(_ORDER), card.queue_order))
-    return {
-        "supervisor": {
-            "running": viewer.has_supervisor,
-            "pid": pool_pid(config.state) if viewer.has_supervisor else None,
-        },
-        "board": board_state,
-        "dashboard_url": None,
-        "holds": [_hold(hold, limits.now) for hold in (*limits.holds, *shortages(config, {}))],
-        "spend": spend.today(limits),
-        "slept_seconds": store.ledger.slept_since(time.time() - DAY),
-        "legacy": config.unmigrated and _legacy(config.unmigrated),
-        "cards": [viewer.summary(card) for card in cards],
-    }
-
-
-def _hold(hold: Hold, now: float) -> Json:
-    until = hold.until and to_iso(hold.until)
-    return {"scope": hold.scope, "cause": hold.cause, "until": until, "reason": describe_hold(hold, now)}
-
-
-def _legacy(folder: Path) -> Json:
-    rows = [card for card in queued_cards(folder) if card.is_unfinished]
-    return {
-        "path": str(folder),
-        "cards": [{"identifier": card.identifier, "status": card.status, "branch": card.branch} for card in rows],
-    }
-
-
-def _held_cards(store: Store) -> list[Card]:
-    jobs = filter(None, map(store.queue.job, store.outbox.card_ids() | {job.id for job in store.queue.active()}))
-    return [
-        Card(job.id, job.order.identifier, job.order.project, job.order.title, status=Status.IN_PROGRESS)
-        for job in jobs
-        if job.lane == Lane.WORKER and job.phase != Phase.CLAIM
-    ]
 
 
 async def show(config: Config, store: Store, board: BoardClient, ref: str) -> Json:
@@ -149,6 +88,7 @@ async def show(config: Config, store: Store, board: BoardClient, ref: str) -> Js
         "spend": spend.as_json(store.spending.on_card(card.id)),
         "runs": [_run(run) for run in runs if run.phase == Phase.WORK],
         "steps": [_run(run) for run in runs if run.phase != Phase.WORK],
+        "checks": [_run(run) for run in _latest_checks(runs)],
         "report": max(reports, key=lambda report: int(report.get("round") or 0), default=None),
         "verdict": verdicts[-1] if verdicts else None,
         "comments": [
@@ -156,6 +96,17 @@ async def show(config: Config, store: Store, board: BoardClient, ref: str) -> Js
             for comment in comments
         ],
     }
+
+
+def _latest_checks(runs: Sequence[Run]) -> list[Run]:
+    """Those of the work as it now stands, each as it last ran."""
+    checks: dict[str, Run] = {}
+    for run in runs:
+        if (run.lane, run.phase) == (Lane.WORKER, Phase.WORK):
+            checks.clear()
+        elif run.phase == Phase.CHECK:
+            checks[run.command] = run
+    return list(checks.values())
 
 
 def _run(run: Run) -> Json:
@@ -188,7 +139,7 @@ async def find_job(config: Config, store: Store, ref: str) -> tuple[str, Job | N
     return card.id, store.queue.job(card.id)
 
 
-async def diff(config: Config, store: Store, ref: str, *, stat: bool) -> str:
+async def diff(config: Config, store: Store, ref: str, *, stat: bool, max_bytes: int | None = None) -> str:
     """What the card itself committed, without its predecessors' work."""
     _, job = await find_job(config, store, ref)
     if job and not job.order.repository:
@@ -199,7 +150,7 @@ async def diff(config: Config, store: Store, ref: str, *, stat: bool) -> str:
     if not (job and worktree and job.tree and job.tree.start):
         raise MeerkatError(f"{ref} has no branch yet. See what it waits for with: meerkat show {ref}")
     end = await repository.find_commit(worktree.root, worktree.ref) or job.tree.head or worktree.ref
-    return await repository.diff(worktree.root, job.tree.start, end, stat=stat)
+    return await repository.diff(worktree.root, job.tree.start, end, stat=stat, max_bytes=max_bytes)
 
 
 async def has_work_ahead(config: Config, store: Store, job_id: str) -> bool:

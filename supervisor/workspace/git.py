@@ -49,9 +49,11 @@ class Answer:
         return self.exit_code == 0
 
 
-async def git(cwd: Path, *args: str, env: Mapping[str, str] | None = None, timeout: float = TIMEOUT) -> str:
+async def git(
+    cwd: Path, *args: str, env: Mapping[str, str] | None = None, timeout: float = TIMEOUT, max_bytes: int | None = None
+) -> str:
     """Git's output without its last newline. ``env`` adds to our environment, and paths in ``args`` are no globs."""
-    answer = await try_git(cwd, *args, env=env, timeout=timeout)
+    answer = await try_git(cwd, *args, env=env, timeout=timeout, max_bytes=max_bytes)
     if not answer.ok:
         raise WorkspaceError(
             f"`git {_verb(args)}` failed in {cwd}: {answer.complaint or f'exit status {answer.exit_code}'}\n"
@@ -61,7 +63,12 @@ async def git(cwd: Path, *args: str, env: Mapping[str, str] | None = None, timeo
 
 
 async def try_git(
-    cwd: Path, *args: str, env: Mapping[str, str] | None = None, timeout: float = TIMEOUT, inherit: bool = True
+    cwd: Path,
+    *args: str,
+    env: Mapping[str, str] | None = None,
+    timeout: float = TIMEOUT,
+    inherit: bool = True,
+    max_bytes: int | None = None,
 ) -> Answer:
     """Like ``git``, where a refusal is an answer. It still raises if git could not look at the repository at all."""
     process = await _start(cwd, args, {**(_inherited() if inherit else {}), **_VARIABLES, **(env or {})})
@@ -70,7 +77,7 @@ async def try_git(
     try:
         with anyio.move_on_after(timeout):
             async with anyio.create_task_group() as readers:
-                readers.start_soon(_read, process.stdout, output)
+                readers.start_soon(_read, process.stdout, output, max_bytes)
                 readers.start_soon(_read, process.stderr, errors)
             exit_code = await process.wait()
     finally:
@@ -130,10 +137,10 @@ async def _start(cwd: Path, args: tuple[str, ...], env: Mapping[str, str]) -> Pr
         raise WorkspaceError(f"Cannot start git in {cwd}: {error}. Put that right, then try again.") from error
 
 
-async def _read(stream: ByteReceiveStream | None, into: bytearray) -> None:
+async def _read(stream: ByteReceiveStream | None, into: bytearray, max_bytes: int | None = None) -> None:
     assert stream is not None
     async for chunk in stream:
-        into.extend(chunk)
+        into.extend(chunk if max_bytes is None else chunk[: max_bytes - len(into)])
 
 
 async def _end_group(process: Process) -> None:

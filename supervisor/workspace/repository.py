@@ -125,8 +125,9 @@ async def identity_env(root: Path) -> dict[str, str]:
     return env
 
 
-async def diff(root: Path, start: str, end: str, *, stat: bool = False) -> str:
+async def diff(root: Path, start: str, end: str, *, stat: bool = False, max_bytes: int | None = None) -> str:
     plain = ("--no-ext-diff", "--no-textconv", "--no-color", "--src-prefix=a/", "--dst-prefix=b/")
     form = "--stat" if stat else "--patch"
-    text = await git(root, "diff", *plain, form, "--ignore-submodules=none", "--end-of-options", start, end, "--")
+    between = ("--ignore-submodules=none", "--end-of-options", start, end, "--")
+    text = await git(root, "diff", *plain, form, *between, max_bytes=max_bytes)
     return readable(text) + "\n" if text else ""

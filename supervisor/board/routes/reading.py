@@ -1,6 +1,6 @@
 """Looking at cards: one, a page, the candidates for a worker, their reports, briefs and history."""
 
-from supervisor.board.inputs import one_of
+from supervisor.board.inputs import MAX_INTEGER, one_of
 from supervisor.board.model import Task, actor_id
 from supervisor.board.refusals import invalid
 from supervisor.board.routes.call import Call
@@ -37,6 +37,13 @@ def list_tasks(call: Call) -> Json:
         offset=query.number("offset", 0),
     )
     return {"tasks": [task.wire() for task in page]}
+
+
+def read_digest(call: Call) -> Json:
+    tasks, limit, offset = call.store.tasks, call.query.number("limit", MAX_INTEGER), call.query.number("offset", 0)
+    counts = tasks.counts()
+    outlines = [outline for status in counts for outline in tasks.outlines(status, limit, offset)]
+    return {"counts": counts, "tasks": [*outlines, *(review.wire() for review in tasks.queued_reviews(limit))]}
 
 
 def list_candidates(call: Call) -> Json:

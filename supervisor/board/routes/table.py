@@ -19,6 +19,7 @@ READS: list[tuple[str, str, Handler]] = [
     ("GET", "/tasks/{ref}/relations", relations.list_relations),
     ("GET", "/tasks/{ref}/sessions", sessions.list_card_sessions),
     ("GET", "/tasks/{ref}/activities", reading.list_activities),
+    ("GET", "/digest", reading.read_digest),
     ("GET", "/sessions", sessions.list_sessions),
     ("GET", "/activities", reading.list_activities),
     ("GET", "/sla", sla.read_sla),

@@ -29,6 +29,7 @@ CREATE TABLE tasks (
 );
 CREATE INDEX tasks_in_order ON tasks (urgency DESC, seq);
 CREATE INDEX tasks_by_status ON tasks (status, urgency DESC, seq, project_id);
+CREATE INDEX tasks_to_show ON tasks (status, urgency DESC, seq, review_of_id) WHERE review_of_id IS NULL;
 CREATE INDEX tasks_by_project ON tasks (project_id, status, urgency DESC);
 CREATE INDEX tasks_by_parent ON tasks (parent_id, urgency DESC) WHERE parent_id IS NOT NULL;
 CREATE INDEX tasks_by_original ON tasks (review_of_id, urgency DESC) WHERE review_of_id IS NOT NULL;

@@ -6,9 +6,13 @@ from collections.abc import Iterator, Sequence
 from supervisor.board.model import Actor, Task
 from supervisor.board.refusals import invalid, refusal
 from supervisor.board.store.table import Table, encode, where
-from supervisor.foundation.vocabulary import PRIORITIES, Json
+from supervisor.foundation.vocabulary import FINISHED_STATUSES, PRIORITIES, Json
 
 _ORDER = "ORDER BY urgency DESC, seq"
+_OUTLINE = {
+    **{key: key for key in ("id", "identifier", "project_id", "title", "status", "priority", "created_at", "meta")},
+    "claimed_by_actor": "holder",
+}
 _HAS_LABEL = "EXISTS (SELECT 1 FROM json_each(doc, '$.labels') WHERE value = ?)"
 _HAS_META = """EXISTS (SELECT 1 FROM json_each(doc, '$.meta')
     WHERE key = ? AND CASE WHEN type IN ('true', 'false', 'null') THEN type ELSE CAST(value AS TEXT) END = ?)"""
@@ -109,6 +113,25 @@ class Tasks(Table):
         # The inner query sorts and skips index entries, so that only the page's own records are read.
         chosen = f"SELECT seq FROM tasks WHERE {' AND '.join(conditions)} {_ORDER} LIMIT ? OFFSET ?"
         return self._select(f"seq IN ({chosen})", *values, limit, offset)
+
+    def counts(self) -> dict[str, int]:
+        query = "SELECT status, count(*) FROM tasks INDEXED BY tasks_to_show WHERE review_of_id IS NULL GROUP BY status"
+        return dict(map(tuple, self._db.execute(query)))
+
+    def outlines(self, status: str, limit: int, offset: int) -> list[Json]:
+        """Cards with only what a list shows. Reviews are left out."""
+        order = "ORDER BY seq DESC" if status in FINISHED_STATUSES else _ORDER
+        rows = self._db.execute(
+            f"""SELECT json_extract(doc, {", ".join(f"'$.{path}'" for path in _OUTLINE.values())}) FROM tasks
+            WHERE seq IN (SELECT seq FROM tasks INDEXED BY tasks_to_show
+                WHERE status = ? AND review_of_id IS NULL {order} LIMIT ? OFFSET ?)""",
+            (status, limit, offset),
+        )
+        return [dict(zip(_OUTLINE, json.loads(values), strict=True)) for (values,) in rows]
+
+    def queued_reviews(self, limit: int) -> list[Task]:
+        chosen = "SELECT seq FROM tasks WHERE status = 'todo' AND review_of_id IS NOT NULL LIMIT ?"
+        return self._select(f"seq IN ({chosen})", limit)
 
     def unblocked(self, worker_id: str, *, unassigned: bool, in_progress: bool) -> Iterator[tuple[Task, int]]:
         """Cards that may be offered to a worker, each with the number of open cards that it blocks."""

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any
 from urllib.parse import quote
@@ -10,6 +10,7 @@ from urllib.parse import quote
 import httpx
 
 from supervisor.foundation.card import Card
+from supervisor.foundation.digest import BY_URGENCY, Digest
 from supervisor.foundation.transport.actor import Actor
 from supervisor.foundation.transport.errors import BoardError, BoardUnavailable
 from supervisor.foundation.transport.http import http_client, request_json
@@ -64,6 +65,15 @@ class BoardClient:
             if len(page) < PAGE_SIZE or len(found) == known:
                 break
         return list(found.values())
+
+    async def digest(self, limit: int | None, offset: int = 0) -> Digest:
+        """Only the embedded board can count its cards without sending them all."""
+        if not self.address.health.get("digest"):
+            return Digest.of(await self.cards(), limit, offset)
+        answer = await self.get("/digest", limit=limit, offset=offset)
+        digest = Digest.of(map(Card.from_wire, self._rows(answer, "tasks")))
+        counts = {str(status): answer["counts"][status] for status in BY_URGENCY if status in answer["counts"]}
+        return replace(digest, counts=counts)
 
     async def card(self, ref: str) -> Card | None:
         try:

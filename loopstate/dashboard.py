@@ -1,0 +1,37 @@
+"""``dashboard.json``: the dashboard's token, and where the supervisor serves it."""
+
+import secrets
+from dataclasses import asdict, dataclass, replace
+
+from loopstate.files import read_json_object, write_json
+from loopstate.paths import StateDir
+
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Dashboard:
+    token: str
+    port: int = 0
+    pid: int | None = None  # of the supervisor that listens there, if it still lives
+
+    @classmethod
+    def new(cls) -> "Dashboard":
+        return cls(secrets.token_hex(32))
+
+    @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self.port}/"
+
+
+def read_dashboard(state: StateDir) -> Dashboard | None:
+    match read_json_object(state.dashboard):
+        case {"token": str(token), "port": int(port), "pid": pid} if len(token) >= 32 and 0 <= port < 2**16:
+            return Dashboard(token, port, pid)
+    return None
+
+
+def publish_dashboard(state: StateDir, dashboard: Dashboard, port: int, pid: int) -> Dashboard:
+    dashboard = replace(dashboard, port=port, pid=pid)
+    write_json(state.dashboard, {"version": VERSION, **asdict(dashboard)}, durable=False)
+    return dashboard

@@ -1,0 +1,65 @@
+"""The dashboard's buttons. Each calls the operation that its command calls."""
+
+from pathlib import Path
+
+from starlette.responses import JSONResponse, Response
+
+from supervisor.foundation.errors import MeerkatError, UsageError
+from supervisor.operations import deciding, pausing, steering
+from supervisor.operations.adding import queue_card
+from supervisor.operations.cards import Draft
+from supervisor.operations.connection import connect
+from supervisor.web.templating import card_path
+from supervisor.web.visit import Visit
+
+
+async def add(visit: Visit) -> Response:
+    form = visit.form
+    draft = Draft(
+        title=form.get("title", ""),
+        accept=form.get("accept", "human"),
+        verify=_lines(form.get("verify", "")),
+        criteria=_lines(form.get("criteria", "")),
+        **{name: form.get(name) for name in ("body", "priority", "kind", "model", "script")},
+    )
+    project = form.get("project")
+    folder = None if project else Path(form.get("folder", "").strip())
+    if folder and not str(folder).startswith(("/", "~/")):
+        raise UsageError("Choose a project, or give a folder's full path, such as ~/code/shop.")
+    after = form.get("after", "").replace(",", " ").split()
+    card, _ = await queue_card(visit.config, draft, folder=folder, project=project, role=form.get("role"), after=after)
+    return JSONResponse({"message": f"{card.identifier} is queued.", "go": card_path(card.identifier)})
+
+
+async def steer(visit: Visit) -> Response:
+    config, store, ref, text = visit.config, visit.store, visit.card, visit.form.get("text", "")
+    async with connect(config) as board:
+        match visit.request.path_params["action"]:
+            case "accept":
+                card, outcome = await deciding.accept_card(config, store, board, ref), "is accepted"
+                visit.on_accept()
+            case "reject":
+                card, outcome = await deciding.reject_card(config, store, board, ref, text), "is sent back"
+            case "answer":
+                card, outcome = await deciding.answer_card(board, ref, text), "has your answer"
+            case "cancel":
+                card, outcome = await steering.cancel_card(config, store, board, ref), "is cancelled"
+            case "retry":
+                card, outcome = await steering.retry_card(config, store, board, ref), "is queued"
+            case _:
+                raise MeerkatError("The dashboard has no such action.", code="NOT_FOUND")
+    return JSONResponse({"message": f"{card.identifier} {outcome}."})
+
+
+async def pause(visit: Visit) -> Response:
+    pausing.pause(visit.config, visit.store, None, None)
+    return JSONResponse({"message": "Paused. Live runs go on to their end."})
+
+
+async def resume(visit: Visit) -> Response:
+    pausing.resume(visit.config, visit.store, None, None)
+    return JSONResponse({"message": "Resumed."})
+
+
+def _lines(text: str) -> list[str]:
+    return [line for line in text.split("\n") if line.strip()]

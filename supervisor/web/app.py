@@ -1,0 +1,127 @@
+"""HTTP around the dashboard's routes: who is let in, the headers of every answer, and errors as pages."""
+
+import socket
+import sqlite3
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+
+import anyio
+import structlog
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.routing import Match, Route
+from starlette.types import Receive, Scope, Send
+
+from loopstate.errors import StateError
+from loopstate.store import Store, open_store
+from supervisor.foundation.config import Config
+from supervisor.foundation.errors import MeerkatError
+from supervisor.foundation.transport.errors import BoardUnavailable
+from supervisor.foundation.transport.serving import QuietServer
+from supervisor.web import actions, pages
+from supervisor.web.access import Access, is_own_request
+from supervisor.web.templating import CONTENT_POLICY, page
+from supervisor.web.visit import Visit
+
+log = structlog.get_logger()
+
+COOKIE_SECONDS = 30 * 86_400
+_HEADERS = {
+    "content-security-policy": CONTENT_POLICY,
+    "cache-control": "no-store",
+    "cross-origin-opener-policy": "same-origin",
+    "cross-origin-resource-policy": "same-origin",
+    "referrer-policy": "same-origin",
+    "x-content-type-options": "nosniff",
+}
+ROUTES = [
+    Route("/", pages.overview),
+    Route("/add", pages.new_card),
+    Route("/status/{status}", pages.listing),
+    Route("/cards/{card}", pages.card),
+    Route("/cards/{card}/transcript", pages.transcript),
+    Route("/cards/{card}/diff", pages.diff_lines),
+    Route("/add", actions.add, methods=["POST"]),
+    Route("/pause", actions.pause, methods=["POST"]),
+    Route("/resume", actions.resume, methods=["POST"]),
+    Route("/cards/{card}/{action}", actions.steer, methods=["POST"]),
+]
+
+
+async def run_app(
+    listener: socket.socket,
+    token: str,
+    settings: Callable[[], Config],
+    on_accept: Callable[[], None],
+    lifetime: Callable[[], Awaitable[object]],
+) -> None:
+    with open_store(settings().state) as store:
+        await QuietServer(DashboardApp(Access(token), settings, store, on_accept), lifetime).serve([listener])
+
+
+@dataclass
+class DashboardApp:
+    access: Access
+    settings: Callable[[], Config]
+    store: Store
+    on_accept: Callable[[], None]
+    # A change may hold a file's lock while it waits, and a second one would then block this thread on that lock.
+    one_change: anyio.Lock = field(default_factory=anyio.Lock)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        try:
+            response = self._turn_away(request) or await self._dispatch(request)
+        except ClientDisconnect:
+            return
+        except BoardUnavailable as error:
+            response = self._refusal(request, 503, "The board is out of reach", error.message)
+        except MeerkatError as error:
+            code, heading = (404, "Not found") if error.code == "NOT_FOUND" else (400, "That did not work")
+            response = self._refusal(request, code, heading, error.message)
+        except Exception as error:
+            is_expected = isinstance(error, (StateError, OSError, sqlite3.Error))
+            log.error("a page of the dashboard failed", path=scope["path"], cause=str(error), exc_info=not is_expected)
+            response = self._refusal(request, 500, "That did not work", f"{error}. See more with: meerkat logs")
+        response.headers.update(_HEADERS)
+        await response(scope, receive, send)
+
+    def _turn_away(self, request: Request) -> Response | None:
+        host, origin = request.headers.get("host", ""), request.headers.get("origin")
+        if not is_own_request(host, origin, changes=request.method not in ("GET", "HEAD")):
+            return self._refusal(
+                request, 403, "Not from here", "The dashboard answers only its own pages, on loopback."
+            )
+        is_known = self.access.admits(request.cookies.get(self.access.cookie_name, ""))
+        ticket = request.query_params.get("ticket") if request.method == "GET" else None
+        if ticket and (self.access.redeem(ticket, time.time()) or is_known):
+            path = request.scope["raw_path"].decode("latin-1")
+            response = RedirectResponse("/" + path.lstrip("/\\"), 303)
+            name, token = self.access.cookie_name, self.access.token
+            response.set_cookie(name, token, max_age=COOKIE_SECONDS, httponly=True, samesite="strict")
+            return response
+        if is_known:
+            return None
+        why = "That link has been used, or is over ten minutes old. " if ticket else ""
+        return self._refusal(request, 401, "Sign in from your terminal", f"{why}To get in, run: meerkat open")
+
+    async def _dispatch(self, request: Request) -> Response:
+        for route in ROUTES:
+            match, found = route.matches(request.scope)
+            if match is Match.FULL:
+                request.scope.update(found)
+                handle: Callable[[Visit], Awaitable[Response]] = route.endpoint
+                visit = Visit(request, self.settings(), self.store, self.on_accept)
+                if request.method != "POST":
+                    return await handle(visit)
+                await visit.read_form()
+                async with self.one_change:
+                    return await handle(visit)
+        raise MeerkatError("The dashboard has no such page.", code="NOT_FOUND")
+
+    def _refusal(self, request: Request, code: int, heading: str, message: str) -> Response:
+        message = self.settings().redact(message)
+        if request.method == "POST":
+            return JSONResponse({"message": message}, code)
+        return page("refusal.html", code, heading=heading, message=message)

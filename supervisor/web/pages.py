@@ -1,0 +1,109 @@
+"""The dashboard's pages, and the pieces that they fetch."""
+
+import functools
+import json
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable
+
+from starlette.responses import JSONResponse, Response
+
+from supervisor.foundation.errors import MeerkatError, UsageError
+from supervisor.foundation.projects import read_projects
+from supervisor.foundation.vocabulary import Json, Status
+from supervisor.operations import views
+from supervisor.operations.connection import connect
+from supervisor.operations.night import last_night
+from supervisor.operations.overview import status
+from supervisor.operations.transcripts import Transcript
+from supervisor.web import charts, diffs
+from supervisor.web.templating import page
+from supervisor.web.visit import Visit
+
+OVERVIEW_CARDS = 30
+PAGE_CARDS = 100
+TRANSCRIPT_LINES = 2000
+NEEDING_YOU = (Status.AWAITING, Status.BLOCKED, Status.IN_REVIEW)
+
+
+def _live(
+    template: str,
+) -> Callable[[Callable[[Visit], Awaitable[Json]]], Callable[[Visit], Awaitable[Response]]]:
+    """A page that keeps itself current."""
+
+    def decorate(gather: Callable[[Visit], Awaitable[Json]]) -> Callable[[Visit], Awaitable[Response]]:
+        @functools.wraps(gather)
+        async def respond(visit: Visit) -> Response:
+            stamp = await visit.stamp()  # first, so that a change during the gathering is seen next time
+            if visit.request.headers.get("x-stamp") == stamp:
+                return Response(status_code=204)
+            return page(template, hide=visit.config.redact, stamp=stamp, **await gather(visit))
+
+        return respond
+
+    return decorate
+
+
+@_live("overview.html")
+async def overview(visit: Visit) -> Json:
+    now = time.time()
+    night = last_night(visit.store, now)
+    return {
+        "seen": await status(visit.config, visit.store, limit=OVERVIEW_CARDS),
+        "timeline": night and charts.timeline(night, now),
+        "spend_chart": night and charts.spend_chart(night),
+    }
+
+
+@_live("listing.html")
+async def listing(visit: Visit) -> Json:
+    offset = visit.number("from")
+    seen = await status(visit.config, visit.store, limit=PAGE_CARDS, offset=offset)
+    return {"seen": seen, "status": visit.request.path_params["status"], "offset": offset, "size": PAGE_CARDS}
+
+
+@_live("add.html")
+async def new_card(visit: Visit) -> Json:
+    projects = [project.name for project in read_projects(visit.config.projects_file).values() if project.path]
+    return {"seen": await status(visit.config, visit.store, limit=0), "projects": projects}
+
+
+@_live("card.html")
+async def card(visit: Visit) -> Json:
+    config, store = visit.config, visit.store
+    async with connect(config) as board:
+        shown = await views.show(config, store, board, visit.card)
+    seen = await status(config, store, limit=OVERVIEW_CARDS)
+    diff, no_diff = None, None
+    try:
+        diff = await _diff(visit) if shown["branch"] else None
+    except MeerkatError as error:
+        no_diff = error.message
+    needing = [each["identifier"] for each in seen["cards"] if each["status"] in NEEDING_YOU and not each["accepted"]]
+    place = needing.index(shown["identifier"]) if shown["identifier"] in needing else -1
+    later = [*needing[place + 1 :], *needing[: max(place, 0)]]
+    return {"seen": seen, "card": shown, "diff": diff, "no_diff": no_diff, "next": next(iter(later), None)}
+
+
+async def transcript(visit: Visit) -> Response:
+    job_id, _ = await views.find_job(visit.config, visit.store, visit.card)
+    reader = Transcript(visit.config, visit.store, job_id, skips_ahead=True)
+    try:
+        if cursor := visit.request.query_params.get("cursor"):
+            reader.go_to(json.loads(cursor))
+    except (ValueError, TypeError, AttributeError):
+        raise UsageError("That is no place in the transcript. Reload the page.") from None
+    lines = deque(reader.news(), maxlen=TRANSCRIPT_LINES)
+    return JSONResponse({"lines": list(lines), "cursor": json.dumps(reader.place), "keep": TRANSCRIPT_LINES})
+
+
+async def diff_lines(visit: Visit) -> Response:
+    files, index = (await _diff(visit)).files, visit.number("file")
+    if index >= len(files):
+        raise MeerkatError("The diff has changed. Reload the page.", code="NOT_FOUND")
+    return page("lines.html", card=visit.card, file=files[index], index=index, start=visit.number("from"))
+
+
+async def _diff(visit: Visit) -> diffs.Diff:
+    patch = await views.diff(visit.config, visit.store, visit.card, stat=False, max_bytes=diffs.MAX_BYTES)
+    return diffs.parse(visit.config.redact(patch))

@@ -1,0 +1,86 @@
+"""Pages from templates. Whatever a template prints is escaped, and only our own style and script may run."""
+
+import base64
+import hashlib
+import re
+from collections.abc import Callable
+from importlib.resources import files
+from urllib.parse import quote
+
+import jinja2
+from markupsafe import Markup, escape
+from starlette.responses import HTMLResponse
+
+from loopstate.holds import EVERYTHING
+from loopstate.timestamps import from_iso
+from supervisor.foundation import vocabulary
+from supervisor.foundation.text import count, duration, printable
+from supervisor.loop.budget import dollars
+from supervisor.operations.pausing import RESUMABLE
+from supervisor.operations.waiting import NO_SUPERVISOR
+from supervisor.web.diffs import LINES_AT_ONCE
+
+_COMMAND = re.compile(r"`([^`\n]+)`|(?<=: )(meerkat [^`\n]*)$", re.MULTILINE)
+_STATIC = files(__package__) / "static"
+_STYLE = "".join((_STATIC / name).read_text("utf-8") for name in ("theme.css", "dashboard.css"))
+_SCRIPT = (_STATIC / "dashboard.js").read_text("utf-8")
+
+
+def _digest(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+
+
+# Both are inside each page, so that even the page that asks for the token needs no route without one.
+CONTENT_POLICY = (
+    f"default-src 'none'; style-src {_digest(_STYLE)}; script-src {_digest(_SCRIPT)}; connect-src 'self'; "
+    "img-src data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+)
+
+
+def card_path(identifier: str) -> str:
+    return f"/cards/{quote(identifier, safe='', errors='replace')}"
+
+
+def page(template: str, code: int = 200, *, hide: Callable[[str], str] = str, **values: object) -> HTMLResponse:
+    return HTMLResponse(_ENVIRONMENT.get_template(template).render(hide=hide, **values), code)
+
+
+@jinja2.pass_context
+def _shown(context: jinja2.runtime.Context, value: object) -> object:
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return printable(context.get("hide", str)(value))
+    return "" if value is None else value
+
+
+@jinja2.pass_context
+def _with_commands(context: jinja2.runtime.Context, text: str) -> Markup:
+    """A sentence of ours, with its commands set as code."""
+    return Markup(_COMMAND.sub(r"<code>\1\2</code>", str(escape(_shown(context, text)))))
+
+
+def _without_advice(waiting: str | None, said: list[str]) -> str:
+    """What a card waits for, less what the page's banners say and what its buttons do."""
+    buttons = ("Queue it again with: ", "Answer with: ", NO_SUPERVISOR)
+    return "\n".join(line for line in (waiting or "").split("\n") if line not in said and not line.startswith(buttons))
+
+
+def _took(run: vocabulary.Json) -> str:
+    began, ended = from_iso(run["started_at"]), from_iso(run["ended_at"])
+    return duration(ended - began) if began and ended else ""
+
+
+_ENVIRONMENT = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__),
+    autoescape=True,
+    finalize=_shown,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_ENVIRONMENT.globals |= {"style": Markup(_STYLE), "script": Markup(_SCRIPT), "words": vocabulary}
+_ENVIRONMENT.globals |= {"lines_at_once": LINES_AT_ONCE, "no_supervisor": NO_SUPERVISOR}
+_ENVIRONMENT.globals |= {"everything": EVERYTHING, "resumable": RESUMABLE}
+_ENVIRONMENT.filters |= {"card_path": card_path, "with_commands": _with_commands, "without_advice": _without_advice}
+_ENVIRONMENT.filters |= {"counted": count, "dollars": dollars, "duration": duration, "took": _took}
+_ENVIRONMENT.filters |= {"thousands": "{:,}".format}

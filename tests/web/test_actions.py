@@ -1,0 +1,89 @@
+"""The buttons, and the pages in each of a card's states."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support.waiting import eventually
+
+SECRET = "sk-planted-0123456789"
+
+
+@pytest.fixture
+def secret(meerkat):
+    meerkat.env["SHOP_API_KEY"] = SECRET
+    meerkat.configure(AGENT_ENV="SHOP_API_KEY")
+
+
+def press(client, path, **form):
+    answer = client.post(path, data=form)
+    assert answer.status_code == 200, answer.text
+    return answer.json()
+
+
+def add(client, **form):
+    return press(client, "/add", **form)["go"].removeprefix("/cards/")
+
+
+def test_pause_cancel_retry_and_resume(meerkat, signed_in, folder):
+    press(signed_in, "/pause")
+    card = add(signed_in, title="Run", folder=str(folder), script="true")
+    eventually(lambda: "Meerkat is paused" in signed_in.get("/status/todo").text.partition('id="cards"')[2])
+
+    press(signed_in, f"/cards/{card.lower()}/cancel")
+    assert meerkat.status_of(card) == "canceled"
+    assert 'id="retry"' in signed_in.get(f"/cards/{card}").text
+    press(signed_in, f"/cards/{card}/retry")
+    press(signed_in, "/resume")
+
+    meerkat.reaches(card, "in_review")
+
+
+def test_a_question_is_shown_and_answered(meerkat, stub, signed_in, repo):
+    steps = "RUN: cd .meerkat/*/ && echo 'Tabs or <b>spaces</b>?' > question.md\n2> RUN: echo done > answer.txt"
+    card = add(signed_in, title="Ask", folder=str(repo), body=steps)
+    meerkat.reaches(card, "awaiting")
+    assert "Tabs or &lt;b&gt;spaces" in signed_in.get("/").text
+    assert 'id="answer"' in signed_in.get(f"/cards/{card}").text
+
+    press(signed_in, f"/cards/{card}/answer", text="Spaces, please")
+
+    meerkat.reaches(card, "in_review")
+    assert "Spaces, please" in stub.calls()[-1]["prompt"]
+
+
+def test_bad_input_is_explained_and_adds_nothing(meerkat, signed_in, folder):
+    good = {"title": "Run", "folder": str(folder)}
+    for form, words in [
+        ({**good, "title": " "}, "needs a title"),
+        ({**good, "folder": ""}, "Choose a project"),
+        ({**good, "folder": "shop"}, "full path"),
+        ({**good, "folder": f"{folder}/gone"}, "is not a folder"),
+        ({**good, "after": "NONE-1"}, "no card"),
+        ({**good, "kind": "eliza"}, "eliza"),
+        ({**good, "body": "x" * 3_000_000}, "at most 2 MiB"),
+    ]:
+        answer = signed_in.post("/add", data=form)
+        assert answer.is_client_error
+        assert words in answer.json()["message"]
+
+    assert meerkat.json("status")["cards"] == []
+    assert [signed_in.get(path).status_code for path in ("/cards/NONE-1", "/status/todo?from=x")] == [404, 400]
+
+
+def test_cards_added_at_once_all_arrive(signed_in, repo):
+    press(signed_in, "/pause")
+    with ThreadPoolExecutor(4) as pool:
+        cards = set(pool.map(lambda title: add(signed_in, title=title, folder=str(repo)), "abcd"))
+
+    assert cards == {f"SHOP-000{number}" for number in range(1, 5)}
+
+
+def test_no_secret_reaches_a_page(meerkat, secret, signed_in, repo):
+    card = add(signed_in, title=f"Use {SECRET}", folder=str(repo), script="echo $SHOP_API_KEY | tee key.txt")
+    meerkat.reaches(card, "in_review")
+
+    for path in ("/", f"/cards/{card}", f"/cards/{card}/transcript", f"/cards/{card}/diff?file=0"):
+        text = signed_in.get(path).text
+        assert SECRET not in text
+        assert "secret" in text
