@@ -19,24 +19,46 @@ if TYPE_CHECKING:
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def _card_options(command: F) -> F:
-    for option in reversed(
-        (
-            click.option("--body", metavar="TEXT", help="The description."),
-            click.option("--body-file", **FILE, help="Read the description from a file, or - for stdin."),
-            click.option("--criterion", "criteria", metavar="TEXT", multiple=True, help="What must hold. Repeatable."),
-            click.option(
-                "--verify", metavar="CMD", multiple=True, help="A check, in place of the project's. Repeatable."
-            ),
-            click.option("--priority", type=click.Choice(PRIORITIES, case_sensitive=False)),
-            click.option("--kind", type=click.Choice(AGENT_KINDS, case_sensitive=False), help="The agent to use."),
-            click.option("--model", metavar="NAME", help="The model, as that agent names it."),
-            click.option("--run", "script", metavar="SCRIPT", help="Run this with sh, in place of an agent."),
-            click.option("--accept", type=click.Choice(ACCEPTANCE_MODES), help="Who may close it. Default: human."),
-        )
-    ):
-        command = option(command)
-    return command
+def _options(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+work_options = _options(
+    click.option("--criterion", "criteria", metavar="TEXT", multiple=True, help="What must hold. Repeatable."),
+    click.option("--verify", metavar="CMD", multiple=True, help="A check, in place of the project's. Repeatable."),
+    click.option("--priority", type=click.Choice(PRIORITIES, case_sensitive=False)),
+    click.option("--kind", type=click.Choice(AGENT_KINDS, case_sensitive=False), help="The agent to use."),
+    click.option("--model", metavar="NAME", help="The model, as that agent names it."),
+    click.option("--accept", type=click.Choice(ACCEPTANCE_MODES), help="Who may close it. Default: human."),
+)
+place_options = _options(
+    click.option("--role", metavar="NAME", help="The role skill that does it. Default: the built-in worker."),
+    click.option(
+        "--after",
+        metavar="CARD",
+        multiple=True,
+        shell_complete=cards_in(),
+        help="Build on this card's checked work. Repeatable.",
+    ),
+    click.option("--dir", "folder", **DIR, type=Path, help="The repository or folder. Default: this one."),
+    click.option(
+        "--project",
+        metavar="NAME",
+        shell_complete=known_projects,
+        help="A project that is already known, in place of --dir.",
+    ),
+)
+_card_options = _options(
+    click.option("--body", metavar="TEXT", help="The description."),
+    click.option("--body-file", **FILE, help="Read the description from a file, or - for stdin."),
+    click.option("--run", "script", metavar="SCRIPT", help="Run this with sh, in place of an agent."),
+    work_options,
+)
 
 
 def _draft(body: str | None, body_file: str | None, **fields: Any) -> "Draft":
@@ -66,21 +88,7 @@ def _about(card: "Card") -> dict[str, str]:
 @click.command(cls=Command)
 @click.argument("title")
 @_card_options
-@click.option("--role", metavar="NAME", help="The role skill that does it. Default: the built-in worker.")
-@click.option(
-    "--after",
-    metavar="CARD",
-    multiple=True,
-    shell_complete=cards_in(),
-    help="Build on this card's checked work. Repeatable.",
-)
-@click.option("--dir", "folder", **DIR, type=Path, help="The repository or folder. Default: this one.")
-@click.option(
-    "--project",
-    metavar="NAME",
-    shell_complete=known_projects,
-    help="A project that is already known, in place of --dir.",
-)
+@place_options
 async def add(
     role: str | None, after: tuple[str, ...], folder: Path | None, project: str | None, **fields: Any
 ) -> None:
@@ -96,7 +104,7 @@ async def add(
     from supervisor.loop.budget import describe_limits
     from supervisor.operations.cards import add_card, assignee_for, find_predecessors
     from supervisor.operations.connection import connect
-    from supervisor.operations.projects import project_for
+    from supervisor.operations.projects import current_folder, project_for
     from supervisor.operations.waiting import NO_SUPERVISOR
 
     draft = _draft(**{**fields, "accept": fields["accept"] or "human"})
@@ -104,9 +112,7 @@ async def add(
         raise UsageError("--run is empty. Give it a script, or leave it out to have an agent do the card.")
     config = load()
     if folder is None and project is None:
-        folder = Path.cwd()
-        if folder in (Path.home().resolve(), Path("/")) and not (folder / ".git").exists():
-            raise UsageError(f"This would let an agent work in {folder}. Go to a repository, or say so with --dir.")
+        folder = current_folder()
     assignee = assignee_for(config, role)
     async with connect(config, bind=True) as board:
         predecessors = await find_predecessors(board, after)

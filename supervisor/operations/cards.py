@@ -36,7 +36,7 @@ class Draft:
         if self.title is not None and not self.title.strip():
             raise UsageError("A card needs a title. Say in a few words what should be done.")
         if len(self.title or "") > MAX_TITLE_LENGTH:
-            raise UsageError(f"A title has at most {MAX_TITLE_LENGTH} characters. Put the rest in --body.")
+            raise UsageError(f"A title has at most {MAX_TITLE_LENGTH} characters. Put the rest in the body.")
         if len((self.body or "").encode(errors="replace")) > MAX_BODY_BYTES:
             raise UsageError(f"A body has at most {MAX_BODY_BYTES // 1024} KiB. Put the rest in the repository.")
         if "\0" in (self.body or ""):
@@ -81,34 +81,52 @@ async def add_card(board: BoardClient, project: str, assignee: str, draft: Draft
                 "--after builds on a card's commits, so both must be in one repository. "
                 f"To order them anyway: meerkat wait {predecessor.identifier} && meerkat add …"
             )
+    card = await create_card(board, project, assignee, draft, key=str(uuid.uuid4()), awaits_links=bool(after))
+    try:
+        return await link_and_queue(board, card, after) if after else card
+    except MeerkatError:
+        with suppress(MeerkatError):
+            await change_card(board, card.id, lambda now: board.move(now, Status.CANCELED))
+        raise
+
+
+async def create_card(
+    board: BoardClient,
+    project: str,
+    assignee: str,
+    draft: Draft,
+    *,
+    key: str,
+    awaits_links: bool,
+    meta: Json | None = None,
+) -> Card:
+    """If an unfinished card was created with the same ``key``, the board returns that one."""
     fields = draft.fields()
     criteria = {"acceptance": list(strings(list(draft.criteria)))} if draft.criteria else {}
-    card = await board.create(
+    return await board.create(
         {
             **fields,
             "project_id": project,
             "assignee": assignee,
             # Without it, a name that is part of another would be taken for that one.
             "force_create": True,
-            "meta": {**(fields["meta"] or {}), **criteria},
+            "meta": {**(fields["meta"] or {}), **criteria, **(meta or {})},
             # A board takes a second card for one assignee to be the first again, unless their keys differ.
-            "idem": str(uuid.uuid4()),
+            "idem": key,
             # In `todo`, it could be claimed before it has its links.
-            "status": Status.BACKLOG if after else Status.TODO,
+            "status": Status.BACKLOG if awaits_links else Status.TODO,
         }
     )
-    return await _link(board, card, after) if after else card
 
 
-async def _link(board: BoardClient, card: Card, after: Sequence[Card]) -> Card:
-    try:
-        for predecessor in after:
-            await board.add_predecessor(card, predecessor)
-    except MeerkatError:
-        with suppress(MeerkatError):
-            await change_card(board, card.id, lambda now: board.move(now, Status.CANCELED))
-        raise
-    return await change_card(board, card.id, lambda now: board.move(now, Status.TODO))
+async def link_and_queue(board: BoardClient, card: Card, after: Sequence[Card]) -> Card:
+    for predecessor in after:
+        await board.add_predecessor(card, predecessor)
+
+    async def queue(now: Card) -> Card:
+        return await board.move(now, Status.TODO) if now.status == Status.BACKLOG else now
+
+    return await change_card(board, card.id, queue)
 
 
 async def find_predecessors(board: BoardClient, refs: Sequence[str]) -> list[Card]:

@@ -1,8 +1,9 @@
 """Registering a folder as a project, and changing or removing its entry."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from supervisor.foundation.config import Config
@@ -25,6 +26,15 @@ class Registered:
     project: Project | None  # None for a project that only the board knows
     is_new: bool = False
     reasons: tuple[str, ...] = ()  # the files from which its commands were proposed
+    entry: Json = field(default_factory=dict)  # what a new project has in projects.json
+
+
+def current_folder() -> Path:
+    """Where a card goes that names neither a folder nor a project."""
+    folder = Path.cwd()
+    if folder in (Path.home().resolve(), Path("/")) and not (folder / ".git").exists():
+        raise UsageError(f"This would let an agent work in {folder}. Go to a repository, or say so with --dir.")
+    return folder
 
 
 async def project_for(
@@ -37,15 +47,29 @@ async def project_for(
     """The project with that name, or at that folder. A folder that has none is registered, with ``fields``."""
     with editing(config.root):
         known, rows = read_projects(config.projects_file), await board.projects()
-        if folder is None:
-            assert name is not None
-            found = _by_name(known, rows, name)
-        else:
-            found = await _by_folder(config, known, rows, folder, name, fields or {})
+        found = await locate_project(known, rows, folder, name, fields)
+        if found.is_new and found.project:
+            save_project(config.projects_file, found.project.name, found.entry)
+            control.wake(config.state)
+            found = replace(found, project=read_projects(config.projects_file)[found.project.name])
         if not any(row.get("id") == found.board_id for row in rows):
             prefix = unused_prefix(found.board_id, {str(row.get("prefix")) for row in rows})
             await board.ensure_project(found.board_id, found.board_id, prefix)
     return found
+
+
+async def locate_project(
+    known: Mapping[str, Project],
+    rows: Sequence[Json],
+    folder: Path | None,
+    name: str | None,
+    fields: Mapping[str, object] | None = None,
+) -> Registered:
+    """What ``project_for`` would find among our projects and the board's ``rows``. It registers nothing."""
+    if folder is not None:
+        return await _by_folder(known, rows, folder, name, fields or {})
+    assert name is not None
+    return _by_name(known, rows, name)
 
 
 def _board_id(rows: Sequence[Json], name: str) -> str | None:
@@ -60,7 +84,6 @@ def _by_name(known: Mapping[str, Project], rows: Sequence[Json], name: str) -> R
 
 
 async def _by_folder(
-    config: Config,
     known: Mapping[str, Project],
     rows: Sequence[Json],
     folder: Path,
@@ -84,10 +107,9 @@ async def _by_folder(
     taken = {*known, *(str(row.get(key)) for row in rows for key in ("id", "name"))}
     name = name or unused_project_id((root or folder).name, taken)
     proposed, reasons = await _propose(root, fields.get("base_ref")) if root else ({}, ())
-    save_project(config.projects_file, name, {"local_path": str(root or folder), **proposed, **fields})
-    control.wake(config.state)
-    project = read_projects(config.projects_file)[name]
-    return Registered(_board_id(rows, name) or name, project, is_new=True, reasons=reasons)
+    project = Project(name, path=str(root or folder))
+    entry = {"local_path": project.path, **proposed, **fields}
+    return Registered(_board_id(rows, name) or name, project, is_new=True, reasons=reasons, entry=entry)
 
 
 async def _propose(root: Path, base_ref: object) -> tuple[Json, tuple[str, ...]]:
@@ -165,8 +187,9 @@ def _check_name(name: str) -> None:
 
 
 def _existing_folder(folder: Path) -> Path:
-    path = folder.expanduser().resolve()
-    if not path.is_dir():
+    # pathlib would raise for an unknown ~user, a loop of links, or a name that is too long.
+    path = Path(os.path.realpath(os.path.expanduser(folder)))
+    if not os.path.isdir(path):
         raise MeerkatError(f"{path} is not a folder. Name the repository, or the plain folder, to work in.")
     if printable(str(path)) != str(path) or str(path) != str(path).strip():
         raise MeerkatError(f"{str(path)!r} has a control character, or a space at its end. Rename that folder.")
