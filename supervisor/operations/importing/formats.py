@@ -1,0 +1,52 @@
+"""Which format a text is in, and reading it as that. Pure."""
+
+import re
+
+from supervisor.foundation.errors import MeerkatError
+from supervisor.foundation.text import printable
+from supervisor.operations.importing.markdown import read_markdown
+from supervisor.operations.importing.objects import read_objects
+from supervisor.operations.importing.rows import Reading, unix_lines
+from supervisor.operations.importing.table import find_header, read_table
+
+_JSON = re.compile(r'\s*(?:\[\s*(?:\{|\]\s*\Z)|\{\s*["}])')
+_MARKDOWN = re.compile(r"^(?: {0,3}(?:#{1,6}\s|```|~~~|---|===)|[ \t]*(?:[-*+]|\d+[.)])[ \t\xa0])", re.MULTILINE)
+_FENCED = re.compile(r"(\s*)(`{3,})\w*[ \t]*(\n.*\n)\2\s*", re.DOTALL)
+_SUFFIXES = {".csv": "csv", ".tsv": "csv", ".json": "json", ".jsonl": "json", ".ndjson": "json"}
+
+
+def read_cards(text: str, suffix: str = "", forced: str | None = None) -> Reading:
+    text = unix_lines(text).lstrip("\ufeff")
+    if "\0" in text:
+        raise MeerkatError("The file is not text. If it is a workbook, save the sheet as CSV and import that.")
+    if not text.strip():
+        raise MeerkatError("The file is empty. Check that it is the right one, or the command that wrote it.")
+    text = _unwrapped(printable(text) if "\x1b" in text else text)
+    found = forced or _detect(text, _SUFFIXES.get(suffix.lower()))
+    if found in ("json", "jsonl"):
+        return read_objects(text)
+    # Read in any other way, a line of a stranger's issue could pass for a field.
+    if _JSON.match(text):
+        raise MeerkatError(f"The file is JSON, not {found}. Leave out --format.")
+    if found in ("csv", "tsv"):
+        return read_table(text)
+    return read_markdown(text, None if found == "markdown" else found)
+
+
+def _unwrapped(text: str) -> str:
+    """A plan copied from a chat comes inside one code fence. Its lines keep their numbers."""
+    match = _FENCED.fullmatch(text)
+    return match[1] + match[3] if match and f"\n{match[2]}" not in match[3] else text
+
+
+def _detect(text: str, by_name: str | None) -> str:
+    """The content decides. The name settles a doubt, and whose error a broken file gets."""
+    if _JSON.match(text):
+        return "json"
+    markdown = _MARKDOWN.search(text)
+    header = find_header(text[: markdown.start()] if markdown and by_name != "csv" else text)
+    if header and (by_name == "csv" or header.known > 1 or (header.line == 1 and not markdown)):
+        return "csv"
+    if by_name and not (markdown and not text[: markdown.start()].strip()):
+        return by_name
+    return "markdown"
