@@ -7,7 +7,8 @@ import click
 import pytest
 
 from supervisor.cli.main import meerkat as top_command
-from supervisor.foundation.settings import PREFIX, BoardSettings, KindSettings, LoopSettings
+from supervisor.foundation.settings import BoardSettings, KindSettings, LoopSettings
+from supervisor.foundation.vocabulary import PREFIX
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -35,7 +35,7 @@ def audit_config(config_dir: str | None, fail_on_conflict: bool) -> int:
 def _subject(config_dir: str | None) -> "Subject":
     from supervisor.foundation.installation import Installation, read_installation, record_file
     from supervisor.foundation.loader import build_config, find_places, named_path
-    from supervisor.foundation.settings import PREFIX
+    from supervisor.foundation.vocabulary import PREFIX
     from supervisor.probes.audit.files import Subject
     from supervisor.probes.audit.findings import PROCESS, refusal
 
@@ -75,7 +75,7 @@ def _subject(config_dir: str | None) -> "Subject":
 def _render(report: Json) -> str:
     from supervisor.cli.configuring import shown
     from supervisor.cli.rendering import table
-    from supervisor.foundation.settings import PREFIX
+    from supervisor.foundation.vocabulary import PREFIX
 
     settings = [
         (row["key"].removeprefix(PREFIX) + (f" ({row['kind']})" if row["kind"] else ""), shown(row["value"]), _at(row))

@@ -100,12 +100,11 @@ async def add(
       meerkat add "Format everything" --run "ruff format ."
     """
     from supervisor.cli.projects import describe_registration
+    from supervisor.foundation.vocabulary import NO_SUPERVISOR
     from supervisor.loop import control
     from supervisor.loop.budget import describe_limits
-    from supervisor.operations.cards import add_card, assignee_for, find_predecessors
-    from supervisor.operations.connection import connect
-    from supervisor.operations.projects import current_folder, project_for
-    from supervisor.operations.waiting import NO_SUPERVISOR
+    from supervisor.operations.adding import queue_card
+    from supervisor.operations.projects import Registered, current_folder
 
     draft = _draft(**{**fields, "accept": fields["accept"] or "human"})
     if draft.script is not None and not draft.script.strip():
@@ -113,14 +112,14 @@ async def add(
     config = load()
     if folder is None and project is None:
         folder = current_folder()
-    assignee = assignee_for(config, role)
-    async with connect(config, bind=True) as board:
-        predecessors = await find_predecessors(board, after)
-        found = await project_for(config, board, folder, project)
-        if found.is_new:
-            remark(describe_registration(found))
-            remark(f"Limits: {describe_limits(config.loop)}. To see or change them: meerkat config list")
-        card = await add_card(board, found.board_id, assignee, draft, predecessors)
+
+    def announce(found: Registered) -> None:
+        remark(describe_registration(found))
+        remark(f"Limits: {describe_limits(config.loop)}. To see or change them: meerkat config list")
+
+    card, found = await queue_card(
+        config, draft, folder=folder, project=project, role=role, after=after, on_registered=announce
+    )
     result(_about(card), card.identifier)
     if found.is_new and not control.is_running(config.state):
         remark(NO_SUPERVISOR)

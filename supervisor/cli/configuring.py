@@ -30,7 +30,7 @@ def list_() -> None:
       meerkat config list
     """
     from supervisor.cli.rendering import table
-    from supervisor.foundation.settings import PREFIX
+    from supervisor.foundation.vocabulary import PREFIX
     from supervisor.operations.settings import list_settings
 
     loaded = load(writes=False)

@@ -79,7 +79,7 @@ class Command(_WithExamples):
         super().__init__(*args, **kwargs)
         self.params += _global_options(hidden=True)
         if inspect.iscoroutinefunction(self.callback):
-            self.callback = functools.partial(_run, self.callback)
+            self.callback = functools.partial(run_async, self.callback)
 
 
 class Group(_WithExamples, click.Group):
@@ -94,7 +94,7 @@ class Group(_WithExamples, click.Group):
         return list(self.commands)
 
 
-def _run(command: Callable[..., Any], **arguments: object) -> object:
+def run_async(command: Callable[..., Any], **arguments: object) -> Any:
     import anyio
 
     return anyio.run(functools.partial(command, **arguments))
@@ -135,7 +135,8 @@ def wants_json() -> bool:
 def result(data: object, text: str | Callable[[], str | list[Line]]) -> None:
     """A result goes to standard output, as JSON if that was asked for."""
     if wants_json():
-        click.echo(json.dumps(data, indent=2))
+        # Indenting is slow, and only a reader needs it.
+        click.echo(json.dumps(data, indent=2 if sys.stdout.isatty() else None))
         return
     lines = text if isinstance(text, str) else text()
     if words := drawn_for(sys.stdout, [(lines,)] if isinstance(lines, str) else lines):

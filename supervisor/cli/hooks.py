@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from supervisor.cli.doctoring import examiner
 from supervisor.cli.frame import load
 from supervisor.cli.progress import show_run
+from supervisor.cli.shortcut import answer_status
 from supervisor.cli.terminal import is_terminal
 from supervisor.foundation.config import Config
 from supervisor.install.description import host_of
@@ -27,7 +28,11 @@ def hooks_for(config: Config, under: str | None, systemd: Mapping[str, str]) -> 
         loaded_old_units=loaded_old_units if config.installation.from_taskpanel else None,
         examine=examiner(config),
         summarize=_summarize,
-        companions=[serve_beside_supervisor, *([show_run] if not under and is_terminal(sys.stderr) else [])],
+        companions=[
+            serve_beside_supervisor,
+            answer_status,
+            *([show_run] if not under and is_terminal(sys.stderr) else []),
+        ],
     )
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from supervisor.cli.cards import place_options, work_options
-from supervisor.cli.frame import Command, load, remark, result
+from supervisor.cli.frame import FILE, Command, load, remark, result
 from supervisor.foundation.errors import MeerkatError, UsageError
 from supervisor.foundation.text import count, decode, one_line
 from supervisor.foundation.vocabulary import Json
@@ -22,7 +22,7 @@ _DETAILS = ("project", "after", "priority", "kind", "role", "model", "accept", "
 
 
 @click.command("import", cls=Command)
-@click.argument("file")
+@click.argument("file", **FILE)
 @click.option("--dry-run", is_flag=True, help="Check the file and show its cards, but change nothing.")
 @click.option("--format", "forced", type=click.Choice(FORMATS, case_sensitive=False), help="Default: by its content.")
 @place_options
@@ -34,11 +34,6 @@ async def import_cards(file: str, dry_run: bool, forced: str | None, folder: Pat
     each card that does not say otherwise.
 
     \b
-      meerkat import plan.md --dry-run
-      meerkat import cards.csv --dir ~/shop --priority low
-      gh issue list --json number,title,body,labels | meerkat import -
-
-    \b
     In Markdown, each box or each heading is a card:
       - [ ] Add CSV export
         verify: pytest tests/test_export.py
@@ -48,14 +43,19 @@ async def import_cards(file: str, dry_run: bool, forced: str | None, folder: Pat
 
     Fields, columns and keys: title, body, id, after, dir, project, kind, role, model, priority, criteria, verify,
     accept, run.
+
+    \b
+      meerkat import plan.md --dry-run
+      meerkat import cards.csv --dir ~/shop --priority low
+      gh issue list --json number,title,body,labels | meerkat import -
     """
     from supervisor.cli.projects import describe_registration
+    from supervisor.foundation.vocabulary import NO_SUPERVISOR
     from supervisor.loop import control
     from supervisor.loop.budget import describe_limits
     from supervisor.operations.importing.applying import import_rows
     from supervisor.operations.importing.formats import read_cards
     from supervisor.operations.importing.rows import describe, gather
-    from supervisor.operations.waiting import NO_SUPERVISOR
 
     reading = read_cards(_read(file), Path(file).suffix, forced)
     options["dir"] = folder and os.path.abspath(os.path.expanduser(folder))

@@ -1,5 +1,6 @@
 """``status``, ``show``, ``logs``, ``diff``, ``spend`` and ``wait``. They work while the supervisor is down."""
 
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from supervisor.cli.completing import OPEN_STATUSES, cards_in
-from supervisor.cli.frame import Command, load, remark, result, wants_json, without_autostart
+from supervisor.cli.frame import Command, given, load, remark, result, run_async, wants_json, without_autostart
 from supervisor.cli.styling import Line, in_colour_of
 from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK, MeerkatError, UsageError
 from supervisor.foundation.text import printable
@@ -24,7 +25,7 @@ FIRST_CARDS = 50  # of each status
 @click.command(cls=Command)
 @click.option("--all", "everything", is_flag=True, help="List every card, done and cancelled ones too.")
 @click.option("-w", "--watch", is_flag=True, help="Keep it up to date. Into a pipe, print it whenever it changes.")
-async def status(everything: bool, watch: bool) -> int:
+def status(everything: bool, watch: bool) -> int:
     """List the cards, and what each one waits for.
 
     \b
@@ -32,26 +33,36 @@ async def status(everything: bool, watch: bool) -> int:
       meerkat status --watch
       meerkat status --all --json
     """
-    from loopstate.store import open_store
     from supervisor.cli.rendering import render_status
-    from supervisor.operations.overview import status as read_status
+    from supervisor.cli.shortcut import ask_status
 
-    async def look(config: "Config") -> Json:
-        with open_store(config.state, create=False) as store:
-            return await read_status(config, store, limit=None if everything or wants_json() else FIRST_CARDS)
-
+    limit = None if everything or wants_json() else FIRST_CARDS
     if watch and wants_json():
         raise UsageError("--json prints one document, so it does not go with --watch.")
-    seen = await look(load(writes=False))
     if watch:
-        from supervisor.cli import watching
-
-        # Or no board could be stopped while someone watches it.
-        return await watching.watch(seen, lambda: look(without_autostart(load(writes=False, warn=False))), everything)
+        return int(run_async(_watch, limit=limit, everything=everything))
+    seen = ask_status(os.environ, limit) if given().keys() <= {"json"} else None
+    seen = seen or run_async(_look, config=load(writes=False), limit=limit)
     result(seen, lambda: render_status(seen, everything))
     if seen["board"]["error"]:
         remark(f"meerkat: {seen['board']['error']}")
     return EXIT_OK
+
+
+async def _look(config: "Config", limit: int | None) -> Json:
+    from loopstate.store import open_store
+    from supervisor.operations import overview
+
+    with open_store(config.state, create=False) as store:
+        return await overview.status(config, store, limit=limit)
+
+
+async def _watch(limit: int | None, everything: bool) -> int:
+    from supervisor.cli.watching import watch
+
+    first = await _look(load(writes=False), limit)
+    # Only the first look may start a board, or none could be stopped while someone watches it.
+    return await watch(first, lambda: _look(without_autostart(load(writes=False, warn=False)), limit), everything)
 
 
 @click.command(cls=Command)
@@ -194,10 +205,10 @@ async def wait(cards: tuple[str, ...], timeout: str | None) -> int:
 
     from supervisor.cli.progress import describe_wait, spinner
     from supervisor.foundation.values import seconds
+    from supervisor.foundation.vocabulary import NO_SUPERVISOR
     from supervisor.loop import control
     from supervisor.operations import views
     from supervisor.operations.connection import connect
-    from supervisor.operations.waiting import NO_SUPERVISOR
 
     try:
         limit = None if timeout is None else seconds(timeout)

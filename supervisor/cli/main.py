@@ -20,6 +20,7 @@ from supervisor.cli import (
     demo,
     detecting,
     doctoring,
+    importing,
     looking,
     migrating,
     opening,
@@ -48,7 +49,8 @@ def meerkat() -> None:
 
 
 for command in (
-    *(cards.add, running.run, looking.status, looking.show, looking.logs, looking.diff, looking.spend, looking.wait),
+    *(cards.add, importing.import_cards, running.run),
+    *(looking.status, looking.show, looking.logs, looking.diff, looking.spend, looking.wait),
     *(reporting.report, opening.open_dashboard, deciding.accept, deciding.reject, deciding.answer),
     *(cards.edit, cards.cancel, cards.retry, running.tick, running.pause, running.resume, running.stop),
     *(projects.project, configuring.config, boards.board, services.service, migrating.migrate, demo.demo),

@@ -28,7 +28,7 @@ async def migrate(dry_run: bool, revert: bool, yes: bool) -> None:
 async def take_over(*, dry_run: bool, yes: bool) -> list[str]:
     """Return the plan, or what was done."""
     from supervisor.foundation.loader import find_places, named_path
-    from supervisor.foundation.settings import PREFIX
+    from supervisor.foundation.vocabulary import PREFIX
     from supervisor.install.takeover import migration
     from supervisor.install.takeover.finding import find_takeover
     from supervisor.loop import control

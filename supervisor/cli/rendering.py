@@ -9,8 +9,7 @@ from operator import itemgetter
 from loopstate.timestamps import from_iso
 from supervisor.cli.styling import Line, Painted, columns, in_colour_of, joined, shorten
 from supervisor.foundation.text import count, duration, one_line, printable
-from supervisor.foundation.vocabulary import FINISHED_STATUSES, SCRIPT_KIND, Json, Status
-from supervisor.operations.waiting import NO_SUPERVISOR
+from supervisor.foundation.vocabulary import FINISHED_STATUSES, NO_SUPERVISOR, SCRIPT_KIND, Json, Status
 
 TITLE_WIDTH = 60
 URGENT_SHARE = 4  # rows for an urgent status, to each one for another

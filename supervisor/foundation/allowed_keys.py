@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from supervisor.foundation.envfile import Entry, EnvText
-from supervisor.foundation.settings import PREFIX, BoardSettings, KindSettings, LoopSettings
+from supervisor.foundation.settings import BoardSettings, KindSettings, LoopSettings
 from supervisor.foundation.sla import SLA_KEYS
+from supervisor.foundation.vocabulary import PREFIX
 
 _REAL_BOARD_KEYS = ("DB", "ALLOW_LIST_ENABLED", "ALLOW_CIDRS", "LABEL_GC", "LABEL_TTL_DAYS")
 SHARED_KEYS = frozenset((*BoardSettings.keys(), *SLA_KEYS, *(f"TASKD_{name}" for name in _REAL_BOARD_KEYS)))

@@ -11,10 +11,9 @@ from pathlib import Path
 
 from loopstate.files import PRIVATE_FOLDER, create_once, write_json
 from supervisor.foundation.errors import ConfigError
-from supervisor.foundation.vocabulary import AGENT_KINDS
+from supervisor.foundation.vocabulary import AGENT_KINDS, DEFAULT_ROOT_NAME
 
 FORMAT_VERSION = 1
-DEFAULT_ROOT_NAME = ".meerkat-taskpanel"
 
 
 @dataclass(frozen=True)

@@ -11,14 +11,14 @@ from supervisor.foundation import envfile
 from supervisor.foundation.allowed_keys import IDENTITY_KEYS, kind_file_warnings, shared_file_faults
 from supervisor.foundation.config import Config, KindConfig, kind_file
 from supervisor.foundation.errors import ConfigError
-from supervisor.foundation.installation import DEFAULT_ROOT_NAME, Installation, read_installation
+from supervisor.foundation.installation import Installation, read_installation
 from supervisor.foundation.layers import Layer, Slot, source_of
-from supervisor.foundation.settings import PREFIX, BoardSettings, KindSettings, LoopSettings
+from supervisor.foundation.settings import BoardSettings, KindSettings, LoopSettings
 from supervisor.foundation.sla import read_sla_config
 from supervisor.foundation.transport.pointer import user_pointer_path
 from supervisor.foundation.transport.token import TOKEN_SHAPE, require_private
 from supervisor.foundation.userfile import read_users_file
-from supervisor.foundation.vocabulary import AGENT_KINDS
+from supervisor.foundation.vocabulary import AGENT_KINDS, DEFAULT_ROOT_NAME, PREFIX
 
 _PATH_KEYS = ("TASKD_TOKEN_FILE", "TASKD_DATA_DIR", "TASKD_RUNTIME_POINTER")
 _PLACE_KEYS = ("TASKD_DATA_DIR", f"{PREFIX}STATE_DIR")

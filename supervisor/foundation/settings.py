@@ -25,9 +25,7 @@ from supervisor.foundation.values import (
     typed,
     whole_number,
 )
-from supervisor.foundation.vocabulary import AGENT_KINDS
-
-PREFIX = "MEERKAT_TASKPANEL_"
+from supervisor.foundation.vocabulary import AGENT_KINDS, PREFIX
 
 
 class Layered(BaseSettings):

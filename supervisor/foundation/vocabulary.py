@@ -26,6 +26,10 @@ AGENT_KINDS = ("claude", "codex", "pi", "opencode")
 LANDINGS = ("merge", "pull-request")
 SCRIPT_KIND = "script"
 
+PREFIX = "MEERKAT_TASKPANEL_"
+DEFAULT_ROOT_NAME = ".meerkat-taskpanel"
+NO_SUPERVISOR = "No supervisor is running. Start one with: meerkat run"
+
 API_BASE = "/api/v1"
 DEFAULT_PORT = 9527
 MAX_BODY_BYTES = 1024 * 1024

@@ -12,7 +12,7 @@ from loopstate.files import write_json
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import ConfigError
 from supervisor.foundation.installation import create_installation_folder, installation_folder, service_name
-from supervisor.foundation.settings import PREFIX
+from supervisor.foundation.vocabulary import PREFIX
 from supervisor.loop.environment import is_base_variable
 from units.commands import Host
 from units.schedulers import manager_for

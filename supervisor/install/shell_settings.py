@@ -8,7 +8,7 @@ from supervisor.foundation.allowed_keys import KIND_FILE_KEYS, SHARED_KEYS
 from supervisor.foundation.config import Config, kind_file
 from supervisor.foundation.installation import record_file
 from supervisor.foundation.layers import is_secret, source_of
-from supervisor.foundation.settings import PREFIX
+from supervisor.foundation.vocabulary import PREFIX
 from supervisor.install.description import holds_credentials
 from supervisor.loop.environment import is_base_variable
 

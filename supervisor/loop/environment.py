@@ -6,7 +6,7 @@ from loopstate.job import Job, Phase
 from supervisor.agents.registry import KINDS
 from supervisor.foundation.brief import card_file, task_dir_name
 from supervisor.foundation.config import Config
-from supervisor.foundation.settings import PREFIX
+from supervisor.foundation.vocabulary import PREFIX
 from supervisor.loop.ports import PORTS_PER_JOB
 from supervisor.loop.workplace import working_directory
 

@@ -9,7 +9,15 @@ from supervisor.foundation.card import META_KIND, META_MODEL, META_RUN, META_VER
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError, UsageError
 from supervisor.foundation.transport.client import BoardClient
-from supervisor.foundation.vocabulary import MAX_CRITERIA, Json, Status, strings
+from supervisor.foundation.vocabulary import (
+    ACCEPTANCE_MODES,
+    AGENT_KINDS,
+    MAX_CRITERIA,
+    PRIORITIES,
+    Json,
+    Status,
+    strings,
+)
 from supervisor.loop.sites import installed_roles
 from supervisor.operations.connection import change_card, find_card
 
@@ -43,6 +51,9 @@ class Draft:
             raise UsageError("The body is not text: it holds a NUL byte. Check that it is the right file.")
         if len(self.criteria) > MAX_CRITERIA or len(self.verify) > MAX_CHECKS:
             raise UsageError(f"A card has at most {MAX_CRITERIA} criteria and {MAX_CHECKS} checks. Split it.")
+        for name, choices in (("priority", PRIORITIES), ("kind", AGENT_KINDS), ("accept", ACCEPTANCE_MODES)):
+            if (value := getattr(self, name)) and value not in choices:
+                raise UsageError(f"{name} is {value!r}. Choose one of {', '.join(choices)}.")
         if self.script and (self.kind or self.model):
             raise UsageError("--run takes the place of an agent, so it does not go with --kind or --model.")
 

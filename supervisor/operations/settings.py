@@ -12,10 +12,10 @@ from supervisor.foundation.config import Config, kind_file
 from supervisor.foundation.errors import ConfigError, UsageError
 from supervisor.foundation.hours import Hours
 from supervisor.foundation.layers import Layer, source_of
-from supervisor.foundation.settings import PREFIX, BoardSettings, KindSettings, Layered, LoopSettings
+from supervisor.foundation.settings import BoardSettings, KindSettings, Layered, LoopSettings
 from supervisor.foundation.sla import SLA_KEYS, read_sla_config
 from supervisor.foundation.userfile import editing, read_users_file
-from supervisor.foundation.vocabulary import Json
+from supervisor.foundation.vocabulary import PREFIX, Json
 
 
 def list_settings(config: Config) -> Iterator[Json]:

@@ -6,10 +6,8 @@ from loopstate.job import Job, Result
 from loopstate.outbox import Letter
 from loopstate.queue import Wait
 from supervisor.foundation.card import Card
-from supervisor.foundation.vocabulary import Status
+from supervisor.foundation.vocabulary import NO_SUPERVISOR, Status
 from supervisor.loop.questions import written_question
-
-NO_SUPERVISOR = "No supervisor is running. Start one with: meerkat run"
 
 
 def why_waiting(

@@ -15,9 +15,9 @@ from loopstate.holds import EVERYTHING
 from loopstate.timestamps import from_iso
 from supervisor.foundation import vocabulary
 from supervisor.foundation.text import count, duration, printable
+from supervisor.foundation.vocabulary import NO_SUPERVISOR
 from supervisor.loop.budget import dollars
 from supervisor.operations.pausing import RESUMABLE
-from supervisor.operations.waiting import NO_SUPERVISOR
 from supervisor.web.diffs import LINES_AT_ONCE
 
 _COMMAND = re.compile(r"`([^`\n]+)`|(?<=: )(meerkat [^`\n]*)$", re.MULTILINE)

@@ -5,7 +5,6 @@ import os
 import pytest
 
 from supervisor.foundation.errors import ConfigError
-from supervisor.foundation.settings import PREFIX
 from supervisor.foundation.transport.actor import AUTOMATION
 from supervisor.foundation.transport.autostart import stop_embedded
 from supervisor.foundation.transport.client import open_client
@@ -13,6 +12,7 @@ from supervisor.foundation.transport.errors import BoardDown, BoardUnavailable
 from supervisor.foundation.transport.pointer import read_pointer
 from supervisor.foundation.transport.runtime import find_board
 from supervisor.foundation.transport.token import new_token
+from supervisor.foundation.vocabulary import PREFIX
 from tests.support.processes import processes_under
 from tests.support.waiting import eventually
 

@@ -1,7 +1,7 @@
 import pytest
 
 from supervisor.foundation.errors import ConfigError
-from supervisor.foundation.settings import PREFIX
+from supervisor.foundation.vocabulary import PREFIX
 
 TOKEN = "td_" + "5e" * 32
 

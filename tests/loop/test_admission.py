@@ -5,7 +5,8 @@ import pytest
 from loopstate.job import Job, Lane, Order, Phase, Recipe, Result, Tree
 from supervisor.foundation.card import Card
 from supervisor.foundation.layers import Layer
-from supervisor.foundation.settings import PREFIX, LoopSettings
+from supervisor.foundation.settings import LoopSettings
+from supervisor.foundation.vocabulary import PREFIX
 from supervisor.loop.admission import plan
 from supervisor.loop.situation import Site, Situation
 

@@ -16,7 +16,8 @@ from supervisor.agents.events import Cause, Failure
 from supervisor.foundation.errors import ConfigError
 from supervisor.foundation.hours import Hours, budget_day
 from supervisor.foundation.layers import Layer
-from supervisor.foundation.settings import PREFIX, LoopSettings
+from supervisor.foundation.settings import LoopSettings
+from supervisor.foundation.vocabulary import PREFIX
 from supervisor.loop import budget, holding
 
 RUN = Run("run", "card", "shop", Lane.WORKER, Phase.WORK, "claude", "claude", started_at=0)

@@ -1,5 +1,13 @@
+import os
+import shutil
+import subprocess
+import tempfile
+
+from supervisor.cli.shortcut import ask_status
 from supervisor.foundation.card import Card
 from supervisor.foundation.digest import Digest
+from tests.support.meerkat import COMMAND, PREFIX
+from tests.support.waiting import eventually
 
 
 def test_what_needs_the_user_is_first_and_reviews_are_not_listed():
@@ -24,3 +32,22 @@ def test_status_shows_the_first_of_a_long_queue_and_its_json_has_them_all(meerka
     assert [line.split()[0] for line in text.splitlines() if line.startswith("PLAI-")][:2] == [blocked, urgent]
     assert "12 more" in text
     assert (seen["counts"], len(seen["cards"])) == ({"blocked": 1, "todo": 62}, 63)
+
+
+def test_the_supervisor_answers_status_as_the_command_would(meerkat, folder):
+    meerkat.env[f"{PREFIX}STATE_DIR"] = state = tempfile.mkdtemp()  # short enough for a socket
+    try:
+        meerkat("pause")
+        meerkat.add(folder, "Run", "--run", "true")
+        with subprocess.Popen([*COMMAND, "run"], env={**os.environ, **meerkat.env}) as supervisor:
+            try:
+                environ = {**os.environ, **meerkat.env, f"{PREFIX}DAILY_BUDGET_USD": "7"}
+                eventually(lambda: "paused" in str((ask_status(environ, None) or {}).get("cards")))
+
+                assert ask_status(environ, None) == meerkat.json("status", "--state-dir", state, env=environ)
+                assert ask_status(environ, None)["spend"]["caps"][0]["limit"] == 7
+                assert "HOURS" in meerkat("status", env={f"{PREFIX}HOURS": "never"}, expect=1).stderr
+            finally:
+                supervisor.terminate()
+    finally:
+        shutil.rmtree(state)

@@ -18,8 +18,8 @@ from loopstate.legacy.places import (
 from loopstate.legacy.readers import last_phase
 from supervisor.foundation.config import kind_file
 from supervisor.foundation.errors import MeerkatError
-from supervisor.foundation.installation import DEFAULT_ROOT_NAME, read_installation
-from supervisor.foundation.settings import PREFIX
+from supervisor.foundation.installation import read_installation
+from supervisor.foundation.vocabulary import DEFAULT_ROOT_NAME, PREFIX
 from supervisor.install.takeover.conflicts import in_use
 from supervisor.install.takeover.disk import have_same_content
 from supervisor.install.takeover.journal import Stage

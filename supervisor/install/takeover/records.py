@@ -16,7 +16,7 @@ from supervisor.foundation.installation import (
     record_file,
     write_installation,
 )
-from supervisor.foundation.settings import PREFIX
+from supervisor.foundation.vocabulary import PREFIX
 from supervisor.install.takeover.disk import copy_file, have_same_content, move, sync_folder, unused
 from supervisor.install.takeover.journal import journal_file
 from supervisor.install.takeover.plan import Journal, Takeover

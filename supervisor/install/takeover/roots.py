@@ -8,9 +8,8 @@ from pathlib import Path
 from loopstate.legacy.places import AGENT_DIRS, legacy_env_file
 from supervisor.foundation import envfile
 from supervisor.foundation.config import kind_file
-from supervisor.foundation.installation import DEFAULT_ROOT_NAME
-from supervisor.foundation.settings import PREFIX
 from supervisor.foundation.userfile import read_users_file
+from supervisor.foundation.vocabulary import DEFAULT_ROOT_NAME, PREFIX
 from units.commands import Host
 from units.taskpanel import OldUnit
 

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 
 from loopstate.timestamps import from_iso
 from supervisor.foundation.text import count, duration, one_line
-from supervisor.foundation.vocabulary import Json
+from supervisor.foundation.vocabulary import NO_SUPERVISOR, Json
 from supervisor.loop.budget import WARNING_SHARE, Cap
 from supervisor.operations.report.gathering import BUDGET_DAYS
 from supervisor.operations.report.summary import COUNTED_AS, FROM_RECORDS, number
 from supervisor.operations.report.survey import NEEDS_USER, Group
-from supervisor.operations.waiting import NO_SUPERVISOR
 
 FIRST_LINES = 3
 LAST_LINES = 6

@@ -8,8 +8,7 @@ from collections.abc import Iterator, Sequence
 from loopstate.legacy.places import AGENT_DIRS
 from supervisor.foundation.config import Config
 from supervisor.foundation.layers import Layer, source_of, value_of
-from supervisor.foundation.settings import PREFIX
-from supervisor.foundation.vocabulary import AGENT_KINDS
+from supervisor.foundation.vocabulary import AGENT_KINDS, PREFIX
 from supervisor.probes.audit.files import read_object
 from supervisor.probes.audit.findings import PER_KIND, Conflict, Recommendation, advice, warning
 

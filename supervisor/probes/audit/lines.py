@@ -14,7 +14,7 @@ from supervisor.foundation.allowed_keys import (
     suggestion,
 )
 from supervisor.foundation.envfile import Entry
-from supervisor.foundation.settings import PREFIX
+from supervisor.foundation.vocabulary import PREFIX
 from supervisor.probes.audit.files import EnvFile
 from supervisor.probes.audit.findings import SHARED, Conflict, Recommendation, refusal, warning
 from supervisor.probes.audit.secrecy import HIDDEN, shown_key

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from supervisor.agents.roles import AGENT_FOLDERS
-from supervisor.foundation.installation import DEFAULT_ROOT_NAME, record_file
-from supervisor.foundation.vocabulary import AGENT_KINDS, Json
+from supervisor.foundation.installation import record_file
+from supervisor.foundation.vocabulary import AGENT_KINDS, DEFAULT_ROOT_NAME, Json
 from supervisor.probes.detect.ladder import Found, climb
 from supervisor.probes.detect.reader import Reader
 from supervisor.probes.detect.request import Request

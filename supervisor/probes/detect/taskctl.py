@@ -14,8 +14,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from supervisor.foundation.installation import DEFAULT_ROOT_NAME
-from supervisor.foundation.vocabulary import Json
+from supervisor.foundation.vocabulary import DEFAULT_ROOT_NAME, Json
 from supervisor.probes.detect.ladder import Found
 from supervisor.probes.detect.places import PROGRAM, Places
 from supervisor.probes.detect.reader import Reader

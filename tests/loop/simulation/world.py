@@ -11,7 +11,7 @@ from loopstate.database import connect
 from supervisor.board import app
 from supervisor.foundation.loader import Flags, load_config
 from supervisor.foundation.projects import save_project
-from supervisor.foundation.settings import PREFIX
+from supervisor.foundation.vocabulary import PREFIX
 from supervisor.loop import trees
 from supervisor.operations.cards import Draft, add_card
 from tests.loop.simulation import scheduling

@@ -11,7 +11,7 @@ from loopstate.job import Job, Lane, Order, Phase, Result
 from loopstate.ledger import Outcome, Run
 from loopstate.store import Store, open_store
 from supervisor.foundation.loader import Flags, load_config
-from supervisor.foundation.settings import PREFIX
+from supervisor.foundation.vocabulary import PREFIX
 from supervisor.operations.report.gathering import gather
 
 
