@@ -47,8 +47,7 @@ async def open_dashboard(card: str | None, no_browser: bool) -> None:
 
 def _announce(dashboard: "Dashboard", card: str | None, no_browser: bool) -> None:
     import os
-    import threading
-    import webbrowser
+    import subprocess
     from urllib.parse import quote
 
     from supervisor.web.access import Access
@@ -62,8 +61,10 @@ def _announce(dashboard: "Dashboard", card: str | None, no_browser: bool) -> Non
     # With no screen, Python would start a browser inside the terminal, and the page needs JavaScript.
     has_screen = sys.platform == "darwin" or any(map(os.environ.get, ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")))
     if has_screen and not no_browser:
-        # In a thread, since some browsers return only when they are closed. A link works once, so it gets its own.
-        threading.Thread(target=webbrowser.open, args=[link()]).start()
+        # Detached, since some browsers return only when they are closed, and Ctrl-C here must not close them.
+        command = [sys.executable, "-I", "-m", "webbrowser", link()]  # a link works once, so it gets its own
+        nothing = subprocess.DEVNULL
+        subprocess.Popen(command, stdin=nothing, stdout=nothing, stderr=nothing, start_new_session=True)
 
 
 async def _serve_alone(config: "Config", listener: "socket.socket", token: str) -> None:
