@@ -37,7 +37,7 @@ async def open_dashboard(card: str | None, no_browser: bool) -> None:
     config = load()
     if dashboard := live_dashboard(config):
         return _announce(dashboard, card, no_browser)
-    with open_port(None) as listener:
+    with open_port(None, config.loop.dashboard_port or 0) as listener:
         dashboard = replace(read_dashboard(config.state) or Dashboard.new(), port=listener.getsockname()[1])
         _announce(dashboard, card, no_browser)
         remark("No supervisor serves the dashboard, so this command does. Ctrl-C ends it.")

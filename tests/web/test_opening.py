@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 import subprocess
 
 from tests.support.meerkat import COMMAND
@@ -24,3 +25,16 @@ def test_ctrl_c_neither_waits_for_the_browser_nor_closes_it(meerkat, tmp_path):
             alone.kill()
 
     eventually(closed.exists)
+
+
+def test_with_no_supervisor_it_serves_on_the_chosen_port(meerkat):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    meerkat.configure(DASHBOARD_PORT=port)
+    command, env = [*COMMAND, "open", "--no-browser"], {**os.environ, **meerkat.env}
+
+    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as alone:
+        link = alone.stdout.readline()
+        alone.kill()
+
+    assert link.startswith(f"http://127.0.0.1:{port}/")
