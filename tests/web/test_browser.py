@@ -7,6 +7,7 @@ import subprocess
 from playwright.sync_api import expect
 
 from tests.support.meerkat import COMMAND
+from tests.support.waiting import eventually
 from tests.web.conftest import link_of
 
 HOSTILE = "<img src=x onerror=alert(1)> & {{ 7 * 7 }}"
@@ -88,3 +89,12 @@ def test_with_no_supervisor_open_serves_a_huge_diff_in_pieces_and_lands_it(meerk
             alone.send_signal(signal.SIGINT)
         assert "Traceback" not in alone.communicate()[1]
     assert (repo / "numbers.txt").exists()
+
+
+def test_a_card_that_asks_for_an_unknown_agent_takes_no_answer(meerkat, repo, signed_in):
+    project = meerkat.task(meerkat.add(repo, "First", "--run", "true"))["project_id"]
+    card = meerkat.post(project, status="todo", meta={"agent_kind": "nobody"})
+
+    eventually(lambda: "It asks for the agent" in signed_in.get(f"/cards/{card}").text)
+
+    assert "Your answer" not in signed_in.get(f"/cards/{card}").text
