@@ -48,8 +48,10 @@ def _live(
 async def overview(visit: Visit) -> Json:
     now = time.time()
     night = last_night(visit.store, now)
+    seen = await status(visit.config, visit.store, limit=OVERVIEW_CARDS)
     return {
-        "seen": await status(visit.config, visit.store, limit=OVERVIEW_CARDS),
+        "seen": seen,
+        "next": next(iter(_needing(seen)), None),
         "timeline": night and charts.timeline(night, now),
         "spend_chart": night and charts.spend_chart(night),
     }
@@ -79,9 +81,12 @@ async def card(visit: Visit) -> Json:
         diff = await _diff(visit) if shown["branch"] else None
     except MeerkatError as error:
         no_diff = error.message
-    needing = [each["identifier"] for each in seen["cards"] if each["status"] in NEEDING_YOU and not each["accepted"]]
-    place = needing.index(shown["identifier"]) if shown["identifier"] in needing else -1
-    later = [*needing[place + 1 :], *needing[: max(place, 0)]]
+    later = needing = _needing(seen)
+    if shown["identifier"] in needing:
+        place = needing.index(shown["identifier"])
+        later = [*needing[place + 1 :], *needing[:place]]
+    elif (was_next := visit.request.query_params.get("next")) in needing:
+        later = [str(was_next)]
     return {"seen": seen, "card": shown, "diff": diff, "no_diff": no_diff, "next": next(iter(later), None)}
 
 
@@ -102,6 +107,10 @@ async def diff_lines(visit: Visit) -> Response:
     if index >= len(files):
         raise MeerkatError("The diff has changed. Reload the page.", code="NOT_FOUND")
     return page("lines.html", card=visit.card, file=files[index], index=index, start=visit.number("from"))
+
+
+def _needing(seen: Json) -> list[str]:
+    return [each["identifier"] for each in seen["cards"] if each["status"] in NEEDING_YOU and not each["accepted"]]
 
 
 async def _diff(visit: Visit) -> diffs.Diff:

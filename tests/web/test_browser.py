@@ -98,3 +98,21 @@ def test_a_card_that_asks_for_an_unknown_agent_takes_no_answer(meerkat, repo, si
     eventually(lambda: "It asks for the agent" in signed_in.get(f"/cards/{card}").text)
 
     assert "Your answer" not in signed_in.get(f"/cards/{card}").text
+
+
+def test_n_starts_at_the_overview_and_goes_on_past_a_card_that_was_dealt_with(meerkat, repo, page):
+    for name in "abc":
+        meerkat.add(repo, name, "--run", f"date > {name}")
+    meerkat.start()
+    page.goto(link_of(meerkat))
+    expect(page.get_by_role("heading", level=1)).to_have_text("3 cards need you")
+    skipped, accepted, last = page.locator("#cards .id").all_inner_texts()
+
+    for card in (skipped, accepted):
+        page.keyboard.press("n")
+        page.wait_for_url(f"**/{card}")
+    page.get_by_role("button", name="Accept and merge").click()
+    expect(page.locator("#status")).to_have_text("Done")
+    page.keyboard.press("n")
+
+    page.wait_for_url(f"**/{last}")

@@ -83,6 +83,8 @@ async function send(form) {
   const button = $("button", form), complaint = $(".error", form);
   if (button.ariaDisabled || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
   button.ariaDisabled = "true";
+  // A card that is dealt with loses its place among those that need you, so the address keeps the one after it.
+  if ($("#next")) history.replaceState(null, "", `?${new URLSearchParams({next: $("#next").dataset.card})}`);
   let answer = {message: "The dashboard did not answer. See whether it was done before you try again."}, ok = false;
   try {
     const response = await fetch(form.action, {method: "POST", body: new URLSearchParams(new FormData(form))});
