@@ -76,7 +76,7 @@ def landing_news(store: Store, cards: Sequence[Card]) -> list[tuple[Card, str | 
 async def reject_card(config: Config, store: Store, board: BoardClient, ref: str, why: str) -> Card:
     """The card goes back to its agent's conversation, with these words."""
     if not why.strip():
-        raise UsageError("--why is empty. Say what must change; the agent gets those words.")
+        raise UsageError("The reason is empty. Say what must change; the agent gets those words.")
 
     card = await find_card(board, ref)
     job = _delivery(store, card, "rejected")

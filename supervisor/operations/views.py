@@ -55,7 +55,7 @@ class Viewer:
         landing = self.store.queue.job(landing_id(card.id)) if job and job.is_delivered else None
         return {
             "identifier": card.identifier,
-            "title": card.title,
+            "title": self.config.redact(card.title),
             "status": card.status,
             "project": card.project,
             "priority": card.priority,

@@ -87,3 +87,4 @@ def test_no_secret_reaches_a_page(meerkat, secret, signed_in, repo):
         text = signed_in.get(path).text
         assert SECRET not in text
         assert "secret" in text
+    assert SECRET not in meerkat("status").stdout
