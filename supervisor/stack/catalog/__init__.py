@@ -1,0 +1,1 @@
+"""The catalog of skills, with its roster and preload mapping. None is built in."""

@@ -1,0 +1,1 @@
+"""Reading a repository: its workspaces, and what each declares, locks and imports."""
