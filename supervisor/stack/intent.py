@@ -50,7 +50,7 @@ def offer(catalog: Catalog, intent: str, named_skills: Collection[str] = ()) -> 
             "or name your libraries with --describe.",
             code="CATALOG_HAS_NO_STACKS",
         )
-    named = _known(catalog, named_skills)
+    named = _known(catalog, sorted(named_skills))
     wishes = read_wishes(intent, " ".join(f"{skill.name} {skill.slug}" for skill in named))
     fits = _shortlist(sorted((_fit(catalog, stack, wishes, named) for stack in catalog.stacks), key=lambda f: f.rank))
     unmet = [topic for topic in wishes.wanted if all(topic in fit.unmet for fit in fits)]
@@ -68,7 +68,7 @@ def gaps(catalog: Catalog, intent: str, stack: Stack) -> list[str]:
 
 
 def surplus(catalog: Catalog, intent: str, stack: Stack, named_skills: Collection[str] = ()) -> list[str]:
-    named = _known(catalog, named_skills)
+    named = _known(catalog, sorted(named_skills))
     unasked = _fit(catalog, stack, read_wishes(intent), named).unasked
     sentences, concerns = [], []
     for topic in unasked:
@@ -121,6 +121,7 @@ def _reason(fit: _Fit) -> str:
         "uses {}": fit.held,
         "does not cover {}": [topic.name for topic in fit.unmet],
         "does not use {}": fit.lacked,
+        "adds {}": [topic.name for topic in fit.unasked if topic.is_surface and topic not in fit.refused and fit.score],
         "brings {}, which you ruled out": [topic.name for topic in fit.refused],
     }
     said = [form.format(_listed(names, "or" if "not" in form else "and")) for form, names in clauses.items() if names]
@@ -150,7 +151,7 @@ def _serves(catalog: Catalog, skill: Skill, topic: Topic) -> bool:
 
 
 def _known(catalog: Catalog, ids: Collection[str]) -> list[Skill]:
-    return [catalog.skills[skill] for skill in sorted(set(ids)) if skill in catalog.skills]
+    return [catalog.skills[skill] for skill in dict.fromkeys(ids) if skill in catalog.skills]
 
 
 def _listed(names: Iterable[str], conjunction: str = "and") -> str:
