@@ -65,6 +65,8 @@ def read_json(path: Path, *, may_be_pipe: bool = False) -> Json:
 
 
 def parse_json(text: str, origin: str) -> Json:
+    if not text.strip():
+        raise ConfigError(f"{origin} is empty. Get a fresh copy.")
     try:
         document = json.loads(text)
     except (ValueError, RecursionError) as error:

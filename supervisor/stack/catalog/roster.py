@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from supervisor.foundation.errors import ConfigError
+from supervisor.foundation.text import one_line
 from supervisor.stack.catalog.documents import Entry, Id, passed_over, read_json, sound_entries
 from supervisor.stack.catalog.model import Agent, Catalog
 
@@ -53,11 +54,15 @@ def with_preload(catalog: Catalog, file: Path) -> Catalog:
         example = '{"<skill id>": ["developer", "reviewer"]}'
         raise ConfigError(f"{file} maps no skill to a list of flavors. Give --preload a file like {example}.")
     broken = [f"{skill} (it is not a list of flavors)" for skill in rows if skill not in sound]
+    warnings = passed_over("rows of the preload mapping", broken)
+    known = {*FLAVOR_BY_LAST_WORD.values(), *(agent.flavor for agent in catalog.agents.values())}
+    if strange := sorted({flavor for flavors in sound.values() for flavor in flavors} - known):
+        warnings.append(f"The preload mapping names flavors that no agent has: {one_line(', '.join(strange))}.")
     return replace(
         catalog,
         preload=sound,
         assumptions=[*catalog.assumptions, f"The preload mapping comes from {file}."],
-        warnings=[*catalog.warnings, *passed_over("rows of the preload mapping", broken)],
+        warnings=[*catalog.warnings, *warnings],
     )
 
 
