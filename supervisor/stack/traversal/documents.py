@@ -1,0 +1,129 @@
+"""Reading files that anyone may have written, in bounded time and memory."""
+
+import json
+import os
+import re
+import tomllib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+
+from supervisor.foundation.text import decode, one_line
+
+MB = 1024 * 1024
+MAX_YAML_DEPTH = 100
+MAX_YAML_VALUES = 1_000_000
+
+_COMMENT_OR_LAST_COMMA = re.compile(r'("(?:[^"\\\n]++|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)|,(?=\s*+[}\]])', re.S)
+
+T = TypeVar("T")
+Table = dict[str, Any]
+
+
+@dataclass
+class Reader:
+    """Reads the documents of one repository, and keeps a warning for each that it cannot."""
+
+    top: Path  # no link may lead out of it
+    start: Path  # warnings name files from here
+    warnings: list[str] = field(default_factory=list)
+
+    def load(self, path: Path, parse: Callable[[str], T], limit: int = 2 * MB) -> T | None:
+        try:
+            if not Path(os.path.realpath(path)).is_relative_to(self.top):
+                raise ValueError("it is a link that leaves the repository")
+            if not path.is_file():
+                raise ValueError("it is not a regular file")
+            if path.stat().st_size > limit:
+                raise ValueError(f"it is larger than {limit // MB} MB")
+            text = decode(path.read_bytes()).replace("\r\n", "\n").replace("\r", "\n")
+            if "\n<<<<<<< " in f"\n{text}":
+                raise ValueError("it has an unresolved merge conflict")
+            return parse(text)
+        except RecursionError:
+            self.warn(path, "it is nested too deeply")
+        except (OSError, ValueError) as error:
+            self.warn(path, getattr(error, "strerror", None) or str(error))
+        return None
+
+    def warn(self, path: Path, reason: str) -> None:
+        warning = f"{one_line(os.path.relpath(path, self.start))} was skipped: {one_line(reason)}."
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+
+
+def load_yaml(text: str, *, as_text: bool = False) -> Any:
+    """One document, else ValueError. With `as_text`, a version such as 1.10 stays as it is written."""
+    name = "BaseLoader" if as_text else "SafeLoader"
+    loader = getattr(yaml, f"C{name}", None) or getattr(yaml, name)
+    try:
+        _check_size(text, loader)
+        return yaml.load(text, loader)
+    except (
+        yaml.YAMLError,
+        LookupError,
+        AttributeError,
+    ) as error:  # PyYAML lets a bad `!!bool` or `!!timestamp` through
+        mark = getattr(error, "problem_mark", None)
+        raise ValueError(f"it is not valid YAML{f' at line {mark.line + 1}' if mark else ''}") from error
+
+
+def _check_size(text: str, loader: Any) -> None:
+    """Count the values that aliases would expand to, without building any."""
+    total = 0
+    sizes: dict[str | None, int] = {}
+    opened: list[tuple[str | None, int]] = []
+    for event in yaml.parse(text, loader):
+        total += 1
+        if isinstance(event, yaml.AliasEvent):
+            total += sizes.get(event.anchor, 0)
+        elif isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, total))
+            sizes[event.anchor] = MAX_YAML_VALUES  # an alias inside its own anchor never ends
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = opened.pop()
+            sizes[anchor] = total - before
+        if len(opened) > MAX_YAML_DEPTH:
+            raise ValueError("it is nested too deeply")
+        if total > MAX_YAML_VALUES:
+            raise ValueError(f"it expands to more than {MAX_YAML_VALUES:,} values")
+
+
+def yaml_table(text: str) -> Table:
+    return table(load_yaml(text, as_text=True) or None)
+
+
+def json_table(text: str) -> Table:
+    """Comments and trailing commas are accepted, as bun accepts them."""
+    try:
+        return table(json.loads(text))
+    except json.JSONDecodeError as error:
+        try:
+            return table(json.loads(_COMMENT_OR_LAST_COMMA.sub(lambda match: match[1] or "", text)))
+        except json.JSONDecodeError:
+            raise ValueError(f"it is not valid JSON at line {error.lineno}") from error
+
+
+def toml_table(text: str) -> Table:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise ValueError(f"it is not valid TOML: {error}") from error
+
+
+def table(value: Any, *keys: str) -> Table:
+    """The mapping under `keys`: empty if there is none, ValueError if something else is there."""
+    if value is None or value == "" or value == []:
+        return {}
+    if not isinstance(value, dict):
+        raise ValueError(f"it has {one_line(repr(value), 40)} where a mapping belongs")
+    return table(value.get(keys[0]), *keys[1:]) if keys else value
+
+
+def strings(value: Any) -> list[str]:
+    if not isinstance(value or [], list):
+        raise ValueError(f"it has {one_line(repr(value), 40)} where a list belongs")
+    return [item for item in value or [] if isinstance(item, str)]
