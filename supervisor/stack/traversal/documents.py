@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import reprlib
 import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ MAX_YAML_DEPTH = 100
 MAX_YAML_VALUES = 1_000_000
 
 _COMMENT_OR_LAST_COMMA = re.compile(r'("(?:[^"\\\n]++|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)|,(?=\s*+[}\]])', re.S)
+_LONG_DOTTED_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+){100}""")
 
 T = TypeVar("T")
 Table = dict[str, Any]
@@ -108,6 +110,8 @@ def json_table(text: str) -> Table:
 
 
 def toml_table(text: str) -> Table:
+    if _LONG_DOTTED_KEY.search(text):  # tomllib's memory grows with the square of a key's parts
+        raise ValueError("it is nested too deeply")
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
@@ -119,11 +123,11 @@ def table(value: Any, *keys: str) -> Table:
     if value is None or value == "" or value == []:
         return {}
     if not isinstance(value, dict):
-        raise ValueError(f"it has {one_line(repr(value), 40)} where a mapping belongs")
+        raise ValueError(f"it has {reprlib.repr(value)} where a mapping belongs")
     return table(value.get(keys[0]), *keys[1:]) if keys else value
 
 
 def strings(value: Any) -> list[str]:
     if not isinstance(value or [], list):
-        raise ValueError(f"it has {one_line(repr(value), 40)} where a list belongs")
+        raise ValueError(f"it has {reprlib.repr(value)} where a list belongs")
     return [item for item in value or [] if isinstance(item, str)]

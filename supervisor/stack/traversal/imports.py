@@ -8,13 +8,15 @@ import re
 
 from supervisor.stack.traversal.manifests import Ecosystem
 
+_REACH = 300  # how far after its keyword an import may name its package
+
 _BLOCK = r"/\*(?:[^*]++|\*(?!/))*+(?:\*/)?"
 _COMMENT = rf"//[^\n]*+|{_BLOCK}"
 _STRING = r"""'(?:[^'\\\n]++|\\.)*+'?|"(?:[^"\\\n]++|\\.)*+"?"""
 _TEMPLATE = r"`(?:[^`\\]++|\\.)*+`?"
 _REGEX = r"/(?:(?<=[=(,:]/)|(?<=[=,:&|] /)|(?<=return /))(?:[^/\\\n]++|\\.)*+/?"
 _MARKUP_COMMENT = r"<!--.*?(?:-->|\Z)"
-_NAME = r"(@?\w[\w.-]*+(?:(?<=\w)/[\w.-]++)?)"
+_NAME = r"((?:@[\w.-]++/)?\w[\w.-]*+)"
 _CALL = rf"\s*+\(\s*+(?:(?:{_COMMENT})\s*+){{0,4}}['\"`]"
 _REST = r"[^'\"`\n]*+['\"`]?"
 _IMPORT = (
@@ -75,9 +77,9 @@ def imported(text: str, suffix: str, is_config: bool = False) -> set[str]:
     pattern = _CONFIG if is_config else _PATTERNS[suffix]
     end = len(text)
     if pattern is _SCRIPT:  # imports are nearly always at the top, and scanning the rest is most of the work
-        end = max(text.rfind("import"), text.rfind("require"), text.rfind("from")) + 300
-    names = {match[match.lastindex] for match in pattern.finditer(text, 0, end) if match.lastindex}
-    return {name if name[0] == "@" else name.partition("/")[0] for name in names}
+        last = max(text.rfind("import"), text.rfind("require"), text.rfind("from"), 0)
+        end = text.find(";", last, last + _REACH) + 1 or last + _REACH
+    return {match[match.lastindex] for match in pattern.finditer(text, 0, end) if match.lastindex}
 
 
 def modules_of(distribution: str) -> set[str]:
@@ -86,8 +88,8 @@ def modules_of(distribution: str) -> set[str]:
 
 
 def _python_imports(text: str) -> set[str]:
-    found = set()
-    for package, names in _PYTHON.findall(f"\n{text}", 0, text.rfind("import") + 300):
+    found: set[str] = set()
+    for package, names in _PYTHON.findall(f"\n{text}", 0, text.rfind("import") + _REACH):
         if names and not package.startswith("."):
             for name in names.split(","):
                 parts = f"{package}.{name.strip().partition(' ')[0]}".strip(".").lower().replace("_", "-").split(".")

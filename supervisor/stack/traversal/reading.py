@@ -20,7 +20,7 @@ from supervisor.stack.traversal.survey import LISTED_DEPTH, Dependency, Survey, 
 MAX_SOURCE = 512 * 1024
 
 _GENERATED = re.compile(r"[.-](?:min|bundle|generated|gen)\.\w+$|\.pnp\.")
-_CONFIG = re.compile(r"[^/]+\.config\.(?:[cm]?[jt]s|json)|\.storybook/main\.\w+")
+_CONFIG = re.compile(r"[^/]+[.-]config\.(?:[cm]?[jt]s|json)|\.storybook/main\.\w+")
 _STUBS = {"npm": re.compile(r"@types/.*"), "pypi": re.compile(r"types-.*|.*-stubs")}
 _LOCAL = ("workspace:", "link:", "file:", "portal:", "./", "../")
 _ALIAS = re.compile(r"npm:(@?[^@]+)@|npm:(@?[a-z][^@]*)$")
@@ -114,12 +114,17 @@ def _uses(project: Project, declared: Mapping[Project, Collection[Key]]) -> Iter
 def _source(path: str) -> str:
     """Empty for a file that is huge, minified or unreadable: it could only have been one more importer."""
     try:
-        with open(path, "rb", buffering=0) as file:
-            raw = file.read(MAX_SOURCE + 1)
+        descriptor = os.open(path, os.O_RDONLY)  # a file object would double the cost of reading
+        try:
+            raw = os.read(descriptor, MAX_SOURCE + 1)
+        finally:
+            os.close(descriptor)
     except OSError:
         return ""
     is_minified = len(raw) > 5000 and len(raw) > 1000 * raw.count(b"\n")
-    return "" if is_minified or len(raw) > MAX_SOURCE else decode(raw)
+    if is_minified or len(raw) > MAX_SOURCE:
+        return ""
+    return raw.decode() if raw.isascii() and all(raw[:2]) else decode(raw)
 
 
 def _workspace(
@@ -134,13 +139,16 @@ def _workspace(
         path=project.folder.relative_to(top).as_posix(),
         dependencies=[by_name[key] for key in sorted(by_name)],
         paths=sorted(path for path in project.files + project.others if path.count("/") < LISTED_DEPTH),
-        suffixes=Counter(suffix for path in project.files for suffix in _suffixes(path)),
+        suffixes=_suffixes(project.files),
         manifest_keys=frozenset(key for manifest in project.manifests for key in manifest.keys),
         has_commands=any(manifest.has_commands for manifest in project.manifests),
         has_server_routes=any(map(is_server_route, project.files)),
     )
 
 
-def _suffixes(path: str) -> list[str]:
-    parts = path.rpartition("/")[2].lstrip(".").split(".")[1:]
-    return [f".{parts[-1]}", f".{parts[-2]}.{parts[-1]}"] if len(parts) > 1 else [f".{part}" for part in parts]
+def _suffixes(paths: Sequence[str]) -> Counter[str]:
+    suffixes: Counter[str] = Counter()
+    for ending, files in Counter(path.rpartition("/")[2].lstrip(".").partition(".")[2] for path in paths).items():
+        if ending:
+            suffixes.update({"." + ".".join(ending.split(".")[-length:]): files for length in (1, 2)})
+    return suffixes
