@@ -18,7 +18,7 @@ SYSTEM_PATH = ["/usr/bin", "/bin"]
 TOOLS = ["git"]
 # These would reach the developer's own agents, board, crontab or units, whatever HOME is.
 HIDDEN = {
-    *("claude", "codex", "pi", "opencode", "taskctl", "taskd"),
+    *("claude", "codex", "pi", "opencode", "taskctl", "taskd", "agents-inc"),
     *("crontab", "systemctl", "loginctl", "launchctl", "systemd-inhibit", "caffeinate"),
 }
 

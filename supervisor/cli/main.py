@@ -28,6 +28,7 @@ from supervisor.cli import (
     reporting,
     running,
     services,
+    stacks,
 )
 from supervisor.cli.frame import Group, remark
 from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK, MeerkatError
@@ -54,7 +55,7 @@ for command in (
     *(reporting.report, opening.open_dashboard, deciding.accept, deciding.reject, deciding.answer),
     *(cards.edit, cards.cancel, cards.retry, running.tick, running.pause, running.resume, running.stop),
     *(projects.project, configuring.config, boards.board, services.service, migrating.migrate, demo.demo),
-    *(doctoring.doctor, detecting.detect, auditing.audit_config, completing.completion),
+    *(doctoring.doctor, detecting.detect, auditing.audit_config, stacks.stack, completing.completion),
 ):
     meerkat.add_command(command)
 

@@ -1,0 +1,72 @@
+"""What only the real catalog can show."""
+
+import pytest
+
+from supervisor.stack.catalog.acquiring import acquire
+from supervisor.stack.cautions import taught_majors
+from supervisor.stack.findings import findings_in
+from supervisor.stack.libraries import Libraries
+from supervisor.stack.payload import faults_of
+from supervisor.stack.proposal import Proposer
+from supervisor.stack.traversal.survey import Dependency, Survey, Workspace
+
+
+@pytest.fixture
+def catalog(real):
+    return acquire(real / "catalog.json", real / "agents-later.json", real / "preload-defaults.json", {})
+
+
+@pytest.mark.parametrize("version", [5, 6])
+@pytest.mark.parametrize("roster", [None, "agents.json", "agents-later.json"])
+def test_every_stack_yields_a_valid_payload_and_accounts_for_all_its_ids(real, roster, version):
+    catalog = acquire(real / "catalog.json", roster and real / roster, real / "preload-defaults.json", {})
+    proposer = Proposer(catalog, version)
+
+    assert len(catalog.stacks) == 17
+    for stack in catalog.stacks:
+        payload, report = proposer.from_intent("", stack.id)
+
+        assert (payload["v"], payload["stackId"], faults_of(payload, catalog, version)) == (version, stack.id, [])
+        told = str([report.conflicts, [warning for warning in report.warnings if "retired" in warning]])
+        agents = {*payload["agents"], *report.load_states}
+        assert [
+            each for each in {*stack.skills, *stack.by_agent} - {*payload["skills"], *agents} if each not in told
+        ] == []
+
+
+def test_a_version_counts_only_after_the_librarys_own_name(catalog):
+    taught = {library.skill.slug: taught_majors(library) for library in Libraries(catalog)}
+
+    stated = {"tailwind": "4", "react": "19", "angular-standalone": "17+", "eslint-prettier": "9/10", "unistyles": "3"}
+    assert {slug: taught[slug] for slug in stated} == stated
+    assert [taught[slug] for slug in ("vuetify", "mantine", "litellm", "vercel-postgres")] == [None] * 4
+
+
+def test_plain_slugs_match_no_package_and_a_shared_package_is_ambiguous(catalog):
+    names = ("tasks", "push", "strategies", "webhooks", "bullmq", "posthog-js")
+
+    findings = findings_in(Workspace(dependencies=[Dependency(name) for name in names]), Libraries(catalog))
+
+    outcomes = {finding.library: finding.outcome for finding in findings}
+    assert [outcomes[name] for name in names] == [*["absent"] * 4, "mapped", "ambiguous"]
+
+
+def test_load_states_are_the_mappings(catalog):
+    workspace = Workspace(dependencies=[Dependency(name, importers=1) for name in ("react", "vitest")])
+
+    payload, _ = Proposer(catalog, 5).from_repository(Survey([workspace]))
+
+    react, vitest = (payload["skills"][skill]["assignments"] for skill in ("web-framework-react", "web-testing-vitest"))
+    assert (react["web-developer"], react["reviewer"]) == ("preloaded", "preloaded")
+    assert [agent for agent, state in vitest.items() if state == "preloaded"] == ["web-tester"]
+
+
+def test_what_only_a_file_shows(catalog):
+    paths = ["components.json", "pnpm-workspace.yaml"]
+    workspace = Workspace(dependencies=[Dependency("tailwind-merge", importers=1)], paths=paths)
+
+    def found(**options):
+        return {each.library: each.is_strong for each in findings_in(workspace, Libraries(catalog), **options)}
+
+    assert found() == {"shadcn-ui": True, "tailwind-merge": True}
+    assert found(is_monorepo=True)["pnpm-workspaces"] is False
