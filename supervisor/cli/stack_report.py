@@ -103,7 +103,7 @@ def _absent(report: Report) -> list[str]:
 
 def _conflicts(report: Report) -> Iterator[str]:
     for each in (*report.conflicts, *report.migrations):
-        carried = f"The payload carries {each['carried']}" if each["carried"] else "It is even, so neither is carried"
+        carried = f"The payload carries {each['carried'] or 'neither, on even evidence'}"
         if each["kind"] == "migration":
             yield f"Migration in flight in {places([each['about']])}. Its config and its files favour {each['carried']}."
         else:
