@@ -17,12 +17,14 @@ from benchmarks.faults.scratch import scratch_home
 
 MEERKAT = [sys.executable, "-I", "-m", "supervisor"]
 PROJECT = "work"
+RECONNECT_AFTER = 60  # before the board closes an idle connection
 
 
 @dataclass
 class Installation:
     home: Path
     settings: dict[str, str]
+    _used_at: float = 0
 
     @property
     def env(self) -> dict[str, str]:
@@ -47,6 +49,9 @@ class Installation:
 
     def api(self, method: str, path: str, body: object = None) -> Any:
         connection, headers = self._connection
+        if time.monotonic() - self._used_at > RECONNECT_AFTER:
+            connection.close()
+        self._used_at = time.monotonic()
         connection.request(method, f"/api/v1{path}", body and json.dumps(body).encode(), headers)
         return json.load(connection.getresponse())["data"]
 
