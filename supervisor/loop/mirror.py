@@ -2,12 +2,15 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from supervisor.foundation.card import Card
 from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.transport.errors import BoardError
-from supervisor.foundation.transport.events import BoardEvent
 from supervisor.foundation.vocabulary import Status
+
+if TYPE_CHECKING:
+    from supervisor.foundation.transport.events import BoardEvent
 
 REREAD_ALL_FROM = 50  # changed cards, past which one list is quicker
 _UNINTERESTING = ("session_registered", "session_closed", "task_heartbeat")
@@ -23,7 +26,7 @@ class Mirror:
     is_listed: bool = False
     stale: dict[str, int] | None = None  # each stale claim's card, and its version then; None until asked
 
-    def note(self, event: BoardEvent) -> bool:
+    def note(self, event: "BoardEvent") -> bool:
         """Return whether the event is worth a pass."""
         if event.card_id is None or event.name in _UNINTERESTING:
             return False

@@ -4,17 +4,20 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from itertools import count
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
-
-import httpx
 
 from supervisor.foundation.card import Card
 from supervisor.foundation.digest import BY_URGENCY, Digest
 from supervisor.foundation.transport.actor import Actor
 from supervisor.foundation.transport.errors import BoardError, BoardUnavailable
-from supervisor.foundation.transport.http import http_client, request_json
+from supervisor.foundation.transport.http import http_for, request_json
 from supervisor.foundation.vocabulary import API_BASE, Json, Status
+
+if TYPE_CHECKING:
+    import httpx
+
+    from supervisor.foundation.transport.loopback import Loopback
 
 PAGE_SIZE = 200
 
@@ -29,7 +32,7 @@ class Address:
 
 @dataclass
 class BoardClient:
-    http: httpx.AsyncClient
+    http: "Loopback | httpx.AsyncClient"
     address: Address
     actor: Actor
 
@@ -170,7 +173,7 @@ class BoardClient:
 
 @asynccontextmanager
 async def open_client(address: Address, actor: Actor) -> AsyncIterator[BoardClient]:
-    async with http_client(address.url) as http:
+    async with http_for(address.url) as http:
         yield BoardClient(http, address, actor)
 
 

@@ -35,3 +35,15 @@ class BoardDenied(BoardUnavailable):
 
 class BoardDown(BoardUnavailable):
     """Nothing listens at the address."""
+
+
+def unreachable(url: str, cause: str) -> BoardDown:
+    return BoardDown(f"Cannot reach the board at {url} ({cause}). Start it, or correct TASKD_URL.")
+
+
+def timed_out(url: str) -> BoardUnavailable:
+    return BoardUnavailable(f"The board at {url} did not answer in time. Check it and the network.")
+
+
+def broken(url: str, cause: str) -> BoardUnavailable:
+    return BoardUnavailable(f"The connection to the board at {url} broke ({cause}). Try again.")

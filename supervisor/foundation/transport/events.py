@@ -4,13 +4,12 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import httpx
 from httpx_sse import aconnect_sse
 
 from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.transport.envelope import unwrap
 from supervisor.foundation.transport.errors import BoardUnavailable
-from supervisor.foundation.transport.http import CONNECT_TIMEOUT, outages_of
+from supervisor.foundation.transport.remote import http_client, outages_of, timeouts
 from supervisor.foundation.vocabulary import API_BASE
 
 SILENCE_LIMIT = 45  # three of the board's pings
@@ -29,11 +28,12 @@ async def follow(client: BoardClient, on_open: Callable[[], None], on_event: Cal
     from a backup, where a cursor would be ahead and silence the stream.
     """
     url = client.address.url
-    timeout = httpx.Timeout(SILENCE_LIMIT, connect=CONNECT_TIMEOUT)
+    events, timeout = f"{url}{API_BASE}/events", timeouts(SILENCE_LIMIT)
     with outages_of(url):
-        async with aconnect_sse(
-            client.http, "GET", f"{url}{API_BASE}/events", headers=client.headers(), timeout=timeout
-        ) as source:
+        async with (
+            http_client(url) as http,
+            aconnect_sse(http, "GET", events, headers=client.headers(), timeout=timeout) as source,
+        ):
             if "text/event-stream" not in source.response.headers.get("content-type", ""):
                 unwrap(url, source.response.status_code, await source.response.aread())
                 raise BoardUnavailable(f"The board at {url} sent no event stream. Check any proxy before it.")

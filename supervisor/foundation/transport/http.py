@@ -1,54 +1,34 @@
 """One HTTP request to a board, with every failure turned into an error of ours."""
 
 import json
-import ssl
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-
-import httpx
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+from urllib.parse import urlencode
 
 from supervisor.foundation.errors import UsageError
 from supervisor.foundation.transport.board_url import is_loopback
 from supervisor.foundation.transport.envelope import unwrap
-from supervisor.foundation.transport.errors import BoardDown, BoardUnavailable
+from supervisor.foundation.transport.errors import broken
+from supervisor.foundation.transport.loopback import Loopback
 from supervisor.foundation.vocabulary import MAX_BODY_BYTES, Json
 
+if TYPE_CHECKING:
+    import httpx
+
 REQUEST_TIMEOUT = 30
-CONNECT_TIMEOUT = 5
+HEALTH_TIMEOUT = 5
 
 
-def http_client(url: str) -> httpx.AsyncClient:
-    try:
-        return httpx.AsyncClient(
-            # Through a proxy, a loopback board's token would leave the machine.
-            trust_env=not is_loopback(url),
-            # Loading the certificate store is most of a client's cost, and plain HTTP has no use for it.
-            verify=True if url.startswith("https:") else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
-            timeout=httpx.Timeout(REQUEST_TIMEOUT, connect=CONNECT_TIMEOUT),
-        )
-    except (ImportError, OSError, ValueError, httpx.InvalidURL):
-        # Never the error's text, which may quote a proxy's password.
-        raise BoardUnavailable(
-            f"Cannot reach the board at {url} with this environment. HTTP_PROXY, HTTPS_PROXY and ALL_PROXY must be "
-            "http:// or https:// addresses, and SSL_CERT_FILE a file of certificates."
-        ) from None
+def http_for(url: str) -> "Loopback | httpx.AsyncClient":
+    if url.startswith("http:") and is_loopback(url):
+        return Loopback(url)
+    from supervisor.foundation.transport.remote import http_client
 
-
-@contextmanager
-def outages_of(url: str) -> Iterator[None]:
-    try:
-        yield
-    except httpx.ConnectError as error:
-        raise BoardDown(f"Cannot reach the board at {url} ({error}). Start it, or correct TASKD_URL.") from None
-    except httpx.TimeoutException:
-        raise BoardUnavailable(f"The board at {url} did not answer in time. Check it and the network.") from None
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
-        reason = str(error) or type(error).__name__
-        raise BoardUnavailable(f"The connection to the board at {url} broke ({reason}). Try again.") from None
+    return http_client(url)
 
 
 async def request_json(
-    http: httpx.AsyncClient,
+    http: "Loopback | httpx.AsyncClient",
     method: str,
     url: str,
     path: str,
@@ -56,31 +36,35 @@ async def request_json(
     headers: Mapping[str, str] | None = None,
     query: Json | None = None,
     body: Json | None = None,
-    timeout: float | None = None,
+    timeout: float = REQUEST_TIMEOUT,
 ) -> Json:
     """Fields that are None are left out, since a board reads ``null`` as a value."""
-    content = None if body is None else json.dumps(_present(body), ensure_ascii=False).encode(errors="replace")
-    if content and len(content) > MAX_BODY_BYTES:
+    content = b"" if body is None else json.dumps(_present(body), ensure_ascii=False).encode(errors="replace")
+    if len(content) > MAX_BODY_BYTES:
         raise UsageError(f"A board takes at most {MAX_BODY_BYTES // 1024} KiB in one request. Shorten the text.")
     # A client is closed when its event stream breaks, and a task may be between two requests then.
     if http.is_closed:
-        raise BoardUnavailable(f"The connection to the board at {url} broke. Try again.")
+        raise broken(url, "its event stream ended")
+    target = path + _query_string(_present(query or {}))
+    headers = {"content-type": "application/json", **(headers or {})}
+    if isinstance(http, Loopback):
+        return unwrap(url, *await http.exchange(method, target, headers, content, timeout))
+    from supervisor.foundation.transport.remote import outages_of, timeouts
+
     with outages_of(url):
-        response = await http.request(
-            method,
-            url + path,
-            params=_present(query or {}),
-            content=content,
-            headers={"content-type": "application/json", **(headers or {})},
-            timeout=timeout or httpx.USE_CLIENT_DEFAULT,
-        )
+        response = await http.request(method, url + target, content=content, headers=headers, timeout=timeouts(timeout))
     return unwrap(url, response.status_code, response.content)
 
 
-async def health(url: str, timeout: float = CONNECT_TIMEOUT) -> Json:
+async def health(url: str, timeout: float = HEALTH_TIMEOUT) -> Json:
     """It shows that a board is there, not that our token is right."""
-    async with http_client(url) as http:
+    async with http_for(url) as http:
         return await request_json(http, "GET", url, "/health", timeout=timeout)
+
+
+def _query_string(fields: Json) -> str:
+    pairs = {key: json.dumps(value) if isinstance(value, bool) else value for key, value in fields.items()}
+    return f"?{urlencode(pairs, doseq=True, errors='replace')}".removesuffix("?")
 
 
 def _present(fields: Json) -> Json:

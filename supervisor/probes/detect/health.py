@@ -7,7 +7,7 @@ import anyio
 import httpx
 
 from supervisor.foundation.errors import MeerkatError
-from supervisor.foundation.transport.http import http_client
+from supervisor.foundation.transport.remote import http_client
 from supervisor.probes.detect.versions import version_text
 
 MAX_ANSWER_BYTES = 64 * 1024
