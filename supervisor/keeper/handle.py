@@ -16,6 +16,8 @@ from loopstate.files import PRIVATE_FOLDER, read_json_object, write_atomic
 from loopstate.runfolder import RunFolder
 
 PROGRAM = Path(__file__).with_name("program.py")
+# Imported and not run as a script, which Python would compile anew for every run.
+_LAUNCH = "import sys; sys.path.append(sys.argv[1].rpartition('/')[0]); import program; program.main(sys.argv[2:])"
 MARKER = "MEERKAT_RUN"
 UNWATCHED_LIMIT = 600
 
@@ -68,7 +70,7 @@ def start(folder: RunFolder, command: Command, card_lock: int) -> "subprocess.Po
         pulse = held(os.open(folder.pulse, os.O_WRONLY | os.O_NONBLOCK))
         settings = (folder.path, control, pulse, command.timeout, command.unwatched_limit, streams)
         return subprocess.Popen(
-            [sys.executable, "-I", "-S", str(PROGRAM), *map(str, settings), *argv],
+            [sys.executable, "-I", "-S", "-c", _LAUNCH, str(PROGRAM), *map(str, settings), *argv],
             cwd=command.cwd,
             env={**command.env, "PWD": str(command.cwd), MARKER: folder.path.name},
             stdin=held(os.open(stdin, os.O_RDONLY)),

@@ -1,6 +1,6 @@
 """The keeper: the parent of one run, which outlives the supervisor.
 
-    python -I -S program.py FOLDER CONTROL_FD PULSE_FD DEADLINE UNWATCHED_LIMIT merge|split COMMAND...
+    program FOLDER CONTROL_FD PULSE_FD DEADLINE UNWATCHED_LIMIT merge|split COMMAND...
 
 It copies the command's output into FOLDER, ends the command at the deadline, ends every process that the command left,
 and then writes the exit status. A word on the control pipe stops the run. A byte on the pulse pipe tells the supervisor
@@ -15,9 +15,14 @@ Every import adds to each card's start, so this file imports little, and nothing
 
 import os
 import select
-import signal
 import sys
 import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import signal
+else:
+    import _signal as signal  # the same without the enums, which take as long to import as all the rest
 
 SEGMENT_BYTES = 2 * 1024 * 1024
 MAX_SEGMENTS = 16  # past this, the command waits until the supervisor has read and trimmed
@@ -130,7 +135,7 @@ def descendants() -> list[int]:
     return found[1:]
 
 
-def send(how: signal.Signals, targets: list[int]) -> None:
+def send(how: int, targets: list[int]) -> None:
     for target in targets:
         try:  # noqa: SIM105 - contextlib is slow to import
             os.kill(target, how)
@@ -143,10 +148,12 @@ def adopt_orphans() -> bool:
     if sys.platform != "linux":
         return False
     try:
-        import ctypes
-    except ImportError:
+        import _ctypes  # without the wrappers of `ctypes`, which are slow to import
+
+        prctl = _ctypes.dlsym(_ctypes.dlopen(None), "prctl")  # type: ignore[arg-type]
+        return not _ctypes.call_function(prctl, (PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
+    except (ImportError, AttributeError, OSError):
         return False
-    return bool(ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0)
 
 
 class Keeper:
@@ -330,7 +337,4 @@ def main(arguments: list[str]) -> None:
     keeper.start(command, merge=streams == "merge")
     keeper.watch()
     keeper.finish()
-
-
-if __name__ == "__main__":
-    main(sys.argv[1:])
+    os._exit(0)  # everything is written, and the supervisor waits for this end
