@@ -2,7 +2,7 @@
 
 import sqlite3
 import time
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 from enum import StrEnum
 
 from loopstate.job import Lane, Phase
@@ -60,12 +60,12 @@ class Ledger:
     def open(self, run: Run) -> None:
         """The database refuses a second open run for one job."""
         values = ", ".join(f":{column}" for column in _COLUMNS)
-        self.db.execute(f"INSERT INTO runs ({', '.join(_COLUMNS)}) VALUES ({values})", asdict(run))
+        self.db.execute(f"INSERT INTO runs ({', '.join(_COLUMNS)}) VALUES ({values})", vars(run))
 
     def update(self, run: Run) -> None:
         """A run that has ended stays as it is, so a late or repeated write changes nothing."""
         changes = ", ".join(f"{column} = :{column}" for column in _COLUMNS)
-        if self.db.execute(f"UPDATE runs SET {changes} WHERE id = :id AND ended_at IS NULL", asdict(run)).rowcount:
+        if self.db.execute(f"UPDATE runs SET {changes} WHERE id = :id AND ended_at IS NULL", vars(run)).rowcount:
             Spending(self.db).book(run.id, run.tokens, run.cost_usd or 0, run.ended_at or time.time())
 
     def discard(self, run: Run) -> None:
@@ -104,8 +104,12 @@ class Ledger:
 
     def last_work_between(self, start: float, end: float) -> float | None:
         """When a worker's or a reviewer's run last began or ended, among those that were live in that time."""
-        query = f"""SELECT max(CASE WHEN ended_at <= :end THEN ended_at ELSE started_at END) FROM runs
-                    WHERE lane IN ('worker', 'reviewer') AND started_at <= :end AND {_LIVE_SINCE}"""
+        # In parts, so that each reads only the end of an index.
+        work = "FROM runs WHERE lane IN ('worker', 'reviewer') AND"
+        query = f"""SELECT max(moment) FROM (
+            SELECT max(ended_at) AS moment {work} ended_at BETWEEN :start AND :end
+            UNION ALL SELECT started_at {work} started_at <= :end AND ended_at > :end
+            UNION ALL SELECT started_at {work} started_at <= :end AND ended_at IS NULL)"""
         moment: float | None = self.db.execute(query, {"start": start, "end": end}).fetchone()[0]
         return moment
 

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
@@ -40,9 +40,7 @@ class Outbox:
     db: sqlite3.Connection
 
     def add(self, intent: Intent) -> None:
-        self.db.execute(
-            "INSERT INTO outbox (card_id, body) VALUES (?, ?)", (intent.card_id, json.dumps(asdict(intent)))
-        )
+        self.db.execute("INSERT INTO outbox (card_id, body) VALUES (?, ?)", (intent.card_id, json.dumps(vars(intent))))
 
     def letters(self) -> list[Letter]:
         letters = []
@@ -53,6 +51,14 @@ class Outbox:
 
     def card_ids(self) -> set[str]:
         return {row["card_id"] for row in self.db.execute("SELECT card_id FROM outbox")}
+
+    def has(self, card_id: str) -> bool:
+        return self.db.execute("SELECT 1 FROM outbox WHERE card_id = ?", (card_id,)).fetchone() is not None
+
+    def has_mail(self) -> bool:
+        """A refusal holds its card's later letters too, so those do not count."""
+        query = "SELECT 1 FROM outbox WHERE card_id NOT IN (SELECT card_id FROM outbox WHERE refusal IS NOT NULL)"
+        return self.db.execute(query).fetchone() is not None
 
     def remove(self, letter: Letter) -> None:
         self.db.execute("DELETE FROM outbox WHERE id = ?", (letter.id,))

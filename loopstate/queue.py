@@ -1,8 +1,9 @@
 """The queue: the jobs that we have taken on, and why the other cards wait."""
 
+import json
 import sqlite3
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,6 +22,9 @@ class Queue:
 
     def job(self, job_id: str) -> Job | None:
         return next(iter(self._select("id = ?", job_id)), None)
+
+    def jobs(self, ids: Iterable[str]) -> dict[str, Job]:
+        return {job.id: job for job in self._select("id IN (SELECT value FROM json_each(?))", json.dumps(list(ids)))}
 
     def job_named(self, identifier: str) -> Job | None:
         return next(
@@ -44,14 +48,21 @@ class Queue:
         )
 
     def delivered(self, *, only_stacked: bool = False) -> list[Job]:
-        stacked = " AND json_array_length(body, '$.order.predecessors')" * only_stacked
-        return self._select(f"is_delivered{stacked}")
+        if only_stacked:
+            return self._select(
+                "is_delivered AND json_array_length(body, '$.order.predecessors')", index="stacked_jobs"
+            )
+        return self._select("is_delivered")
+
+    def delivered_on_branches(self) -> list[Job]:
+        return self._select("is_delivered AND json_extract(body, '$.tree.name') > ''")
 
     def trials(self) -> list[Job]:
         return self._select("id GLOB 'trial:*' ORDER BY updated_at")
 
-    def _select(self, where: str, *values: object) -> list[Job]:
-        return [Job.from_json(row["body"]) for row in self.db.execute(f"SELECT body FROM jobs WHERE {where}", values)]
+    def _select(self, where: str, *values: object, index: str = "") -> list[Job]:
+        query = f"SELECT body FROM jobs {index and f'INDEXED BY {index}'} WHERE {where}"
+        return [Job.from_json(row["body"]) for row in self.db.execute(query, values)]
 
     def save(self, job: Job) -> None:
         self.db.execute(

@@ -40,9 +40,14 @@ class Store:
         return f"{self.db.execute('PRAGMA data_version').fetchone()[0]}-{self.db.total_changes}"
 
     @contextmanager
-    def change(self) -> Iterator[None]:
-        """One durable change. Nothing inside it may wait, since every task shares the connection."""
+    def change(self, *, durable: bool = True) -> Iterator[None]:
+        """Nothing inside it may wait, since every task shares the connection.
+
+        A change that is not ``durable`` outlasts any crash but the machine's, and reaches the disk with the next one
+        that is. That suits one that recovery would simply make again.
+        """
         with self._queue_lock:
+            self.db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             self.db.execute("BEGIN IMMEDIATE")
             try:
                 yield

@@ -1,7 +1,7 @@
 """Which cards start now, and why each of the others waits. Pure: the tick observes, and then acts on the plan."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Hashable
 from dataclasses import replace
 
 from loopstate.job import Job, Lane, Order, Phase, Recipe, Result, Return
@@ -20,7 +20,12 @@ def plan(situation: Situation) -> Plan:
     # Work that was begun goes first: it is already claimed, and partly paid for.
     parked = [job for job in situation.active if job.is_parked and job.id not in situation.revoked]
     queue: list[Job | Card] = [*parked, *(card for card in situation.cards if card.id not in busy)]
+    turned_away: dict[Hashable, Wait] = {}
     for waiting in queue:
+        likeness = waiting.likeness if isinstance(waiting, Card) and situation.is_ordinary(waiting) else None
+        if likeness in turned_away:
+            result.waits[waiting.id] = turned_away[likeness]
+            continue
         try:
             if isinstance(waiting, Card):
                 result.starts.append(_admit(situation, waiting, gate, result, busy))
@@ -33,6 +38,10 @@ def plan(situation: Situation) -> Plan:
         except Held as held:
             result.waits[waiting.id] = held.wait
             result.wake_at(held.until)
+            if likeness:
+                turned_away[likeness] = held.wait
+            else:
+                result.held_alone.add(waiting.id)
     return result
 
 
@@ -47,16 +56,11 @@ def _resume(situation: Situation, job: Job, gate: Gate) -> Job:
     order = job.order
     has_begun = job.knows_card or job.summary or (job.lane == Lane.WORKER and situation.spent_on(job.id).tokens)
     if job.agent_ahead and not (order.is_pinned or has_begun):
-        kind = _first_open(gate, order.project, [order.kind, *situation.installed_kinds])
+        kind = gate.first_open(order.project, [order.kind, *situation.installed_kinds])
         if kind != order.kind:
             job = replace(job, order=replace(order, kind=kind), conversation=None)
     gate.let_in(job, is_new=False)
     return replace(job, is_parked=False, not_before=0, reason=None)
-
-
-def _first_open(gate: Gate, project: str, kinds: Sequence[str]) -> str:
-    """With every kind held, the first choice says why."""
-    return next((kind for kind in kinds if gate.is_open_for(project, kind)), kinds[0])
 
 
 def _admit(situation: Situation, card: Card, gate: Gate, result: Plan, busy: set[str]) -> Job:
@@ -69,7 +73,7 @@ def _admit(situation: Situation, card: Card, gate: Gate, result: Plan, busy: set
         raise Held(previous.reason or "The board refused the last claim.")
     reviewed = _reviewed(situation, card) if card.role == "review" else None
     staff = staff_for(situation, card, previous, reviewed)
-    kind = _first_open(gate, card.project, staff.kinds)
+    kind = gate.first_open(card.project, staff.kinds)
     order = order_for(card, site, kind=kind, actor=staff.name, mark=f"{situation.loop_id}:{situation.nonce}")
     if reviewed:
         job = Job(card.id, Lane.REVIEWER, _review_order(order, reviewed), Phase.CLAIM)

@@ -40,12 +40,14 @@ async def _carry(context: Context) -> None:
             continue
         refusal = await _deliver(context.board, letter)
         if refusal is None:
-            with context.store.change():
+            with context.store.change(durable=False):
                 context.store.outbox.remove(letter)
             if letter.intent.errand != Errand.SESSION:
                 context.reread(card_id)
-            context.reconsider(card_id)
-            context.tick_bell.ring()
+            # Otherwise the card is still busy, and its last letter or its job's end does this.
+            if not (context.store.outbox.has(card_id) or card_id in context.driving):
+                context.reconsider(card_id)
+                context.tick_bell.ring()
             continue
         parked.add(card_id)
         if refusal != letter.refusal:

@@ -174,7 +174,7 @@ class _Daemon:
                     await self._announce(None)
                 await context.tick_bell.wait(timeout)
         with anyio.move_on_after(LAST_WORDS_TIMEOUT):
-            while context.client and self._has_mail():
+            while context.client and context.store.outbox.has_mail():
                 await context.tick_bell.wait()
 
     async def _pass(self) -> Pass:
@@ -239,12 +239,7 @@ class _Daemon:
         has_chores = context.is_collecting or context.is_notifying or context.is_patrolling
         has_chores = has_chores or context.is_in_workflow or context.has_workflow_ahead
         has_news = context.tick_bell.is_rung or not result.is_complete
-        return not (context.driving or self._has_mail() or is_due_soon or has_chores or has_news)
-
-    def _has_mail(self) -> bool:
-        letters = self.context.store.outbox.letters()
-        refused = {letter.intent.card_id for letter in letters if letter.refusal}
-        return any(letter.intent.card_id not in refused for letter in letters)
+        return not (context.driving or context.store.outbox.has_mail() or is_due_soon or has_chores or has_news)
 
     def _obey(self, word: str) -> None:
         if word == control.STOP and not self.context.is_stopping:

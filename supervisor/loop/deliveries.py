@@ -82,7 +82,7 @@ async def landing_order(config: Config, job: Job) -> Order:
 async def changed_in_git(context: Context) -> set[str]:
     """The delivered cards whose merge branch has moved. No event tells of a merge that the user makes."""
     changed, targets = set(), {}
-    for job in context.store.queue.delivered():
+    for job in context.store.queue.delivered_on_branches():
         if worktree := worktree_of(job):
             with suppress(MeerkatError):
                 if job.order.project not in targets:

@@ -1,6 +1,7 @@
 """What every start must get past: holds, budgets and slots. Pure; it counts what one pass has let through."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from loopstate.holds import SHORTAGE
 from loopstate.job import Job, Lane, Order
@@ -37,6 +38,10 @@ class Gate:
         except Held:
             return False
         return True
+
+    def first_open(self, project: str, kinds: Sequence[str]) -> str:
+        """With every kind held, the first choice says why."""
+        return next((kind for kind in kinds if self.is_open_for(project, kind)), kinds[0])
 
     def let_in(self, job: Job, *, is_new: bool) -> None:
         situation, limit = self.situation, self.situation.settings.review_limit

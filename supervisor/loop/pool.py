@@ -83,7 +83,7 @@ class Pool:
         elif job.claim_version is not None and context.lease.has_lapsed(context.config.loop.cut_off_timeout):
             await self._record(policy.park(job, "It waits until the board confirms that the card is still ours.", 0))
         elif acted := await self._act(job):
-            await self._record(acted)
+            await self._record(acted, durable=not _is_mere_progress(job, acted))
         return True
 
     async def _judge(self, job: Job, ended: Ended) -> policy.Decision:
@@ -109,12 +109,12 @@ class Pool:
                 return policy.park(job, error.message, time.time() + policy.LANDING_PAUSE)  # no fault of the work
             return policy.fail(job, error.message)
 
-    async def _record(self, decision: policy.Decision, ended: Ended | None = None) -> None:
+    async def _record(self, decision: policy.Decision, ended: Ended | None = None, *, durable: bool = True) -> None:
         """The run's end, the job's next state and what the board must hear are stored together or not at all."""
         context, store, job = self.context, self.context.store, decision.job
         if not job.is_active:
             await clear_scratch(job)
-        with store.change():
+        with store.change(durable=durable):
             store.queue.save(job)
             for intent in decision.intents:
                 store.outbox.add(intent)
@@ -133,6 +133,12 @@ class Pool:
             consequences.enforce_caps(context)
         _announce(job, ended.run if ended else None)
         await anyio.lowlevel.checkpoint()
+
+
+def _is_mere_progress(before: Job, decision: policy.Decision) -> bool:
+    """Whether the step, if a power cut made us forget it, would only be taken again with the same result."""
+    job = decision.job
+    return job.lane == Lane.WORKER and job.is_running and job.tree == before.tree and not decision.intents
 
 
 def _announce(job: Job, ended: Run | None) -> None:

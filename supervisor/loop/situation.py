@@ -47,11 +47,16 @@ class Situation:
     roles: Roles = field(default_factory=Roles)
     shims: Mapping[str, str] = field(default_factory=dict)  # by kind
 
+    def is_ordinary(self, card: Card) -> bool:
+        """With no past and no predecessor, it fares as any card does that is alike."""
+        return not (card.role == "review" or card.mark or self.predecessors[card.id] or self.past_job(card.id))
+
 
 @dataclass
 class Plan:
     starts: list[Job] = field(default_factory=list)
     waits: dict[str, Wait] = field(default_factory=dict)
+    held_alone: set[str] = field(default_factory=set)  # of the cards that wait, those that are not ordinary
     next_due: float | None = None
 
     def wake_at(self, moment: float | None) -> None:

@@ -46,7 +46,7 @@ async def tick(
         result = await look(config, store, board, mirror, roles, config.state.loop_id(), only_lands=only_lands)
         waits = result.plan.waits if only_lands else store.queue.waits()
         if result.plan.starts or result.revocations or waits != result.plan.waits:
-            with store.change():
+            with store.change(durable=bool(result.plan.starts or result.revocations)):
                 for job_id, reason in result.revocations.items():
                     store.queue.revoke(job_id, reason)
                 for job in result.plan.starts:
@@ -109,13 +109,9 @@ async def look(
     )
     fresh = {job_id: reason for job_id, reason in revocations.items() if job_id not in revoked}
     plan = admission.plan(situation)
-    mirror.held_alone = {card.id for card in cards if card.id in plan.waits and _is_special(situation, card)}
+    mirror.held_alone = plan.held_alone
     plan.waits |= front.waits_behind(plan.waits)
     return Pass(plan, fresh, is_complete=front.is_deep_enough(plan.waits, mirror.held_alone))
-
-
-def _is_special(situation: Situation, card: Card) -> bool:
-    return bool(card.role == "review" or card.mark or situation.predecessors[card.id] or situation.past_job(card.id))
 
 
 def _in_review(mirror: Mirror) -> set[str]:

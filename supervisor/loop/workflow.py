@@ -66,7 +66,7 @@ async def _work_through(context: Context) -> None:
 async def advance(context: Context, card_id: str) -> None:
     for _ in range(MAX_ACTIONS):
         job = context.store.queue.job(card_id)
-        if job is None or not job.is_delivered or card_id in context.store.outbox.card_ids():
+        if job is None or not job.is_delivered or context.store.outbox.has(card_id):
             return
         facts = await gather(context, job)
         action = acceptance.next_action(facts, context.config.loop)

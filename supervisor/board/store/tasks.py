@@ -66,8 +66,10 @@ class Tasks(Table):
     def reviews_of_delivered(self) -> list[Task]:
         return self._select("review_of_id IN (SELECT id FROM tasks WHERE status = 'in_review')")
 
-    def with_status(self, statuses: Sequence[str]) -> list[Task]:
-        return self._select("status IN (SELECT value FROM json_each(?))", encode(statuses))
+    def with_status(self, statuses: Sequence[str]) -> Iterator[Task]:
+        """One at a time, since there may be thousands."""
+        query = "SELECT doc FROM tasks WHERE status IN (SELECT value FROM json_each(?))"
+        return (_task(doc) for (doc,) in self._db.execute(query, (encode(statuses),)))
 
     def commented(self, kinds: Sequence[str], only: Task | None) -> list[Task]:
         """Cards with a comment of one of these kinds. Of the finished ones, only those with a defect."""

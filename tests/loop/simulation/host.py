@@ -27,8 +27,8 @@ class MortalStore(Store):
         self.effect = effect
 
     @contextmanager
-    def change(self):
-        with super().change():
+    def change(self, **options):
+        with super().change(**options):
             yield
             self.effect()
         self.effect()
