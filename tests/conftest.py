@@ -1,10 +1,13 @@
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from tests.support.forking import fork_server
 from tests.support.meerkat import Meerkat
 from tests.support.processes import end_processes_under
 from tests.support.repositories import make_repository
@@ -26,6 +29,17 @@ HIDDEN = {
 @pytest.fixture(scope="session")
 def anyio_backend():
     return "asyncio"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _forking():
+    """With MEERKAT_TEST_FORK=no, every one of our processes starts as it does for a user."""
+    if sys.platform != "linux" or os.environ.get("MEERKAT_TEST_FORK") == "no":
+        yield
+        return
+    with fork_server() as start, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(subprocess.Popen, "_execute_child", start)
+        yield
 
 
 @pytest.fixture(autouse=True)
