@@ -100,7 +100,7 @@ class Meerkat:
 
     @cached_property
     def _http(self):
-        return httpx.Client(trust_env=False, timeout=30)
+        return httpx.Client(trust_env=False, timeout=30, verify=False)  # loading certificates is slow
 
     def api(self, method, path, body=None, actor=None):
         """Ask the embedded board directly, which is much quicker than a command."""

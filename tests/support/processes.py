@@ -5,13 +5,16 @@ from contextlib import suppress
 
 import psutil
 
+_TESTS_BEGAN = psutil.Process().create_time()
+
 
 def processes_under(home):
     """Live processes whose HOME is this test's scratch folder, so that only this test can have started them."""
     found = []
     for process in psutil.process_iter():
         with suppress(psutil.Error):
-            if process.pid != os.getpid() and process.environ().get("HOME") == str(home):
+            is_later = process.pid != os.getpid() and process.create_time() >= _TESTS_BEGAN
+            if is_later and process.environ().get("HOME") == str(home):
                 found.append(process)
     return found
 

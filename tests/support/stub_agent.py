@@ -31,11 +31,7 @@ import shlex
 import signal
 import subprocess
 import sys
-import tempfile
 import time
-import uuid
-from dataclasses import dataclass
-from http import HTTPStatus
 from pathlib import Path
 
 STEP = re.compile(
@@ -48,12 +44,14 @@ REQUEST_TOKENS = (1000, 200, 50)  # input, cached, output
 REQUEST_USD = 0.00381
 USD_PER_INPUT_TOKEN = 3e-6
 LIMIT_SECONDS = 3600
+PHRASES = {401: "Unauthorized", 429: "Too Many Requests", 500: "Internal Server Error"}
+# It starts hundreds of times, so it has few imports, and is itself imported, which keeps its bytecode.
+START = "import sys; sys.path.append(sys.argv[1]); import stub_agent; sys.exit(stub_agent.main(*sys.argv[2:]))"
 
 
-@dataclass(frozen=True)
 class Stub:
-    home: Path
-    kind: str
+    def __init__(self, home, kind):
+        self.home, self.kind = home, kind
 
     def calls(self):
         """Every start of this kind so far, oldest first."""
@@ -66,7 +64,7 @@ def install_stub(home, kind="claude"):
     program = home / "bin" / kind
     program.parent.mkdir(exist_ok=True)
     program.unlink(missing_ok=True)  # it may be a link to the real CLI
-    command = shlex.join([sys.executable, "-I", "-S", __file__, kind, str(home / FOLDER)])
+    command = shlex.join([sys.executable, "-I", "-S", "-c", START, os.path.dirname(__file__), kind, str(home / FOLDER)])
     program.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
     program.chmod(0o755)
     return Stub(home, kind)
@@ -77,7 +75,7 @@ def emit(type, **fields):
 
 
 def new_id():
-    return str(uuid.uuid4())
+    return "{}{}-{}-{}-{}-{}{}{}".format(*os.urandom(16).hex(" ", 2).split())
 
 
 def add(tokens, more):
@@ -170,7 +168,7 @@ class Codex:
         emit("turn.completed", usage=usage)
 
     def retry(self, status):
-        emit("error", message=f"Reconnecting... 1/5 (unexpected status {status} {HTTPStatus(status).phrase})")
+        emit("error", message=f"Reconnecting... 1/5 (unexpected status {status} {PHRASES[status]})")
 
     def fail(self, how, resets_at):
         # The real one gives no seconds, but a test cannot wait for the next minute.
@@ -215,7 +213,7 @@ class Pi:
         emit("agent_settled", aborted=False)
 
     def retry(self, status):
-        emit("auto_retry_start", attempt=1, maxAttempts=3, errorMessage=f"{status} {HTTPStatus(status).phrase}")
+        emit("auto_retry_start", attempt=1, maxAttempts=3, errorMessage=f"{status} {PHRASES[status]}")
 
     def fail(self, how, resets_at):
         status, text = {
@@ -230,11 +228,11 @@ class Pi:
         self.finish()
 
 
-@dataclass(frozen=True)
 class Memory:
     """What a conversation keeps from one start to the next."""
 
-    path: Path
+    def __init__(self, path):
+        self.path = path
 
     def load(self):
         return (
@@ -262,7 +260,7 @@ def own_lines(prompt):
     return prompt
 
 
-def play(cli, steps):
+def play(cli, steps, folder):
     """Return the exit code that the real CLI would give."""
     answered = False
     for verb, value in steps:
@@ -270,12 +268,12 @@ def play(cli, steps):
             case "RUN":
                 call, answered = new_id(), False
                 cli.start_tool(call, value)
-                cli.end_tool(call, *run_command(value))
+                cli.end_tool(call, *run_command(value, folder))
             case "SAY":
                 cli.say(value)
                 answered = True
             case "TELL":
-                cli.say(run_command(value)[0])
+                cli.say(run_command(value, folder)[0])
                 answered = True
             case "SPEND":
                 usd, answered = float(value), False
@@ -301,9 +299,10 @@ def play(cli, steps):
     return 0
 
 
-def run_command(command):
+def run_command(command, folder):
     """Like the real CLIs: in a session of its own, and without waiting for what it leaves in the background."""
-    with tempfile.TemporaryFile() as output:
+    with open(Path(folder, new_id()), "w+b") as output:
+        os.unlink(output.name)
         code = subprocess.call(command, shell=True, stdout=output, stderr=output, start_new_session=True)
         output.seek(0)
         return output.read().decode(errors="replace"), code != 0
@@ -334,11 +333,7 @@ def main(kind, folder, *argv):
         if dialect is Claude:
             emit("result", subtype="error_during_execution", is_error=True, errors=[refusal])
         return 1
-    code = play(dialect(conversation, memory), steps)
+    code = play(dialect(conversation, memory), steps, folder)
     while "LINGER" in modes:
         signal.pause()
     return int(modes.get("EXIT", code))
-
-
-if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
