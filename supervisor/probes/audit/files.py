@@ -1,6 +1,5 @@
 """Reading what is audited. A file that cannot be read becomes a finding."""
 
-import json
 import os
 import stat
 from collections.abc import Callable, Collection, Mapping
@@ -15,6 +14,7 @@ from supervisor.foundation.transport.token import require_private
 from supervisor.foundation.userfile import read_users_file
 from supervisor.foundation.vocabulary import Json
 from supervisor.probes.audit.findings import SHARED, Conflict, refusal, warning
+from supervisor.probes.reader import Reader
 
 
 @dataclass(frozen=True)
@@ -71,11 +71,9 @@ def read_object(path: Path) -> Json | None:
     """Empty if there is no such file, and None if it holds no JSON object that can be read."""
     if not os.path.exists(path):
         return {}
-    try:
-        value = json.loads(read_users_file(path) or "") if os.path.isfile(path) else None
-    except (ConfigError, ValueError, RecursionError):
-        return None
-    return value if isinstance(value, dict) else None
+    reader = Reader()
+    fields = reader.json(path)
+    return None if reader.problems else fields
 
 
 def mode_of(path: Path) -> int | None:

@@ -11,8 +11,8 @@ from supervisor.foundation.transport.pointer import user_pointer_path
 from supervisor.foundation.vocabulary import DEFAULT_PORT
 from supervisor.probes.detect.ladder import Found, climb
 from supervisor.probes.detect.places import Places
-from supervisor.probes.detect.reader import Reader
 from supervisor.probes.detect.request import Request
+from supervisor.probes.reader import Reader
 
 UNSHOWABLE = "(invalid URL)"
 BAD_URL = "not an http:// or https:// address without a password or a query"

@@ -5,8 +5,8 @@ import re
 from supervisor.foundation.vocabulary import Json
 from supervisor.probes.detect.ladder import climb
 from supervisor.probes.detect.places import Places
-from supervisor.probes.detect.reader import Reader
 from supervisor.probes.detect.request import Request
+from supervisor.probes.reader import Reader
 
 KEY = "TASKCTL_HUMAN"
 INSTALLER_KEY = "MEERKAT_TASKPANEL_HUMAN_NAME"

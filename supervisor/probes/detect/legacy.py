@@ -6,8 +6,8 @@ from pathlib import Path
 from loopstate.legacy.places import AGENT_DIRS, legacy_directory, legacy_env_file
 from supervisor.foundation.vocabulary import Json
 from supervisor.probes.detect.places import Places
-from supervisor.probes.detect.reader import Reader
 from supervisor.probes.detect.request import Request
+from supervisor.probes.reader import Reader
 
 
 def find_legacy(request: Request, places: Places, reader: Reader) -> list[Json]:

@@ -10,8 +10,8 @@ from supervisor.agents.roles import AGENT_FOLDERS
 from supervisor.foundation.installation import record_file
 from supervisor.foundation.vocabulary import AGENT_KINDS, DEFAULT_ROOT_NAME, Json
 from supervisor.probes.detect.ladder import Found, climb
-from supervisor.probes.detect.reader import Reader
 from supervisor.probes.detect.request import Request
+from supervisor.probes.reader import Reader
 
 PROGRAM = "src/cli/index.mjs"
 FOLDERS = AGENT_FOLDERS | {"openclaw": ".openclaw"}

@@ -7,11 +7,11 @@ from loopstate.legacy.places import AGENT_DIRS
 from supervisor.agents.roles import Roles, discover
 from supervisor.foundation.vocabulary import AGENT_KINDS, Json
 from supervisor.probes.detect.places import FOLDERS, Places
-from supervisor.probes.detect.reader import Reader
 from supervisor.probes.detect.request import Request
 from supervisor.probes.detect.service import loop_state, supervisor_of
 from supervisor.probes.detect.skills import has_skills, skill_names
 from supervisor.probes.detect.split import CAPABILITIES, propose
+from supervisor.probes.reader import Reader
 
 ORDER_KEY = "MEERKAT_TASKPANEL_AGENT_KIND_ORDER"
 

@@ -12,12 +12,12 @@ from supervisor.probes.detect.human import find_human
 from supervisor.probes.detect.legacy import find_legacy, unread_env_files
 from supervisor.probes.detect.places import Places, find_places
 from supervisor.probes.detect.platforms import survey_platforms
-from supervisor.probes.detect.reader import Reader
 from supervisor.probes.detect.request import Request
 from supervisor.probes.detect.secrecy import without_secrets
 from supervisor.probes.detect.service import loop_state, supervisor_of
 from supervisor.probes.detect.skills import has_skills, matt_pocock, skills_of
 from supervisor.probes.detect.versions import compare, version_text
+from supervisor.probes.reader import Reader
 
 FORMAT_VERSION = 1
 TIMEOUT_RANGE_MS = (100, 3_600_000)

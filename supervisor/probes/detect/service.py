@@ -9,7 +9,7 @@ from loopstate.timestamps import from_iso
 from supervisor.foundation.installation import installation_folder, service_name
 from supervisor.foundation.vocabulary import Json
 from supervisor.probes.detect.places import Places
-from supervisor.probes.detect.reader import Reader
+from supervisor.probes.reader import Reader
 
 FRESH_SECONDS = 5 * 60
 

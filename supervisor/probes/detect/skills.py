@@ -6,7 +6,7 @@ from pathlib import Path
 
 from supervisor.foundation.vocabulary import Json
 from supervisor.probes.detect.places import Places
-from supervisor.probes.detect.reader import Reader
+from supervisor.probes.reader import Reader
 
 SKILLS = {"board": "meerkat", "chat": "meerkat-chat", "director": "meerkat-director", "setup": "setup-meerkat"}
 TRACKERS = (

@@ -22,7 +22,7 @@ class Reader:
             self.problems.append(problem)
 
     def text(self, file: Path) -> str | None:
-        if os.path.exists(file) and not os.path.isfile(file):  # opening a pipe would wait for ever
+        if os.path.exists(file) and not os.path.isfile(file):  # a terminal would wait for input
             self.note(f"{file} is not a file. Move it out of the way.")
             return None
         try:
