@@ -1,7 +1,6 @@
 """Reading what is audited. A file that cannot be read becomes a finding."""
 
 import os
-import stat
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,7 +12,7 @@ from supervisor.foundation.layers import Layer, Slot
 from supervisor.foundation.transport.token import require_private
 from supervisor.foundation.userfile import read_users_file
 from supervisor.foundation.vocabulary import Json
-from supervisor.probes.audit.findings import SHARED, Conflict, refusal, warning
+from supervisor.probes.audit.findings import SHARED, Conflict, refusal
 from supervisor.probes.reader import Reader
 
 
@@ -45,9 +44,6 @@ class EnvFile:
 
 
 def read_env_file(name: str, path: Path) -> EnvFile:
-    if stat.S_ISFIFO(mode_of(path) or 0):
-        why = "This is a pipe, which might never end, so it was not read. Save the settings in a file."
-        return EnvFile(name, path, True, faults=(warning(name, path, why),))
     try:
         text = read_users_file(path)
     except ConfigError as error:
@@ -74,10 +70,3 @@ def read_object(path: Path) -> Json | None:
     reader = Reader()
     fields = reader.json(path)
     return None if reader.problems else fields
-
-
-def mode_of(path: Path) -> int | None:
-    try:
-        return path.stat().st_mode
-    except (OSError, ValueError):
-        return None

@@ -10,7 +10,6 @@ from loopstate.files import PRIVATE_FILE
 from supervisor.foundation.errors import ConfigError
 from supervisor.foundation.layers import Layer, Slot, source_of
 from supervisor.foundation.transport.token import TOKEN_SHAPE, read_token_file
-from supervisor.probes.audit.files import mode_of
 from supervisor.probes.audit.findings import SHARED, Conflict, Recommendation, advice
 
 TOKEN, TOKEN_FILE = "TASKD_TOKEN", "TASKD_TOKEN_FILE"
@@ -33,7 +32,7 @@ def token_findings(process: Layer, shared: Layer) -> Iterator[Conflict | Recomme
     if TOKEN_SHAPE.search(text):
         return  # the loader has its own words for this
     path = (named.file.parent if named.file else Path()) / os.path.expanduser(text.replace("\0", "\ufffd"))
-    mode = mode_of(path)
+    mode = _mode_of(path)
     if mode is None or not stat.S_ISREG(mode):
         why = f"{TOKEN_FILE} ({named.place_of(TOKEN_FILE)}) names a file that does not exist. Check the path."
         yield Conflict("error", TOKEN_FILE, shared.file, SHARED, None, why)
@@ -46,3 +45,10 @@ def token_findings(process: Layer, shared: Layer) -> Iterator[Conflict | Recomme
     except ConfigError as error:
         if error.code != "CONFIG_FILE_INSECURE":
             yield Conflict("error", TOKEN_FILE, shared.file, SHARED, None, error.message)
+
+
+def _mode_of(path: Path) -> int | None:
+    try:
+        return path.stat().st_mode
+    except (OSError, ValueError):
+        return None
