@@ -9,7 +9,8 @@ import anyio
 
 from loopstate.job import Recipe
 from loopstate.queue import Wait
-from supervisor.agents.roles import Roles, discover, shim_folder
+from supervisor.agents.role_discovery import discover, shim_folder
+from supervisor.agents.roles import Roles
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import ConfigError, MeerkatError
 from supervisor.foundation.projects import Project, read_projects

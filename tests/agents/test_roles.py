@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from supervisor.agents.role_catalog import MAX_CATALOG_BYTES, publish_roles
-from supervisor.agents.roles import Roles, discover, shim_folder
+from supervisor.agents.role_discovery import discover, shim_folder
+from supervisor.agents.roles import Roles
 
 KINDS = ("claude", "codex", "pi", "opencode")
 CLAUDE, CODEX, PI, OPENCODE = (f"{name}/skills" for name in (".claude", ".codex", ".agents", ".config/opencode"))

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from loopstate.legacy.places import AGENT_DIRS, legacy_directory, legacy_env_file
+from supervisor.agents.role_discovery import SCHEMA
 from supervisor.foundation.vocabulary import Json
 from supervisor.probes.detect.places import Places
 from supervisor.probes.detect.request import Request
@@ -36,4 +37,4 @@ def unread_env_files(places: Places) -> list[str]:
 
 def _holds_a_role(folder: Path, reader: Reader) -> bool:
     files = filter(os.path.isfile, (child / "role.json" for child in reader.children(folder)))
-    return any(reader.json(file).get("schema") == "meerkat-role" for file in files)
+    return any(reader.json(file).get("schema") == SCHEMA for file in files)

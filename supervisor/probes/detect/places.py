@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from supervisor.agents.roles import AGENT_FOLDERS
+from supervisor.agents.role_discovery import AGENT_FOLDERS
 from supervisor.foundation.installation import record_file
 from supervisor.foundation.vocabulary import AGENT_KINDS, DEFAULT_ROOT_NAME, Json
 from supervisor.probes.detect.ladder import Found, climb

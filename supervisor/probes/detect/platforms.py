@@ -4,7 +4,8 @@ import os
 from collections.abc import Sequence
 
 from loopstate.legacy.places import AGENT_DIRS
-from supervisor.agents.roles import Roles, discover
+from supervisor.agents.role_discovery import discover
+from supervisor.agents.roles import Roles
 from supervisor.foundation.vocabulary import AGENT_KINDS, Json
 from supervisor.probes.detect.places import FOLDERS, Places
 from supervisor.probes.detect.request import Request
