@@ -25,8 +25,11 @@ AGENT_FOLDERS = AGENT_DIRS | {"opencode": ".config/opencode"}
 _ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 
 
-def discover(home: Path, kinds: Sequence[str], roles_dir: Path | None = None) -> Roles:
-    """``kinds`` is in scan order. ``roles_dir`` replaces the scan, and its roles belong to the first kind."""
+def discover(home: Path, kinds: Sequence[str], roles_dir: Path | None = None, *, needs_id: bool = True) -> Roles:
+    """``kinds`` is in scan order. ``roles_dir`` replaces the scan, and its roles belong to the first kind.
+
+    Without ``needs_id``, a role that has none is named after its folder, as TaskPanel's ``detect`` lists it.
+    """
     skills = {kind: home / AGENT_FOLDERS[kind] / "skills" for kind in kinds if kind in AGENT_FOLDERS}
     directors = {kind: folder / "meerkat-director" / "SKILL.md" for kind, folder in skills.items()}
     found: dict[str, Role] = {}
@@ -36,7 +39,7 @@ def discover(home: Path, kinds: Sequence[str], roles_dir: Path | None = None) ->
     for kind, parent in (dict.fromkeys(kinds[:1], roles_dir) if roles_dir else skills).items():
         for file in _role_files(parent, warnings):
             try:
-                if role := _read_role(file, warnings):
+                if role := _read_role(file, warnings, needs_id=needs_id):
                     found[role.id] = _merged(role, kind, file, found)
             except ConfigError as error:
                 warnings.append(f"A role is skipped. {error}")
@@ -67,12 +70,16 @@ def _role_files(parent: Path, warnings: list[str]) -> Iterator[Path]:
             yield file
 
 
-def _read_role(file: Path, warnings: list[str]) -> Role | None:
+def _read_role(file: Path, warnings: list[str], *, needs_id: bool) -> Role | None:
     """Return None for another program's ``role.json``."""
     data = _read_object(file)
     if data.get("schema") != SCHEMA:
         return None
-    if not _ID.fullmatch(role_id := _text(data, "id")):
+    role_id = _text(data, "id")
+    if not (role_id or needs_id):
+        role_id = file.parent.name
+        warnings.append(f'{file} has no "id", so the supervisor skips this role. Give it one.')
+    if not _ID.fullmatch(role_id):
         raise ConfigError(f'{file} needs an "id" of up to 64 letters, digits, dots, dashes and underscores.')
     agent, native_agent = (_text(data, key) or role_id for key in ("agent", "native_agent"))
     if any(name != one_line(name, MAX_NAME_LENGTH) for name in (agent, native_agent)):

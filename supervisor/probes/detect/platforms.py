@@ -23,7 +23,7 @@ def survey_platforms(request: Request, places: Places, reader: Reader, now: floa
     named = _words(request.variable(ORDER_KEY) or places.own.get(ORDER_KEY))
     order = [kind for kind in dict.fromkeys([*named, *kinds]) if kind in kinds]
     override = request.path(request.roles_dir) or request.named_path("MEERKAT_TASKPANEL_ROLES_DIR")
-    roles = discover(places.home, sorted(order, key=lambda kind: kind != places.kind), override)
+    roles = discover(places.home, sorted(order, key=lambda kind: kind != places.kind), override, needs_id=False)
     for warning in roles.warnings:
         reader.note(warning)
     return {
