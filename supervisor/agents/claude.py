@@ -42,7 +42,7 @@ def parse(record: Json) -> Iterator[Event]:
             yield events.Opened(fields.name(record.get("session_id")))
             yield events.TurnBegan()
         case "system", "api_retry":
-            status, code = _status(record.get("error_status")), fields.name(record.get("error"))
+            status, code = fields.http_status(record.get("error_status")), fields.name(record.get("error"))
             yield events.Retrying(diagnose(f"{status or 'No connection:'} {code}", status))
         case "system", "permission_denied":
             yield events.ToolDenied(fields.name(record.get("tool_name")))
@@ -99,7 +99,7 @@ def _result(record: Json) -> Iterator[Event]:
     if record.get("subtype") == "error_max_budget_usd":
         yield events.Failed(Failure(Cause.BUDGET, fields.clip(words)))
         return
-    status, code = _status(record.get("api_error_status")), fields.name(record.get("api_error"))
+    status, code = fields.http_status(record.get("api_error_status")), fields.name(record.get("api_error"))
     yield events.Failed(recognise(REFUSALS, words) or diagnose(words, status, code))
 
 
@@ -126,10 +126,6 @@ def _usage(holder: Json) -> Usage:
         fields.tokens(usage, "cache_read_input_tokens"),
         fields.tokens(usage, "output_tokens"),
     )
-
-
-def _status(value: object) -> int | None:
-    return int(fields.positive(value, 599) or 0) or None
 
 
 CLAUDE = Kind(

@@ -8,7 +8,7 @@ from pathlib import Path
 from supervisor.agents import events, fields
 from supervisor.agents.causes import diagnose, recognise
 from supervisor.agents.events import Cause, Event, Usage
-from supervisor.agents.kind import UUID, Kind, Launch, SessionFile, uuid_to_resume
+from supervisor.agents.kind import UUID, Kind, Launch, SessionFile, own_folder, uuid_to_resume
 from supervisor.foundation.vocabulary import Json
 
 REFUSALS = {
@@ -67,8 +67,12 @@ def parse(record: Json) -> Iterator[Event]:
             yield events.Failed(diagnose(fields.text(fields.mapping(record.get("error")).get("message"))))
 
 
+def codex_home(env: Mapping[str, str]) -> Path:
+    return own_folder(env, "CODEX_HOME", ".codex")
+
+
 def sessions_folder(env: Mapping[str, str]) -> Path:
-    return Path(env.get("CODEX_HOME") or Path(env.get("HOME") or Path.home(), ".codex"), "sessions")
+    return codex_home(env) / "sessions"
 
 
 def find_session(folder: Path, conversation: str) -> Path | None:

@@ -43,6 +43,10 @@ def dollars(value: object) -> float | None:
     return positive(value, MAX_USD)
 
 
+def http_status(value: object) -> int | None:
+    return int(positive(value, 599) or 0) or None
+
+
 def prose(content: object) -> str:
     """The text of a message's content, which is a string or a list of blocks."""
     return text(content) or "\n".join(filter(None, (text(block.get("text")) for block in mappings(content))))

@@ -50,6 +50,11 @@ class Kind:
     session_file: SessionFile | None = None
 
 
+def own_folder(env: Mapping[str, str], variable: str, default: str) -> Path:
+    """Where a CLI with this environment keeps its files. ``default`` starts at the home folder."""
+    return Path(env.get(variable) or Path(env.get("HOME") or Path.home(), default))
+
+
 def uuid_to_resume(conversation: str) -> str:
     """The id if it is a UUID, else one that the CLI will refuse.
 

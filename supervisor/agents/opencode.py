@@ -80,8 +80,8 @@ def _error(record: Json) -> Event:
     if name == "UnknownError" and data.get("ref"):  # a "server error" of its own, and not the provider's
         hint = "opencode says this of a model that it does not know. It names models as provider/model."
         return events.Failed(Failure(Cause.OTHER, f"{fields.clip(message)} {hint}"))
-    status = 401 if name == "ProviderAuthError" else int(fields.positive(data.get("statusCode"), 599) or 0)
-    failure = diagnose(message, status or None, fields.clip(fields.text(data.get("responseBody"))))
+    status = 401 if name == "ProviderAuthError" else fields.http_status(data.get("statusCode"))
+    failure = diagnose(message, status, fields.clip(fields.text(data.get("responseBody"))))
     if name == "ContextOverflowError":  # it compacts the conversation and goes on
         return events.Attempted(failure)
     return events.Failed(replace(failure, resets_at=_retry_time(record, data)))

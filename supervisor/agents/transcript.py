@@ -8,7 +8,7 @@ from supervisor.agents.fields import clip
 
 OUTPUT_LINES = 5
 LINE_WIDTH = 200
-# A command's output must not be able to drive the reader's terminal.
+# A command's output must not be able to drive the reader's terminal. `printable` would mark each bell and backspace.
 CONTROLS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 

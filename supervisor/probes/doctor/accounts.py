@@ -15,6 +15,8 @@ from pathlib import Path
 
 from loopstate.files import read_json_object
 from supervisor.agents import fields
+from supervisor.agents.codex import codex_home
+from supervisor.agents.kind import own_folder
 from supervisor.agents.registry import KINDS
 from supervisor.foundation.vocabulary import Json
 from supervisor.probes.doctor.commands import Output
@@ -59,9 +61,9 @@ async def _claude(env: Mapping[str, str], ask: Ask | None) -> Account:
 
 def _claude_with_login(env: Mapping[str, str]) -> Account | None:
     """None if no login is stored. Any other way to pay beats a stored login."""
-    folder = _folder(env, "CLAUDE_CONFIG_DIR", ".claude")
+    folder = own_folder(env, "CLAUDE_CONFIG_DIR", ".claude")
     login = fields.mapping((read_json_object(folder / ".credentials.json") or {}).get("claudeAiOauth"))
-    profile = read_json_object(_folder(env, "CLAUDE_CONFIG_DIR", "") / ".claude.json") or {}
+    profile = read_json_object(own_folder(env, "CLAUDE_CONFIG_DIR", "") / ".claude.json") or {}
     owner = fields.mapping(profile.get("oauthAccount"))
     if not (login or (owner and sys.platform == "darwin")):
         return None
@@ -77,7 +79,7 @@ def _claude_with_login(env: Mapping[str, str]) -> Account | None:
 
 
 async def _codex(env: Mapping[str, str], ask: Ask | None) -> Account:
-    folder, settings = _folder(env, "CODEX_HOME", ".codex"), {}
+    folder, settings = codex_home(env), {}
     with suppress(FileNotFoundError):
         try:
             settings = tomllib.loads((folder / "config.toml").read_text(errors="replace"))
@@ -101,7 +103,7 @@ async def _codex(env: Mapping[str, str], ask: Ask | None) -> Account:
 
 
 async def _pi(env: Mapping[str, str], ask: Ask | None) -> Account:
-    if stored := _stored(_folder(env, "PI_CODING_AGENT_DIR", ".pi/agent") / "auth.json"):
+    if stored := _stored(own_folder(env, "PI_CODING_AGENT_DIR", ".pi/agent") / "auth.json"):
         return _either([*stored, *_keys("pi", env)])
     # It knows many more keys than we do, and lists only the models that it has one for.
     if ask and (await ask("--list-models")).stdout.startswith("No models available"):
@@ -110,12 +112,8 @@ async def _pi(env: Mapping[str, str], ask: Ask | None) -> Account:
 
 
 async def _opencode(env: Mapping[str, str], _ask: Ask | None) -> Account:
-    stored = _stored(_folder(env, "XDG_DATA_HOME", ".local/share") / "opencode/auth.json")
+    stored = _stored(own_folder(env, "XDG_DATA_HOME", ".local/share") / "opencode/auth.json")
     return _either([*stored, *_keys("opencode", env)])
-
-
-def _folder(env: Mapping[str, str], variable: str, default: str) -> Path:
-    return Path(env.get(variable) or Path(env.get("HOME") or Path.home(), default))
 
 
 def _stored(file: Path) -> list[str]:
