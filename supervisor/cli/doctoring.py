@@ -59,9 +59,9 @@ async def _consult(config: "Config | None", live: bool, findings: "list[Finding]
     from supervisor.install.description import read_deployment
     from supervisor.loop import control
     from supervisor.probes.doctor.examination import examine
-    from supervisor.probes.doctor.exchange import RESTART, Request, ask
+    from supervisor.probes.doctor.exchange import Request, ask
     from supervisor.probes.doctor.findings import fail, noting_errors
-    from supervisor.probes.doctor.unit import INSTALL, judge_unit
+    from supervisor.probes.doctor.unit import INSTALL, RESTART, judge_unit
 
     places = config or load(only_places=True)
     if not (flags().state_dir or control.is_running(places.state)):

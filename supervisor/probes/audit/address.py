@@ -7,7 +7,7 @@ from pathlib import Path
 
 from supervisor.foundation.config import Config
 from supervisor.foundation.envfile import unquote
-from supervisor.foundation.layers import Layer, source_of
+from supervisor.foundation.layers import Layer, source_of, value_of
 from supervisor.foundation.transport.board_url import is_loopback, normalize, same_address
 from supervisor.foundation.transport.pointer import POINTER_NAME
 from supervisor.foundation.vocabulary import DEFAULT_PORT
@@ -15,6 +15,7 @@ from supervisor.probes.audit.files import read_object
 from supervisor.probes.audit.findings import Recommendation, advice, line_of
 
 URL, INVALID, POINTER = "TASKD_URL", "<invalid>", "runtime pointer"
+ALLOW_LIST = "TASKD_ALLOW_LIST_ENABLED"
 _LABELS = {"environment": "process env", "shared": "shared .env"}
 
 
@@ -60,12 +61,11 @@ def disagreement(addresses: Sequence[Address]) -> Iterator[Recommendation]:
 
 def open_host(config: Config) -> Iterator[Recommendation]:
     layer, host = source_of(config.board_layers, "TASKD_HOST"), config.board.host
-    guard = source_of(config.board_layers, key := "TASKD_ALLOW_LIST_ENABLED")
-    is_guarded = guard and guard.entries[key].value.lower() in ("1", "true", "yes", "on")
+    is_guarded = (value_of(config.board_layers, ALLOW_LIST) or "").lower() in ("1", "true", "yes", "on")
     address = Address(_checked(f"[{host.strip('[]')}]" if ":" in host else host), "")
     if layer and address.url_class != "loopback" and not is_guarded:
         why = "TASKD_HOST opens the board to other machines, with no allow-list."
-        yield advice(layer, "TASKD_HOST", why, f"Use 127.0.0.1, or for TaskPanel's board set {key}=true.")
+        yield advice(layer, "TASKD_HOST", why, f"Use 127.0.0.1, or for TaskPanel's board set {ALLOW_LIST}=true.")
 
 
 def broken_pointers(config: Config) -> Iterator[Recommendation]:
@@ -77,8 +77,9 @@ def broken_pointers(config: Config) -> Iterator[Recommendation]:
 
 
 def _pointer_files(config: Config) -> list[Path]:
-    others = () if config.board.runtime_pointer else (config.board_files.pointer, config.root / POINTER_NAME)
-    return [file for file in dict.fromkeys((*others[:1], config.user_pointer, *others[1:])) if os.path.exists(file)]
+    usual = [config.board_files.pointer, config.user_pointer, config.root / POINTER_NAME]
+    files = [config.user_pointer] if config.board.runtime_pointer else usual
+    return [file for file in dict.fromkeys(files) if os.path.exists(file)]
 
 
 def _checked(text: str) -> str:

@@ -29,7 +29,8 @@ def human_conflicts(config: Config, own: Layer, shared: Layer) -> Iterator[Confl
 
 
 def kind_order_advice(config: Config) -> Iterator[Recommendation]:
-    layer = source_of(config.loop_layers, key := f"{PREFIX}AGENT_KIND_ORDER")
+    key = f"{PREFIX}AGENT_KIND_ORDER"
+    layer = source_of(config.loop_layers, key)
     if layer is None:
         return
     for kind in dict.fromkeys(re.findall(r"[^,\s\"']+", layer.entries[key].value.partition("#")[0].lower())):
@@ -49,7 +50,8 @@ def reviewer_advice(files: Sequence[Layer]) -> Iterator[Recommendation]:
 
 
 def roles_advice(config: Config) -> Iterator[Recommendation]:
-    layer, folder = source_of(config.loop_layers, key := f"{PREFIX}ROLES_DIR"), config.loop.roles_dir
+    key = f"{PREFIX}ROLES_DIR"
+    layer, folder = source_of(config.loop_layers, key), config.loop.roles_dir
     if layer and folder and not (os.path.isdir(folder) and glob.glob("*/role.json", root_dir=folder)):
         why = f"{key} has no folder with a role.json in it, so there are no roles."
         yield advice(layer, key, why, "Name the folder that holds the roles' folders, or remove the line.")

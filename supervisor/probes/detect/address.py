@@ -27,14 +27,14 @@ class Address:
 
     @property
     def host(self) -> str:
-        return board_url.host_of(self._origin)
+        return board_url.host_of(self._url)
 
     @property
     def is_loopback(self) -> bool:
-        return board_url.is_loopback(self._origin)
+        return board_url.is_loopback(self._url)
 
     @property
-    def _origin(self) -> str:
+    def _url(self) -> str:
         return self.usable or self.shown
 
 

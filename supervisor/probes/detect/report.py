@@ -31,7 +31,7 @@ def survey(request: Request) -> Json:
     with taskctl.asking(candidates, request.environ) as asked:
         server = _server(request, places, address, reader)
         command = taskctl.first_that_answers(asked, reader)
-    teams = survey_platforms(request, places, reader, now)
+    platforms = survey_platforms(request, places, reader, now)
     report: Json = {
         "version": FORMAT_VERSION,
         "generatedAt": to_iso(now),
@@ -45,8 +45,8 @@ def survey(request: Request) -> Json:
         "server": server,
         "human": find_human(request, places, reader),
         "skills": skills_of(places.agent_dir(places.kind)),
-        "skillsByKind": {kind: has_skills(places.agent_dir(kind)) for kind in (*teams["platforms"], "openclaw")},
-        **teams,
+        "skillsByKind": {kind: has_skills(places.agent_dir(kind)) for kind in (*platforms["platforms"], "openclaw")},
+        **platforms,
         "loopState": loop_state(places),
         "supervisor": supervisor_of(places.kind, places, reader, now),
         "legacy": find_legacy(request, places, reader),

@@ -42,12 +42,10 @@ def server_taskctl(places: Places) -> Path:
 
 def candidates(request: Request, places: Places) -> list[Found[Path]]:
     search_path = request.environ.get("PATH", os.defpath)
+    named = request.taskctl and (shutil.which(request.taskctl, path=search_path) or request.taskctl)
     found: dict[Path, Found[Path]] = {}
     for source, file in (
-        (
-            "flag",
-            request.path(request.taskctl and (shutil.which(request.taskctl, path=search_path) or request.taskctl)),
-        ),
+        ("flag", request.path(named)),
         ("path", request.path(shutil.which("taskctl", path=search_path))),
         ("server", server_taskctl(places)),
         ("shim", places.shim),

@@ -56,7 +56,7 @@ async def _examine(config: Config, request: Request, patience: float, findings: 
     await _examine_agents(config, backlog, request, findings)
 
 
-async def _examine_queue(config: Config, backlog: Backlog, holds: list[str], findings: list[Finding]) -> None:
+async def _examine_queue(config: Config, backlog: Backlog, hold_reasons: list[str], findings: list[Finding]) -> None:
     with noting_errors(findings, "disk", "df -h"):
         folders = {name: site.folder for name, site in backlog.sites.items() if isinstance(site, Site)}
         findings += machine.examine_room(config, folders)
@@ -64,7 +64,7 @@ async def _examine_queue(config: Config, backlog: Backlog, holds: list[str], fin
         with noting_errors(findings, f"project {name}", "meerkat project list"):
             cards = [queued for queued in backlog.cards if queued.card.project == name]
             findings += await examine_project(config, name, site, cards)
-    told = [*holds, *(finding.message for finding in findings if finding.level == Level.FAIL)]
+    told = [*hold_reasons, *(finding.message for finding in findings if finding.level == Level.FAIL)]
     findings += outlook.judge_waits(config.loop, backlog.cards, told)
     findings += outlook.judge_reviews(config.loop, backlog)
 

@@ -17,13 +17,13 @@ from supervisor.foundation.vocabulary import Json
 from supervisor.loop import control
 from supervisor.probes.doctor import commands
 from supervisor.probes.doctor.findings import Finding, Level, fail
+from supervisor.probes.doctor.unit import INSTALL, RESTART
 
 FORMAT_VERSION = 1
 PICKUP_TIMEOUT = 20
 TIME_LIMIT = 180
 GRACE = 15
 POLL_INTERVAL = 0.05
-RESTART = "meerkat service restart"
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Request:
     @classmethod
     def from_json(cls, fields: Json) -> "Request":
         if fields.get("version") != FORMAT_VERSION:
-            raise MeerkatError("The supervisor is another version of Meerkat. Update it with: meerkat service install")
+            raise MeerkatError(f"The supervisor is another version of Meerkat. Update it with: {INSTALL}")
         return cls(fields.get("live") is True, fields.get("shell_names", ()), fields.get("passed_by_shell", {}))
 
 
@@ -54,7 +54,7 @@ def findings_in(answer: Json) -> list[Finding]:
             return [
                 Finding(row["check"], Level(row["level"]), row["message"], row["mend"]) for row in answer["findings"]
             ]
-    raise MeerkatError("The supervisor's answer cannot be read. Update it with: meerkat service install")
+    raise MeerkatError(f"The supervisor's answer cannot be read. Update it with: {INSTALL}")
 
 
 def _folder(state: StateDir) -> Path:

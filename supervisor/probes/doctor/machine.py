@@ -9,9 +9,10 @@ from supervisor.foundation.config import Config
 from supervisor.loop.awake import is_on_mains
 from supervisor.loop.shortages import shortages
 from supervisor.probes.doctor.findings import Finding, fail, ok, warn
+from supervisor.probes.doctor.unit import INSTALL
 
 # Installing records the PATH of the shell that it is done from.
-TAKE_PATH = "meerkat service install"
+TAKE_PATH = INSTALL
 
 
 def examine_path(config: Config) -> Finding:

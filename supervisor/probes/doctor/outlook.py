@@ -86,7 +86,7 @@ def judge_budget(
     if not runs:
         yield ok("budget", f"No queued card needs an agent. The limits are {budget.describe_limits(settings)}.")
     elif full := budget.lacks_room(caps, typical, 1):
-        yield fail("budget", f"The day's budget has no room for another run: {full}.", _raise(full, typical, runs))
+        yield fail("budget", f"The day's budget has no room for another run: {full}.", _higher_cap(full, typical, runs))
     elif not typical.tokens:
         yield ok("budget", f"There are no past runs to go by. The limits are {budget.describe_limits(settings)}.")
     else:
@@ -94,7 +94,7 @@ def judge_budget(
         for cap in budget.card_caps(settings, Spend()):
             if _each(cap, typical) > cap.limit:
                 message = f"A typical run takes {cap.amount(_each(cap, typical))}, more than {cap.key} allows a card."
-                yield warn("budget", message, _raise(cap, typical, 2))
+                yield warn("budget", message, _higher_cap(cap, typical, 2))
 
 
 def _forecast(caps: Sequence[budget.Cap], typical: Spend, runs: int) -> Iterator[Finding]:
@@ -110,7 +110,7 @@ def _forecast(caps: Sequence[budget.Cap], typical: Spend, runs: int) -> Iterator
             unpriced = f"Past runs have no price, so {cap.key} would not stop such runs."
             yield warn("budget", unpriced, "meerkat config set DAILY_BUDGET_TOKENS AMOUNT")
         elif runs * each > left:
-            yield warn("budget", f"{message} About {int(left // each)} would fit.", _raise(cap, typical, runs))
+            yield warn("budget", f"{message} About {int(left // each)} would fit.", _higher_cap(cap, typical, runs))
         else:
             yield ok("budget", message)
 
@@ -119,5 +119,5 @@ def _each(cap: budget.Cap, typical: Spend) -> float:
     return typical.usd if cap.is_in_dollars else typical.tokens
 
 
-def _raise(cap: budget.Cap, typical: Spend, runs: int) -> str:
+def _higher_cap(cap: budget.Cap, typical: Spend, runs: int) -> str:
     return f"meerkat config set {cap.key} {int(cap.used + runs * _each(cap, typical)) + 1}"

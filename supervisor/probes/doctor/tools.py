@@ -17,15 +17,17 @@ _WRAPPERS = ("exec", "time", "!", "{")
 
 
 def programs_in(command: str) -> list[str]:
-    plain = _OPAQUE.split(command, maxsplit=1)
-    lines = plain[0].replace("\\\n", " ").splitlines()
+    plain = _OPAQUE.split(command, maxsplit=1)[0]
+    lines = plain.replace("\\\n", " ").splitlines()
     found: list[str] = []
     try:
         for line in lines:
             found += _first_words(line)
     except ValueError:  # a quotation that goes on in the next line
         return list(dict.fromkeys(found))
-    return list(dict.fromkeys(found[:-1] if command[len(plain[0]) :].startswith(("||", "()")) else found))
+    if command.removeprefix(plain).startswith(("||", "()")):
+        found = found[:-1]  # it may be missing, or is the name of a function
+    return list(dict.fromkeys(found))
 
 
 def _first_words(line: str) -> Iterator[str]:

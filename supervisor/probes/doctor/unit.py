@@ -7,17 +7,18 @@ from supervisor.probes.doctor.findings import Finding, command_in, fail, ok, war
 
 INSTALL = "meerkat service install"
 START = "meerkat service start"
+RESTART = "meerkat service restart"
 
 
 def judge_unit(status: Json, *, is_running: bool) -> Iterator[Finding]:
     if not is_running:
-        mend = "meerkat service restart" if status["loaded"] else START if status["installed"] else INSTALL
+        mend = RESTART if status["loaded"] else START if status["installed"] else INSTALL
         yield fail("supervisor", "No supervisor is running, so no card would start.", mend)
     elif not status["loaded"]:
         message = "The supervisor runs outside a service, so nothing restarts it after a crash, a logout or a reboot."
         yield warn("service", message, f"meerkat stop && {START if status['installed'] else INSTALL}")
     elif not status["healthy"]:
-        yield fail("service", "It is loaded, but not healthy. `meerkat logs` says why.", "meerkat service restart")
+        yield fail("service", "It is loaded, but not healthy. `meerkat logs` says why.", RESTART)
     elif status["scheduler"] == "none":
         yield warn("service", "It has no service manager, so nothing restarts it.", f"{INSTALL} --scheduler auto")
     else:
