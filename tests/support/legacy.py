@@ -10,8 +10,9 @@ import anyio
 
 from loopstate.process import start_token
 from supervisor.foundation.loader import Flags, load_config
-from supervisor.install.takeover.finding import Takeover, find_takeover
+from supervisor.install.takeover.finding import find_takeover
 from supervisor.install.takeover.migration import migrate
+from supervisor.install.takeover.plan import Takeover
 from tests.support.old_managers import OldManagers
 from tests.support.repositories import commit_files, git, make_repository, write_files
 from units.commands import Host

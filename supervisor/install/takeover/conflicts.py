@@ -1,8 +1,13 @@
-"""What forbids putting the migrated state in its place."""
+"""What forbids moving a state directory, or putting another in its place."""
 
+import time
+from collections.abc import Sequence
 from fnmatch import fnmatch
 from pathlib import Path
 
+import anyio
+
+from loopstate.legacy.holders import live_holders
 from loopstate.legacy.places import SESSIONS, is_published_by_us
 from loopstate.locks import is_locked
 from loopstate.paths import StateDir
@@ -10,6 +15,8 @@ from loopstate.published import pool_pid
 from loopstate.store import open_store
 from supervisor.foundation.errors import MeerkatError
 from supervisor.install.takeover.plan import Takeover
+
+POLL_INTERVAL = 0.1
 
 # What a loop of either make leaves without ever having taken a card.
 _WORTHLESS = (
@@ -41,6 +48,17 @@ def require_free(target: Path, source: Path | None) -> None:
             f"Cannot put {f'the state from {source}' if source else 'the state'} in {target}: {reason}. "
             "Two state directories are never merged. Stop what runs there and move one of them away, then try again."
         )
+
+
+async def wait_for_quiet(folders: Sequence[Path], wait: float) -> None:
+    deadline = time.monotonic() + wait
+    while holders := [holder for folder in folders for holder in live_holders(folder)]:
+        if time.monotonic() >= deadline:
+            raise MeerkatError(
+                f"TaskPanel's loop is still at work: {'; '.join(map(str, holders))}. "
+                "Wait for that to end, or end it yourself, then try again."
+            )
+        await anyio.sleep(POLL_INTERVAL)
 
 
 def check_places(takeover: Takeover) -> None:

@@ -22,14 +22,12 @@ from supervisor.foundation.installation import read_installation
 from supervisor.foundation.vocabulary import DEFAULT_ROOT_NAME, PREFIX
 from supervisor.install.takeover.conflicts import in_use
 from supervisor.install.takeover.disk import have_same_content
-from supervisor.install.takeover.journal import Stage
+from supervisor.install.takeover.journal import UNFINISHED_REVERT, Stage
 from supervisor.install.takeover.plan import Journal, Takeover, load_journal
 from supervisor.install.takeover.roots import belongs_elsewhere, is_program, is_same, program_root, root_of, setting
 from units.commands import Host
 from units.service import ServiceError
 from units.taskpanel import OldUnit, loaded_old_units, rendered_old_units
-
-__all__ = ["Takeover", "find_takeover"]
 
 
 def find_takeover(
@@ -87,7 +85,7 @@ def _journal_in_force(root: Path) -> Journal | None:
 
 def _what_is_left(journal: Journal, loaded: Sequence[OldUnit], legacy: Sequence[Path]) -> Takeover | None:
     if journal.stage == Stage.REVERTING:
-        raise MeerkatError("A revert to TaskPanel was cut short. Finish it first: ./install.sh --revert")
+        raise MeerkatError(UNFINISHED_REVERT)
     if journal.stage == Stage.MIGRATING:
         return journal.takeover.with_units(loaded)
     if not loaded:

@@ -18,7 +18,7 @@ class Imported:
 
 
 async def import_cards(folder: Path, primary_kind: str) -> Imported:
-    rows, records, talks = queued_cards(folder), workspaces(folder), conversations(folder)
+    rows, records, all_conversations = queued_cards(folder), workspaces(folder), conversations(folder)
     workers = [row for row in rows if row.role == "worker"]
     latest = {row.identifier: row for row in workers}
     unfinished = {row.identifier: row for row in workers if row.is_unfinished}
@@ -28,8 +28,8 @@ async def import_cards(folder: Path, primary_kind: str) -> Imported:
         rounds = [record for record in records if record.identifier == identifier]
         if row and row.is_unfinished and row.workspace:
             rounds.append(row.workspace)
-        own_talks = [talk for talk in talks if talk.identifier == identifier]
-        if job := await _job(identifier, row, rounds, own_talks, primary_kind, imported.remarks):
+        own = [each for each in all_conversations if each.identifier == identifier]
+        if job := await _job(identifier, row, rounds, own, primary_kind, imported.remarks):
             imported.jobs.append(job)
     imported.remarks += [
         f"The {row.role}'s turn on {row.identifier} stays in the copied queue. "
@@ -48,7 +48,7 @@ async def _job(
     identifier: str,
     row: QueuedCard | None,
     rounds: Sequence[Workspace],
-    talks: Sequence[Conversation],
+    own_conversations: Sequence[Conversation],
     primary_kind: str,
     remarks: list[str],
 ) -> Job | None:
@@ -61,10 +61,10 @@ async def _job(
         remarks.append(f"{identifier} was not imported, since its row names no folder. Move it back to todo.")
         return None
     folder = Path(place).resolve()
-    talk = next((talk for talk in talks if talk.round == card.round), None)
-    kind = (live and live.kind) or (talk and talk.kind) or (row and row.kind) or primary_kind
-    if talk and talk.kind not in ("", kind):
-        talk = None  # one agent cannot resume another's conversation
+    conversation = next((each for each in own_conversations if each.round == card.round), None)
+    kind = (live and live.kind) or (conversation and conversation.kind) or (row and row.kind) or primary_kind
+    if conversation and conversation.kind not in ("", kind):
+        conversation = None  # one agent cannot resume another's conversation
     repository, tree = None, None
     if workspace:
         root = await repository_root(folder) if folder.is_dir() else None
@@ -73,7 +73,7 @@ async def _job(
         repository = str(root or folder)
         if not tree:
             remarks.append(f"{identifier} has no branch to go on from: {workspace.branch} is not in {repository}.")
-    actor = (row and row.agent) or (talk and talk.agent) or ""
+    actor = (row and row.agent) or (conversation and conversation.agent) or ""
     return Job(
         id=(row and row.task_id) or identifier,
         lane=Lane.WORKER,
@@ -82,8 +82,8 @@ async def _job(
         result=None if live else Result.DROPPED,
         is_parked=live is not None,
         tree=tree,
-        conversation=talk.id if talk else None,
-        summary=talk.last_result if talk else "",
+        conversation=conversation.id if conversation else None,
+        summary=conversation.last_result if conversation else "",
     )
 
 

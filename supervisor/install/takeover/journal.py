@@ -9,6 +9,7 @@ from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.installation import installation_folder
 
 FORMAT_VERSION = 1
+UNFINISHED_REVERT = "A revert to TaskPanel was cut short. Finish it first: ./install.sh --revert"
 
 
 class Stage(StrEnum):

@@ -11,25 +11,20 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-import anyio
-
 from loopstate.errors import StateError
-from loopstate.legacy.holders import live_holders
 from loopstate.legacy.places import holds_node_state
 from loopstate.legacy.readers import queued_cards
 from loopstate.timestamps import to_iso
 from supervisor.foundation.errors import MeerkatError
 from supervisor.install.takeover import records
-from supervisor.install.takeover.conflicts import check_places, require_free
+from supervisor.install.takeover.conflicts import check_places, require_free, wait_for_quiet
 from supervisor.install.takeover.disk import alone, move
-from supervisor.install.takeover.journal import Stage
+from supervisor.install.takeover.journal import UNFINISHED_REVERT, Stage
 from supervisor.install.takeover.plan import Journal, Takeover, load_journal, not_merged
 from supervisor.install.takeover.staging import SWITCHED_OFF, build_staging, discard_staging, placed_remarks
 from units.commands import Host
 from units.service import ServiceError
 from units.taskpanel import OldUnit, restore_old_units, stop_old_units
-
-POLL = 0.1
 
 _FAILURES = (MeerkatError, StateError, ServiceError, OSError)
 
@@ -42,7 +37,7 @@ async def migrate(takeover: Takeover, host: Host, *, validate: Callable[[], obje
             if journal is None or journal.stage == Stage.REVERTED:
                 journal = _plan(takeover)
             elif journal.stage == Stage.REVERTING:
-                raise MeerkatError("A revert to TaskPanel was cut short. Finish it first: ./install.sh --revert")
+                raise MeerkatError(UNFINISHED_REVERT)
             journal = replace(journal, takeover=journal.takeover.with_units(takeover.units))
             if journal.stage == Stage.MIGRATED:
                 journal.save()
@@ -50,7 +45,8 @@ async def migrate(takeover: Takeover, host: Host, *, validate: Callable[[], obje
                 return [*_stopped(takeover.units), *map(not_merged, takeover.later_state)]
             if placed_remarks(journal) is not None:
                 # Only the last entry is missing. The state may have been used since, so it is never undone.
-                stop_old_units(host, journal.save().takeover.units)
+                journal.save()
+                stop_old_units(host, journal.takeover.units)
                 return _finish(journal)
         except _FAILURES as error:
             raise MeerkatError(_explain(error, takeover)) from error
@@ -101,17 +97,6 @@ async def _carry_out(journal: Journal, host: Host, validate: Callable[[], object
         require_free(journal.target, old)
         move(journal.target, _displaced(journal))
     move(journal.staging, journal.target)
-
-
-async def wait_for_quiet(folders: Sequence[Path], wait: float) -> None:
-    deadline = time.monotonic() + wait
-    while holders := [holder for folder in folders for holder in live_holders(folder)]:
-        if time.monotonic() >= deadline:
-            raise MeerkatError(
-                f"TaskPanel's loop is still at work: {'; '.join(map(str, holders))}. "
-                "Wait for that to end, or end it yourself, then try again."
-            )
-        await anyio.sleep(POLL)
 
 
 def _finish(journal: Journal) -> list[str]:

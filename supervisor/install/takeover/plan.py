@@ -81,11 +81,10 @@ class Journal:
     def staging(self) -> Path:
         return self.beside(self.target, "staging")
 
-    def save(self) -> "Journal":
+    def save(self) -> None:
         file = journal_file(self.takeover.config_root)
         write_atomic(file, json.dumps({"version": FORMAT_VERSION, **asdict(self)}, indent=2, default=str) + "\n")
         sync_folder(file.parent)
-        return self
 
 
 def load_journal(root: Path) -> Journal | None:

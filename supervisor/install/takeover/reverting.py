@@ -9,9 +9,9 @@ from loopstate.paths import StateDir
 from loopstate.store import open_store
 from supervisor.foundation.errors import MeerkatError
 from supervisor.install.takeover import records
+from supervisor.install.takeover.conflicts import wait_for_quiet
 from supervisor.install.takeover.disk import alone, move
 from supervisor.install.takeover.journal import Stage
-from supervisor.install.takeover.migration import wait_for_quiet
 from supervisor.install.takeover.plan import Journal, load_journal
 from supervisor.install.takeover.roots import is_same
 from supervisor.install.takeover.staging import discard_staging
