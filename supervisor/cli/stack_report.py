@@ -36,6 +36,8 @@ def render_report(report: Report, command: list[str]) -> list[Line]:
             lines += [(Painted(heading, "bold"),), *((f"  {line}",) for line in list(body) or ["None."]), ()]
     if not is_settled:
         return [*lines, ("Nothing is proposed until you pick one:",), (f"  {shlex.join(command)} --pick ID",)]
+    if not any(finding["in_payload"] for finding in report.findings):
+        return [*lines, ("No skill is proposed, so there is nothing to publish.",)]
     share = f"  {shlex.join(command)} --payload | agents-inc share --stdin"
     return [*lines, ("Nothing was written or sent. To publish this proposal, and get a link to adjust it:",), (share,)]
 

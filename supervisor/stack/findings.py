@@ -41,11 +41,14 @@ def findings_in(workspace: Workspace, libraries: Libraries, *, is_monorepo: bool
             best, *others = sorted(claimants, key=lambda library: -support[library.skill.id])
             found = _corroborated(_declared(dependency, workspace), best, workspace, listing)
             findings.append(replace(found, other_skills=[other.skill.id for other in others]))
+        elif dependency.ecosystem == "npm" and (entry := libraries.lacking(dependency.name)):
+            found = _corroborated(_declared(dependency, workspace), entry, workspace, listing)
+            unclaimed.append(replace(found, skill=None))
         else:
-            unclaimed.append(dependency)
+            unclaimed.append(_declared(dependency, workspace))
     by_file = [each for each in libraries if each.is_found_by_file and (is_monorepo or not each.needs_monorepo)]
     findings += _found_by_file(workspace, by_file, listing, {finding.skill for finding in findings})
-    return with_companions([*findings, *(_declared(dependency, workspace) for dependency in unclaimed)], libraries)
+    return with_companions([*findings, *unclaimed], libraries)
 
 
 def with_companions(findings: Sequence[Finding], libraries: Libraries) -> list[Finding]:

@@ -82,7 +82,10 @@ class Libraries:
         order = {slug: place for place, slug in enumerate(_DATA["slugs"])}
         skills = sorted(catalog.skills.values(), key=lambda skill: order.get(skill.slug, len(order)))
         self._by_skill = {skill.id: Library.of(skill) for skill in skills}
+        lacking = order.keys() - {skill.slug for skill in skills}
+        self._without_skill = [Library.of(Skill(slug, slug, slug, "")) for slug in order if slug in lacking]
         self.claiming = cache(self._claiming)
+        self.lacking = cache(self._lacking)
 
     def __iter__(self) -> Iterator[Library]:
         return iter(self._by_skill.values())
@@ -92,3 +95,7 @@ class Libraries:
 
     def _claiming(self, package: str) -> list[Library]:
         return [library for library in self if package in library.packages]
+
+    def _lacking(self, package: str) -> Library | None:
+        """Our entry for a package that this catalog has no skill for. It still knows the config files."""
+        return next((library for library in self._without_skill if package in library.packages), None)
