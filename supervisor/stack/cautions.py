@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 
 from supervisor.foundation.vocabulary import Json
-from supervisor.stack.libraries import Library
+from supervisor.stack.libraries import Library, is_exclusive
 from supervisor.stack.selection import Selection
 from supervisor.stack.traversal.survey import ROOT
 
@@ -73,19 +73,15 @@ def empty_categories(selection: Selection, domains: Collection[str]) -> Iterator
 
 def shared_categories(selection: Selection) -> Iterator[tuple[bool, str]]:
     """Each category with several skills, and whether the catalog is known to allow that."""
-    groups = defaultdict(list)
-    for skill in selection.carried:
-        groups[selection.catalog.category_of(skill)].append(skill)
-    for category, skills in groups.items():
-        if len(skills) > 1:
-            is_known = category.is_exclusive is not None
-            rule = "is not exclusive" if is_known else "may be exclusive, which this catalog does not say"
-            yield is_known, f"{category.id} {rule}; it has {', '.join(skills)}."
+    for category, skills in selection.catalog.sharing_a_category(selection.carried).items():
+        is_known = category.is_exclusive is not None
+        rule = "is not exclusive" if is_known else "may be exclusive, which this catalog does not say"
+        yield is_known, f"{category.id} {rule}; it has {', '.join(skills)}."
 
 
 def assumed_exclusive(selection: Selection) -> Iterator[str]:
-    skills = filter(selection.is_exclusive, (*selection.carried, *selection.left_out))
-    if assumed := sorted({each.id for each in map(selection.catalog.category_of, skills) if each.is_exclusive is None}):
+    categories = map(selection.catalog.category_of, (*selection.carried, *selection.left_out))
+    if assumed := sorted({each.id for each in categories if each.is_exclusive is None and is_exclusive(each)}):
         yield f"The catalog does not say which categories are exclusive. These were taken to be: {', '.join(assumed)}."
 
 

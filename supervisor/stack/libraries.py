@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.resources import files
 
-from supervisor.stack.catalog.model import Catalog, Skill
+from supervisor.stack.catalog.model import Catalog, Category, Skill
 
 _DATA = tomllib.loads((files(__package__) / "libraries.toml").read_text("utf-8"))
 
@@ -31,12 +31,16 @@ class Names:
 
 
 FRONTEND_CATEGORIES = Names(_DATA["frontend_categories"])
-LIKELY_EXCLUSIVE = Names(_DATA["likely_exclusive"])
 SERVERS = Names(_DATA["servers"])
 SERVER_FILES = Names(_DATA["server_files"])
 NOT_FOR_BROWSERS = Names(_DATA["not_for_browsers"])
 PLAIN_WORDS = Names(_DATA["plain_words"])
 _NO_PACKAGE = Names(_DATA["no_package"])
+_LIKELY_EXCLUSIVE = Names(_DATA["likely_exclusive"])
+
+
+def is_exclusive(category: Category) -> bool:
+    return category.id in _LIKELY_EXCLUSIVE if category.is_exclusive is None else category.is_exclusive
 
 
 @dataclass(frozen=True)

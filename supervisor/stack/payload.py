@@ -12,6 +12,7 @@ from pydantic.alias_generators import to_camel
 
 from supervisor.foundation.vocabulary import Json
 from supervisor.stack.catalog.model import Catalog
+from supervisor.stack.libraries import is_exclusive
 
 MAX_EXTERNAL_BYTES = 262_144
 
@@ -149,10 +150,7 @@ def _unknown_ids(payload: Json, catalog: Catalog) -> Iterator[str]:
 
 
 def _clashes(payload: Json, catalog: Catalog) -> Iterator[str]:
-    chosen: dict[str, list[str]] = {}
-    for skill in payload["skills"]:
-        if skill in catalog.skills and catalog.category_of(skill).is_exclusive:
-            chosen.setdefault(catalog.skills[skill].category, []).append(skill)
-    for category, skills in chosen.items():
-        if len(skills) > 1:
-            yield f"The category {category} is exclusive, but holds {' and '.join(skills)}."
+    known = (skill for skill in payload["skills"] if skill in catalog.skills)
+    for category, skills in catalog.sharing_a_category(known).items():
+        if is_exclusive(category):
+            yield f"The category {category.id} is exclusive, but holds {' and '.join(skills)}."

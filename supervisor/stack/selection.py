@@ -8,7 +8,7 @@ from itertools import combinations
 from supervisor.foundation.vocabulary import Json
 from supervisor.stack.catalog.model import Catalog
 from supervisor.stack.findings import Finding
-from supervisor.stack.libraries import FRONTEND_CATEGORIES, LIKELY_EXCLUSIVE, Libraries
+from supervisor.stack.libraries import FRONTEND_CATEGORIES, Libraries, is_exclusive
 
 Sides = Mapping[str, Sequence[Finding]]  # by the skill that each side stands for
 
@@ -32,14 +32,11 @@ class Selection:
         known = [each.id for each in skills.values() if each.slug == self.libraries[skill].base]
         return next((base for base in (*required, *known) if base in skills and self.is_frontend(base)), skill)
 
-    def is_exclusive(self, skill: str) -> bool:
-        category = self.catalog.category_of(skill)
-        return category.id in LIKELY_EXCLUSIVE if category.is_exclusive is None else category.is_exclusive
-
     def clash(self, one: str, other: str) -> bool:
         first, second = self.catalog.skills[one], self.catalog.skills[other]
         is_listed = other in first.conflicts_with or one in second.conflicts_with
-        return one != other and (is_listed or (first.category == second.category and self.is_exclusive(one)))
+        are_rivals = first.category == second.category and is_exclusive(self.catalog.category_of(one))
+        return one != other and (is_listed or are_rivals)
 
     def drop(self, skills: Iterable[str], reason: str) -> None:
         for skill in list(skills):
@@ -149,11 +146,9 @@ def _drop_weak(selection: Selection) -> None:
 
 def settle_clashes(selection: Selection) -> None:
     """One skill for each exclusive category in the whole payload, and no two that the catalog sets at odds."""
-    groups: dict[str, list[str]] = defaultdict(list)
-    for skill in filter(selection.is_exclusive, selection.carried):
-        groups[selection.catalog.skills[skill].category].append(skill)
-    for category, skills in groups.items():
-        _contest(selection, "exclusive", category, skills)
+    for category, skills in selection.catalog.sharing_a_category(selection.carried).items():
+        if is_exclusive(category):
+            _contest(selection, "exclusive", category.id, skills)
     ranked = sorted(selection.carried, key=lambda skill: _score(selection.carried[skill]), reverse=True)
     for pair in combinations(ranked, 2):
         if selection.clash(*pair):

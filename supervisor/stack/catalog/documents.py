@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-import yaml
 from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
 
@@ -13,10 +12,11 @@ from supervisor.foundation.errors import ConfigError
 from supervisor.foundation.text import one_line
 from supervisor.foundation.userfile import read_users_file
 from supervisor.foundation.vocabulary import Json
+from supervisor.stack.bounded_yaml import load_yaml
 
 MAX_JSON_BYTES = 16 * 1024 * 1024
 MAX_YAML_BYTES = 64 * 1024
-MAX_NAMED = 3
+MAX_NAMED = 4
 
 Id = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[^\s\p{C}]+$", max_length=200)]
 Text = Annotated[str, AfterValidator(lambda text: one_line(text, 2000))]
@@ -79,7 +79,6 @@ def parse_json(text: str, origin: str) -> Json:
 
 def read_yaml(path: Path) -> object:
     try:
-        # The base loader merges no keys and shares what an alias names, so an alias bomb stays small.
-        return yaml.load(read_users_file(path, MAX_YAML_BYTES) or "", yaml.BaseLoader)
-    except (yaml.YAMLError, ValueError, OverflowError, RecursionError):
-        raise ConfigError(f"{path} is not valid YAML") from None
+        return load_yaml(read_users_file(path, MAX_YAML_BYTES) or "")
+    except ValueError as error:
+        raise ConfigError(f"{path} ({error})") from None

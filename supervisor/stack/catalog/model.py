@@ -1,6 +1,7 @@
 """A catalog as we use it, whichever route it came by."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 
@@ -67,6 +68,12 @@ class Catalog:
 
     def category_of(self, skill: str) -> Category:
         return self.categories[self.skills[skill].category]
+
+    def sharing_a_category(self, skills: Iterable[str]) -> dict[Category, list[str]]:
+        groups = defaultdict(list)
+        for skill in skills:
+            groups[self.category_of(skill)].append(skill)
+        return {category: group for category, group in groups.items() if len(group) > 1}
 
     def load_state(self, skill: str, agent_id: str) -> str:
         agent, domain = self.agents[agent_id], self.category_of(skill).domain

@@ -10,13 +10,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-import yaml
-
 from supervisor.foundation.text import decode, one_line
+from supervisor.stack.bounded_yaml import load_yaml
 
 MB = 1024 * 1024
-MAX_YAML_DEPTH = 100
-MAX_YAML_VALUES = 1_000_000
 
 _COMMENT_OR_LAST_COMMA = re.compile(r'("(?:[^"\\\n]++|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)|,(?=\s*+[}\]])', re.S)
 _LONG_DOTTED_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+){100}""")
@@ -57,45 +54,8 @@ class Reader:
             self.warnings.append(warning)
 
 
-def load_yaml(text: str, *, as_text: bool = False) -> Any:
-    """One document, else ValueError. With `as_text`, a version such as 1.10 stays as it is written."""
-    name = "BaseLoader" if as_text else "SafeLoader"
-    loader = getattr(yaml, f"C{name}", None) or getattr(yaml, name)
-    try:
-        _check_size(text, loader)
-        return yaml.load(text, loader)
-    except (
-        yaml.YAMLError,
-        LookupError,
-        AttributeError,
-    ) as error:  # PyYAML lets a bad `!!bool` or `!!timestamp` through
-        mark = getattr(error, "problem_mark", None)
-        raise ValueError(f"it is not valid YAML{f' at line {mark.line + 1}' if mark else ''}") from error
-
-
-def _check_size(text: str, loader: Any) -> None:
-    """Count the values that aliases would expand to, without building any."""
-    total = 0
-    sizes: dict[str | None, int] = {}
-    opened: list[tuple[str | None, int]] = []
-    for event in yaml.parse(text, loader):
-        total += 1
-        if isinstance(event, yaml.AliasEvent):
-            total += sizes.get(event.anchor, 0)
-        elif isinstance(event, yaml.CollectionStartEvent):
-            opened.append((event.anchor, total))
-            sizes[event.anchor] = MAX_YAML_VALUES  # an alias inside its own anchor never ends
-        elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, before = opened.pop()
-            sizes[anchor] = total - before
-        if len(opened) > MAX_YAML_DEPTH:
-            raise ValueError("it is nested too deeply")
-        if total > MAX_YAML_VALUES:
-            raise ValueError(f"it expands to more than {MAX_YAML_VALUES:,} values")
-
-
 def yaml_table(text: str) -> Table:
-    return table(load_yaml(text, as_text=True) or None)
+    return table(load_yaml(text) or None)
 
 
 def json_table(text: str) -> Table:

@@ -6,7 +6,7 @@ string holds is thus stepped over. Every closing mark is optional, so that an un
 
 import re
 
-from supervisor.stack.traversal.manifests import Ecosystem
+from supervisor.stack.traversal.survey import Ecosystem
 
 _REACH = 300  # how far after its keyword an import may name its package
 

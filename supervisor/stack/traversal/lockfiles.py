@@ -10,7 +10,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
 from supervisor.stack.traversal.documents import MB, Reader, Table, json_table, table, yaml_table
-from supervisor.stack.traversal.manifests import Ecosystem
+from supervisor.stack.traversal.survey import Ecosystem
 
 MAX_LOCKFILE = 64 * MB
 

@@ -6,14 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from supervisor.stack.traversal.documents import Reader, Table, json_table, strings, table, toml_table, yaml_table
-
-Ecosystem = Literal["npm", "pypi"]
+from supervisor.stack.traversal.survey import Ecosystem
 
 _IS_DEV = {"dependencies": False, "optionalDependencies": False, "devDependencies": True, "peerDependencies": True}
 _REQUIREMENTS = re.compile(r"(?:\w+[-_.])?requirements.*\.txt")

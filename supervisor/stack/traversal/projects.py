@@ -7,7 +7,8 @@ from pathlib import Path
 
 from supervisor.stack.traversal import layout
 from supervisor.stack.traversal.documents import Reader
-from supervisor.stack.traversal.manifests import Ecosystem, Manifest, read_manifests
+from supervisor.stack.traversal.manifests import Manifest, read_manifests
+from supervisor.stack.traversal.survey import Ecosystem
 
 
 @dataclass(eq=False)

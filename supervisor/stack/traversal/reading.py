@@ -13,9 +13,9 @@ from supervisor.stack.traversal.documents import Reader
 from supervisor.stack.traversal.imports import SOURCES, imported, modules_of
 from supervisor.stack.traversal.layout import is_server_route
 from supervisor.stack.traversal.lockfiles import Ask, Lock, major_of, read_locks
-from supervisor.stack.traversal.manifests import Declared, Ecosystem
+from supervisor.stack.traversal.manifests import Declared
 from supervisor.stack.traversal.projects import Project, enclosing_monorepo, find_projects
-from supervisor.stack.traversal.survey import LISTED_DEPTH, Dependency, Survey, Workspace
+from supervisor.stack.traversal.survey import LISTED_DEPTH, Dependency, Ecosystem, Survey, Workspace
 
 MAX_SOURCE = 512 * 1024
 

@@ -7,13 +7,15 @@ from typing import Literal
 ROOT = "."
 LISTED_DEPTH = 3
 
+Ecosystem = Literal["npm", "pypi"]
+
 
 @dataclass(frozen=True)
 class Dependency:
     """A library that a manifest names. Type stubs and the repository's own packages are none."""
 
     name: str
-    ecosystem: Literal["npm", "pypi"] = "npm"
+    ecosystem: Ecosystem = "npm"
     is_dev: bool = False
     major: int | None = None  # from a lockfile, for this workspace's own range
     importers: int = 0  # files that import it, config files included
