@@ -9,7 +9,7 @@ import click
 
 from supervisor.cli.frame import DIR, Command, flags, result
 from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK, ConfigError, UsageError
-from supervisor.foundation.vocabulary import Json
+from supervisor.foundation.vocabulary import PREFIX, Json
 
 if TYPE_CHECKING:
     from supervisor.probes.audit.files import Subject
@@ -35,7 +35,6 @@ def audit_config(config_dir: str | None, fail_on_conflict: bool) -> int:
 def _subject(config_dir: str | None) -> "Subject":
     from supervisor.foundation.installation import Installation, read_installation, record_file
     from supervisor.foundation.loader import build_config, find_places, named_path
-    from supervisor.foundation.vocabulary import PREFIX
     from supervisor.probes.audit.files import Subject
     from supervisor.probes.audit.findings import PROCESS, refusal
 
@@ -73,12 +72,11 @@ def _subject(config_dir: str | None) -> "Subject":
 
 
 def _render(report: Json) -> str:
-    from supervisor.cli.configuring import shown
+    from supervisor.cli.configuring import key_and_value
     from supervisor.cli.rendering import table
-    from supervisor.foundation.vocabulary import PREFIX
 
     settings = [
-        (row["key"].removeprefix(PREFIX) + (f" ({row['kind']})" if row["kind"] else ""), shown(row["value"]), _at(row))
+        (*key_and_value(row), _at(row))
         for row in report["settings"]
         if row["layer"] != "default" or row["kind"] in (None, report["actorKind"])
     ]

@@ -1,34 +1,25 @@
 """``add``, ``edit``, ``cancel`` and ``retry``."""
 
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from supervisor.cli.completing import OPEN_STATUSES, cards_in, known_projects
-from supervisor.cli.frame import DIR, FILE, Command, load, remark, result
+from supervisor.cli.frame import DIR, FILE, Command, complain, load, option_group, remark, result
 from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK, MeerkatError, UsageError
-from supervisor.foundation.vocabulary import ACCEPTANCE_MODES, AGENT_KINDS, PRIORITIES, Status
+from supervisor.foundation.vocabulary import ACCEPTANCE_MODES, AGENT_KINDS, NO_SUPERVISOR, PRIORITIES, Status
 
 if TYPE_CHECKING:
+    from loopstate.store import Store
     from supervisor.foundation.card import Card
+    from supervisor.foundation.config import Config
     from supervisor.operations.cards import Draft
 
-F = TypeVar("F", bound=Callable[..., Any])
 
-
-def _options(*options: Callable[[Any], Any]) -> Callable[[F], F]:
-    def decorate(command: F) -> F:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return decorate
-
-
-work_options = _options(
+work_options = option_group(
     click.option("--criterion", "criteria", metavar="TEXT", multiple=True, help="What must hold. Repeatable."),
     click.option("--verify", metavar="CMD", multiple=True, help="A check, in place of the project's. Repeatable."),
     click.option("--priority", type=click.Choice(PRIORITIES, case_sensitive=False)),
@@ -36,7 +27,7 @@ work_options = _options(
     click.option("--model", metavar="NAME", help="The model, as that agent names it."),
     click.option("--accept", type=click.Choice(ACCEPTANCE_MODES), help="Who may close it. Default: human."),
 )
-place_options = _options(
+place_options = option_group(
     click.option("--role", metavar="NAME", help="The role skill that does it. Default: the built-in worker."),
     click.option(
         "--after",
@@ -53,7 +44,7 @@ place_options = _options(
         help="A project that is already known, in place of --dir.",
     ),
 )
-_card_options = _options(
+_card_options = option_group(
     click.option("--body", metavar="TEXT", help="The description."),
     click.option("--body-file", **FILE, help="Read the description from a file, or - for stdin."),
     click.option("--run", "script", metavar="SCRIPT", help="Run this with sh, in place of an agent."),
@@ -99,10 +90,8 @@ async def add(
       meerkat add "Document the new flag" --after SHOP-0001
       meerkat add "Format everything" --run "ruff format ."
     """
-    from supervisor.cli.projects import describe_registration
-    from supervisor.foundation.vocabulary import NO_SUPERVISOR
+    from supervisor.cli.projects import describe_registration, point_out_limits
     from supervisor.loop import control
-    from supervisor.loop.budget import describe_limits
     from supervisor.operations.adding import queue_card
     from supervisor.operations.projects import Registered, current_folder
 
@@ -115,7 +104,7 @@ async def add(
 
     def announce(found: Registered) -> None:
         remark(describe_registration(found))
-        remark(f"Limits: {describe_limits(config.loop)}. To see or change them: meerkat config list")
+        point_out_limits(config)
 
     card, found = await queue_card(
         config, draft, folder=folder, project=project, role=role, after=after, on_registered=announce
@@ -177,18 +166,27 @@ async def retry(cards: tuple[str, ...]) -> int:
     return await _steer(retry_card, cards, "queued")
 
 
-async def _steer(action: Callable[..., Awaitable["Card"]], refs: tuple[str, ...], done: str) -> int:
-    """One bad card does not keep the others from being steered."""
-    from loopstate.store import open_store
+async def for_each_card(
+    action: Callable[..., Awaitable["Card"]], config: "Config", store: "Store", refs: Sequence[str]
+) -> list["Card"]:
+    """The cards for which it worked. One bad card does not stop the others."""
     from supervisor.operations.connection import connect
 
-    config, steered = load(), []
+    cards = []
+    async with connect(config) as board:
+        for ref in refs:
+            try:
+                cards.append(await action(config, store, board, ref))
+            except MeerkatError as error:
+                complain(error)
+    return cards
+
+
+async def _steer(action: Callable[..., Awaitable["Card"]], refs: tuple[str, ...], done: str) -> int:
+    from loopstate.store import open_store
+
+    config = load()
     with open_store(config.state) as store:
-        async with connect(config) as board:
-            for ref in refs:
-                try:
-                    steered.append(await action(config, store, board, ref))
-                except MeerkatError as error:
-                    remark(f"meerkat: {error.render()}")
+        steered = await for_each_card(action, config, store, refs)
     result({"cards": list(map(_about, steered))}, "\n".join(f"{card.identifier} {done}" for card in steered))
     return EXIT_OK if len(steered) == len(refs) else EXIT_FAILURE

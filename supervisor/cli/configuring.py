@@ -7,7 +7,7 @@ import click
 
 from supervisor.cli.frame import Group, flags, load, remark, result
 from supervisor.foundation.errors import ConfigError
-from supervisor.foundation.vocabulary import AGENT_KINDS
+from supervisor.foundation.vocabulary import AGENT_KINDS, PREFIX, Json
 
 _kind_option = click.option("--kind", type=click.Choice(AGENT_KINDS), help="The agent whose own setting this is.")
 
@@ -30,19 +30,11 @@ def list_() -> None:
       meerkat config list
     """
     from supervisor.cli.rendering import table
-    from supervisor.foundation.vocabulary import PREFIX
     from supervisor.operations.settings import list_settings
 
     loaded = load(writes=False)
     rows = list(list_settings(loaded))
-    lines = [
-        (
-            row["key"].removeprefix(PREFIX) + (f" ({row['kind']})" if row["kind"] else ""),
-            shown(row["value"]),
-            row["source"],
-        )
-        for row in rows
-    ]
+    lines = [(*key_and_value(row), row["source"]) for row in rows]
     result({"settings": rows, "warnings": loaded.warnings}, "\n".join(table(lines)))
     for warning in loaded.warnings:
         remark(warning)
@@ -91,7 +83,11 @@ def _write(name: str, value: str | None, kind: str | None) -> None:
         remark(f"The settings still do not load. {error.message}")
 
 
-def shown(value: object) -> str:
+def key_and_value(row: Json) -> tuple[str, str]:
+    return row["key"].removeprefix(PREFIX) + (f" ({row['kind']})" if row["kind"] else ""), _shown(row["value"])
+
+
+def _shown(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, tuple):

@@ -4,9 +4,10 @@ import math
 
 import click
 
+from supervisor.cli.cards import for_each_card
 from supervisor.cli.completing import cards_in
 from supervisor.cli.frame import Command, load, remark, result
-from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK, MeerkatError
+from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK
 from supervisor.foundation.vocabulary import Status
 
 POLL_INTERVAL = 0.1
@@ -32,17 +33,11 @@ async def accept(cards: tuple[str, ...], no_wait: bool) -> int:
     from loopstate.store import open_store
     from supervisor.cli.logbook import start_logging
     from supervisor.loop import control
-    from supervisor.operations.connection import connect
     from supervisor.operations.deciding import accept_card, landing_news
 
-    config, accepted = load(), []
+    config = load()
     with open_store(config.state) as store:
-        async with connect(config) as board:
-            for ref in cards:
-                try:
-                    accepted.append(await accept_card(config, store, board, ref))
-                except MeerkatError as error:
-                    remark(f"meerkat: {error.render()}")
+        accepted = await for_each_card(accept_card, config, store, cards)
         has_landed_here, remark_at = False, anyio.current_time() + PATIENCE
         while not (no_wait or has_landed_here) and any(words is None for _, words, _ in landing_news(store, accepted)):
             if control.is_running(config.state):

@@ -11,18 +11,21 @@ import sys
 import textwrap
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 from click.shell_completion import CompletionItem
 
 from supervisor.cli.styling import Line
 from supervisor.cli.terminal import drawn_for, live_line
+from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.vocabulary import AGENT_KINDS
 
 if TYPE_CHECKING:
     from supervisor.foundation.config import Config
     from supervisor.foundation.loader import Flags
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 def _offer_paths(kind: str) -> Callable[[click.Context, click.Parameter, str], list[CompletionItem[str]]]:
@@ -41,6 +44,15 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "--actor-kind": {"type": click.Choice(AGENT_KINDS), "help": "The kind whose file has the supervisor's settings."},
     "--home": {**DIR, "help": "Where the agents' own folders are. It never selects the state."},
 }
+
+
+def option_group(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
 
 
 def _remember(context: click.Context, option: click.Parameter, value: object) -> None:
@@ -145,3 +157,7 @@ def result(data: object, text: str | Callable[[], str | list[Line]]) -> None:
 
 def remark(text: str) -> None:
     live_line.print_above((text,))
+
+
+def complain(error: MeerkatError) -> None:
+    remark(f"meerkat: {error.render()}")

@@ -11,7 +11,7 @@ from supervisor.cli.cards import place_options, work_options
 from supervisor.cli.frame import FILE, Command, load, remark, result
 from supervisor.foundation.errors import MeerkatError, UsageError
 from supervisor.foundation.text import count, decode, one_line
-from supervisor.foundation.vocabulary import Json
+from supervisor.foundation.vocabulary import NO_SUPERVISOR, Json
 
 if TYPE_CHECKING:
     from supervisor.operations.importing.plan import Planned
@@ -49,10 +49,8 @@ async def import_cards(file: str, dry_run: bool, forced: str | None, folder: Pat
       meerkat import cards.csv --dir ~/shop --priority low
       gh issue list --json number,title,body,labels | meerkat import -
     """
-    from supervisor.cli.projects import describe_registration
-    from supervisor.foundation.vocabulary import NO_SUPERVISOR
+    from supervisor.cli.projects import describe_registration, point_out_limits
     from supervisor.loop import control
-    from supervisor.loop.budget import describe_limits
     from supervisor.operations.importing.applying import import_rows
     from supervisor.operations.importing.formats import read_cards
     from supervisor.operations.importing.rows import describe, gather
@@ -80,7 +78,7 @@ async def import_cards(file: str, dry_run: bool, forced: str | None, folder: Pat
         for name, entry in projects.items():
             remark(f"Would register project {name} at {entry['local_path']}.")
     elif projects:
-        remark(f"Limits: {describe_limits(config.loop)}. To see or change them: meerkat config list")
+        point_out_limits(config)
     skipped = {"imported before": len(plan) - added, "marked as done": ticked}
     rest = "".join(f" {number} {why}." for why, number in skipped.items() if number)
     remark(f"{'Would add' if dry_run else 'Added'} {count(added, 'card')}.{rest}")

@@ -21,6 +21,7 @@ from supervisor.cli import (
     detecting,
     doctoring,
     importing,
+    logs,
     looking,
     migrating,
     opening,
@@ -29,10 +30,11 @@ from supervisor.cli import (
     running,
     services,
     stacks,
+    status,
+    waiting,
 )
-from supervisor.cli.frame import Group, remark
+from supervisor.cli.frame import Group, complain, remark
 from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK, MeerkatError
-from units.service import ServiceError
 
 EXIT_INTERRUPTED = 130
 
@@ -51,7 +53,7 @@ def meerkat() -> None:
 
 for command in (
     *(cards.add, importing.import_cards, running.run),
-    *(looking.status, looking.show, looking.logs, looking.diff, looking.spend, looking.wait),
+    *(status.status, looking.show, logs.logs, looking.diff, looking.spend, waiting.wait),
     *(reporting.report, opening.open_dashboard, deciding.accept, deciding.reject, deciding.answer),
     *(cards.edit, cards.cancel, cards.retry, running.tick, running.pause, running.resume, running.stop),
     *(projects.project, configuring.config, boards.board, services.service, migrating.migrate, demo.demo),
@@ -77,12 +79,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return EXIT_FAILURE
-    except (MeerkatError, StateError, ServiceError, OSError) as error:
+    except _expected_errors() as error:
         failure = error if isinstance(error, MeerkatError) else MeerkatError(_explain(error), code="CLI_IO")
-        remark(f"meerkat: {failure.render()}")
+        complain(failure)
         if "json" in given:
             click.echo(json.dumps({"ok": False, "error": failure.payload()}))
         return failure.exit_code
+
+
+def _expected_errors() -> tuple[type[Exception], ...]:
+    """A function, so that the import is paid for only once something has failed."""
+    from units.service import ServiceError
+
+    return MeerkatError, StateError, ServiceError, OSError
 
 
 def _explain(error: Exception) -> str:

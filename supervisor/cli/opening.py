@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from supervisor.cli.completing import cards_in
-from supervisor.cli.frame import Command, load, remark, result
+from supervisor.cli.frame import Command, complain, load, remark, result
 from supervisor.foundation.errors import MeerkatError
 
 if TYPE_CHECKING:
@@ -88,6 +88,6 @@ async def _serve_alone(config: "Config", listener: "socket.socket", token: str) 
                     if not control.is_running(config.state):
                         await land_here()
                 except MeerkatError as error:
-                    remark(f"meerkat: {error.render()}")
+                    complain(error)
         finally:
             accepted.set()  # frees the thread that waits

@@ -1,21 +1,19 @@
 """``project add``, ``set``, ``list`` and ``remove``."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from supervisor.cli.completing import known_projects
-from supervisor.cli.frame import DIR, Group, load, remark, result
+from supervisor.cli.frame import DIR, Group, load, option_group, remark, result
 from supervisor.foundation.errors import UsageError
 from supervisor.foundation.vocabulary import LANDINGS, Json
 
 if TYPE_CHECKING:
+    from supervisor.foundation.config import Config
     from supervisor.foundation.projects import Project
     from supervisor.operations.projects import Registered
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 
 @click.group(cls=Group)
@@ -28,21 +26,14 @@ def project() -> None:
     """
 
 
-def _entry_options(command: F) -> F:
-    for option in reversed(
-        (
-            click.option("--setup", metavar="CMD", multiple=True, help="Run in each new worktree. '' for none."),
-            click.option("--verify", metavar="CMD", multiple=True, help="A check for every card. '' for none."),
-            click.option("--copy", metavar="PATH", multiple=True, help="An untracked file for worktrees. '' for none."),
-            click.option("--base-ref", metavar="REF", help="What cards branch from."),
-            click.option("--merge-ref", metavar="REF", help="The branch that accepted work belongs on."),
-            click.option(
-                "--land", type=click.Choice(LANDINGS), help="Merge accepted work here, or push it and use gh."
-            ),
-        )
-    ):
-        command = option(command)
-    return command
+_entry_options = option_group(
+    click.option("--setup", metavar="CMD", multiple=True, help="Run in each new worktree. '' for none."),
+    click.option("--verify", metavar="CMD", multiple=True, help="A check for every card. '' for none."),
+    click.option("--copy", metavar="PATH", multiple=True, help="An untracked file for worktrees. '' for none."),
+    click.option("--base-ref", metavar="REF", help="What cards branch from."),
+    click.option("--merge-ref", metavar="REF", help="The branch that accepted work belongs on."),
+    click.option("--land", type=click.Choice(LANDINGS), help="Merge accepted work here, or push it and use gh."),
+)
 
 
 @project.command("add")
@@ -137,6 +128,13 @@ def describe_registration(found: "Registered") -> str:
     else:
         lines.append("It is no git repository, so cards work in the folder itself, one at a time.")
     return "\n".join([*lines, f"To change it: meerkat project set {name} --verify CMD --setup CMD --copy PATH"])
+
+
+def point_out_limits(config: "Config") -> None:
+    """For a new project, since that is when a user first spends anything."""
+    from supervisor.loop.budget import describe_limits
+
+    remark(f"Limits: {describe_limits(config.loop)}. To see or change them: meerkat config list")
 
 
 def _describe(entry: "Project") -> str:

@@ -31,7 +31,8 @@ _COLOURS: dict[str, str] = {
 }
 _EMOJI_FORM = "\ufe0f"
 # One character as it is seen: with its skin tone or emoji form, and with whatever is joined to it.
-_GLYPH = re.compile(".(?:[\ufe0f\U0001f3fb-\U0001f3ff]|\u200d[\u2190-\U0010ffff])*", re.DOTALL)
+# Not compiled here, since that takes milliseconds and ASCII never needs it.
+_GLYPH = "(?s).(?:[\ufe0f\U0001f3fb-\U0001f3ff]|\u200d[\u2190-\U0010ffff])*"
 
 
 class Painted(str):
@@ -68,7 +69,7 @@ def _style_of(piece: str) -> str | None:
 
 
 def cells(text: str) -> int:
-    return len(text) if text.isascii() else sum(map(_cells_of_glyph, _GLYPH.findall(text)))
+    return len(text) if text.isascii() else sum(map(_cells_of_glyph, re.findall(_GLYPH, text)))
 
 
 def _cells_of_glyph(glyph: str) -> int:
@@ -81,7 +82,7 @@ def shorten(text: str, width: int) -> str:
     if cells(text) <= width:
         return text
     kept = ""
-    for glyph in _GLYPH.findall(text):
+    for glyph in re.findall(_GLYPH, text):
         if (width := width - _cells_of_glyph(glyph)) < 1:
             break
         kept += glyph

@@ -1,10 +1,7 @@
-"""What ``show``, ``diff`` and ``wait`` see: the board's cards joined with our own records."""
+"""What ``status``, ``show`` and ``diff`` see: the board's cards joined with our own records."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
-
-import anyio
 
 from loopstate.job import Job, Lane, Phase, Result
 from loopstate.ledger import Run
@@ -14,7 +11,6 @@ from supervisor.foundation.card import Card
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.transport.client import BoardClient
-from supervisor.foundation.transport.errors import BoardUnavailable
 from supervisor.foundation.vocabulary import Json, Status
 from supervisor.keeper import handle
 from supervisor.loop import control
@@ -25,9 +21,6 @@ from supervisor.operations import spend
 from supervisor.operations.connection import connect, find_card
 from supervisor.operations.waiting import why_waiting
 from supervisor.workspace import repository
-
-UNSETTLED = (Status.TODO, Status.IN_PROGRESS)
-WAIT_INTERVAL = 0.2
 
 
 @dataclass
@@ -151,33 +144,3 @@ async def diff(config: Config, store: Store, ref: str, *, stat: bool, max_bytes:
         raise MeerkatError(f"{ref} has no branch yet. See what it waits for with: meerkat show {ref}")
     end = await repository.find_commit(worktree.root, worktree.ref) or job.tree.head or worktree.ref
     return await repository.diff(worktree.root, job.tree.start, end, stat=stat, max_bytes=max_bytes)
-
-
-async def has_work_ahead(config: Config, store: Store, job_id: str) -> bool:
-    """Whether more output is to be expected: the card is being worked on, or is queued."""
-
-    def is_active() -> bool:
-        return (job := store.queue.job(job_id)) is not None and job.is_active
-
-    if is_active():
-        return True
-    async with connect(config) as board:
-        # Asked again, since the card may have been claimed meanwhile.
-        return (await find_card(board, job_id)).status == Status.TODO or is_active()
-
-
-async def cards_to_wait_for(board: BoardClient, refs: Sequence[str]) -> list[Card]:
-    return (
-        [await find_card(board, ref) for ref in refs]
-        if refs
-        else [card for card in await board.cards(UNSETTLED) if card.role != "review"]
-    )
-
-
-async def settled(board: BoardClient, card: Card) -> Card:
-    """The card, once it is neither queued nor running. A board that restarts meanwhile is waited for too."""
-    while True:
-        with suppress(BoardUnavailable):
-            if (card := await find_card(board, card.id)).status not in UNSETTLED:
-                return card
-        await anyio.sleep(WAIT_INTERVAL)
