@@ -11,16 +11,15 @@ from click.shell_completion import CompletionItem, get_completion_class
 from supervisor.cli.frame import Command, load, result, without_autostart
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.text import one_line
-from supervisor.foundation.vocabulary import FINISHED_STATUSES, Status
+from supervisor.foundation.vocabulary import BY_URGENCY, FINISHED_STATUSES, Status
 
 if TYPE_CHECKING:
     from supervisor.foundation.card import Card
     from supervisor.foundation.config import Config
 
 BOARD_PATIENCE = 1
-# The queue comes late, since it may be too long to list in time.
-_EVERY_STATUS = sorted(Status, key=lambda each: (each in FINISHED_STATUSES, each in (Status.TODO, Status.BACKLOG)))
-OPEN_STATUSES = [status for status in _EVERY_STATUS if status not in FINISHED_STATUSES]
+# In this order the queue comes late, and it may be too long to list in time.
+OPEN_STATUSES = [status for status in BY_URGENCY if status not in FINISHED_STATUSES]
 
 Offers = list[CompletionItem[str]]
 
@@ -49,7 +48,7 @@ def cards_in(*statuses: Status) -> Callable[[click.Context, click.Parameter, str
 
         found: list[Card] = []
         with context.scope(cleanup=False), suppress(MeerkatError, OSError):
-            anyio.run(_list_cards, load(writes=False, warn=False), statuses or _EVERY_STATUS, found)
+            anyio.run(_list_cards, load(writes=False, warn=False), statuses or BY_URGENCY, found)
         named = context.params.get(parameter.name or "")
         taken = {ref.upper() for ref in named} if isinstance(named, tuple) else set()
         cards = [card for card in found if card.role != "review" and card.identifier.upper() not in taken]

@@ -9,11 +9,11 @@ from operator import itemgetter
 from loopstate.timestamps import from_iso
 from supervisor.cli.styling import Line, Painted, columns, in_colour_of, joined, shorten
 from supervisor.foundation.text import count, duration, one_line, printable
-from supervisor.foundation.vocabulary import FINISHED_STATUSES, NO_SUPERVISOR, SCRIPT_KIND, Json, Status
+from supervisor.foundation.vocabulary import FINISHED_STATUSES, NEEDING_USER, NO_SUPERVISOR, SCRIPT_KIND, Json, Status
 
 TITLE_WIDTH = 60
 URGENT_SHARE = 4  # rows for an urgent status, to each one for another
-_URGENT = (Status.AWAITING, Status.BLOCKED, Status.IN_REVIEW, Status.IN_PROGRESS)
+_URGENT = (*NEEDING_USER, Status.IN_PROGRESS)
 
 
 def table(rows: Sequence[Sequence[str]]) -> list[str]:

@@ -5,13 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from supervisor.foundation.card import Card
-from supervisor.foundation.vocabulary import FINISHED_STATUSES, Status
-
-# What needs the user comes first.
-BY_URGENCY = (
-    *(Status.AWAITING, Status.BLOCKED, Status.IN_REVIEW),
-    *(Status.IN_PROGRESS, Status.TODO, Status.BACKLOG, Status.DONE, Status.CANCELED),
-)
+from supervisor.foundation.vocabulary import BY_URGENCY, FINISHED_STATUSES
 
 
 @dataclass(frozen=True)

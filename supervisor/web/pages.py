@@ -10,7 +10,7 @@ from starlette.responses import JSONResponse, Response
 
 from supervisor.foundation.errors import MeerkatError, UsageError
 from supervisor.foundation.projects import read_projects
-from supervisor.foundation.vocabulary import Json, Status
+from supervisor.foundation.vocabulary import NEEDING_USER, Json
 from supervisor.operations import views
 from supervisor.operations.connection import connect
 from supervisor.operations.night import last_night
@@ -23,7 +23,6 @@ from supervisor.web.visit import Visit
 OVERVIEW_CARDS = 30
 PAGE_CARDS = 100
 TRANSCRIPT_LINES = 2000
-NEEDING_YOU = (Status.AWAITING, Status.BLOCKED, Status.IN_REVIEW)
 
 
 def _live(
@@ -110,7 +109,7 @@ async def diff_lines(visit: Visit) -> Response:
 
 
 def _needing(seen: Json) -> list[str]:
-    return [each["identifier"] for each in seen["cards"] if each["status"] in NEEDING_YOU and not each["accepted"]]
+    return [each["identifier"] for each in seen["cards"] if each["status"] in NEEDING_USER and not each["accepted"]]
 
 
 async def _diff(visit: Visit) -> diffs.Diff:

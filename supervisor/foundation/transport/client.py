@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from supervisor.foundation.card import Card
-from supervisor.foundation.digest import BY_URGENCY, Digest
+from supervisor.foundation.digest import Digest
 from supervisor.foundation.transport.actor import Actor
 from supervisor.foundation.transport.errors import BoardError, BoardUnavailable
 from supervisor.foundation.transport.http import http_for, request_json
-from supervisor.foundation.vocabulary import API_BASE, Json, Status
+from supervisor.foundation.vocabulary import API_BASE, BY_URGENCY, Json, Status
 
 if TYPE_CHECKING:
     import httpx
