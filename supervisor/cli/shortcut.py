@@ -67,7 +67,9 @@ async def _look(state: Path, question: Json) -> bytes:
     from supervisor.foundation.loader import Flags, load_config
     from supervisor.operations.overview import status
 
-    config = load_config(Flags(), question["environ"])
+    # The caller sends only its settings. The secrets that must be hidden are among the other variables.
+    others = {name: value for name, value in os.environ.items() if not name.startswith(_VARIABLES)}
+    config = load_config(Flags(), others | question["environ"])
     if question["program"] != _program() or config.state.path != state or why_unmigrated(config):
         return b""
     with open_store(config.state, create=False) as store:
