@@ -1,4 +1,4 @@
-"""What ``demo`` does: the real commands on a sample repository, in a temporary home, with scripts in place of agents."""
+"""The demo: the real commands on a sample repository, in a temporary home, with scripts in place of agents."""
 
 import os
 import shlex

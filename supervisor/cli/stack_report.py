@@ -107,7 +107,7 @@ def _conflicts(report: Report) -> Iterator[str]:
     for each in (*report.conflicts, *report.migrations):
         carried = f"The payload carries {each['carried'] or 'neither, on even evidence'}"
         if each["kind"] == "migration":
-            yield f"Migration in flight in {places([each['about']])}. Its config and its files favour {each['carried']}."
+            yield f"Migration in flight in {places([each['about']])}. Its config and files favour {each['carried']}."
         else:
             yield from _wrapped([f"Unresolved: {each['about']}. {carried}, until you choose."])
         for side in each["sides"]:
