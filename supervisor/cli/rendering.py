@@ -119,8 +119,7 @@ def render_card(card: Json) -> list[Line]:
         "Spend": card["spend"]["tokens"] and card["spend"]["text"],
     }
     runs = sorted([*card["runs"], *card["steps"]], key=lambda run: run["started_at"])
-    # The reason for a block is also its comment.
-    comments = [note for note in card["comments"] if not (card["waiting"] and str(note["body"]).startswith("Blocked."))]
+    comments = [note for note in card["comments"] if not note["repeats_waiting"]]
     sections = {
         "Waiting": _lines(card["waiting"]),
         "Description": _lines(card["description"]),

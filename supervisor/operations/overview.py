@@ -54,7 +54,7 @@ async def status(config: Config, store: Store, *, limit: int | None = None, offs
         "slept_seconds": store.ledger.slept_since(time.time() - DAY),
         "legacy": config.unmigrated and _legacy(config.unmigrated),
         "counts": digest.counts,
-        "cards": [viewer.summary(card) for card in digest.cards],
+        "cards": viewer.summaries(digest.cards),
     }
 
 

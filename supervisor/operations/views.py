@@ -11,15 +11,16 @@ from supervisor.foundation.card import Card
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.transport.client import BoardClient
-from supervisor.foundation.vocabulary import Json, Status
+from supervisor.foundation.vocabulary import NEEDING_USER, Json, Status
 from supervisor.keeper import handle
 from supervisor.loop import control
 from supervisor.loop.deliveries import landing_id, reviews_of
 from supervisor.loop.front import rest_of
+from supervisor.loop.verdicts import Verdict, findings_of
 from supervisor.loop.workplace import branch_of, working_directory, worktree_of
 from supervisor.operations import spend
 from supervisor.operations.connection import connect, find_card
-from supervisor.operations.waiting import why_waiting
+from supervisor.operations.waiting import lands_unaided, why_waiting
 from supervisor.workspace import repository
 
 
@@ -38,14 +39,22 @@ class Viewer:
         self._letters = self.store.outbox.letters()
         self._runs = {run.job_id: run for run in self.store.ledger.open_runs()}
 
-    def summary(self, card: Card) -> Json:
-        job, run = self.store.queue.job(card.id), self._runs.get(card.id)
+    def summaries(self, cards: Sequence[Card]) -> list[Json]:
+        jobs = self.store.queue.jobs([card.id for card in cards])
+        return [self.summary(card, jobs.get(card.id)) for card in cards]
+
+    def summary(self, card: Card, job: Job | None) -> Json:
+        run = self._runs.get(card.id)
         letters = [letter for letter in self._letters if letter.intent.card_id == card.id]
         has_run = run is not None and handle.is_alive(self.config.state.run_folder(run.id))
         wait = self._waits.get(card.id) or (
             self._waits.get(rest_of(card.project)) if card.status == Status.TODO else None
         )
         landing = self.store.queue.job(landing_id(card.id)) if job and job.is_delivered else None
+        waiting = why_waiting(
+            card, job, wait, letters, has_supervisor=self.has_supervisor, has_run=has_run, landing=landing
+        )
+        is_landing = card.status == Status.IN_REVIEW and lands_unaided(self.config, card, job, landing)
         return {
             "identifier": card.identifier,
             "title": self.config.redact(card.title),
@@ -57,9 +66,10 @@ class Viewer:
             "checked": job.checks_passed > 0 if job and job.result == Result.PASSED else None,
             "review": job.review if job and job.is_delivered else None,
             "accepted": bool(job and job.is_delivered and job.accepted_by),
-            "waiting": why_waiting(
-                card, job, wait, letters, has_supervisor=self.has_supervisor, has_run=has_run, landing=landing
-            ),
+            "waiting": waiting.text,
+            "asks": waiting.asks,
+            "ends_with_retry": waiting.ends_with_retry,
+            "needs_user": waiting.asks or (card.status in NEEDING_USER and not is_landing),
         }
 
 
@@ -69,9 +79,10 @@ async def show(config: Config, store: Store, board: BoardClient, ref: str) -> Js
     reports, comments = await board.reports(card.id), await board.comments(card.id)
     job, runs = store.queue.job(card.id), store.ledger.runs_of_card(card.id)
     reviews = await reviews_of(board, card)
-    verdicts = [review.conclusion for review in reviews if review.verdict]
+    judged = next((review for review in reversed(reviews) if review.verdict), None)
+    summary = Viewer(config, store, [review.card for review in reviews]).summary(card, job)
     return {
-        **Viewer(config, store, [review.card for review in reviews]).summary(card),
+        **summary,
         "id": card.id,
         "description": card.description,
         "criteria": card.criteria,
@@ -83,11 +94,20 @@ async def show(config: Config, store: Store, board: BoardClient, ref: str) -> Js
         "steps": [_run(run) for run in runs if run.phase != Phase.WORK],
         "checks": [_run(run) for run in _latest_checks(runs)],
         "report": max(reports, key=lambda report: int(report.get("round") or 0), default=None),
-        "verdict": verdicts[-1] if verdicts else None,
-        "comments": [
-            {"author": (comment.get("author") or {}).get("display_name"), "body": comment.get("body")}
-            for comment in comments
-        ],
+        "verdict": judged and judged.conclusion,
+        "is_approved": judged and judged.verdict == Verdict.APPROVE,
+        "findings": judged and findings_of(judged.conclusion),
+        "comments": [_comment(comment, summary["waiting"]) for comment in comments],
+    }
+
+
+def _comment(comment: Json, waiting: str | None) -> Json:
+    body = str(comment.get("body"))
+    return {
+        "author": (comment.get("author") or {}).get("display_name"),
+        "body": comment.get("body"),
+        # A question, and the reason for a block, are also filed as comments.
+        "repeats_waiting": bool(waiting and (body.startswith("Blocked.") or f"asks: {body}" in waiting)),
     }
 
 

@@ -1,13 +1,25 @@
 """Why a card is not running, and what would let it run."""
 
 import time
+from dataclasses import dataclass
 
 from loopstate.job import Job, Result
 from loopstate.outbox import Letter
 from loopstate.queue import Wait
 from supervisor.foundation.card import Card
+from supervisor.foundation.config import Config
 from supervisor.foundation.vocabulary import NO_SUPERVISOR, Status
 from supervisor.loop.questions import written_question
+
+RETRY_WITH = "Queue it again with: "
+ANSWER_WITH = "Answer with: "
+
+
+@dataclass(frozen=True)
+class Waiting:
+    text: str | None = None
+    asks: bool = False
+    ends_with_retry: bool = False  # the card is queued, and a retry would let it start
 
 
 def why_waiting(
@@ -19,40 +31,68 @@ def why_waiting(
     has_supervisor: bool,
     has_run: bool,
     landing: Job | None,
-) -> str | None:
-    retry = f"Queue it again with: meerkat retry {card.identifier}"
+) -> Waiting:
     own = job if job and job.order.mark == (card.mark or "") and job.result != Result.DROPPED else None
     if card.status == Status.BLOCKED:
-        return f"{(own and (own.sent_back or own.reason)) or 'It was blocked on the board; see its comments.'}\n{retry}"
+        reason = (own and (own.sent_back or own.reason)) or "It was blocked on the board; see its comments."
+        return Waiting(_with_retry(card, reason))
     if card.status == Status.BACKLOG:
-        return f"It is in the backlog. Queue it with: meerkat retry {card.identifier}"
+        return Waiting(f"It is in the backlog. Queue it with: meerkat retry {card.identifier}")
     if card.status == Status.AWAITING:
-        question = own.reason if own and own.result == Result.ASKED else "see its comments."
-        return f"It asks: {question}\nAnswer with: meerkat answer {card.identifier} TEXT"
+        return _asking(card, own.reason if own and own.result == Result.ASKED else "see its comments.")
     if card.status in (Status.IN_REVIEW, Status.DONE) and own and not own.is_active:
-        if landing and landing.is_parked and landing.reason:
-            return f"It is accepted, and waits to land. {landing.reason}"
-        if own.accepted_by and own.is_delivered and not (own.reason or has_supervisor):
-            return f"It is accepted, and waits to land. {NO_SUPERVISOR}"
-        if wait and own.review == "pending" and not own.reason:
-            return f"Its review has not started. {wait.reason}"
-        return own.reason
+        return Waiting(_after_delivery(own, wait, landing, has_supervisor))
     if card.status == Status.IN_PROGRESS and own and has_run and (asked := written_question(own)):
-        return f"It asks: {asked}\nAnswer with: meerkat answer {card.identifier} TEXT"
+        return _asking(card, asked)
     if card.status not in (Status.TODO, Status.IN_PROGRESS) or has_run:
-        return None
+        return Waiting()
+    return _before_its_run(card, job, wait, letters, has_supervisor)
+
+
+def lands_unaided(config: Config, card: Card, job: Job | None, landing: Job | None) -> bool:
+    """Whether a card that is in review will be done without the user."""
+    if job is None or not job.is_delivered or job.reason or (landing and landing.is_parked and landing.reason):
+        return False
+    is_automatic = config.loop.workflow and card.acceptance_mode != "human" and job.review != "no verdict"
+    return is_automatic or bool(job.accepted_by)
+
+
+def _with_retry(card: Card, reason: str) -> str:
+    return f"{reason}\n{RETRY_WITH}meerkat retry {card.identifier}"
+
+
+def _asking(card: Card, question: str | None) -> Waiting:
+    return Waiting(f"It asks: {question}\n{ANSWER_WITH}meerkat answer {card.identifier} TEXT", asks=True)
+
+
+def _after_delivery(job: Job, wait: Wait | None, landing: Job | None, has_supervisor: bool) -> str | None:
+    if landing and landing.is_parked and landing.reason:
+        return f"It is accepted, and waits to land. {landing.reason}"
+    if job.accepted_by and job.is_delivered and not (job.reason or has_supervisor):
+        return f"It is accepted, and waits to land. {NO_SUPERVISOR}"
+    if wait and job.review == "pending" and not job.reason:
+        return f"Its review has not started. {wait.reason}"
+    return job.reason
+
+
+def _before_its_run(
+    card: Card, job: Job | None, wait: Wait | None, letters: list[Letter], has_supervisor: bool
+) -> Waiting:
     if refusal := next((letter.refusal for letter in letters if letter.refusal), None):
-        return f"{refusal}\n{retry}"
+        return Waiting(_with_retry(card, refusal), ends_with_retry=True)
     is_active = job is not None and job.is_active
     if card.status == Status.IN_PROGRESS and not is_active and not letters:
-        return f"It is claimed by {card.holder or 'someone'}, and not through this supervisor."
+        return Waiting(f"It is claimed by {card.holder or 'someone'}, and not through this supervisor.")
     reason = wait.reason if wait else None
+    ends_with_retry = "meerkat retry" in (reason or "")  # the loop stores nothing of a wait but its words
     if job and job.is_parked and not wait:
-        reason = job.reason
-        if job.not_before > time.time():
+        reason, ends_with_retry = job.reason, job.not_before > time.time()
+        if ends_with_retry:
             reason = f"{reason} Next try: {time.strftime('%H:%M:%S', time.localtime(job.not_before))}."
     elif letters and not is_active and card.status == Status.IN_PROGRESS:
         reason = "Its result is on its way to the board."
     if not has_supervisor:
-        return f"{reason}\n{NO_SUPERVISOR}" if reason else NO_SUPERVISOR
-    return reason or (None if is_active else "It is queued, and the supervisor's next pass will look at it.")
+        reason = f"{reason}\n{NO_SUPERVISOR}" if reason else NO_SUPERVISOR
+    elif not (reason or is_active):
+        reason = "It is queued, and the supervisor's next pass will look at it."
+    return Waiting(reason, ends_with_retry=ends_with_retry)

@@ -67,11 +67,19 @@ def _file(part: str) -> File:
     header, mark, hunks = part.partition("\n@@")
     names, _, facts = header.partition("\n")
     if moved := re.search(r"^(?:rename|copy) from (.*)\n(?:rename|copy) to (.*)", facts, re.MULTILINE):
-        path = f"{moved[1]} → {moved[2]}"
+        path = f"{_unquoted(moved[1])} → {_unquoted(moved[2])}"
     else:
-        path = names[len(names) // 2 + 1 :].strip('"').removeprefix("b/")  # the same name twice, spaces and all
+        path = _unquoted(names[len(names) // 2 + 1 :]).removeprefix("b/")  # the same name twice, spaces and all
     change = next((word for start, word in _CHANGES.items() if f"\n{start}" in header), None)
     return File(path, change, "\nBinary files " in header, f"@@{hunks}" if mark else "")
+
+
+def _unquoted(name: str) -> str:
+    """git writes a name that holds a quote, a backslash or a control character as C writes a string."""
+    if not name.startswith('"'):
+        return name
+    raw = name[1:-1].encode(errors="replace").decode("unicode_escape", errors="replace")
+    return raw.encode("latin-1", errors="replace").decode(errors="replace")
 
 
 def _numbered(hunks: str) -> Iterator[Line]:

@@ -3,7 +3,7 @@
 import functools
 import json
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Awaitable, Callable
 
 from starlette.responses import JSONResponse, Response
@@ -50,6 +50,7 @@ async def overview(visit: Visit) -> Json:
     seen = await status(visit.config, visit.store, limit=OVERVIEW_CARDS)
     return {
         "seen": seen,
+        "needing": _count_needing(seen),
         "next": next(iter(_needing(seen)), None),
         "timeline": night and charts.timeline(night, now),
         "spend_chart": night and charts.spend_chart(night),
@@ -109,7 +110,13 @@ async def diff_lines(visit: Visit) -> Response:
 
 
 def _needing(seen: Json) -> list[str]:
-    return [each["identifier"] for each in seen["cards"] if each["status"] in NEEDING_USER and not each["accepted"]]
+    return [each["identifier"] for each in seen["cards"] if each["needs_user"]]
+
+
+def _count_needing(seen: Json) -> int:
+    """Of a card that is not listed, only the status is known."""
+    listed = Counter(each["status"] for each in seen["cards"])
+    return len(_needing(seen)) + sum(int(seen["counts"].get(each, 0)) - listed[each] for each in NEEDING_USER)
 
 
 async def _diff(visit: Visit) -> diffs.Diff:

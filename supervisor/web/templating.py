@@ -4,7 +4,6 @@ import base64
 import hashlib
 import re
 from collections.abc import Callable
-from importlib.resources import files
 from urllib.parse import quote
 
 import jinja2
@@ -18,12 +17,13 @@ from supervisor.foundation.text import count, duration, printable
 from supervisor.foundation.vocabulary import NO_SUPERVISOR
 from supervisor.loop.budget import dollars
 from supervisor.operations.pausing import RESUMABLE
+from supervisor.operations.waiting import ANSWER_WITH, RETRY_WITH
 from supervisor.web.diffs import LINES_AT_ONCE
+from supervisor.web.resources import new_environment, static_file
 
 _COMMAND = re.compile(r"`([^`\n]+)`|(?<=: )(meerkat [^`\n]*)$", re.MULTILINE)
-_STATIC = files(__package__) / "static"
-_STYLE = "".join((_STATIC / name).read_text("utf-8") for name in ("theme.css", "dashboard.css"))
-_SCRIPT = (_STATIC / "dashboard.js").read_text("utf-8")
+_STYLE = static_file("theme.css") + static_file("dashboard.css")
+_SCRIPT = static_file("dashboard.js")
 
 
 def _digest(text: str) -> str:
@@ -60,7 +60,7 @@ def _with_commands(context: jinja2.runtime.Context, text: str) -> Markup:
 
 def _without_advice(waiting: str | None, said: list[str]) -> str:
     """What a card waits for, less what the page's banners say and what its buttons do."""
-    buttons = ("Queue it again with: ", "Answer with: ", NO_SUPERVISOR)
+    buttons = (RETRY_WITH, ANSWER_WITH, NO_SUPERVISOR)
     return "\n".join(line for line in (waiting or "").split("\n") if line not in said and not line.startswith(buttons))
 
 
@@ -69,17 +69,10 @@ def _took(run: vocabulary.Json) -> str:
     return duration(ended - began) if began and ended else ""
 
 
-_ENVIRONMENT = jinja2.Environment(
-    loader=jinja2.PackageLoader(__package__),
-    autoescape=True,
-    finalize=_shown,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    auto_reload=False,
-)
+_ENVIRONMENT = new_environment()
+_ENVIRONMENT.finalize = _shown
 _ENVIRONMENT.globals |= {"style": Markup(_STYLE), "script": Markup(_SCRIPT), "words": vocabulary}
-_ENVIRONMENT.globals |= {"lines_at_once": LINES_AT_ONCE, "no_supervisor": NO_SUPERVISOR}
+_ENVIRONMENT.globals |= {"lines_at_once": LINES_AT_ONCE}
 _ENVIRONMENT.globals |= {"everything": EVERYTHING, "resumable": RESUMABLE}
 _ENVIRONMENT.filters |= {"card_path": card_path, "with_commands": _with_commands, "without_advice": _without_advice}
 _ENVIRONMENT.filters |= {"counted": count, "dollars": dollars, "duration": duration, "took": _took}

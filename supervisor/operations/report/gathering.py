@@ -72,8 +72,9 @@ async def _verdict(board: BoardClient, card: Card) -> tuple[str, str] | None:
 
 
 async def _card(viewer: Viewer, group: Group, card: Card, verdict: tuple[str, str] | None, now: float) -> Json:
-    store, summary = viewer.store, viewer.summary(card)
+    store = viewer.store
     job, runs = store.queue.job(card.id), store.ledger.runs_of_card(card.id)
+    summary = viewer.summary(card, job)
     word, findings = verdict or (summary["review"], None)
     size, fault = await _diff(job) if job else (None, None)
     return {

@@ -14,6 +14,7 @@ from supervisor.foundation.vocabulary import Status
 from supervisor.loop.deliveries import landing_id
 from supervisor.loop.limits import Limits, describe_hold
 from supervisor.loop.questions import written_question
+from supervisor.operations.waiting import lands_unaided
 
 
 class Group(StrEnum):
@@ -123,10 +124,4 @@ def _survey(config: Config, store: Store, cards: Iterable[Card], ran: set[str]) 
 
 
 def _lands_unaided(config: Config, store: Store, card: Card) -> bool:
-    job = store.queue.job(card.id)
-    if job is None or not job.is_delivered or job.reason:
-        return False
-    if (landing := store.queue.job(landing_id(card.id))) and landing.is_parked and landing.reason:
-        return False
-    is_automatic = config.loop.workflow and card.acceptance_mode != "human" and job.review != "no verdict"
-    return is_automatic or bool(job.accepted_by)
+    return lands_unaided(config, card, store.queue.job(card.id), store.queue.job(landing_id(card.id)))
