@@ -58,6 +58,6 @@ def read_json_object(path: Path) -> dict[str, Any] | None:
     """Read a file that only advises us. One that is missing or broken counts as absent."""
     try:
         value = json.loads(path.read_bytes())
-    except (OSError, ValueError):
+    except (OSError, ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) else None

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
+LANE = "lane"  # a card's branch is lane/<card>
+
 
 class Lane(StrEnum):
     WORKER = "worker"
@@ -192,7 +194,7 @@ class Job:
             subject=self.id,
             work_start=tree.start if tree else None,
             work_tip=tip,
-            work_branch=(tree.branch or f"lane/{tree.name}") if tree else None,
+            work_branch=(tree.branch or f"{LANE}/{tree.name}") if tree else None,
             work_report=self.summary,
             script=None,
             model=None,

@@ -21,9 +21,12 @@ def pool_pid(state: StateDir) -> int | None:
     """The live process that holds the pool, be it ours or the Node loop's."""
     lock = read_json_object(state.session_lock) or {}
     pid = lock.get("pid")
+    return pid if is_live_pool(pid, lock.get("pidStart")) else None
+
+
+def is_live_pool(pid: Any, started: Any) -> bool:
     # In a container we may well be process 1, which the Node loop never takes for a holder.
-    is_first_process = pid == 1 and start_token(1) == lock.get("pidStart")
-    return pid if is_first_process or is_same_process(pid, lock.get("pidStart")) else None
+    return is_same_process(pid, started) or (pid == 1 and start_token(1) == started)
 
 
 @dataclass

@@ -84,6 +84,8 @@ def _read_document(file: Path) -> Json:
         document = json.loads(text) if text.strip() else {"projects": []}
     except json.JSONDecodeError as error:
         raise _unreadable(f"{file}:{error.lineno}: not valid JSON ({error.msg}). Correct that line.") from None
+    except RecursionError:
+        document = None
     if not isinstance(document, dict) or not isinstance(document.get("projects"), list):
         raise _unreadable(f'{file} must look like {{"projects": [{{"project": "NAME", "local_path": "/FOLDER"}}]}}.')
     if isinstance(document.get("version"), int) and document["version"] > FORMAT_VERSION:

@@ -8,6 +8,7 @@ from pydantic_settings import BaseSettings, InitSettingsSource, PydanticBaseSett
 
 from supervisor.foundation.hours import Hours
 from supervisor.foundation.layers import Layer, source_of
+from supervisor.foundation.sla import DEFAULT_SLA_HOURS
 from supervisor.foundation.values import (
     Dollars,
     KindOrder,
@@ -117,7 +118,7 @@ class LoopSettings(Layered):
     )
     roles_dir: UserPath | None = Field(None, description="A folder of role skills, in place of the agents' own")
     sla_hours: Annotated[Hours, typed(Hours.parse)] = Field(
-        Hours(9 * 60, 23 * 60), description="The working hours that the embedded board's SLA counts, in local time"
+        DEFAULT_SLA_HOURS, description="The working hours that the embedded board's SLA counts, in local time"
     )
     sla_leader: str | None = Field(None, description="Whose action the SLA waits for. Unset: any human's")
     agent_kind_order: KindOrder = Field(AGENT_KINDS, description="The agents to try, first choice first")

@@ -35,6 +35,12 @@ def tail(text: str, limit: int) -> str:
     return text if len(text) <= limit else "…" + text[1 - limit :]
 
 
+def both_ends(text: str, limit: int) -> str:
+    """Some programs name their error first and then print a long trace, and others name it last."""
+    text = text.strip()
+    return text if len(text) <= limit else f"{text[: limit // 3]}\n{tail(text, limit - limit // 3 - 1)}"
+
+
 def duration(seconds: float) -> str:
     if seconds >= 5400:
         return f"{round(seconds / 3600, 1):g} h"

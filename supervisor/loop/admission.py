@@ -13,6 +13,8 @@ from supervisor.loop.policy import LONGEST_PAUSE
 from supervisor.loop.situation import Held, Plan, Site, Situation
 from supervisor.loop.staffing import staff_for
 
+ON_TRIAL = "set-up and checks are being tried on its base first."
+
 
 def plan(situation: Situation) -> Plan:
     result, gate = Plan(), Gate(situation)
@@ -89,7 +91,7 @@ def _admit(situation: Situation, card: Card, gate: Gate, result: Plan, busy: set
             gate.let_in(trial, is_new=True)
             result.starts.append(trial)
             busy.add(trial.id)
-        raise Held(f"Project {card.project}'s set-up and checks are being tried on its base first.", is_passing=True)
+        raise Held(f"Project {card.project}'s {ON_TRIAL}", is_passing=True)
     gate.let_in(job, is_new=True)
     return job
 

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from loopstate.job import Job, Order
+from loopstate.job import Job, Order, Recipe
 from supervisor.foundation.card import Card
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
@@ -65,14 +65,20 @@ async def _has_lost_branch(job: Job) -> bool:
     return False
 
 
-async def landing_order(config: Config, job: Job) -> Order:
+async def landing_order(config: Config, job: Job, card: Card) -> Order:
+    """With the project's commands as they are now, since one may have been added or mended after the delivery."""
     project, worktree, tip = project_of(config, job), worktree_of(job), job.tree.head if job.tree else None
     if worktree and job.accepted_by:
         # A human accepts the branch as it stands, with any commits of their own. An approval is of one commit.
         with suppress(MeerkatError):
             tip = await repository.find_commit(worktree.root, worktree.ref) or tip
+    recipe = job.order.recipe
+    if project:
+        # A card's own checks stay those that were admitted, since the board may not be trusted with new ones.
+        recipe = Recipe(project.setup, recipe.verify if card.verify else project.verify, project.copy)
     return replace(
         job.about(tip),
+        recipe=recipe,
         accepted_by=job.accepted_by,
         merge_ref=merge_branch(project),
         opens_pull_request=bool(project and project.opens_pull_requests),

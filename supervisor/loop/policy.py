@@ -10,7 +10,7 @@ from loopstate.job import Job, Lane, Phase, Result
 from loopstate.ledger import Outcome, Run
 from loopstate.outbox import Intent
 from supervisor.agents.events import Cause
-from supervisor.foundation.text import one_line, tail
+from supervisor.foundation.text import both_ends, one_line, tail
 from supervisor.loop import intents
 from supervisor.loop.holding import HOLDING_CAUSES
 from supervisor.loop.outcome import FULL_DISK, Ended
@@ -210,7 +210,7 @@ def park(job: Job, reason: str, until: float) -> Decision:
 
 
 def fail(job: Job, what: str, output: str = "", *, blocked_reason: str = "resource") -> Decision:
-    reason = _with_output(what, tail(output, REASON_OUTPUT))
+    reason = _with_output(what, both_ends(output, REASON_OUTPUT))
     job = _finish(job, Result.FAILED, reason)
     return Decision(job, intents.blocking(job, blocked_reason) if job.has_card else ())
 

@@ -98,8 +98,8 @@ async def _carry_out(context: Context, facts: Facts, action: Action) -> bool:
             with context.store.change():
                 context.store.queue.revoke(landing_id(job.id), "The card is no longer to be landed.")
             return False
-        case acceptance.Land():
-            await _queue_landing(context, job)
+        case acceptance.Land() if card:
+            await _queue_landing(context, job, card)
             return False
         case acceptance.Retire():
             await _retire(context, job)
@@ -196,8 +196,8 @@ async def _file_approval(context: Context, facts: Facts, card: Card) -> None:
     await board.deliver(review, review_report(Verdict.APPROVE, how, card.criteria, intents.evidence_of(job)), author)
 
 
-async def _queue_landing(context: Context, job: Job) -> None:
-    order = await landing_order(context.config, job)
+async def _queue_landing(context: Context, job: Job, card: Card) -> None:
+    order = await landing_order(context.config, job, card)
     with context.store.change():
         if context.store.queue.amend(job, reason=None):
             context.store.queue.save(Job(landing_id(job.id), Lane.LANDING, order, Phase.PREPARE, is_parked=True))

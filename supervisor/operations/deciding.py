@@ -33,7 +33,7 @@ async def accept_card(config: Config, store: Store, board: BoardClient, ref: str
     if card.status == Status.DONE:
         return card
     job = _delivery(store, card, "accepted")
-    order = await landing_order(config, replace(job, accepted_by=board.actor.name)) if job else None
+    order = await landing_order(config, replace(job, accepted_by=board.actor.name), card) if job else None
     with store.change():
         if not (job and store.queue.amend(job, accepted_by=board.actor.name, reason=None)):
             raise MeerkatError(

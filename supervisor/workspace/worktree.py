@@ -17,6 +17,7 @@ from pathlib import Path
 
 import anyio
 
+from loopstate.job import LANE
 from supervisor.foundation.brief import PROCESS_DIR
 from supervisor.workspace import submodules
 from supervisor.workspace.git import Answer, WorkspaceError, git, listed, records, try_git
@@ -29,7 +30,6 @@ from supervisor.workspace.repository import (
     is_ignored,
 )
 
-LANE = "lane"
 MAX_NAME = 60
 LOCK_POLL = 0.01
 

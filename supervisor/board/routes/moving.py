@@ -9,6 +9,7 @@ from supervisor.board.routes.call import Call
 from supervisor.board.rules import acceptance, claims, reports
 from supervisor.board.rules.claims import Claim
 from supervisor.board.rules.transitions import AWAITING_REASONS, BLOCKED_REASONS, TRANSITIONS, check_transition, moved
+from supervisor.board.rules.waits import is_answer
 from supervisor.foundation.vocabulary import Json, Status
 
 
@@ -168,7 +169,7 @@ def _ask(call: Call, task: Task) -> str | None:
     for comment in call.store.comments.of(task, newest_first=True):
         if comment["kind"] == "question":
             return str(comment["id"])
-        if comment["author_kind"] == "human" or comment["kind"] in ("decision", "confirm"):
+        if is_answer(comment):
             break
     if call.actor.is_human:
         return None

@@ -38,9 +38,8 @@ def read_token_file(path: Path) -> str:
     return token
 
 
-def resolve_token(token: str | None, token_file: Path | None, pointer_token_file: Path | None = None) -> str | None:
-    """The ladder: ``--token`` or TASKD_TOKEN, then TASKD_TOKEN_FILE, then the file that the pointer names."""
+def resolve_token(token: str | None, token_file: Path | None) -> str | None:
+    """The ladder: ``--token`` or TASKD_TOKEN, then TASKD_TOKEN_FILE."""
     if token:
         return token
-    path = token_file or pointer_token_file
-    return read_token_file(path) if path else None
+    return read_token_file(token_file) if token_file else None

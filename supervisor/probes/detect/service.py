@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from loopstate.legacy.places import AGENT_DIRS, SESSIONS, legacy_directory
-from loopstate.process import is_same_process, start_token
+from loopstate.published import is_live_pool
 from loopstate.timestamps import from_iso
 from supervisor.foundation.installation import installation_folder, service_name
 from supervisor.foundation.vocabulary import Json
@@ -39,8 +39,7 @@ def _pool(folder: Path, reader: Reader, now: float) -> Json:
     sessions = reader.json(folder / SESSIONS) if os.path.isdir(folder) else {}
     named, started = sessions.get("poolPid"), sessions.get("poolPidStart")
     pid = named if type(named) is int and named > 0 else None
-    # In a container the supervisor may be process 1.
-    is_alive = is_same_process(pid, started) or (pid == 1 and start_token(1) == started)
+    is_alive = is_live_pool(pid, started)
     reason = why_not_running(pid, is_alive, from_iso(sessions.get("heartbeatAt")), now)
     return {"state": str(folder), "body": str(folder), "running": reason is None, "poolPid": pid, "reason": reason}
 

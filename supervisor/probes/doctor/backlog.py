@@ -14,6 +14,7 @@ from supervisor.foundation.card import Card
 from supervisor.foundation.config import Config
 from supervisor.foundation.transport.errors import BoardDown
 from supervisor.foundation.vocabulary import Status
+from supervisor.loop.gate import Gate
 from supervisor.loop.mirror import Mirror
 from supervisor.loop.sites import installed_kinds, installed_roles, look_at_projects
 from supervisor.loop.situation import Held, Site, Situation
@@ -108,8 +109,8 @@ def _needs(situation: Situation, card: Card) -> Queued:
         kind = job.order.kind
     else:
         with suppress(Held):  # the card's wait says why
-            kind = _first_open(
-                situation, card, staff_for(situation, card, job, situation.past_job(card.review_of or "")).kinds
+            kind = Gate(situation).first_open(
+                card.project, staff_for(situation, card, job, situation.past_job(card.review_of or "")).kinds
             )
     if not (kind and situation.settings.workflow and card.role == "task" and card.acceptance_mode != "off"):
         return Queued(card, kind)
@@ -119,8 +120,4 @@ def _needs(situation: Situation, card: Card) -> Queued:
         kinds = sorted(staff_for(situation, review, None, None).kinds, key=lambda other: other == kind)
     except Held as held:
         return Queued(card, kind, why_no_reviewer=held.wait.reason)
-    return Queued(card, kind, _first_open(situation, card, kinds))
-
-
-def _first_open(situation: Situation, card: Card, kinds: Sequence[str]) -> str:
-    return min(kinds, key=lambda kind: any(hold.covers(card.project, kind) for hold in situation.holds))
+    return Queued(card, kind, Gate(situation).first_open(card.project, kinds))

@@ -11,6 +11,7 @@ from supervisor.foundation.settings import LoopSettings
 from supervisor.foundation.text import count
 from supervisor.foundation.vocabulary import Status
 from supervisor.loop import budget
+from supervisor.loop.admission import ON_TRIAL
 from supervisor.loop.limits import describe_hold
 from supervisor.probes.doctor.backlog import Backlog, Queued
 from supervisor.probes.doctor.findings import Finding, Level, command_in, fail, ok, warn
@@ -33,7 +34,7 @@ def judge_waits(settings: LoopSettings, cards: Sequence[Queued], told: Collectio
             yield fail("queue", message, mend or f"meerkat show {names[0]}")
         elif mend or "REVIEW_LIMIT" in reason:
             yield warn("queue", message, mend or "meerkat accept CARD")
-        elif "being tried" in reason:
+        elif reason.endswith(ON_TRIAL):
             yield warn("queue", f"{message} If that fails, they are held.", "run meerkat doctor again after it")
         else:
             yield ok("queue", message)
