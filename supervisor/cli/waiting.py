@@ -45,9 +45,7 @@ async def wait(cards: tuple[str, ...], timeout: str | None) -> int:
             with anyio.move_on_after(limit) as clock:
                 settled = [await settling.settled(board, card) for card in waiting]
     if clock.cancelled_caught:
-        raise MeerkatError(
-            f"Still waiting after {duration(limit or 0)}. See why with: meerkat status", code="TIMED_OUT"
-        )
+        raise MeerkatError(f"Still waiting after {duration(limit or 0)}. See why: meerkat status", code="TIMED_OUT")
     rows = [{"identifier": card.identifier, "status": card.status} for card in settled]
     result({"cards": rows}, lambda: [(f"{card.identifier} ", in_colour_of(card.status)) for card in settled])
     return EXIT_OK if all(card.status in (Status.IN_REVIEW, Status.DONE) for card in settled) else EXIT_FAILURE

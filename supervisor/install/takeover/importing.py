@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from loopstate.job import Job, Lane, Order, Phase, Result, Tree
+from loopstate.job import LANE, Job, Lane, Order, Phase, Result, Tree
 from loopstate.legacy.readers import Conversation, QueuedCard, Workspace, conversations, queued_cards, workspaces
 from supervisor.workspace.git import try_git
 from supervisor.workspace.repository import WORKTREES, find_commit, repository_root
-from supervisor.workspace.worktree import LANE
 
 
 @dataclass

@@ -109,9 +109,8 @@ def _needs(situation: Situation, card: Card) -> Queued:
         kind = job.order.kind
     else:
         with suppress(Held):  # the card's wait says why
-            kind = Gate(situation).first_open(
-                card.project, staff_for(situation, card, job, situation.past_job(card.review_of or "")).kinds
-            )
+            staff = staff_for(situation, card, job, situation.past_job(card.review_of or ""))
+            kind = Gate(situation).first_open(card.project, staff.kinds)
     if not (kind and situation.settings.workflow and card.role == "task" and card.acceptance_mode != "off"):
         return Queued(card, kind)
     role = situation.roles.reviewer()
