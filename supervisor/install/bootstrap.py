@@ -14,12 +14,16 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 PACKAGES = ("supervisor", "loopstate", "units")
+CONSTRAINTS = CHECKOUT / "constraints.txt"
+REQUIREMENTS = (CHECKOUT / "pyproject.toml", CONSTRAINTS)
+# Variables, since an older pip has no flag that reaches the build backend. A URI, since they are split at spaces.
+PINNED = {f"{tool}_{scope}CONSTRAINT": CONSTRAINTS.as_uri() for tool in ("PIP", "UV") for scope in ("", "BUILD_")}
 COMPLETE = ".complete"
 PREFIX = "MEERKAT_TASKPANEL_"
 SWITCHES = ("claim-unassigned", "recover-stale", "workflow", "continue")
@@ -95,7 +99,7 @@ def command_for(options: argparse.Namespace) -> list[str]:
     return ["service", "install", *flags, *["--no-start"] * (options.supervisor == "disable")]
 
 
-def fingerprint(files: list[Path]) -> str:
+def fingerprint(files: Iterable[Path]) -> str:
     digest = hashlib.sha256(sys.version.encode())
     for file in sorted(files):
         digest.update(bytes(file.relative_to(CHECKOUT)) + b"\0" + file.read_bytes())
@@ -104,10 +108,7 @@ def fingerprint(files: list[Path]) -> str:
 
 def source_files() -> list[Path]:
     found = (file for package in PACKAGES for file in (CHECKOUT / package).rglob("*"))
-    return [
-        CHECKOUT / "pyproject.toml",
-        *(file for file in found if file.is_file() and "__pycache__" not in file.parts),
-    ]
+    return [*REQUIREMENTS, *(file for file in found if file.is_file() and "__pycache__" not in file.parts)]
 
 
 def build(venv: Path, what: list[str], stamp: str, *, with_uv: bool) -> None:
@@ -168,12 +169,12 @@ def progress(step: str) -> Iterator[None]:
 
 
 def run(step: str, argv: list[str]) -> None:
-    # pip asks rustc for its version, and rustup would then make a folder in the home.
     with progress(step), tempfile.TemporaryDirectory() as scratch:
-        env = {"RUSTUP_HOME": os.path.expanduser("~/.rustup") if Path.home().joinpath(".rustup").exists() else scratch}
-        done = subprocess.run(
-            argv, cwd=CHECKOUT, env={**env, **os.environ}, stdin=subprocess.DEVNULL, capture_output=True
-        )
+        env = {**os.environ, **PINNED}
+        # pip asks rustc for its version, and rustup would then make a folder in the home.
+        if not Path.home().joinpath(".rustup").exists():
+            env.setdefault("RUSTUP_HOME", scratch)
+        done = subprocess.run(argv, cwd=CHECKOUT, env=env, stdin=subprocess.DEVNULL, capture_output=True)
     if done.returncode:
         said = (done.stdout + done.stderr).decode(errors="replace")[-3000:]
         sys.exit(f"{said}\ninstall.sh: the environment could not be built, for the cause above. Nothing was changed.")
@@ -199,7 +200,7 @@ def main(arguments: list[str]) -> int:
     home = Path(options.prefix or os.environ.get(f"{PREFIX}TARGET_HOME") or Path.home()).expanduser().absolute()
     if options.demo or options.for_tests:
         venv, extras = (CHECKOUT / ".venv", "") if options.demo else (CHECKOUT / ".tools/venv", "[test,lint]")
-        stamp = f"{CHECKOUT} {fingerprint([CHECKOUT / 'pyproject.toml'])}"
+        stamp = f"{CHECKOUT} {fingerprint(REQUIREMENTS)}"
         build(venv, ["--editable", f".{extras}"], stamp, with_uv=options.with_uv)
         return meerkat(venv, ["demo"], home) if options.demo else 0
     data = (not options.prefix and os.environ.get("XDG_DATA_HOME")) or home / ".local/share"

@@ -13,7 +13,7 @@ WHEELS = TOOLS / "wheels"
 def copy_checkout(dest: Path) -> Path:
     for package in ("supervisor", "loopstate", "units"):
         shutil.copytree(CHECKOUT / package, dest / package, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("install.sh", "pyproject.toml", "README.md"):
+    for name in ("install.sh", "pyproject.toml", "constraints.txt", "README.md", "LICENSE"):
         shutil.copy2(CHECKOUT / name, dest)
     return dest
 
