@@ -57,10 +57,9 @@ async def install(scheduler: str | None, settings: tuple[str, ...], no_start: bo
     from supervisor.cli.progress import spinner
     from supervisor.foundation.installation import service_name
     from supervisor.install import service as lifecycle
-    from supervisor.install.deploy import deploy
+    from supervisor.install.deploy import Originals, deploy
     from supervisor.install.description import Deployment, host_of
     from supervisor.install.program import Version, put_on_path
-    from supervisor.install.shell_settings import Originals
     from supervisor.install.takeover.reverting import revert
     from supervisor.operations.settings import check_setting, full_key
 
@@ -89,7 +88,7 @@ async def install(scheduler: str | None, settings: tuple[str, ...], no_start: bo
             await lifecycle.stop(saved)
         else:
             async with spinner(STARTING):
-                await deploy(saved, Deployment.from_here(saved, manager.name), originals.restore)
+                await deploy(saved, Deployment.from_here(saved, manager.name), originals)
     except BaseException:
         originals.restore()
         # A takeover that leaves no loop running is worse than none.
@@ -100,7 +99,7 @@ async def install(scheduler: str | None, settings: tuple[str, ...], no_start: bo
         raise
     if version:
         if not no_start:
-            version.take_over(service_name(saved.root))
+            version.assign(service_name(saved.root))
         remark(put_on_path(version, saved.user_home, saved.environ))
         version.prune()
     _report(saved)

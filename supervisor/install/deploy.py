@@ -3,7 +3,7 @@
 import shutil
 import sqlite3
 import time
-from collections.abc import Callable
+from collections.abc import Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,13 +12,33 @@ import anyio
 
 from loopstate.holds import EVERYTHING, PAUSED, Hold
 from loopstate.store import open_store
-from supervisor.foundation.config import Config
+from supervisor.foundation.config import Config, kind_file
 from supervisor.foundation.errors import MeerkatError
-from supervisor.foundation.installation import create_installation_folder
+from supervisor.foundation.installation import create_installation_folder, record_file
 from supervisor.foundation.transport.autostart import stop_embedded
 from supervisor.install.description import Deployment, read_deployment, record_deployment
-from supervisor.install.service import Launch, as_deployed, end_supervisor, stop
+from supervisor.install.health import Launch
+from supervisor.install.service import as_deployed, end_supervisor, stop
 from units.service import ServiceError
+
+
+@dataclass(frozen=True)
+class Originals:
+    """The files that an install writes to, as they were before it."""
+
+    contents: Mapping[Path, bytes | None]
+
+    @classmethod
+    def of(cls, config: Config) -> "Originals":
+        files = (config.shared_file, kind_file(config.root, config.primary_kind), record_file(config.root))
+        return cls({file: file.read_bytes() if file.exists() else None for file in files})
+
+    def restore(self) -> None:
+        for file, content in self.contents.items():
+            if content is None:
+                file.unlink(missing_ok=True)
+            elif file.read_bytes() != content:
+                file.write_bytes(content)
 
 
 @dataclass(frozen=True)
@@ -42,7 +62,7 @@ class Snapshot:
         shutil.move(self.copy, self.database)
 
 
-async def deploy(config: Config, new: Deployment, restore_settings: Callable[[], None]) -> None:
+async def deploy(config: Config, new: Deployment, originals: Originals) -> None:
     """Live runs are not disturbed: the supervisor that comes up, new or old, picks them up."""
     previous = read_deployment(config.root)
     manager, service = new.manager(config), new.service(config)
@@ -71,7 +91,7 @@ async def deploy(config: Config, new: Deployment, restore_settings: Callable[[],
         with anyio.CancelScope(shield=True):
             try:
                 await _take_down(config, new, taken)
-                restore_settings()
+                originals.restore()
                 outcome = await _go_back(before, previous, was_loaded)
             except (MeerkatError, ServiceError, OSError, sqlite3.Error) as second:
                 outcome = f"Going back failed too, so no supervisor is running: {second}"

@@ -39,13 +39,13 @@ class Version:
     def users(self) -> set[str]:
         return {marker.suffix[1:] for marker in self.path.glob("used-by.*")}
 
-    def take_over(self, user: str) -> None:
+    def assign(self, user: str) -> None:
         (self.path / f"used-by.{user}").touch()
-        self.release(user, keep=True)
+        self.release(user, but=self)
 
-    def release(self, user: str, *, keep: bool = False) -> None:
+    def release(self, user: str, *, but: "Version | None" = None) -> None:
         for version in self.siblings():
-            if not (keep and version == self):
+            if version != but:
                 (version.path / f"used-by.{user}").unlink(missing_ok=True)
 
     def is_running(self) -> bool:
@@ -85,7 +85,7 @@ def put_on_path(version: Version, home: Path, environ: Mapping[str, str]) -> str
     for launcher in written:
         launcher.parent.mkdir(parents=True, exist_ok=True)
         write_atomic(launcher, script, mode=0o755)
-    version.take_over(_LAUNCHER)
+    version.assign(_LAUNCHER)
     if not written:
         return f"{usual} is another program, and was left alone. Meerkat's command is {version.path}/bin/meerkat"
     if reachable := [launcher for launcher in written if launcher.parent in on_path]:

@@ -1,35 +1,13 @@
 """The service never sees the installing shell, so what was set only there is saved, or else pointed out."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterator
 
 from supervisor.foundation.allowed_keys import KIND_FILE_KEYS, SHARED_KEYS
 from supervisor.foundation.config import Config, kind_file
-from supervisor.foundation.installation import record_file
 from supervisor.foundation.layers import is_secret, source_of
 from supervisor.foundation.vocabulary import PREFIX
 from supervisor.install.description import holds_credentials
 from supervisor.loop.environment import is_base_variable
-
-
-@dataclass(frozen=True)
-class Originals:
-    """The files that an install writes to, as they were before it."""
-
-    contents: Mapping[Path, bytes | None]
-
-    @classmethod
-    def of(cls, config: Config) -> "Originals":
-        files = (config.shared_file, kind_file(config.root, config.primary_kind), record_file(config.root))
-        return cls({file: file.read_bytes() if file.exists() else None for file in files})
-
-    def restore(self) -> None:
-        for file, content in self.contents.items():
-            if content is None:
-                file.unlink(missing_ok=True)
-            elif file.read_bytes() != content:
-                file.write_bytes(content)
 
 
 def settings_to_save(config: Config) -> dict[str, str]:
