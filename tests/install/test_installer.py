@@ -100,6 +100,24 @@ def test_a_dry_run_and_a_bad_flag_change_nothing(install, home):
     assert sorted([*home.rglob("*"), *install.checkout.rglob("*")]) == before
 
 
+def test_a_prefix_takes_the_place_of_the_home(install, home, tmp_path):
+    before, prefix = sorted(home.rglob("*")), tmp_path / "other home"
+
+    install("--prefix", prefix, "--supervisor=disable", "--scheduler=none", "--workflow=no")
+
+    assert f"{prefix}/.local/share/meerkat/versions/" in (prefix / ".local/bin/meerkat").read_text()
+    assert "WORKFLOW=no" in (prefix / ".meerkat-taskpanel/.env.claude").read_text()
+    assert sorted(home.rglob("*")) == before
+
+
+@pytest.mark.parametrize("package", ["anyio", "hatchling"])
+def test_a_pin_that_cannot_be_had_stops_the_install(install, package):
+    install.edit("constraints.txt", f"\n{package}==", f"\n{package}==99")
+
+    assert f"{package}==99" in install("--scheduler=none", expect=1)
+    assert install.versions() == set()
+
+
 def test_without_python_or_uv_it_says_what_to_install(install, home):
     (home / "bin/python3").unlink()
     (home / "bin/dirname").symlink_to("/usr/bin/dirname")
