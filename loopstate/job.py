@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import lru_cache
 from typing import Any
 
 LANE = "lane"  # a card's branch is lane/<card>
@@ -207,6 +208,7 @@ class Job:
         return json.dumps(self, default=vars)
 
     @classmethod
+    @lru_cache(maxsize=128)  # a running job is read many times between two changes
     def from_json(cls, text: str) -> "Job":
         fields = json.loads(text, object_hook=_with_tuples)
         order = Order(**{**fields["order"], "recipe": Recipe(**fields["order"]["recipe"])})

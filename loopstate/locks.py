@@ -2,6 +2,8 @@
 
 import fcntl
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +18,18 @@ def file_lock(path: Path) -> "BaseFileLock":
 
     # Deleting a lock's file would let in a second holder.
     return FileLock(path, mode=PRIVATE_FILE, poll_interval=0.005, preserve_lock_file=True, fallback_to_soft=False)
+
+
+@contextmanager
+def held(path: Path) -> Iterator[None]:
+    """The same lock as ``file_lock``, whose bookkeeping is too slow for a dozen changes to each card."""
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, PRIVATE_FILE)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        fcntl.flock(descriptor, fcntl.LOCK_UN)  # a child that another thread is starting may hold a copy
+        os.close(descriptor)
 
 
 def take_inheritable(path: Path) -> int | None:

@@ -3,21 +3,16 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from functools import cached_property
-from typing import TYPE_CHECKING
 
 from loopstate.alerts import Alerts
 from loopstate.database import connect, explain
 from loopstate.holds import Holds
 from loopstate.ledger import Ledger
-from loopstate.locks import file_lock
+from loopstate.locks import held
 from loopstate.outbox import Outbox
 from loopstate.paths import StateDir
 from loopstate.queue import Queue
 from loopstate.spending import Spending
-
-if TYPE_CHECKING:
-    from filelock import BaseFileLock
 
 
 class Store:
@@ -31,10 +26,6 @@ class Store:
         self.spending = Spending(db)
         self.alerts = Alerts(db)
 
-    @cached_property
-    def _queue_lock(self) -> "BaseFileLock":
-        return file_lock(self.state.queue_lock)
-
     def revision(self) -> str:
         """It differs after any write, on this connection or another."""
         return f"{self.db.execute('PRAGMA data_version').fetchone()[0]}-{self.db.total_changes}"
@@ -46,7 +37,7 @@ class Store:
         A change that is not ``durable`` outlasts any crash but the machine's, and reaches the disk with the next one
         that is. That suits one that recovery would simply make again.
         """
-        with self._queue_lock:
+        with held(self.state.queue_lock):
             self.db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             self.db.execute("BEGIN IMMEDIATE")
             try:

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 
 from supervisor.board.model import Actor
 from supervisor.board.refusals import invalid
@@ -30,6 +31,7 @@ def require_storable(value: object, where: str, depth: int = 0) -> None:
             require_storable([*value, *value.values()], where, depth)
 
 
+@lru_cache(maxsize=64)
 def parse_actor(header: bytes) -> Actor:
     """A caller who does not say who they are is the local human, as on taskd."""
     try:

@@ -3,6 +3,7 @@
 import unicodedata
 import uuid
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from supervisor.foundation.vocabulary import FINISHED_STATUSES, Json
 
@@ -14,6 +15,7 @@ def fold(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).split()).lower()
 
 
+@lru_cache(maxsize=256)
 def actor_id(name: str) -> str:
     """Derived from the name, so that comparing two actors needs no look-up."""
     return str(uuid.uuid5(_ACTOR_NAMESPACE, fold(name)))

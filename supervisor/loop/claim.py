@@ -29,7 +29,7 @@ _CHANGED = "The card changed before it was claimed."
 async def claim(context: Context, job: Job) -> policy.Decision:
     order, heard = job.order, job
     try:
-        card = await _take(context.board, job)
+        card = await _take(context.board, job, context.mirror.cards.get(job.id))
         if job.lane == Lane.WORKER and (job.conversation or job.work_exit_code is not None or order.round > 1):
             heard = with_news(job, await context.board.comments(job.id))
     except BoardUnavailable as outage:
@@ -46,10 +46,11 @@ async def claim(context: Context, job: Job) -> policy.Decision:
     return policy.Decision(replace(heard, phase=Phase.PREPARE, claim_version=card.version))
 
 
-async def _take(board: BoardClient, job: Job) -> Card | None:
+async def _take(board: BoardClient, job: Job, seen: Card | None) -> Card | None:
     order = job.order
     actor = Actor(order.kind, order.actor)
-    card = await board.card(job.id)
+    # The mark names the version, so the board refuses it if what we saw is out of date.
+    card = seen if seen and seen.version == order.card_version else await board.card(job.id)
     if card is None or card.status != (Status.IN_PROGRESS if order.takes_over else Status.TODO):
         return await _renew(board, card, order.mark, actor)
     # The order was made from one version of the card. After any change but our own mark, it is admitted afresh.

@@ -12,7 +12,7 @@ _TRIES = 50
 
 def free_block(taken: Collection[int | None]) -> int | None:
     """The first port of a block. It is drawn at random, since another supervisor may be choosing too."""
-    candidates = random.sample([first for first in _BLOCKS if first not in taken], _TRIES)
+    candidates = (first for first in random.choices(_BLOCKS, k=_TRIES) if first not in taken)
     return next((first for first in candidates if all(map(_is_free, range(first, first + PORTS_PER_JOB)))), None)
 
 
