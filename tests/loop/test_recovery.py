@@ -127,6 +127,7 @@ def test_a_jump_of_the_clock_kills_no_run_and_starts_no_burst(meerkat, repo, stu
     card = meerkat.add(repo, "Long", "--body", f"RUN: touch begun\nAWAIT: {tmp_path}/go")
     waiting = [meerkat.post("shop", meta={"run": "true"}) for _ in range(3)]
     faked = {"FAKETIME_TIMESTAMP_FILE": str(offset), "FAKETIME_NO_CACHE": "1", "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
+    faked["FAKETIME_FORCE_MONOTONIC_FIX"] = "0"  # with it, a thread that waits for Python's lock spins
     meerkat.env |= {"LD_PRELOAD": library[0], **faked}
     meerkat.start()
     eventually((repo / f".worktrees/{card}/begun").exists)

@@ -13,7 +13,6 @@ import os
 import pickle
 import pkgutil
 import runpy
-import select
 import signal
 import socket
 import subprocess
@@ -27,7 +26,13 @@ from pathlib import Path
 
 PROGRAMS = [[sys.executable, "-I", "-m", module] for module in ("supervisor", "supervisor.board")]
 PACKAGES = ["supervisor", "loopstate", "units"]
-IMPORTED_LATE = ["anyio._backends._asyncio", "httpcore", "encodings.idna", "uvicorn.protocols.http.h11_impl"]
+IMPORTED_LATE = [
+    "anyio._backends._asyncio",
+    "httpcore",
+    "anyio.streams.buffered",
+    "encodings.idna",
+    "uvicorn.protocols.http.h11_impl",
+]
 LANG = "C.UTF-8"
 READ_AT_START = ("LD_", "LC_")
 ROOM = 32_000  # bytes, for a fork's arguments and again for its environment
@@ -42,17 +47,11 @@ _libc = ctypes.CDLL(None)
 def fork_server():
     """Yield what to put in the place of ``Popen._execute_child``."""
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-    with ours, theirs:
-        server = subprocess.Popen(
-            [sys.executable, "-I", __file__, str(theirs.fileno()), str(ours.fileno()), " " * ROOM],
-            env={"LANG": LANG, "ROOM": " " * ROOM},
-            cwd="/",
-            stdin=subprocess.PIPE,
-            pass_fds=(theirs.fileno(), ours.fileno()),
-        )
-        theirs.close()
-        with server:
-            yield _starter(ours)
+    argv = [sys.executable, "-I", __file__, str(theirs.fileno()), " " * ROOM]
+    with theirs:
+        server = subprocess.Popen(argv, env={"LANG": LANG, "ROOM": " " * ROOM}, cwd="/", pass_fds=[theirs.fileno()])
+    with server, ours:
+        yield _starter(ours)
 
 
 def _starter(line):
@@ -107,17 +106,16 @@ def _adopting_orphans():
         _libc.prctl(PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0)
 
 
-def _serve(requests, line):
-    _import_everything()
-    gc.freeze()
-    # Its input ends with the tests, however they end.
-    while sys.stdin not in select.select([sys.stdin, requests], [], [])[0]:
+def _serve(requests):
+    while True:
         request, descriptors, _, _ = socket.recv_fds(requests, ROOM, 4)
+        if not request:
+            os._exit(0)
         if (middle := os.fork()) == 0:
             try:
                 if os.fork() == 0:
                     requests.close()
-                    subprocess.Popen._execute_child = _starter(line)
+                    _fork_own_server(descriptors)
                     _become(descriptors, *pickle.loads(request))
             finally:
                 os._exit(1)
@@ -125,6 +123,17 @@ def _serve(requests, line):
         os.waitpid(middle, 0)
         for descriptor in descriptors:
             os.close(descriptor)
+
+
+def _fork_own_server(descriptors):
+    """A process can adopt only its own descendants."""
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    if os.fork() == 0:
+        for descriptor in (*descriptors, ours.detach()):
+            os.close(descriptor)
+        _serve(theirs)
+    theirs.close()
+    subprocess.Popen._execute_child = _starter(ours)
 
 
 def _import_everything():
@@ -191,4 +200,6 @@ def _exit(code):
 
 
 if __name__ == "__main__":
-    _serve(*(socket.socket(fileno=int(descriptor)) for descriptor in sys.argv[1:3]))
+    _import_everything()
+    gc.freeze()
+    _serve(socket.socket(fileno=int(sys.argv[1])))
