@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import subprocess
@@ -24,6 +25,10 @@ HIDDEN = {
     *("claude", "codex", "pi", "opencode", "taskctl", "taskd", "agents-inc"),
     *("crontab", "systemctl", "loginctl", "launchctl", "systemd-inhibit", "caffeinate"),
 }
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would walk every module and test
 
 
 @pytest.fixture(scope="session")

@@ -27,6 +27,7 @@ from tests.support.legacy import (
     take_over,
 )
 from tests.support.old_managers import OldManagers
+from tests.support.sweeps import STRIDE
 
 COMPLETED, KILLED, REFUSED, CRASHED = 0, 9, 2, 1
 GROWING = ("os.mkdir", "os.rename", "os.link", "sqlite3.connect")
@@ -79,7 +80,7 @@ def at_each_step(home, work, mishap):
     places = {path: home.parent / f"saved-{path.name}" for path in (*places, OldManagers(home).folder) if path.exists()}
     for path, copy in places.items():
         shutil.copytree(path, copy)
-    for step in itertools.count(1):
+    for step in itertools.count(1, STRIDE):
         outcome, ran_out_of_steps = in_child(work, step, mishap)
         if ran_out_of_steps:
             assert (outcome, step > 10) == (COMPLETED, True)

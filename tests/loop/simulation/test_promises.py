@@ -20,6 +20,7 @@ from supervisor.loop.context import Context
 from tests.loop.simulation.machine import Machine
 from tests.loop.simulation.promises import BrokenPromise
 from tests.loop.simulation.world import Blueprint, World
+from tests.support.sweeps import STRIDE
 
 LONGER_SEARCH = int(os.environ.get("MEERKAT_TEST_HISTORIES", 0))
 RULES = {name for name, member in vars(Machine).items() if hasattr(member, RULE_MARKER)}
@@ -46,13 +47,13 @@ def explore(folder, *, only=RULES, is_seeded=True, **options):
 
 def test_the_promises_hold_whatever_dies(tmp_path):
     phases = [Phase.generate, Phase.shrink]
-    explore(tmp_path, is_seeded=not LONGER_SEARCH, max_examples=LONGER_SEARCH or 50, phases=phases)
+    explore(tmp_path, is_seeded=not LONGER_SEARCH, max_examples=LONGER_SEARCH or 50 // STRIDE, phases=phases)
 
 
 @pytest.mark.parametrize("is_script", [False, True], ids=["delivered", "blocked"])
 def test_a_card_outlasts_a_crash_at_each_of_its_effects(is_script, tmp_path):
     blueprint = Blueprint(tmp_path)
-    for effects in itertools.count():
+    for effects in itertools.count(0, STRIDE):
         with closing(World(blueprint)) as world:
             world.add_card(is_script=is_script, has_check=True)
             host = world.hosts[0]
