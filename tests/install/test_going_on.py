@@ -89,7 +89,7 @@ def test_a_loop_that_was_switched_off_starts_paused(meerkat, board, stub, home):
 
     meerkat("service", "install", "--scheduler", "none")
 
-    eventually(lambda: "meerkat resume" in meerkat.show("DEMO-0002")["waiting"])
+    eventually(lambda: "meerkat resume" in (meerkat.show("DEMO-0002")["waiting"] or ""))
     assert stub.calls() == []
     meerkat("resume")
     board.reaches("DEMO-0002", "in_review")
@@ -101,7 +101,7 @@ def test_we_hold_while_the_old_units_are_back_and_revert_lists_what_we_ran(meerk
     legacy.load_old_units(home)
     meerkat.start()
 
-    eventually(lambda: "loaded again" in meerkat.show("DEMO-0002")["waiting"])
+    eventually(lambda: "loaded again" in (meerkat.show("DEMO-0002")["waiting"] or ""))
     assert stub.calls() == []
     meerkat("migrate")
     assert meerkat("wait", "DEMO-0002", "DEMO-0003").stdout.count("in_review") == 2

@@ -127,7 +127,7 @@ def test_a_hold_ends_with_one_trial_and_the_conversation_resumes_with_no_attempt
     eventually(lambda: meerkat.json("status")["holds"])
     others = [meerkat.post("shop", description=EDIT) for _ in range(7)]
 
-    eventually(lambda: len(stub.calls()) == 4 and "One trial run" in meerkat.show(others[0])["waiting"])
+    eventually(lambda: len(stub.calls()) == 4 and "One trial run" in (meerkat.show(others[0])["waiting"] or ""))
 
     assert {call["env"]["MEERKAT_CARD"] for call in stub.calls()} == {first}
     (tmp_path / "go").touch()

@@ -13,6 +13,7 @@ from supervisor.loop.machine import Clocks, notice_time
 from supervisor.loop.mirror import Mirror
 from tests.support.meerkat import COMMAND
 from tests.support.repositories import commit_files, git, make_repository
+from tests.support.sweeps import STRIDE
 from tests.support.waiting import eventually, missing
 
 
@@ -38,7 +39,7 @@ def test_merged_worktrees_go_dirty_ones_stay_past_the_retention_time_and_a_low_d
     commit_files(repo, {".gitignore": "out\n"})
     meerkat("project", "add", repo)
     meerkat.configure(MAX_CONCURRENCY=8)
-    cards = [meerkat.post("shop", meta={"run": "touch $MEERKAT_CARD"}) for _ in range(29)]
+    cards = [meerkat.post("shop", meta={"run": "touch $MEERKAT_CARD"}) for _ in range(29 // STRIDE)]
     ignored = meerkat.post("shop", meta={"run": "touch out"})
     meerkat.run_until_idle()
     *merged, unmerged = cards

@@ -168,7 +168,7 @@ def test_a_changed_setting_reaches_the_running_supervisor(meerkat, folder):
     meerkat("config", "set", "MAX_CONCURRENCY", "0")
     card = meerkat.add(folder, "One", "--run", "true")
     meerkat.start()
-    eventually(lambda: "MAX_CONCURRENCY is 0" in meerkat.show(card)["waiting"])
+    eventually(lambda: "MAX_CONCURRENCY is 0" in (meerkat.show(card)["waiting"] or ""))
 
     meerkat("config", "unset", "MAX_CONCURRENCY")
 

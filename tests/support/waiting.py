@@ -8,10 +8,11 @@ import pytest
 
 def eventually(condition, timeout=45):
     """Return the condition's first true value."""
-    deadline = time.monotonic() + timeout
+    began = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"still {value!r} after {timeout} s"
-        time.sleep(0.03)
+        waited = time.monotonic() - began
+        assert waited < timeout, f"still {value!r} after {timeout} s"
+        time.sleep(min(0.03 + waited / 10, 0.2))  # asking takes time from what we wait for
     return value
 
 
