@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from supervisor.foundation.transport.loopback import Loopback
 
 PAGE_SIZE = 200
+PAGE_OVERLAP = 40
 
 
 @dataclass(frozen=True)
@@ -56,9 +57,9 @@ class BoardClient:
         return dict(answer.get("project") or {})
 
     async def cards(self, statuses: Sequence[str] = (), **filters: str) -> list[Card]:
-        """A board's order shifts between pages, so a card may come twice. It is returned once."""
+        """Cards leave the list while it is read, and the rest move up. So the pages overlap."""
         found: dict[str, Card] = {}
-        for offset in count(0, PAGE_SIZE):
+        for offset in count(0, PAGE_SIZE - PAGE_OVERLAP):
             answer = await self.get(
                 "/tasks", status=list(map(str, statuses)), limit=PAGE_SIZE, offset=offset, **filters
             )
