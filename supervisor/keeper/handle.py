@@ -1,6 +1,8 @@
 """Starting, watching and stopping a keeper. All of it works the same on a keeper that an earlier supervisor started."""
 
+import marshal
 import os
+import socket
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,12 +14,15 @@ from pathlib import Path
 import anyio
 
 from loopstate import fifo
-from loopstate.files import PRIVATE_FOLDER, read_json_object, write_atomic
+from loopstate.files import PRIVATE_FILE, PRIVATE_FOLDER, read_json_object, write_atomic
 from loopstate.runfolder import RunFolder
+from supervisor.keeper.nursery import MAX_REQUEST_BYTES
 
 PROGRAM = Path(__file__).with_name("program.py")
 # Imported and not run as a script, which Python would compile anew for every run.
-_LAUNCH = "import sys; sys.path.append(sys.argv[1].rpartition('/')[0]); import program; program.main(sys.argv[2:])"
+_IMPORT = "import sys; sys.path.append(sys.argv[1].rpartition('/')[0]); import program"
+_KEEPER = f"{_IMPORT}; program.main(sys.argv[2:])"
+_NURSERY = f"{_IMPORT}, nursery; nursery.serve(program.main)"
 MARKER = "MEERKAT_RUN"
 UNWATCHED_LIMIT = 600
 
@@ -50,7 +55,53 @@ class Command:
     unwatched_limit: float = UNWATCHED_LIMIT
 
 
-def start(folder: RunFolder, command: Command, card_lock: int) -> "subprocess.Popen[bytes]":
+class Nursery:
+    """Our end of ``nursery.py``. It is started by the first script, and again if it has died."""
+
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+        self._line: socket.socket | None = None
+
+    def fork(self, request: Sequence[object], descriptors: Sequence[int]) -> bool:
+        """False if it cannot, as on macOS, which has no such sockets."""
+        message = marshal.dumps(list(request))
+        if sys.platform != "linux" or len(message) > MAX_REQUEST_BYTES:
+            return False
+        try:
+            socket.send_fds(self._line or self._start(), [message], descriptors)
+        except OSError:
+            self.close()
+            return False
+        return True
+
+    def close(self) -> None:
+        if self._line:
+            self._line.close()
+        if self._process:
+            self._process.kill()
+            self._process.wait()
+        self._process = self._line = None
+
+    def _start(self) -> socket.socket:
+        self._line, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        self._line.setblocking(False)
+        with theirs:
+            quiet = subprocess.DEVNULL
+            # In a group of its own, out of Ctrl-C's reach.
+            self._process = subprocess.Popen(
+                _python(_NURSERY), cwd="/", stdin=theirs.fileno(), stdout=quiet, stderr=quiet, process_group=0
+            )
+        return self._line
+
+
+def _python(code: str) -> list[str]:
+    return [sys.executable, "-I", "-S", "-c", code, str(PROGRAM)]
+
+
+def start(
+    folder: RunFolder, command: Command, card_lock: int, nursery: Nursery | None = None
+) -> "subprocess.Popen[bytes] | None":
+    """Return the keeper if it is our own child."""
     folder.path.mkdir(PRIVATE_FOLDER, parents=True)
     if command.script is None:
         write_atomic(folder.prompt, command.prompt, durable=False)
@@ -68,14 +119,20 @@ def start(folder: RunFolder, command: Command, card_lock: int) -> "subprocess.Po
         control = held(fifo.listen(folder.control))
         held(fifo.listen(folder.pulse))
         pulse = held(os.open(folder.pulse, os.O_WRONLY | os.O_NONBLOCK))
-        settings = (folder.path, control, pulse, command.timeout, command.unwatched_limit, streams)
+        stderr = held(os.open(folder.path / "stderr", os.O_WRONLY | os.O_CREAT | os.O_APPEND, PRIVATE_FILE))
+        env = {**command.env, "PWD": str(command.cwd), MARKER: folder.path.name}
+        rest = [str(command.timeout), str(command.unwatched_limit), streams, *argv]
+        request, descriptors = (str(command.cwd), env, str(folder.path), *rest), (control, pulse, stderr, card_lock)
+        # An agent's keeper is started afresh: its heir is found by the marker, which a fork does not show.
+        if command.script is not None and nursery and nursery.fork(request, descriptors):
+            return None
         return subprocess.Popen(
-            [sys.executable, "-I", "-S", "-c", _LAUNCH, str(PROGRAM), *map(str, settings), *argv],
+            [*_python(_KEEPER), str(folder.path), str(control), str(pulse), *rest],
             cwd=command.cwd,
-            env={**command.env, "PWD": str(command.cwd), MARKER: folder.path.name},
+            env=env,
             stdin=held(os.open(stdin, os.O_RDONLY)),
             stdout=subprocess.DEVNULL,
-            stderr=opened.enter_context((folder.path / "stderr").open("ab")),
+            stderr=stderr,
             pass_fds=(control, pulse, card_lock),
             start_new_session=True,
         )

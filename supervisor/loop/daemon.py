@@ -8,7 +8,7 @@ import os
 import signal
 import time
 from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 
 import anyio
@@ -26,6 +26,7 @@ from supervisor.agents.role_catalog import publish_roles
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.transport.errors import BoardError, BoardUnavailable
+from supervisor.keeper.handle import Nursery
 from supervisor.loop import announcer, control, inheritance, upkeep
 from supervisor.loop.budget import describe_limits
 from supervisor.loop.collector import run_collector
@@ -60,11 +61,12 @@ async def supervise(config: Config, hooks: Hooks, *, until_idle: bool = False, o
         anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals,
         _holding_pool(config.state) as (publisher, commands),
         open_store(config.state) as store,
+        closing(Nursery()) as nursery,
     ):
         verify(store.db)
         config.state.loop_id()
         log.info("supervisor started", version=__version__, pid=os.getpid(), limits=describe_limits(config.loop))
-        context = Context(config, store, only_lands=only_lands)
+        context = Context(config, store, nursery=nursery, only_lands=only_lands)
         reloader = Reloader(context, hooks.reload)
         async with anyio.create_task_group() as tasks:
             daemon = _Daemon(context, Pool(context, tasks), reloader, until_idle, hooks.summarize)

@@ -63,7 +63,7 @@ async def start_run(context: Context, job: Job, command: handle.Command, label: 
             store.ledger.open(run)
             if job.phase == Phase.WORK and job.has_card:
                 store.outbox.add(intents.session(job, run))
-        context.keepers[run.id] = handle.start(context.config.state.run_folder(run.id), command, lock)
+        context.keepers[run.id] = handle.start(context.config.state.run_folder(run.id), command, lock, context.nursery)
     finally:
         os.close(lock)
     if job.phase == Phase.WORK:
@@ -102,6 +102,7 @@ async def follow_run(context: Context, job: Job, run: Run) -> Ended | None:
     """Return None for a run that was stored but never started, which costs the job nothing."""
     folder = context.config.state.run_folder(run.id)
     run = await _watch(context, job, run, folder)
+    is_ours = run.id in context.keepers
     if keeper := context.keepers.pop(run.id, None):
         keeper.wait()
     if not (folder.started.exists() or folder.size()):
@@ -109,7 +110,8 @@ async def follow_run(context: Context, job: Job, run: Run) -> Ended | None:
         shutil.rmtree(folder.path, ignore_errors=True)
         with context.store.change():
             context.store.ledger.discard(run)
-        if keeper and keeper.returncode > 0:
+        # A fork leaves no exit status, so any that did not start is a trouble, and is tried again after a pause.
+        if (keeper.returncode > 0) if keeper else is_ours:
             raise OSError(f"The keeper of {job.order.identifier} could not start: {complaint}")
         return None
     exit = folder.exit()

@@ -132,7 +132,7 @@ class Keepers:
     def kept(self):
         return [process for process in self.processes.values() if process.has_keeper]
 
-    def start(self, folder, command, card_lock):
+    def start(self, folder, command, card_lock, nursery):
         host = self._host_of(folder)
         host.effect()
         process = Process(host.name, folder, command, card_lock, self.clock, len(self.processes) + 1)

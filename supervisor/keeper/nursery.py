@@ -1,0 +1,54 @@
+"""The nursery: an idle interpreter that forks a keeper for each script, since starting one takes longer than most do.
+
+It reads requests from its standard input, a socket, and ends when the supervisor closes that. Its keepers go on. Like
+them, it imports little, and nothing of ours but their program.
+"""
+
+import _signal  # type: ignore[import-not-found]
+import _socket
+import marshal
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+MAX_REQUEST_BYTES = 128 * 1024
+DESCRIPTORS = 4
+INT_BYTES = 4
+
+
+def serve(keep: "Callable[[list[str]], None]") -> None:
+    import _ctypes  # noqa: F401 - loaded once here, and not by each keeper
+
+    line = _socket.socket(fileno=os.dup(0))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    _signal.signal(_signal.SIGCHLD, _signal.SIG_IGN)  # so that ended keepers need no reaping
+    while True:
+        request, extras, _, _ = line.recvmsg(MAX_REQUEST_BYTES, _socket.CMSG_SPACE(DESCRIPTORS * INT_BYTES))
+        if not request:
+            return
+        descriptors = memoryview(extras[0][2]).cast("i").tolist()
+        if os.fork() == 0:
+            line.close()
+            _become_keeper(keep, request, *descriptors)
+        for descriptor in descriptors:
+            os.close(descriptor)
+
+
+def _become_keeper(keep: "Callable[[list[str]], None]", request: bytes, *descriptors: int) -> None:
+    control, pulse, stderr, _card_lock = descriptors
+    try:
+        os.setsid()
+        os.dup2(stderr, 2)
+        os.close(stderr)
+        cwd, env, folder, *rest = marshal.loads(request)
+        os.chdir(cwd)
+        os.environ.clear()
+        os.environ.update(env)
+        keep([folder, str(control), str(pulse), *rest])
+    except BaseException as error:
+        sys.stderr.write(f"{error}\n")
+    finally:
+        os._exit(1)
