@@ -51,7 +51,7 @@ def cards_in(*statuses: Status) -> Callable[[click.Context, click.Parameter, str
             anyio.run(_list_cards, load(writes=False, warn=False), statuses or BY_URGENCY, found)
         named = context.params.get(parameter.name or "")
         taken = {ref.upper() for ref in named} if isinstance(named, tuple) else set()
-        cards = [card for card in found if card.role != "review" and card.identifier.upper() not in taken]
+        cards = [card for card in found if card.type != "review" and card.identifier.upper() not in taken]
         return _matching(typed, sorted((card.identifier, f"{card.status}: {card.title}") for card in cards))
 
     return offer

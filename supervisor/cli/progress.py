@@ -88,7 +88,7 @@ def _describe_run(context: "Context") -> Line:
     queue, spent = context.store.queue, Limits.of(context.config.loop, context.store).spent_today
     running = [job for job in queue.active() if job.is_running]
     started = {job.id for job in running}
-    queued = [card for card in context.mirror.with_status(Status.TODO) if card.role != "review"]
+    queued = [card for card in context.mirror.with_status(Status.TODO) if card.type != "review"]
     parts = (
         Painted("stopping", "yellow") if context.is_stopping else "",
         "" if context.client else Painted("waiting for the board", "yellow"),

@@ -26,7 +26,7 @@ class Card:
     description: str = ""
     status: str = Status.TODO
     priority: str = "medium"
-    role: str = "task"
+    type: str = "task"  # or "review" or "epic"; a board calls this its role or its kind
     assignee: str | None = None
     assignee_is_human: bool = False
     holder: str | None = None
@@ -54,7 +54,7 @@ class Card:
             description=str(task.get("description") or ""),
             status=str(task.get("status") or ""),
             priority=str(task.get("priority") or "medium"),
-            role=str(task.get("role") or ("review" if task.get("review_of_id") else task.get("kind") or "task")),
+            type=str(task.get("role") or ("review" if task.get("review_of_id") else task.get("kind") or "task")),
             assignee=assignee.get("display_name") or task.get("assignee_id"),
             assignee_is_human=(task.get("assignee_kind") or assignee.get("kind")) == "human",
             holder=holder.get("display_name"),
@@ -99,13 +99,13 @@ class Card:
     def likeness(self) -> Hashable:
         """All that admission asks of a card with no past and no predecessor."""
         commands = (bool(self.script), bool(self.verify))
-        return (self.project, self.role, self.assignee, self.assignee_is_human, self.kind, bool(self.model), *commands)
+        return (self.project, self.type, self.assignee, self.assignee_is_human, self.kind, bool(self.model), *commands)
 
     @cached_property
     def queue_order(self) -> tuple[bool, int, str, str]:
         """Reviews go first, since finishing a card is worth more than beginning one."""
         rank = PRIORITIES.index(self.priority if self.priority in PRIORITIES else "medium")
-        return (self.role != "review", -rank, self.created_at, self.identifier)
+        return (self.type != "review", -rank, self.created_at, self.identifier)
 
     def _meta_text(self, key: str) -> str | None:
         return "\n".join(strings(self.meta.get(key))) or None

@@ -19,7 +19,7 @@ class Digest:
         groups: dict[str, list[Card]] = defaultdict(list, {status: [] for status in BY_URGENCY})
         reviews: list[Card] = []
         for card in everything:
-            (reviews if card.role == "review" else groups[card.status]).append(card)
+            (reviews if card.type == "review" else groups[card.status]).append(card)
         cards = []
         for status, group in groups.items():
             if status in FINISHED_STATUSES:

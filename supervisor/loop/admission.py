@@ -73,7 +73,7 @@ def _admit(situation: Situation, card: Card, gate: Gate, result: Plan, busy: set
     previous = situation.past_job(card.id)
     if previous and _is_resting(previous, situation.now):
         raise Held(previous.reason or "The board refused the last claim.")
-    reviewed = _reviewed(situation, card) if card.role == "review" else None
+    reviewed = _reviewed(situation, card) if card.type == "review" else None
     staff = staff_for(situation, card, previous, reviewed)
     kind = gate.first_open(card.project, staff.kinds)
     order = order_for(card, site, kind=kind, actor=staff.name, mark=f"{situation.loop_id}:{situation.nonce}")
@@ -144,8 +144,8 @@ def order_for(card: Card, site: Site, *, kind: str, actor: str, mark: str) -> Or
 
 
 def _check_is_for_us(situation: Situation, card: Card) -> None:
-    if card.role not in ("task", "review"):
-        raise Held(f"Meerkat does not run {card.role} cards.", is_passing=True)
+    if card.type not in ("task", "review"):
+        raise Held(f"Meerkat does not run {card.type} cards.", is_passing=True)
     if not situation.settings.continue_:
         raise Held("CONTINUE is off, so no card starts. Run: meerkat config set CONTINUE yes")
     if (card.script or card.verify) and not situation.trusts_commands:

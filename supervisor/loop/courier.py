@@ -45,7 +45,8 @@ async def _carry(context: Context) -> None:
             if letter.intent.errand != Errand.SESSION:
                 context.reread(card_id)
             # Otherwise the card is still busy, and its last letter or its job's end does this.
-            if not (context.store.outbox.has(card_id) or card_id in context.driving):
+            job = context.store.queue.job(card_id)
+            if not (context.store.outbox.has(card_id) or (job and job.is_running)):
                 context.reconsider(card_id)
                 context.tick_bell.ring()
             continue

@@ -49,7 +49,7 @@ class Situation:
 
     def is_ordinary(self, card: Card) -> bool:
         """With no past and no predecessor, it fares as any card does that is alike."""
-        return not (card.role == "review" or card.mark or self.predecessors[card.id] or self.past_job(card.id))
+        return not (card.type == "review" or card.mark or self.predecessors[card.id] or self.past_job(card.id))
 
 
 @dataclass

@@ -21,7 +21,7 @@ class Staff:
 
 
 def staff_for(situation: Situation, card: Card, previous: Job | None, reviewed: Job | None) -> Staff:
-    lane, built_in = ("reviewer", BUILT_IN_REVIEWER) if card.role == "review" else ("worker", situation.worker)
+    lane, built_in = ("reviewer", BUILT_IN_REVIEWER) if card.type == "review" else ("worker", situation.worker)
     if card.assignee_is_human:
         raise Held(f"It is assigned to {card.assignee}, a human.")
     if not card.assignee and not situation.settings.claim_unassigned:

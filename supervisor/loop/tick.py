@@ -115,7 +115,7 @@ async def look(
 
 
 def _in_review(mirror: Mirror) -> set[str]:
-    return {card.id for card in mirror.with_status(Status.IN_REVIEW) if card.role == "task"}
+    return {card.id for card in mirror.with_status(Status.IN_REVIEW) if card.type == "task"}
 
 
 async def _abandoned(

@@ -17,7 +17,7 @@ from supervisor.operations.connection import change_card, find_card
 
 
 def _delivery(store: Store, card: Card, verb: str) -> Job | None:
-    if card.role == "review":
+    if card.type == "review":
         raise MeerkatError(f"{card.identifier} is a review. Name the card that it reviews.")
     if card.status != Status.IN_REVIEW:
         raise MeerkatError(f"{card.identifier} is {card.status}. Only a card that is in_review can be {verb}.")

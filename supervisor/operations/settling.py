@@ -34,7 +34,7 @@ async def cards_to_wait_for(board: BoardClient, refs: Sequence[str]) -> list[Car
     return (
         [await find_card(board, ref) for ref in refs]
         if refs
-        else [card for card in await board.cards(UNSETTLED) if card.role != "review"]
+        else [card for card in await board.cards(UNSETTLED) if card.type != "review"]
     )
 
 

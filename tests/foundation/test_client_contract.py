@@ -145,7 +145,7 @@ async def test_a_card_is_done_only_on_an_approval_of_this_round_and_not_by_its_a
             await client.move(each, "done", CHECKER)
 
     assert (await client.move(card, "done", AUTOMATION)).status == "done"
-    reviews = {(each.id, each.role, each.review_round) for each in await client.cards(review_of=card.id)}
+    reviews = {(each.id, each.type, each.review_round) for each in await client.cards(review_of=card.id)}
     assert reviews == {(first.id, "review", 1), (second.id, "review", 2)}
 
 

@@ -14,7 +14,7 @@ def test_what_needs_the_user_is_first_and_reviews_are_not_listed():
     statuses = {"1": "done", "2": "done", "3": "todo", "4": "todo", "5": "blocked", "6": "new to us"}
     cards = [Card(name, name, status=status) for name, status in statuses.items()]
 
-    digest = Digest.of([*cards, Card("7", priority="urgent"), Card("8", role="review")], limit=1)
+    digest = Digest.of([*cards, Card("7", priority="urgent"), Card("8", type="review")], limit=1)
 
     assert [card.id for card in digest.cards] == ["5", "7", "2", "6"]
     assert list(digest.counts.items()) == [("blocked", 1), ("todo", 3), ("done", 2), ("new to us", 1)]

@@ -111,7 +111,7 @@ def _survey(config: Config, store: Store, cards: Iterable[Card], ran: set[str]) 
     asking = {job.id for job in running if job.lane == Lane.WORKER and written_question(job)}
     # The period's own cards first, so that old ones never crowd them out.
     for card in sorted(cards, key=lambda card: (card.id not in ran, card.queue_order)):
-        if card.role == "review":
+        if card.type == "review":
             survey.reviews.append(card)
         elif card.status == Status.IN_PROGRESS and card.id in asking:
             survey.groups[Group.QUESTION].append(card)

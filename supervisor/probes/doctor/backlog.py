@@ -73,7 +73,7 @@ async def _read(config: Config, store: Store) -> Backlog:
         cards = [
             card
             for card in (*begun, *mirror.with_status(Status.TODO))
-            if card.role in ("task", "review") and not card.assignee_is_human
+            if card.type in ("task", "review") and not card.assignee_is_human
         ]
         sites = await look_at_projects(config, board, {card.project for card in cards})
     staffing = Situation(
@@ -96,7 +96,7 @@ async def _read(config: Config, store: Store) -> Backlog:
     )
     queued = [replace(_needs(staffing, card), wait=plan.waits.get(card.id)) for card in cards]
     in_review = mirror.with_status(Status.IN_REVIEW)
-    awaiting_user = sum(card.role == "task" and card.acceptance_mode == "human" for card in in_review)
+    awaiting_user = sum(card.type == "task" and card.acceptance_mode == "human" for card in in_review)
     stuck = [job for job in store.queue.active() if job.lane == Lane.LANDING and job.not_before and job.reason]
     return Backlog(board.address.url, queued, sites, awaiting_user, stuck)
 
@@ -111,10 +111,10 @@ def _needs(situation: Situation, card: Card) -> Queued:
         with suppress(Held):  # the card's wait says why
             staff = staff_for(situation, card, job, situation.past_job(card.review_of or ""))
             kind = Gate(situation).first_open(card.project, staff.kinds)
-    if not (kind and situation.settings.workflow and card.role == "task" and card.acceptance_mode != "off"):
+    if not (kind and situation.settings.workflow and card.type == "task" and card.acceptance_mode != "off"):
         return Queued(card, kind)
     role = situation.roles.reviewer()
-    review = Card("", role="review", assignee=role.agent if role else BUILT_IN_REVIEWER)
+    review = Card("", type="review", assignee=role.agent if role else BUILT_IN_REVIEWER)
     try:
         kinds = sorted(staff_for(situation, review, None, None).kinds, key=lambda other: other == kind)
     except Held as held:

@@ -44,7 +44,7 @@ def judge_waits(settings: LoopSettings, cards: Sequence[Queued], told: Collectio
 
 def judge_reviews(settings: LoopSettings, backlog: Backlog) -> Iterator[Finding]:
     """What comes after a card's own run."""
-    new = [one for one in backlog.cards if one.card.role == "task" and one.card.status == Status.TODO]
+    new = [one for one in backlog.cards if one.card.type == "task" and one.card.status == Status.TODO]
     if new and (limit := settings.review_limit) and len(new) + backlog.awaiting_user > limit:
         message = f"No card starts once {limit} await review (REVIEW_LIMIT), and {backlog.awaiting_user} do now."
         level = Level.FAIL if backlog.awaiting_user >= limit else Level.WARN

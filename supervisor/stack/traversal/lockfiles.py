@@ -16,7 +16,7 @@ MAX_LOCKFILE = 64 * MB
 
 # Also finds the version in "npm:real@1.2.3", "/real/1.2.3" and "1.2.3(react@18.0.0)", and none in a URL or a path.
 _MAJOR = re.compile(r"(?:npm:|/)?(?:(?:@[\w.-]+/)?\d*[a-zA-Z][\w.-]*[@/])?(\d{1,9})(?:\.|$)")
-_PNPM_BULK = re.compile(r"\n(?:packages|snapshots):(?:\n(?![^\s#])[^\n]*+)*+")
+_PNPM_BULK = re.compile(r"\n(?:packages|snapshots):(?:\n(?![^\s#])[^\n]*+)*")
 _YARN_ENTRY = re.compile(r'\n([^\s#][^\n]*):\n(?:  [^\n]*\n){0,2}?  version:? "?([^"\n]+)')
 _PYTHON_ENTRY = re.compile(r'\[\[package\]\]\n(?:\w[^\n]*\n){0,4}?name = "(.+)"\n(?:\w[^\n]*\n){0,4}?version = "(.+)"')
 
