@@ -69,4 +69,4 @@ def test_help_and_status_import_only_what_they_need(monkeypatch):
     heavy = {"rich", "anyio", "asyncio", "httpx", "pydantic", "structlog", "psutil", "jinja2", "starlette", "sqlite3"}
 
     assert packages_of("--help") & {*heavy, "click"} == {"click"}
-    assert packages_of("status") & {"rich", "httpx"} == {"httpx"}
+    assert packages_of("status") & {"rich", "httpx", "h11"} == {"h11"}

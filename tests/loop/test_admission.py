@@ -74,7 +74,7 @@ def test_a_full_project_holds_up_no_other():
         ({"assignee": "Other"}, {}, "assigned to Other"),
         ({}, {"CLAIM_UNASSIGNED": "no"}, "CLAIM_UNASSIGNED"),
         ({}, {"CONTINUE": "no"}, "CONTINUE"),
-        ({"role": "epic"}, {}, "epic"),
+        ({"type": "epic"}, {}, "epic"),
         ({"meta": {"agent_kind": "claude"}}, {}, "claude, is not installed"),
         ({"meta": {"agent_kind": "other"}}, {}, "Choose one of"),
         ({"round": 2, "meta": {"meerkat_claim": "elsewhere:1"}}, {}, "Its branch is with"),
