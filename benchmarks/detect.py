@@ -1,6 +1,6 @@
 """How long ``meerkat detect`` takes when the board is silent and every taskctl hangs.
 
-    .venv/bin/python benchmarks/detect.py
+    .tools/venv/bin/python -m benchmarks.detect
 
 The peer, measured in turn with it, is the same command with a board and a taskctl that answer at once.
 """

@@ -1,6 +1,6 @@
 """How long ``meerkat stack`` takes on 200 workspaces with 50,000 source files, and on a half and a quarter of that.
 
-    .venv/bin/python benchmarks/stack.py
+    .tools/venv/bin/python -m benchmarks.stack
 
 The peer, measured in turn with it, is a Python process that merely reads every file.
 """

@@ -1,6 +1,6 @@
 """Works through cards while supervisors, keepers and the board are killed, and counts what went wrong.
 
-    .venv/bin/python -m benchmarks.faults
+    .tools/venv/bin/python -m benchmarks.faults
 
 It exits 0 if every fault was inflicted, and no card was lost, none had two live agents, no finished run was repeated
 and no process was left.
