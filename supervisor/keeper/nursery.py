@@ -20,7 +20,10 @@ INT_BYTES = 4
 
 
 def serve(keep: "Callable[[list[str]], None]") -> None:
-    import _ctypes  # noqa: F401 - loaded once here, and not by each keeper
+    try:  # noqa: SIM105 - contextlib is slow to import
+        import _ctypes  # noqa: F401 - loaded once here, and not by each keeper
+    except ImportError:
+        pass
 
     line = _socket.socket(fileno=os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

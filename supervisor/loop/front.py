@@ -1,4 +1,4 @@
-"""The front of the queue, so that a pass costs the same however long the queue is. Pure.
+"""The front of the queue, so that a pass weighs few cards however long the queue is. Pure.
 
 Cards that are alike meet the same holds, budgets and slots. Once enough of them have been turned away, so would the
 rest be, and those get one reason between them.
