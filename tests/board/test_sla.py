@@ -9,7 +9,7 @@ import pytest
 from loopstate.timestamps import to_iso
 from supervisor.board.model import Task
 from supervisor.board.rules.breaches import find_breaches
-from supervisor.board.rules.waits import Clock, status_waits
+from supervisor.board.rules.waits import Wait, status_waits
 from supervisor.board.rules.working_time import WorkingTime
 from supervisor.foundation.hours import Hours
 from supervisor.foundation.settings import LoopSettings
@@ -73,7 +73,7 @@ def alerts_after(minutes, *waits):
 )
 def test_severity_rises_at_each_threshold(row, severities):
     for minutes, severity in severities.items():
-        found = [(alert["severity"], alert["notify"]) for alert in alerts_after(minutes, Clock(row, CARD, NOON, "x"))]
+        found = [(alert["severity"], alert["notify"]) for alert in alerts_after(minutes, Wait(row, CARD, NOON, "x"))]
         assert found == ([(severity, "immediate" if severity == "escalate" else "digest")] if severity else [])
 
 

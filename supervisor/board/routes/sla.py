@@ -10,7 +10,7 @@ from supervisor.board.refusals import refusal
 from supervisor.board.routes.call import Call
 from supervisor.board.rules import waits as rules
 from supervisor.board.rules.breaches import find_breaches
-from supervisor.board.rules.waits import Clock
+from supervisor.board.rules.waits import Wait
 from supervisor.board.store.store import Store
 from supervisor.foundation.errors import ConfigError
 from supervisor.foundation.sla import LONGEST_PERIOD, MOST_ALERTS, MOST_COMMENTS
@@ -41,7 +41,7 @@ def read_sla(call: Call) -> Json:
     if only is None and (needed := rules.leader_needed_since(waits)):
         horizon = to_iso(call.now - config.leader_lookback_days * SECONDS_IN_A_DAY)
         acted = store.activities.last_action(leader, since=max(needed, horizon))
-        waits.append(Clock("leader_stalled", None, acted or needed, "trail_event"))
+        waits.append(Wait("leader_stalled", None, acted or needed, "trail_event"))
 
     breaches = find_breaches(waits, config, hours, call.now)
     return {
@@ -65,7 +65,7 @@ def _leader(store: Store, name: str | None) -> tuple[Actor | None, list[str]]:
     return Actor.named(name, "human"), [f"The leader {name} has never acted on this board. Check the name."]
 
 
-def _status_waits(store: Store, only: Task | None) -> Iterator[Clock]:
+def _status_waits(store: Store, only: Task | None) -> Iterator[Wait]:
     reviews = defaultdict(list)
     for review in store.tasks.reviews(only) if only else store.tasks.reviews_of_delivered():
         reviews[review.review_of_id].append(review)

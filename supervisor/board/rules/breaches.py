@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from loopstate.timestamps import from_iso, to_iso
-from supervisor.board.rules.waits import Clock
+from supervisor.board.rules.waits import Wait
 from supervisor.board.rules.working_time import WorkingTime
 from supervisor.foundation.hours import Hours
 from supervisor.foundation.sla import WHOLE_BOARD, SlaConfig, sla_key
@@ -25,7 +25,7 @@ _WORDS = {
 
 @dataclass(frozen=True)
 class Breach:
-    wait: Clock
+    wait: Wait
     severity: str
     elapsed_min: float | None = None  # None where the start is unreadable
     threshold_min: int | None = None
@@ -74,7 +74,7 @@ class Breach:
         }
 
 
-def find_breaches(waits: Sequence[Clock], config: SlaConfig, hours: Hours, now: float) -> list[Breach]:
+def find_breaches(waits: Sequence[Wait], config: SlaConfig, hours: Hours, now: float) -> list[Breach]:
     """The worst first, and among equals the longest wait."""
     starts = [from_iso(wait.since) for wait in waits]
     clock = WorkingTime(hours, min([now, *filter(None, starts)]))
@@ -82,7 +82,7 @@ def find_breaches(waits: Sequence[Clock], config: SlaConfig, hours: Hours, now: 
     return sorted(filter(None, judged), key=lambda each: (_SEVERITIES.index(each.severity), each.wait.since or ""))
 
 
-def _judge(wait: Clock, start: float | None, config: SlaConfig, clock: WorkingTime, now: float) -> Breach | None:
+def _judge(wait: Wait, start: float | None, config: SlaConfig, clock: WorkingTime, now: float) -> Breach | None:
     if start is None:
         return Breach(wait, "warn")
     row, elapsed, is_leaders = config.rows[wait.row], clock.minutes(start, now), wait.row == "leader_stalled"

@@ -13,7 +13,7 @@ _LEADERS_ROWS = ("blocked_clarification", "confirmation_gate", "defect_card_crea
 
 
 @dataclass(frozen=True)
-class Clock:
+class Wait:
     row: str
     card: Task | None  # None where the whole board waits
     since: str | None
@@ -21,18 +21,18 @@ class Clock:
     has_limit: bool = True
 
 
-def status_waits(card: Task, reviews: Sequence[Task]) -> Iterator[Clock]:
+def status_waits(card: Task, reviews: Sequence[Task]) -> Iterator[Wait]:
     if card.status == Status.BLOCKED:
         kind = "blocked_at" if card.blocked_at else "status_changed_at"
         has_limit = card.blocked_reason not in _UNLIMITED_REASONS
-        yield Clock("blocked_clarification", card, card.blocked_at or card.status_changed_at, kind, has_limit)
+        yield Wait("blocked_clarification", card, card.blocked_at or card.status_changed_at, kind, has_limit)
     elif card.status == Status.IN_REVIEW and _lacks_review(card, reviews):
-        yield Clock("acceptance_card_creation", card, card.status_changed_at, "status_changed_at")
+        yield Wait("acceptance_card_creation", card, card.status_changed_at, "status_changed_at")
     elif card.status == Status.IN_PROGRESS and not card.is_epic:
-        yield Clock("heartbeat_stale", card, card.heartbeat_at, "heartbeat_at")
+        yield Wait("heartbeat_stale", card, card.heartbeat_at, "heartbeat_at")
 
 
-def comment_waits(card: Task, trail: Sequence[Json], leader: Actor | None, *, has_bug_card: bool) -> Iterator[Clock]:
+def comment_waits(card: Task, trail: Sequence[Json], leader: Actor | None, *, has_bug_card: bool) -> Iterator[Wait]:
     """``trail`` has the newest comment first."""
 
     def confirms(comment: Json) -> bool:
@@ -45,20 +45,20 @@ def comment_waits(card: Task, trail: Sequence[Json], leader: Actor | None, *, ha
         and not has_bug_card
         and (since := _oldest_open(trail, "defect", lambda _: False))
     ):
-        yield Clock("defect_card_creation", card, since, "trail_event")
+        yield Wait("defect_card_creation", card, since, "trail_event")
     if card.is_finished:
         return
     if since := _oldest_open(trail, "confirm_request", confirms):
-        yield Clock("confirmation_gate", card, since, "gate_at")
+        yield Wait("confirmation_gate", card, since, "gate_at")
     if since := _oldest_open(trail, "question", is_answer):
-        yield Clock("question_stale", card, since, "trail_event")
+        yield Wait("question_stale", card, since, "trail_event")
 
 
 def is_answer(comment: Json) -> bool:
     return comment["author_kind"] == "human" or comment["kind"] in ("decision", "confirm")
 
 
-def leader_needed_since(waits: Sequence[Clock]) -> str | None:
+def leader_needed_since(waits: Sequence[Wait]) -> str | None:
     return min(
         (wait.since for wait in waits if wait.row in _LEADERS_ROWS and wait.has_limit and wait.since), default=None
     )
