@@ -50,7 +50,7 @@ class Run:
 
 
 _COLUMNS = [field.name for field in fields(Run)]
-_LIVE_SINCE = "(ended_at IS NULL OR ended_at >= :start)"
+_LIVE_SINCE = "(ended_at IS NULL OR ended_at >= ?)"
 
 
 @dataclass(frozen=True)
@@ -92,15 +92,15 @@ class Ledger:
     def open_runs(self) -> list[Run]:
         return self._select("ended_at IS NULL")
 
-    def runs_since(self, moment: float, limit: int = -1) -> list[Run]:
+    def runs_since(self, moment: float, limit: int) -> list[Run]:
         """Those that were live at some time since then, the latest first."""
-        return self._select("ended_at IS NULL OR ended_at >= ? ORDER BY started_at DESC LIMIT ?", moment, limit)
+        return self._select(f"{_LIVE_SINCE} ORDER BY started_at DESC LIMIT ?", moment, limit)
 
     def cards_run_since(self, moment: float) -> list[str]:
         """The one that ran last comes first."""
         query = f"""SELECT coalesce(subject, job_id) FROM runs WHERE lane != 'trial' AND {_LIVE_SINCE}
                     GROUP BY 1 ORDER BY max(started_at) DESC"""
-        return [card_id for (card_id,) in self.db.execute(query, {"start": moment})]
+        return [card_id for (card_id,) in self.db.execute(query, (moment,))]
 
     def last_work_between(self, start: float, end: float) -> float | None:
         """When a worker's or a reviewer's run last began or ended, among those that were live in that time."""

@@ -48,13 +48,13 @@ async def open_dashboard(card: str | None, no_browser: bool) -> None:
 def _announce(dashboard: "Dashboard", card: str | None, no_browser: bool) -> None:
     import os
     import subprocess
-    from urllib.parse import quote
 
     from supervisor.web.access import Access
+    from supervisor.web.paths import card_path
 
     def link() -> str:
-        path = f"cards/{quote(card, safe='', errors='replace')}" if card else ""
-        return f"{dashboard.url}{path}?ticket={Access(dashboard.token).ticket(time.time())}"
+        page = dashboard.url.removesuffix("/") + (card_path(card) if card else "/")
+        return f"{page}?ticket={Access(dashboard.token).ticket(time.time())}"
 
     printed = link()
     result({"url": printed}, printed)

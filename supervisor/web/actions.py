@@ -9,7 +9,7 @@ from supervisor.operations import deciding, pausing, steering
 from supervisor.operations.adding import queue_card
 from supervisor.operations.cards import Draft
 from supervisor.operations.connection import connect
-from supervisor.web.templating import card_path
+from supervisor.web.paths import card_path
 from supervisor.web.visit import Visit
 
 

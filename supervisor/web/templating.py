@@ -4,7 +4,6 @@ import base64
 import hashlib
 import re
 from collections.abc import Callable
-from urllib.parse import quote
 
 import jinja2
 from markupsafe import Markup, escape
@@ -19,6 +18,7 @@ from supervisor.loop.budget import dollars
 from supervisor.operations.pausing import RESUMABLE
 from supervisor.operations.waiting import ANSWER_WITH, RETRY_WITH
 from supervisor.web.diffs import LINES_AT_ONCE
+from supervisor.web.paths import card_path
 from supervisor.web.resources import new_environment, static_file
 
 _COMMAND = re.compile(r"`([^`\n]+)`|(?<=: )(meerkat [^`\n]*)$", re.MULTILINE)
@@ -35,10 +35,6 @@ CONTENT_POLICY = (
     f"default-src 'none'; style-src {_digest(_STYLE)}; script-src {_digest(_SCRIPT)}; connect-src 'self'; "
     "img-src data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 )
-
-
-def card_path(identifier: str) -> str:
-    return f"/cards/{quote(identifier, safe='', errors='replace')}"
 
 
 def page(template: str, code: int = 200, *, hide: Callable[[str], str] = str, **values: object) -> HTMLResponse:
