@@ -2,10 +2,12 @@
 
 import os
 import sqlite3
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from loopstate.errors import StateError
 from loopstate.files import PRIVATE_FILE
+from loopstate.locks import held
 
 BUSY_TIMEOUT = 10
 
@@ -97,11 +99,13 @@ SCHEMA_VERSION = len(MIGRATIONS)
 def connect(path: Path | None) -> sqlite3.Connection:
     """With no path, an empty database that is never stored."""
     try:
-        if path and not path.exists():
-            os.close(os.open(path, os.O_CREAT, PRIVATE_FILE))
+        if path:
+            # Only a new file is opened, since closing one drops every lock that SQLite holds on it in this process.
+            with suppress(FileExistsError):
+                os.close(os.open(path, os.O_CREAT | os.O_EXCL, PRIVATE_FILE))
         db = sqlite3.connect(path or ":memory:", timeout=BUSY_TIMEOUT, isolation_level=None)
     except (OSError, sqlite3.Error) as error:
-        raise StateError(f"Cannot open {path} ({error}). Check its permissions.") from None
+        raise _cannot_open(path, error) from None
     try:
         db.row_factory = sqlite3.Row
         db.execute("PRAGMA synchronous = FULL")
@@ -109,6 +113,8 @@ def connect(path: Path | None) -> sqlite3.Connection:
             _migrate(db, path)
     except BaseException as error:
         db.close()
+        if isinstance(error, OSError):
+            raise _cannot_open(path, error) from None
         if isinstance(error, sqlite3.Error):
             raise explain(path, error) from None
         raise
@@ -132,6 +138,10 @@ def explain(path: Path | None, error: sqlite3.Error) -> StateError:
     )
 
 
+def _cannot_open(path: Path | None, error: Exception) -> StateError:
+    return StateError(f"Cannot open {path} ({error}). Check its permissions.")
+
+
 def _version(db: sqlite3.Connection, path: Path | None) -> int:
     version: int = db.execute("PRAGMA user_version").fetchone()[0]
     if version > SCHEMA_VERSION:
@@ -143,11 +153,14 @@ def _version(db: sqlite3.Connection, path: Path | None) -> int:
 
 
 def _migrate(db: sqlite3.Connection, path: Path | None) -> None:
-    db.execute("BEGIN IMMEDIATE")
-    # Asked again under the lock, since another process may have been quicker.
-    for script in MIGRATIONS[_version(db, path) :]:
-        for statement in script.split(";"):
-            db.execute(statement)
-    db.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
-    db.execute("COMMIT")
-    db.execute("PRAGMA journal_mode = WAL")
+    # SQLite does not wait for another writer when it changes the journal mode, but fails at once. So that is done under
+    # a lock of our own, and before the version lets anyone else write.
+    with held(path.with_suffix(".lock")) if path else nullcontext():
+        db.execute("PRAGMA journal_mode = WAL")
+        db.execute("BEGIN IMMEDIATE")
+        # Asked again under the lock, since another process may have been quicker.
+        for script in MIGRATIONS[_version(db, path) :]:
+            for statement in script.split(";"):
+                db.execute(statement)
+        db.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
+        db.execute("COMMIT")

@@ -36,10 +36,12 @@ def test_commands_that_race_to_make_the_database_all_get_it(tmp_path):
     def open_(number):
         together.wait()
         with open_store(StateDir(tmp_path / str(number // 4))) as store:
-            return store.queue.active()
+            with store.change(durable=False):
+                store.queue.save(replace(JOB, id=str(number)))
+            return store.db.execute("PRAGMA journal_mode").fetchone()[0]
 
     with ThreadPoolExecutor(4) as pool:
-        assert not any(pool.map(open_, range(24)))
+        assert set(pool.map(open_, range(160))) == {"wal"}
 
 
 def test_looking_makes_no_state_directory(tmp_path):
