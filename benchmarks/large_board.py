@@ -41,6 +41,7 @@ def measure(size: int, page: Page) -> dict[str, float]:
             printed = meerkat("status", *flags)
             assert printed.index("WORK-") == printed.index(urgent)
 
+        alone = statistics.median(seconds_of(status) for _ in range(REPEATS))
         with meerkat.supervised():
             figures = {"First page, first visit": seconds_of(partial(visit, meerkat("open", "--no-browser")))}
             for name, action in {
@@ -49,7 +50,7 @@ def measure(size: int, page: Page) -> dict[str, float]:
                 "`status --json`, with every card": partial(status, "--json"),
             }.items():
                 figures[name] = statistics.median(seconds_of(action) for _ in range(REPEATS))
-        return figures
+        return figures | {"`status`, with no supervisor": alone}
 
 
 def main() -> int:

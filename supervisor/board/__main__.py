@@ -8,10 +8,12 @@ from pathlib import Path
 from supervisor.board.server import ALREADY_RUNNING, serve
 from supervisor.board.sla_settings import SlaSettings
 from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK, MeerkatError
+from supervisor.foundation.garbage import collect_seldom
 from supervisor.foundation.transport.embedded import EXIT_ALREADY_RUNNING
 
 
 def main() -> int:
+    collect_seldom()
     parser = argparse.ArgumentParser(prog="python -m supervisor.board", description="Run Meerkat's embedded board.")
     parser.add_argument("data_dir", type=Path)
     parser.add_argument("host")

@@ -35,6 +35,7 @@ from supervisor.cli import (
 )
 from supervisor.cli.frame import Group, complain, remark
 from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK, MeerkatError
+from supervisor.foundation.garbage import collect_seldom
 
 EXIT_INTERRUPTED = 130
 
@@ -63,6 +64,7 @@ for command in (
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    collect_seldom()
     given: dict[str, object] = {}
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):

@@ -32,10 +32,11 @@ async def open_dashboard(card: str | None, no_browser: bool) -> None:
 
     from loopstate.dashboard import Dashboard, read_dashboard
     from supervisor.operations.overview import live_dashboard
-    from supervisor.web.hosting import open_port
+    from supervisor.web.hosting import open_port, wake
 
     config = load()
     if dashboard := live_dashboard(config):
+        wake(dashboard)
         return _announce(dashboard, card, no_browser)
     with open_port(None, config.loop.dashboard_port or 0) as listener:
         dashboard = replace(read_dashboard(config.state) or Dashboard.new(), port=listener.getsockname()[1])

@@ -6,6 +6,7 @@ Until then it costs a socket. Its own thread and its own connection to the state
 import os
 import socket
 from collections.abc import Callable
+from contextlib import suppress
 
 import anyio
 import anyio.from_thread
@@ -19,6 +20,8 @@ from supervisor.loop.context import Context
 from supervisor.loop.trouble import Trouble
 
 log = structlog.get_logger()
+
+HOST = "127.0.0.1"
 
 
 async def serve_beside_supervisor(context: Context) -> None:
@@ -36,13 +39,19 @@ async def serve_beside_supervisor(context: Context) -> None:
 def open_port(chosen: int | None, last: int = 0) -> socket.socket:
     """The last port is tried first, so that an open page finds a restarted supervisor."""
     try:
-        return listen("127.0.0.1", chosen or last)
+        return listen(HOST, chosen or last)
     except OSError as error:
         if last and not chosen:
             return open_port(None)
         raise MeerkatError(
             f"Cannot listen on port {chosen or 0}: {error.strerror}. Choose another with DASHBOARD_PORT."
         ) from None
+
+
+def wake(dashboard: Dashboard) -> None:
+    """Have it load while the browser starts."""
+    with suppress(OSError):  # the browser meets the same fault, and shows it
+        socket.create_connection((HOST, dashboard.port), timeout=1).close()
 
 
 async def serve(

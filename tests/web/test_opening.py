@@ -5,6 +5,8 @@ import signal
 import socket
 import subprocess
 
+import psutil
+
 from tests.support.meerkat import COMMAND
 from tests.support.waiting import eventually
 
@@ -38,3 +40,16 @@ def test_with_no_supervisor_it_serves_on_the_chosen_port(meerkat):
         alone.kill()
 
     assert link.startswith(f"http://127.0.0.1:{port}/")
+
+
+def test_the_dashboard_is_loaded_by_open_and_not_before(meerkat):
+    supervisor = psutil.Process(meerkat.start().pid)
+    eventually(lambda: meerkat.json("status")["dashboard_url"])
+
+    def connections_to_the_state():
+        return sum(file.path == str(meerkat.state.database) + "-wal" for file in supervisor.open_files())
+
+    eventually(lambda: connections_to_the_state() == 1)
+    meerkat("open", "--no-browser")
+
+    eventually(lambda: connections_to_the_state() == 2)
