@@ -66,7 +66,12 @@ MIGRATIONS = (
         body TEXT NOT NULL
     );
 
-    CREATE TABLE waits (card_id TEXT PRIMARY KEY, reason TEXT NOT NULL, is_passing INTEGER NOT NULL);
+    CREATE TABLE waits (
+        card_id TEXT PRIMARY KEY,
+        reason TEXT NOT NULL,
+        is_passing INTEGER NOT NULL,
+        ends_with_retry INTEGER NOT NULL
+    );
 
     CREATE TABLE holds (
         scope TEXT NOT NULL,

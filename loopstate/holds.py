@@ -7,22 +7,30 @@ EVERYTHING = "all"
 AGENTS = "agents"  # every kind, but no script
 
 PAUSED = "paused"
-AGENT_TROUBLE = "agent"  # a usage limit, a failed login or empty credit; it ends with one trial run
+AGENT_TROUBLE = "agent"  # a usage limit, a failed login or empty credit; it ends with one canary run
 FAILING = "failing"  # a project's cards fail alike
 SHORTAGE = "shortage"  # of disk or memory
 
 
+def kind_scope(kind: str) -> str:
+    return f"kind:{kind}"
+
+
+def project_scope(project: str) -> str:
+    return f"project:{project}"
+
+
 @dataclass(frozen=True)
 class Hold:
-    scope: str  # EVERYTHING, AGENTS, "kind:NAME" or "project:NAME"
+    scope: str  # EVERYTHING, AGENTS, a kind's or a project's
     cause: str  # one scope can be held for several causes
     reason: str  # for a person: why, and what ends it
     until: float | None = None
-    strikes: int = 0  # trial runs that have failed
+    strikes: int = 0  # canary runs that have failed
 
     def covers(self, project: str, kind: str | None) -> bool:
         """``kind`` is None for work that needs no agent."""
-        return self.scope in (EVERYTHING, f"project:{project}", *((AGENTS, f"kind:{kind}") if kind else ()))
+        return self.scope in (EVERYTHING, project_scope(project), *((AGENTS, kind_scope(kind)) if kind else ()))
 
     def is_in_force(self, now: float) -> bool:
         return self.until is None or now < self.until

@@ -36,6 +36,12 @@ class Result(StrEnum):
     DROPPED = "dropped"  # the card is not ours, or no longer
 
 
+class ReviewState(StrEnum):
+    PENDING = "pending"
+    APPROVED = "approved"
+    NO_VERDICT = "no verdict"
+
+
 class Return(StrEnum):
     """Why a delivered card leaves review."""
 
@@ -135,7 +141,7 @@ class Job:
     question: str | None = None
     heard_until: str = ""  # the time of the last comment that its agent was given
     # After delivery.
-    review: str | None = None  # "pending", "approved" or "no verdict"
+    review: ReviewState | None = None
     accepted_by: str | None = None
     sent_back: str | None = None
     returned_for: Return = Return.REWORK
@@ -217,6 +223,7 @@ class Job:
             "lane": Lane(fields["lane"]),
             "phase": Phase(fields["phase"]),
             "returned_for": Return(fields["returned_for"]),
+            "review": fields["review"] and ReviewState(fields["review"]),
             "tree": fields["tree"] and Tree(**fields["tree"]),
             "result": fields["result"] and Result(fields["result"]),
         }

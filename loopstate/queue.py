@@ -4,7 +4,7 @@ import json
 import sqlite3
 import time
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from typing import Any
 
 from loopstate.job import Job
@@ -14,6 +14,7 @@ from loopstate.job import Job
 class Wait:
     reason: str
     is_passing: bool = False  # whatever ends it also wakes the supervisor
+    ends_with_retry: bool = False
 
 
 @dataclass(frozen=True)
@@ -93,12 +94,12 @@ class Queue:
         return {row["id"]: row["revoked"] for row in rows}
 
     def waits(self) -> dict[str, Wait]:
-        rows = self.db.execute("SELECT * FROM waits")
-        return {row["card_id"]: Wait(row["reason"], bool(row["is_passing"])) for row in rows}
+        rows = self.db.execute("SELECT card_id, reason, is_passing, ends_with_retry FROM waits")
+        return {card_id: Wait(reason, *map(bool, flags)) for card_id, reason, *flags in rows}
 
     def change_waits(self, before: Mapping[str, Wait], after: Mapping[str, Wait]) -> None:
         self.db.executemany("DELETE FROM waits WHERE card_id = ?", [(card,) for card in before.keys() - after.keys()])
         self.db.executemany(
-            "INSERT OR REPLACE INTO waits VALUES (?, ?, ?)",
-            [(card, wait.reason, wait.is_passing) for card, wait in after.items() if before.get(card) != wait],
+            "INSERT OR REPLACE INTO waits VALUES (?, ?, ?, ?)",
+            [(card, *astuple(wait)) for card, wait in after.items() if before.get(card) != wait],
         )

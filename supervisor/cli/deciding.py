@@ -1,6 +1,8 @@
 """``accept``, ``reject`` and ``answer``."""
 
 import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import click
 
@@ -9,6 +11,9 @@ from supervisor.cli.completing import cards_in
 from supervisor.cli.frame import Command, load, remark, result
 from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK
 from supervisor.foundation.vocabulary import Status
+
+if TYPE_CHECKING:
+    from supervisor.foundation.config import Config
 
 POLL_INTERVAL = 0.1
 PATIENCE = 5
@@ -28,31 +33,37 @@ async def accept(cards: tuple[str, ...], no_wait: bool) -> int:
       meerkat accept SHOP-0001 SHOP-0002
       meerkat accept SHOP-0003 --no-wait
     """
-    import anyio
-
     from loopstate.store import open_store
-    from supervisor.cli.logbook import start_logging
-    from supervisor.loop import control
-    from supervisor.operations.deciding import accept_card, landing_news
+    from supervisor.operations.deciding import accept_card
+    from supervisor.operations.landings import LandingNews, landing_news
 
     config = load()
     with open_store(config.state) as store:
         accepted = await for_each_card(accept_card, config, store, cards)
-        has_landed_here, remark_at = False, anyio.current_time() + PATIENCE
-        while not (no_wait or has_landed_here) and any(words is None for _, words, _ in landing_news(store, accepted)):
-            if control.is_running(config.state):
-                if anyio.current_time() > remark_at:
-                    remark(STILL_WAITING)
-                    remark_at = math.inf
-                await anyio.sleep(POLL_INTERVAL)
-                continue
+        if not no_wait:
+            await _see_landed(config, lambda: all(landing_news(store.queue, card) for card in accepted))
+        news = [(card.identifier, landing_news(store.queue, card) or LandingNews("is accepted")) for card in accepted]
+    rows = [{"identifier": card, **vars(each)} for card, each in news]
+    result({"cards": rows}, "\n".join(f"{card} {each.outcome}" for card, each in news))
+    return EXIT_OK if len(accepted) == len(cards) and not any(each.went_back for _, each in news) else EXIT_FAILURE
+
+
+async def _see_landed(config: "Config", is_over: Callable[[], bool]) -> None:
+    import anyio
+
+    from supervisor.cli.logbook import start_logging
+    from supervisor.loop import control
+
+    remark_at = anyio.current_time() + PATIENCE
+    while not is_over():
+        if not control.is_running(config.state):
             start_logging(config, to_terminal=False)
             await land_here()
-            has_landed_here = True
-        news = [(card.identifier, words or "is accepted", back) for card, words, back in landing_news(store, accepted)]
-    rows = [{"identifier": card, "outcome": words, "went_back": back} for card, words, back in news]
-    result({"cards": rows}, "\n".join(f"{card} {words}" for card, words, _ in news))
-    return EXIT_OK if len(accepted) == len(cards) and not any(back for *_, back in news) else EXIT_FAILURE
+            return
+        if anyio.current_time() > remark_at:
+            remark(STILL_WAITING)
+            remark_at = math.inf
+        await anyio.sleep(POLL_INTERVAL)
 
 
 async def land_here() -> None:

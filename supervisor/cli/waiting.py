@@ -7,7 +7,7 @@ from supervisor.cli.frame import Command, load, remark, result
 from supervisor.cli.styling import Line, in_colour_of
 from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK, MeerkatError, UsageError
 from supervisor.foundation.text import duration
-from supervisor.foundation.vocabulary import NO_SUPERVISOR, Status
+from supervisor.foundation.vocabulary import DELIVERED_STATUSES, NO_SUPERVISOR
 
 
 @click.command(cls=Command)
@@ -48,4 +48,4 @@ async def wait(cards: tuple[str, ...], timeout: str | None) -> int:
         raise MeerkatError(f"Still waiting after {duration(limit or 0)}. See why: meerkat status", code="TIMED_OUT")
     rows = [{"identifier": card.identifier, "status": card.status} for card in settled]
     result({"cards": rows}, lambda: [(f"{card.identifier} ", in_colour_of(card.status)) for card in settled])
-    return EXIT_OK if all(card.status in (Status.IN_REVIEW, Status.DONE) for card in settled) else EXIT_FAILURE
+    return EXIT_OK if all(card.status in DELIVERED_STATUSES for card in settled) else EXIT_FAILURE

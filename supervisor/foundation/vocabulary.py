@@ -19,6 +19,7 @@ class Status(StrEnum):
 
 NEEDING_USER = (Status.AWAITING, Status.BLOCKED, Status.IN_REVIEW)
 BY_URGENCY = (*NEEDING_USER, Status.IN_PROGRESS, Status.TODO, Status.BACKLOG, Status.DONE, Status.CANCELED)
+DELIVERED_STATUSES = frozenset({Status.IN_REVIEW, Status.DONE})
 FINISHED_STATUSES = frozenset({Status.DONE, Status.CANCELED})
 CLAIM_KEEPING_STATUSES = frozenset({Status.IN_PROGRESS, Status.AWAITING, Status.IN_REVIEW, Status.BLOCKED})
 

@@ -18,7 +18,7 @@ from supervisor.foundation.vocabulary import Json
 from supervisor.install.description import Deployment, read_deployment, record_deployment
 from supervisor.install.health import POLL_INTERVAL, Launch, pulse
 from supervisor.loop import control
-from supervisor.operations.steering import stop_supervisor
+from supervisor.operations.stopping import stop_supervisor
 from units.service import NOT_INSTALLED
 
 END_TIMEOUT = 15

@@ -6,10 +6,10 @@ It names one action at a time from the state of the cards alone, so after a cras
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from loopstate.job import Job, Result, Return
+from loopstate.job import Job, Result, Return, ReviewState
 from supervisor.foundation.card import Card
 from supervisor.foundation.settings import LoopSettings
-from supervisor.foundation.vocabulary import FINISHED_STATUSES, Status
+from supervisor.foundation.vocabulary import DELIVERED_STATUSES, FINISHED_STATUSES, Status
 from supervisor.loop.verdicts import Verdict, findings_of, read_verdict
 
 
@@ -21,7 +21,7 @@ class Review:
 
     @property
     def verdict(self) -> Verdict | None:
-        is_given = self.card.status in (Status.IN_REVIEW, Status.DONE)
+        is_given = self.card.status in DELIVERED_STATUSES
         return read_verdict(self.conclusion.lstrip().partition("\n")[0]) if is_given else None
 
 
@@ -125,7 +125,7 @@ def next_action(facts: Facts, settings: LoopSettings) -> Action | None:
 def may_land(job: Job, card: Card | None) -> bool:
     if card is None or ((card.mark or ""), card.round) != (job.order.mark, job.order.round):
         return False
-    return card.status in (Status.IN_REVIEW, Status.DONE) and job.is_delivered and not job.sent_back
+    return card.status in DELIVERED_STATUSES and job.is_delivered and not job.sent_back
 
 
 def _after_done(facts: Facts, settings: LoopSettings, has_landed: bool) -> Action | None:
@@ -161,10 +161,10 @@ def _while_in_review(facts: Facts, card: Card, settings: LoopSettings) -> Action
     state = None
     if has_reviewer:
         is_open = reviews[-1].card.status in (Status.TODO, Status.IN_PROGRESS)
-        state = "approved" if verdict else "pending" if is_open else "no verdict"
+        state = ReviewState.APPROVED if verdict else ReviewState.PENDING if is_open else ReviewState.NO_VERDICT
     if state != job.review:
         return Note({"review": state})
-    return _land(facts) if card.acceptance_mode != "human" and state in ("approved", None) else None
+    return _land(facts) if card.acceptance_mode != "human" and state in (ReviewState.APPROVED, None) else None
 
 
 def _land(facts: Facts) -> Action | None:

@@ -1,19 +1,19 @@
 """Which cards start now, and why each of the others waits. Pure: the tick observes, and then acts on the plan."""
 
-import hashlib
 from collections.abc import Hashable
 from dataclasses import replace
 
-from loopstate.job import Job, Lane, Order, Phase, Recipe, Result, Return
+from loopstate.job import Job, Lane, Order, Phase, Result
 from loopstate.queue import Wait
 from supervisor.foundation.card import META_ASKED, Card
-from supervisor.foundation.vocabulary import Status
+from supervisor.foundation.vocabulary import DELIVERED_STATUSES, Status
 from supervisor.loop.gate import Gate
+from supervisor.loop.orders import checked_commit, job_for, order_for, review_order
+from supervisor.loop.ownership import is_marked_elsewhere
 from supervisor.loop.policy import LONGEST_PAUSE
-from supervisor.loop.situation import Held, Plan, Site, Situation
+from supervisor.loop.situation import Held, Plan, Situation
 from supervisor.loop.staffing import staff_for
-
-ON_TRIAL = "set-up and checks are being tried on its base first."
+from supervisor.loop.trials import ON_TRIAL, trial_needed
 
 
 def plan(situation: Situation) -> Plan:
@@ -76,16 +76,16 @@ def _admit(situation: Situation, card: Card, gate: Gate, result: Plan, busy: set
     reviewed = _reviewed(situation, card) if card.type == "review" else None
     staff = staff_for(situation, card, previous, reviewed)
     kind = gate.first_open(card.project, staff.kinds)
-    order = order_for(card, site, kind=kind, actor=staff.name, mark=f"{situation.loop_id}:{situation.nonce}")
+    order = order_for(card, site, kind=kind, actor=staff.name, mark=situation.mark)
     if reviewed:
-        job = Job(card.id, Lane.REVIEWER, _review_order(order, reviewed), Phase.CLAIM)
+        job = Job(card.id, Lane.REVIEWER, review_order(order, reviewed), Phase.CLAIM)
     else:
-        job = _job_for(card, _stack(situation, card, order), previous)
+        job = job_for(card, _stack(situation, card, order), previous)
     if staff.role:
         instructions, shim = staff.role.instructions(kind, job.lane), situation.shims.get(kind)
         job = replace(job, order=replace(job.order, is_pinned=True, instructions=instructions, shim=shim))
     # A card that starts from checked commits never meets the base, and one of those may be its fix.
-    if not reviewed and job.order.needs_base and (trial := _trial_needed(situation, card, site)):
+    if not reviewed and job.order.needs_base and (trial := trial_needed(situation, card, site)):
         # Tried at once even where the agent must wait, so that a broken base is known before the night.
         if trial.id not in busy:
             gate.let_in(trial, is_new=True)
@@ -105,44 +105,6 @@ def _reviewed(situation: Situation, card: Card) -> Job:
     return job
 
 
-def _review_order(own: Order, reviewed: Job) -> Order:
-    assert reviewed.tree
-    claim = {
-        name: getattr(own, name)
-        for name in ("identifier", "kind", "actor", "mark", "round", "card_version", "takes_over")
-    }
-    return replace(
-        reviewed.about(reviewed.tree.head),
-        **claim,
-        is_pinned=own.is_pinned,
-        criteria=(*reviewed.order.criteria, *own.criteria),
-        recipe=Recipe(verify=reviewed.order.recipe.verify[: reviewed.checks_passed]),
-    )
-
-
-def order_for(card: Card, site: Site, *, kind: str, actor: str, mark: str) -> Order:
-    return Order(
-        identifier=card.identifier,
-        project=card.project,
-        folder=site.folder,
-        repository=site.repository,
-        base=site.base,
-        recipe=replace(site.recipe, verify=card.verify or site.recipe.verify),
-        title=card.title,
-        description=card.description,
-        criteria=card.criteria,
-        kind=kind,
-        model=card.model,
-        is_pinned=bool(card.kind or card.model),
-        script=card.script,
-        actor=actor,
-        mark=mark,
-        round=card.round,
-        card_version=card.version,
-        takes_over=card.status == Status.IN_PROGRESS,
-    )
-
-
 def _check_is_for_us(situation: Situation, card: Card) -> None:
     if card.type not in ("task", "review"):
         raise Held(f"Meerkat does not run {card.type} cards.", is_passing=True)
@@ -154,10 +116,11 @@ def _check_is_for_us(situation: Situation, card: Card) -> None:
             "If you trust everyone who can write there: meerkat config set ALLOW_BOARD_COMMANDS yes"
         )
     has_branch = card.status == Status.TODO and (card.round > 1 or card.meta.get(META_ASKED) == card.mark)
-    if has_branch and card.mark and not card.mark.startswith(f"{situation.loop_id}:"):
+    if has_branch and is_marked_elsewhere(card, situation.loop_id):
         raise Held(
             "Its branch is with the supervisor that had it before, so that one does the rework. "
-            f"To start it afresh here: meerkat retry {card.identifier}"
+            f"To start it afresh here: meerkat retry {card.identifier}",
+            ends_with_retry=True,
         )
 
 
@@ -169,7 +132,7 @@ def _stack(situation: Situation, card: Card, order: Order) -> Order:
         is_checked = job is not None and job.result == Result.PASSED and job.order.round == before.round
         if before.status == Status.CANCELED:
             raise Held(f"It comes after {before.identifier}, which was cancelled. Retry that card, or cancel this one.")
-        if before.status not in (Status.IN_REVIEW, Status.DONE):
+        if before.status not in DELIVERED_STATUSES:
             is_passing = before.status in (Status.TODO, Status.IN_PROGRESS)
             raise Held(f"It comes after {before.identifier}, which is {before.status}.", is_passing=is_passing)
         if before.status == Status.IN_REVIEW and not is_checked:
@@ -180,81 +143,3 @@ def _stack(situation: Situation, card: Card, order: Order) -> Order:
             commits.append(commit)
     needs_base = not commits or len(commits) < len(situation.predecessors[card.id])
     return replace(order, predecessors=tuple(commits), needs_base=needs_base)
-
-
-def checked_commit(card: Card, job: Job | None, repository: str | None) -> str | None:
-    """What a card in that repository builds on, if it comes after this one."""
-    if (
-        job
-        and job.tree
-        and job.result == Result.PASSED
-        and (job.order.round, job.order.repository) == (card.round, repository)
-    ):
-        return job.tree.head
-    return None
-
-
-def trial_id(repository: str, recipe: Recipe) -> str:
-    return (
-        "trial:"
-        + hashlib.sha256(ascii((repository, recipe.setup, recipe.verify, recipe.copy)).encode()).hexdigest()[:12]
-    )
-
-
-def _trial_needed(situation: Situation, card: Card, site: Site) -> Job | None:
-    """No agent is paid to meet a check that fails without its help. A card's own check is expected to."""
-    recipe = replace(site.recipe, verify=()) if card.verify else site.recipe
-    if not site.repository or not (recipe.setup or recipe.verify):
-        return None
-    job_id = trial_id(site.repository, recipe)
-    tried = situation.past_job(job_id)
-    result = tried.result if tried and tried.order.base == site.base else None
-    if result == Result.PASSED:
-        return None
-    if tried and result == Result.FAILED:
-        raise Held(
-            f"Project {card.project} already fails on its base ({(site.base or '')[:10]}), so its cards are held. "
-            f"Commit a fix there, change the command or --base-ref with `meerkat project set {card.project}`, "
-            f"name a variable that it needs in AGENT_ENV, or try again with `meerkat retry {card.identifier}`.\n"
-            f"{tried.reason}"
-        )
-    name = f"{job_id.replace(':', '-')}-{situation.loop_id[:4]}"  # two loops may share a repository
-    return Job(
-        job_id, Lane.TRIAL, Order(name, card.project, site.folder, site.repository, site.base, recipe), Phase.PREPARE
-    )
-
-
-def _job_for(card: Card, order: Order, previous: Job | None) -> Job:
-    """A card that comes back goes on in its worktree and its conversation, and finished work is not done again."""
-    job = Job(card.id, Lane.WORKER, order, Phase.CLAIM)
-    if previous is None:
-        return job
-    before, tree = previous.order, previous.tree
-    # A repository that has moved took its worktrees along.
-    if not ((before.repository and order.repository and tree and tree.start) or before.folder == order.folder):
-        return job
-    # Rework is always a new round. In the same round, our delivery did not stay on the board.
-    is_rework = previous.result == Result.PASSED and before.round != order.round
-    is_rework = is_rework and previous.returned_for != Return.RESTACK
-    conversation = previous.conversation if before.kind == order.kind else None
-    is_done = previous.work_is_done and not is_rework and _task_of(before) == _task_of(order)
-    return replace(
-        job,
-        tree=tree and replace(tree, is_set_up=tree.is_set_up and before.recipe.setup == order.recipe.setup),
-        conversation=conversation,
-        knows_card=bool(conversation)
-        and previous.knows_card
-        and (_task_of(before), before.recipe) == (_task_of(order), order.recipe),
-        heard_until=previous.heard_until,
-        rejections=0 if previous.returned_for == Return.BLOCK else previous.rejections,
-        # The check that failed may itself have been the mistake.
-        feedback=previous.feedback if before.recipe.verify == order.recipe.verify else None,
-        summary=previous.summary,
-        work_exit_code=previous.work_exit_code,
-        work_is_done=is_done,
-        changed_folder=previous.changed_folder and not is_rework,
-    )
-
-
-def _task_of(order: Order) -> tuple[object, ...]:
-    return order.title, order.description, order.criteria, order.script

@@ -10,8 +10,8 @@ import structlog
 from loopstate.job import Job, Lane
 from loopstate.locks import is_locked
 from supervisor.foundation.errors import MeerkatError
-from supervisor.foundation.projects import read_projects
 from supervisor.loop.context import Context
+from supervisor.loop.deliveries import merge_target, project_of
 from supervisor.loop.trees import git_variables
 from supervisor.loop.trouble import Trouble
 from supervisor.loop.workplace import worktree_of
@@ -59,15 +59,14 @@ def _is_over(context: Context, job_id: str) -> bool:
 
 
 async def _collect_tree(context: Context, job: Job) -> None:
-    worktree, project = worktree_of(job), read_projects(context.config.projects_file).get(job.order.project)
+    worktree, project = worktree_of(job), project_of(context.config, job)
     if not (worktree and project and job.tree and worktree.path.is_dir()):
         return
-    root = worktree.root
-    target = await repository.base_commit(root, project.merge_ref or project.base_ref)
-    if not await repository.is_ancestor(root, worktree.ref, target):
+    target = await merge_target(context.config, job, worktree.root)
+    if not await repository.is_ancestor(worktree.root, worktree.ref, target):
         return
     if job.holds_only_ignored_work or job.lane != Lane.WORKER:
         return
     if await worktrees.remove(worktree, env=await git_variables(context, job)):
-        context.config.state.card_lock(job.id).with_suffix(".ignore").unlink(missing_ok=True)
+        context.config.state.ignore_rules(job.id).unlink(missing_ok=True)
         log.info("removed its merged worktree", card=job.order.identifier)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import structlog
 
 from loopstate.alerts import Alert
-from loopstate.holds import AGENT_TROUBLE, Hold
+from loopstate.holds import AGENT_TROUBLE, Hold, kind_scope
 from loopstate.job import Job, Lane, Result
 from loopstate.ledger import Run
 from supervisor.agents.events import Failure
@@ -35,7 +35,7 @@ def after_spending(context: Context, job: Job, run: Run) -> None:
     limits, store = Limits.of(context.config.loop, context.store), context.store
     for alert in _budget_alerts(limits, job, run):
         raise_alert(context, alert)
-    hold = store.holds.find(f"kind:{run.kind}", AGENT_TROUBLE)
+    hold = store.holds.find(kind_scope(run.kind), AGENT_TROUBLE)
     if hold and run.ended_at is None and holding.ends_hold(hold, run, limits.now):
         _lift(context, hold, run.kind)
 
@@ -62,7 +62,7 @@ def _budget_alerts(limits: Limits, job: Job, run: Run) -> Iterator[Alert]:
 def after_agent_run(context: Context, job: Job, run: Run, failure: Failure | None) -> None:
     """Part of the change that stores the run's end."""
     after_spending(context, job, run)
-    now, before = time.time(), context.store.holds.find(f"kind:{run.kind}", AGENT_TROUBLE)
+    now, before = time.time(), context.store.holds.find(kind_scope(run.kind), AGENT_TROUBLE)
     if failure and failure.cause in holding.HOLDING_CAUSES:
         kind = context.config.kinds[run.kind]
         unpassed = [
@@ -72,7 +72,7 @@ def after_agent_run(context: Context, job: Job, run: Run, failure: Failure | Non
         ]
         hold = holding.hold_for(run, failure, before, unpassed, now, context.config.loop.retry_backoff)
         context.store.holds.place(hold)
-        # A failed trial is the same trouble still, and no news.
+        # A failed canary is the same trouble still, and no news.
         if before is None:
             raise_alert(context, Alert(f"hold:{run.id}", "hold", describe_hold(hold, now)))
     elif before and holding.ends_hold(before, run, now):

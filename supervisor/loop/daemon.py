@@ -27,7 +27,8 @@ from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.transport.errors import BoardError, BoardUnavailable
 from supervisor.keeper.handle import Nursery
-from supervisor.loop import announcer, control, inheritance, upkeep
+from supervisor.loop import announcer, control, inheritance
+from supervisor.loop.briefs import refresh_briefs
 from supervisor.loop.budget import describe_limits
 from supervisor.loop.collector import run_collector
 from supervisor.loop.context import Bell, Context
@@ -38,8 +39,10 @@ from supervisor.loop.hooks import Hooks
 from supervisor.loop.link import keep_linked
 from supervisor.loop.machine import Reloader, watch_machine
 from supervisor.loop.notifier import run_notifier
+from supervisor.loop.old_loop import watch_for_old_loop
 from supervisor.loop.patrol import run_patrol
 from supervisor.loop.pool import Pool
+from supervisor.loop.publishing import publish_state
 from supervisor.loop.sites import installed_roles
 from supervisor.loop.situation import Plan
 from supervisor.loop.tick import Pass, tick
@@ -76,7 +79,7 @@ async def supervise(config: Config, hooks: Hooks, *, until_idle: bool = False, o
                 keep_linked,
                 run_courier,
                 send_heartbeats,
-                upkeep.refresh_briefs,
+                refresh_briefs,
                 run_collector,
                 run_notifier,
                 run_workflow,
@@ -85,13 +88,13 @@ async def supervise(config: Config, hooks: Hooks, *, until_idle: bool = False, o
             ):
                 tasks.start_soon(chore, context)
             tasks.start_soon(watch_machine, context, reloader)
-            tasks.start_soon(upkeep.publish_state, context, publisher)
+            tasks.start_soon(publish_state, context, publisher)
             if hooks.examine:
                 tasks.start_soon(run_examinations, daemon.doctor_bell, hooks.examine)
             if hooks.watchdog:
                 tasks.start_soon(hooks.watchdog.guard, context)
             if hooks.loaded_old_units:
-                await tasks.start(inheritance.watch_for_old_loop, context, hooks.loaded_old_units, daemon.old_loop_bell)
+                await tasks.start(watch_for_old_loop, context, hooks.loaded_old_units, daemon.old_loop_bell)
             await daemon.run()
             tasks.cancel_scope.cancel()
         for job in store.queue.active():

@@ -5,21 +5,28 @@ from dataclasses import replace
 from pathlib import Path
 
 from loopstate.job import Job, Order, Recipe
+from loopstate.queue import Queue
 from supervisor.foundation.card import Card
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.projects import Project, read_projects
 from supervisor.foundation.transport.client import BoardClient
-from supervisor.foundation.vocabulary import Status
+from supervisor.foundation.vocabulary import DELIVERED_STATUSES, Status
 from supervisor.loop.acceptance import Facts, Review
-from supervisor.loop.admission import checked_commit
 from supervisor.loop.context import Context
+from supervisor.loop.orders import checked_commit
 from supervisor.loop.workplace import worktree_of
 from supervisor.workspace import landing, repository, stacking
 
 
 def landing_id(card_id: str) -> str:
     return f"land:{card_id}"
+
+
+def landing_of(queue: Queue, job: Job) -> Job | None:
+    """That of this delivery, and not one that an earlier round left."""
+    landing = queue.job(landing_id(job.id))
+    return landing if landing and landing.order.mark == job.order.mark else None
 
 
 def project_of(config: Config, job: Job) -> Project | None:
@@ -32,21 +39,24 @@ def merge_branch(project: Project | None) -> str | None:
     return (project.merge_ref or project.base_ref) if project else None
 
 
+async def merge_target(config: Config, job: Job, root: Path) -> str:
+    """The commit at which the branch that the job lands on now stands."""
+    return await repository.base_commit(root, merge_branch(project_of(config, job)))
+
+
 async def gather(context: Context, job: Job) -> Facts:
     board, queue = context.board, context.store.queue
     card = await board.card(job.id)
-    attempt = queue.job(landing_id(job.id))
-    facts = Facts(job, card, landing=attempt if attempt and attempt.order.mark == job.order.mark else None)
+    facts = Facts(job, card, landing=landing_of(queue, job))
     if card is None:
         return facts
     facts = replace(facts, reviews=await reviews_of(board, card))
-    if card.status not in (Status.IN_REVIEW, Status.DONE):
+    if card.status not in DELIVERED_STATUSES:
         return facts
-    found = [await board.card(card_id) for card_id in await board.predecessors(card.id)]
-    before = [(predecessor, queue.job(predecessor.id)) for predecessor in found if predecessor]
+    before = [(predecessor, queue.job(predecessor.id)) for predecessor in await board.predecessor_cards(card.id)]
     unlanded = [each for each, its in before if each.status != Status.DONE or (its and its.is_delivered)]
     heads = {commit for each, its in before if (commit := checked_commit(each, its, job.order.repository))}
-    is_settled = all(each.status in (Status.IN_REVIEW, Status.DONE) for each, _ in before)
+    is_settled = all(each.status in DELIVERED_STATUSES for each, _ in before)
     is_merged, was_squashed = await _look_at_git(context, job)
     return replace(
         facts,
@@ -92,8 +102,7 @@ async def changed_in_git(context: Context) -> set[str]:
         if worktree := worktree_of(job):
             with suppress(MeerkatError):
                 if job.order.project not in targets:
-                    branch = merge_branch(project_of(context.config, job))
-                    targets[job.order.project] = await repository.base_commit(worktree.root, branch)
+                    targets[job.order.project] = await merge_target(context.config, job, worktree.root)
                 known = context.merges_seen.get(job.id)
                 if known is None or known[0][0] != targets[job.order.project]:
                     changed.add(job.id)
@@ -105,9 +114,8 @@ async def reviews_of(board: BoardClient, card: Card) -> list[Review]:
     # A board that does not know the filter answers with every card.
     found = [each for each in await board.cards(review_of=card.id) if each.review_of == card.id]
     for review in sorted(found, key=lambda each: (each.created_at, each.identifier)):
-        is_wanted = review.review_round == card.round and review.status in (Status.IN_REVIEW, Status.DONE)
-        reports = await board.reports(review.id) if is_wanted else []
-        latest = max(reports, key=lambda report: int(report.get("round") or 0), default={})
+        is_wanted = review.review_round == card.round and review.status in DELIVERED_STATUSES
+        latest = (await board.latest_report(review.id) if is_wanted else None) or {}
         is_met = not any(item.get("status") in ("partial", "not_met") for item in latest.get("acceptance") or ())
         reviews.append(Review(review, str(latest.get("conclusion") or ""), can_be_done=is_met))
     return reviews
@@ -120,7 +128,7 @@ async def _look_at_git(context: Context, job: Job) -> tuple[bool, bool]:
         return False, False
     root = worktree.root
     try:
-        target = await repository.base_commit(root, merge_branch(project_of(context.config, job)))
+        target = await merge_target(context.config, job, root)
         tip = await repository.find_commit(root, worktree.ref) or tree.head
         # Comparing by content is slow, and its answer changes only with these.
         known = context.merges_seen.get(job.id)

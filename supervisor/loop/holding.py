@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from loopstate.holds import AGENT_TROUBLE, FAILING, Hold
+from loopstate.holds import AGENT_TROUBLE, FAILING, Hold, kind_scope, project_scope
 from loopstate.job import Job
 from loopstate.ledger import Outcome, Run
 from supervisor.agents.events import Cause, Failure
@@ -12,11 +12,11 @@ from supervisor.agents.registry import KINDS
 from supervisor.foundation.text import one_line
 
 HOLDING_CAUSES = (Cause.USAGE_LIMIT, Cause.LOGIN, Cause.CREDIT)
-# A limit may be lifted before its stated time, and that time may be nonsense. A trial that fails costs nothing.
+# A limit may be lifted before its stated time, and that time may be nonsense. A canary that fails costs nothing.
 LONGEST_HOLD = 6 * 3600
 LONGEST_GUESS = 3600
 FIRST_GUESS = 150  # times RETRY_BACKOFF, so five minutes
-TRIAL_PROOF = 60  # seconds of work after which a trial run counts, although it has not ended
+CANARY_PROOF = 60  # seconds of work after which a canary run counts, although it has not ended
 FAILURES_IN_A_ROW = 3
 SCRIPT_FAILURES_IN_A_ROW = 5  # they cost nothing
 
@@ -33,7 +33,7 @@ def hold_for(
         pause = min(max(failure.resets_at - now, backoff * 4**strikes * bool(strikes)), LONGEST_HOLD)
     else:
         pause = min(FIRST_GUESS * backoff * 2 ** min(strikes, 30), LONGEST_GUESS)
-    return Hold(f"kind:{run.kind}", AGENT_TROUBLE, _explain(run.kind, failure, unpassed_keys), now + pause, strikes)
+    return Hold(kind_scope(run.kind), AGENT_TROUBLE, _explain(run.kind, failure, unpassed_keys), now + pause, strikes)
 
 
 def _explain(kind: str, failure: Failure, unpassed_keys: Sequence[str]) -> str:
@@ -50,15 +50,15 @@ def _explain(kind: str, failure: Failure, unpassed_keys: Sequence[str]) -> str:
 
 
 def ends_hold(hold: Hold, run: Run, now: float) -> bool:
-    """Whether this run is the trial, and has shown that its agent works again."""
+    """Whether this run is the canary, and has shown that its agent works again."""
     if hold.until is None or run.started_at < hold.until:
         return False
     if run.outcome == Outcome.RUNNING:
-        return run.tokens > 0 and now - run.started_at >= TRIAL_PROOF
+        return run.tokens > 0 and now - run.started_at >= CANARY_PROOF
     return run.outcome == Outcome.SUCCEEDED or run.tokens > 0
 
 
-def for_trial(hold: Hold, now: float) -> Hold:
+def for_canary(hold: Hold, now: float) -> Hold:
     return replace(hold, until=min(hold.until or now, now))
 
 
@@ -73,4 +73,4 @@ def hold_for_failures(job: Job, in_a_row: int) -> Hold | None:
         return None
     project, cause = job.order.project, (job.reason or "").partition("\n")[0]
     reason = f"Project {project} is paused, since {in_a_row} cards in a row failed the same way: {cause}"
-    return Hold(f"project:{project}", FAILING, f"{reason} Mend that, then run: meerkat resume --project {project}")
+    return Hold(project_scope(project), FAILING, f"{reason} Mend that, then run: meerkat resume --project {project}")

@@ -1,17 +1,11 @@
 """Going on where TaskPanel's loop, or an earlier supervisor, stopped."""
 
-import itertools
 import json
-import os
-from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-import anyio
 import structlog
-from anyio.abc import TaskStatus
 
-from loopstate.holds import EVERYTHING, Hold
 from loopstate.job import Job, Phase, Result
 from loopstate.queue import Wait
 from supervisor.foundation.card import META_MARK, Card
@@ -20,18 +14,15 @@ from supervisor.foundation.transport.actor import Actor
 from supervisor.foundation.transport.errors import BoardError
 from supervisor.foundation.vocabulary import SCRIPT_KIND, Status
 from supervisor.loop import policy
-from supervisor.loop.admission import order_for
-from supervisor.loop.context import Bell, Context
-from supervisor.loop.sites import installed_shims, look_at_projects
+from supervisor.loop.context import Context
+from supervisor.loop.orders import order_for
+from supervisor.loop.ownership import is_marked_elsewhere, new_mark
+from supervisor.loop.sites import installed_shims, look_at_projects, trusts_commands
 from supervisor.loop.situation import Site
-from supervisor.loop.trouble import Trouble
 from supervisor.loop.workplace import worktree_of
 from supervisor.workspace.repository import base_commit
 
 log = structlog.get_logger()
-
-OLD_LOOP = "old loop"
-OLD_LOOP_INTERVAL = 60
 
 
 async def take_up_inherited(context: Context) -> None:
@@ -73,16 +64,15 @@ async def _take_up(context: Context, job: Job, card: Card | None) -> Job:
     if card is None or card.project != job.order.project:
         return policy.drop(job, "The card is not on this board.").job
     job = replace(job, id=card.id)
-    is_elsewhere = card.mark and not card.mark.startswith(f"{loop_id}:")
+    is_elsewhere = is_marked_elsewhere(card, loop_id)
     if card.status != Status.IN_PROGRESS or (card.holder or actor).casefold() != actor.casefold() or is_elsewhere:
         return policy.drop(job, "The old loop's claim has ended.").job
     site = (await look_at_projects(context.config, context.board, [card.project]))[card.project]
     if isinstance(site, Wait):
         return replace(job, reason=site.reason)
-    mark = f"{loop_id}:{os.urandom(8).hex()}"
+    mark = new_mark(loop_id)
     # The old loop ran no command of a card's, so a board's commands are left out unless they are trusted.
-    is_trusted = context.board.address.is_ours or context.config.loop.allow_board_commands
-    told = card if is_trusted else replace(card, meta={})
+    told = card if trusts_commands(context.config, context.board) else replace(card, meta={})
     order = order_for(told, site, kind=SCRIPT_KIND if told.script else job.order.kind, actor=actor, mark=mark)
     try:
         fields = {"meta": {META_MARK: mark}, "if_version": card.version}
@@ -116,31 +106,3 @@ async def close_stale_sessions(context: Context) -> None:
             with suppress(BoardError):
                 await context.board.fail_session(card_id, str(row.get("id")))
     state.legacy_loop_ids.unlink(missing_ok=True)
-
-
-async def watch_for_old_loop(
-    context: Context, loaded_units: Callable[[], Sequence[str]], bell: Bell, task_status: TaskStatus[None]
-) -> None:
-    """Two loops under the same names would run each card twice. The first look comes before the first pass."""
-    trouble = Trouble("cannot tell whether TaskPanel's loop is loaded")
-    for looks in itertools.count():
-        async with trouble.retrying():
-            _hold_for_old_loop(context, await anyio.to_thread.run_sync(loaded_units))
-        if looks == 0:
-            task_status.started()
-        await bell.wait(min(OLD_LOOP_INTERVAL, context.config.loop.continue_interval))
-
-
-def _hold_for_old_loop(context: Context, names: Sequence[str]) -> None:
-    hold = Hold(
-        EVERYTHING,
-        OLD_LOOP,
-        f"TaskPanel's loop is loaded again ({', '.join(names)}), so nothing starts. Stop it again with "
-        "`meerkat migrate`, or go back to it with `./install.sh --revert`.",
-    )
-    store = context.store
-    if bool(names) != any(each.cause == OLD_LOOP for each in store.holds.all()):
-        with store.change():
-            (store.holds.place if names else store.holds.lift)(hold)
-        log.warning(hold.reason if names else "TaskPanel's loop has gone, so cards start again")
-        context.tick_bell.ring()

@@ -5,6 +5,7 @@ from loopstate.ledger import Outcome, Run
 from loopstate.outbox import Errand, Intent
 from supervisor.foundation.text import count, one_line, printable
 from supervisor.foundation.vocabulary import Json
+from supervisor.loop.ownership import loop_of
 from supervisor.loop.verdicts import Verdict, findings_of, review_report
 from supervisor.loop.workplace import branch_of
 from supervisor.workspace.git import listed
@@ -25,7 +26,7 @@ def session(job: Job, run: Run, pid: int | None = None) -> Intent:
         "pid": pid,
         "status": status or "failed",
         "goal": f"round {order.round}",
-        "meta": {"kind": "card-session", "loop": order.mark.rpartition(":")[0], "round": str(order.round)},
+        "meta": {"kind": "card-session", "loop": loop_of(order.mark), "round": str(order.round)},
     }
     return _intent(job, Errand.SESSION, row)
 

@@ -11,7 +11,7 @@ from loopstate.store import Store
 from supervisor.foundation.hours import budget_day, clock_time
 from supervisor.foundation.settings import LoopSettings
 from supervisor.loop import budget
-from supervisor.loop.holding import LONGEST_HOLD, for_trial
+from supervisor.loop.holding import LONGEST_HOLD, for_canary
 
 
 @dataclass(frozen=True)
@@ -41,10 +41,10 @@ class Limits:
 
     @cached_property
     def holds(self) -> list[Hold]:
-        """One that is no longer in force is a kind's, and lets a single trial run start."""
+        """One that is no longer in force is a kind's, and lets a single canary run start."""
         # An end that is further off than any hold lasts was set before the clock was put back.
         holds = [
-            for_trial(hold, self.now) if (hold.until or 0) > self.now + LONGEST_HOLD else hold
+            for_canary(hold, self.now) if (hold.until or 0) > self.now + LONGEST_HOLD else hold
             for hold in self.store.holds.all()
         ]
         hours, (_, next_day) = self.settings.hours, self.day
@@ -60,8 +60,8 @@ class Limits:
         """Asked before every run of an agent, since much may have happened since its card was admitted."""
         kind = job.order.kind
         for hold in (hold for hold in self.holds if hold.covers(job.order.project, kind)):
-            is_on_trial = hold.cause == AGENT_TROUBLE and any(run.kind == kind for run in self.store.ledger.open_runs())
-            if hold.is_in_force(self.now) or is_on_trial:
+            has_canary = hold.cause == AGENT_TROUBLE and any(run.kind == kind for run in self.store.ledger.open_runs())
+            if hold.is_in_force(self.now) or has_canary:
                 return describe_hold(hold, self.now)
         return budget.why_card_is_capped(self.settings, self.store.spending.on_card(job.card_id))
 
@@ -70,5 +70,5 @@ def describe_hold(hold: Hold, now: float) -> str:
     if hold.until is None:
         return hold.reason
     if not hold.is_in_force(now):
-        return f"One trial run comes first. {hold.reason}"
+        return f"One run goes first, as a canary. {hold.reason}"
     return f"Until {clock_time(hold.until, now)}: {hold.reason}"

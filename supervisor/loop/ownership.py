@@ -1,8 +1,22 @@
 """Whether a card is still ours. A claim's holder is only a name, so the mark in the card's ``meta`` decides."""
 
+import os
+
 from loopstate.job import Job, Result
 from supervisor.foundation.card import Card
 from supervisor.foundation.vocabulary import CLAIM_KEEPING_STATUSES, Status
+
+
+def new_mark(loop_id: str) -> str:
+    return f"{loop_id}:{os.urandom(8).hex()}"
+
+
+def loop_of(mark: str) -> str:
+    return mark.rpartition(":")[0]
+
+
+def is_marked_elsewhere(card: Card, loop_id: str) -> bool:
+    return card.mark is not None and loop_of(card.mark) != loop_id
 
 
 def why_not_ours(card: Card | None, *, mark: str, actor: str, round: int) -> str | None:

@@ -18,6 +18,7 @@ from supervisor.loop.intents import FOR_PEOPLE
 from supervisor.loop.sites import installed_kinds
 from supervisor.loop.workplace import working_directory
 
+ANSWER_WITH = "Answer with: "
 MAX_QUESTION_BYTES = 8000
 MAX_NEWS = 16_000
 _FROM_THE_BOARD = "asked.md"  # a question that the agent put on the board itself, while it has no answer
@@ -43,11 +44,13 @@ def clear_question(job: Job) -> None:
             file.unlink()
 
 
+def asks(card: str, question: str | None) -> str:
+    return f"asks: {question}\n{ANSWER_WITH}meerkat answer {card} TEXT"
+
+
 def question_alert(job: Job, question: str, key: str) -> Alert:
     card = job.order.identifier
-    return Alert(
-        f"question:{key}", "question", f"{card} asks: {question}\nAnswer with: meerkat answer {card} TEXT", card
-    )
+    return Alert(f"question:{key}", "question", f"{card} {asks(card, question)}", card)
 
 
 def _author(comment: Json) -> str:

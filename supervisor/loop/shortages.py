@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from loopstate.holds import EVERYTHING, SHORTAGE, Hold
+from loopstate.holds import EVERYTHING, SHORTAGE, Hold, project_scope
 from supervisor.foundation.config import Config
 
 MIB = 1024 * 1024
@@ -18,7 +18,7 @@ _DISK_ERRORS = ("No space left on device", "Disk quota exceeded", "Input/output 
 def shortages(config: Config, folders: Mapping[str, str]) -> list[Hold]:
     """``folders`` has each project's."""
     settings = config.loop
-    places = {EVERYTHING: config.state.path, **{f"project:{name}": Path(folder) for name, folder in folders.items()}}
+    places = {EVERYTHING: config.state.path, **{project_scope(name): Path(folder) for name, folder in folders.items()}}
     holds = [
         Hold(
             scope,

@@ -32,6 +32,11 @@ def agent_program(config: Config, kind: str) -> Sequence[str] | None:
     return None
 
 
+def trusts_commands(config: Config, board: BoardClient) -> bool:
+    """Whether a card's own script and checks may run. Whoever can write to the board could run code here."""
+    return board.address.is_ours or config.loop.allow_board_commands
+
+
 def installed_kinds(config: Config) -> list[str]:
     return [kind for kind in config.kind_order if agent_program(config, kind)]
 

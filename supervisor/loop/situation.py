@@ -26,7 +26,7 @@ class Site:
 class Situation:
     now: float
     loop_id: str
-    nonce: str
+    mark: str  # for the claims of this pass
     settings: LoopSettings
     worker: str
     trusts_commands: bool
@@ -67,6 +67,8 @@ class Plan:
 class Held(Exception):
     """The card waits, for this reason."""
 
-    def __init__(self, reason: str, *, is_passing: bool = False, until: float | None = None) -> None:
-        self.wait = Wait(reason, is_passing)
+    def __init__(
+        self, reason: str, *, is_passing: bool = False, ends_with_retry: bool = False, until: float | None = None
+    ) -> None:
+        self.wait = Wait(reason, is_passing, ends_with_retry)
         self.until = until

@@ -1,6 +1,5 @@
 """One pass over the board: square our jobs with it, then admit what can start."""
 
-import os
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -22,9 +21,9 @@ from supervisor.loop import admission
 from supervisor.loop.front import Front
 from supervisor.loop.limits import Limits
 from supervisor.loop.mirror import Mirror
-from supervisor.loop.ownership import has_forgotten_delivery, why_not_ours
+from supervisor.loop.ownership import has_forgotten_delivery, new_mark, why_not_ours
 from supervisor.loop.shortages import shortages
-from supervisor.loop.sites import installed_kinds, installed_shims, look_at_projects
+from supervisor.loop.sites import installed_kinds, installed_shims, look_at_projects, trusts_commands
 from supervisor.loop.situation import Plan, Site, Situation
 from supervisor.loop.staffing import BUILT_IN_REVIEWER
 
@@ -69,7 +68,8 @@ async def look(
     """What a pass would do. It writes nothing. Unless it ``is_thorough``, it looks only at the front of the queue."""
     # Our records first: a card that is delivered between the two reads would otherwise look new.
     active, unsent, revoked = store.queue.active(), store.outbox.card_ids(), store.queue.revoked()
-    await mirror.refresh(board, with_reviews=config.loop.review_limit is not None)
+    counts_reviews = config.loop.review_limit is not None
+    await mirror.refresh(board, with_reviews=counts_reviews)
     revocations = {**await _revocations(board, mirror, active), **revoked}
     busy = unsent | {job.id for job in active}
     cards = [*mirror.with_status(Status.TODO), *await _abandoned(config, store, board, mirror, roles, busy)]
@@ -86,10 +86,10 @@ async def look(
     situation = Situation(
         now=limits.now,
         loop_id=loop_id,
-        nonce=os.urandom(8).hex(),
+        mark=new_mark(loop_id),
         settings=config.loop,
         worker=config.board.agent,
-        trusts_commands=board.address.is_ours or config.loop.allow_board_commands,
+        trusts_commands=trusts_commands(config, board),
         installed_kinds=installed_kinds(config) if folders else (),
         cards=cards,
         predecessors=predecessors,
@@ -105,7 +105,7 @@ async def look(
         roles=roles,
         shims=installed_shims(config) if roles.all else {},
         day_ends=limits.day[1],
-        awaiting_review=len((unsent | _in_review(mirror)) - {job.id for job in active}),
+        awaiting_review=len((unsent | _in_review(mirror)) - {job.id for job in active}) if counts_reviews else 0,
     )
     fresh = {job_id: reason for job_id, reason in revocations.items() if job_id not in revoked}
     plan = admission.plan(situation)

@@ -150,6 +150,6 @@ async def git_variables(context: Context, job: Job) -> dict[str, str]:
     worktree = worktree_of(job)
     if not (worktree and job.tree) or job.lane != Lane.WORKER:
         return {}
-    rules = context.config.state.card_lock(job.id).with_suffix(".ignore")
+    rules = context.config.state.ignore_rules(job.id)
     ignoring = await private.ignore_env(worktree, (*job.tree.copied, *job.tree.litter, *job.tree.check_litter), rules)
     return await repository.identity_env(worktree.root) | ignoring

@@ -6,7 +6,7 @@ import anyio
 import structlog
 
 from loopstate.alerts import Alert
-from loopstate.job import Job, Lane, Phase, Return
+from loopstate.job import Job, Lane, Phase, Return, ReviewState
 from supervisor.foundation.card import META_FILED, Card
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.transport.actor import AUTOMATION, Actor, resolve_actor
@@ -17,13 +17,19 @@ from supervisor.loop import acceptance, intents
 from supervisor.loop.acceptance import Action, Facts
 from supervisor.loop.consequences import raise_alert
 from supervisor.loop.context import Context
-from supervisor.loop.deliveries import changed_in_git, gather, landing_id, landing_order, merge_branch, project_of
+from supervisor.loop.deliveries import (
+    changed_in_git,
+    gather,
+    landing_id,
+    landing_order,
+    merge_target,
+)
 from supervisor.loop.staffing import BUILT_IN_REVIEWER
 from supervisor.loop.trees import git_variables
 from supervisor.loop.trouble import Trouble
 from supervisor.loop.verdicts import Verdict, review_report
 from supervisor.loop.workplace import worktree_of
-from supervisor.workspace import landing, repository
+from supervisor.workspace import landing
 
 log = structlog.get_logger()
 
@@ -128,7 +134,7 @@ def _note(context: Context, job: Job, fields: Json) -> None:
 
 
 def _news(job: Job, fields: Json) -> str | None:
-    if fields.get("review") == "no verdict":
+    if fields.get("review") == ReviewState.NO_VERDICT:
         return "Its review gave no verdict. Accept or reject it yourself."
     if fields.get("returned_for") == Return.BLOCK:
         return f"It is blocked. {job.sent_back}"
@@ -207,7 +213,7 @@ async def _retire(context: Context, job: Job) -> None:
     if (worktree := worktree_of(job)) and worktree.root.is_dir():
         async with context.tree_lock:
             with suppress(MeerkatError):  # the collector tries again
-                target = await repository.base_commit(worktree.root, merge_branch(project_of(context.config, job)))
+                target = await merge_target(context.config, job, worktree.root)
                 env = await git_variables(context, job) if worktree.path.is_dir() else {}
                 if not job.holds_only_ignored_work:
                     await landing.retire(worktree, target, env=env)

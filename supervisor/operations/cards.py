@@ -22,7 +22,7 @@ from supervisor.loop.sites import installed_roles
 from supervisor.operations.connection import change_card, find_card
 
 MAX_TITLE_LENGTH = 1000
-MAX_BODY_BYTES = 512 * 1024
+MAX_DESCRIPTION_BYTES = 512 * 1024
 MAX_CHECKS = 20
 
 
@@ -45,8 +45,8 @@ class Draft:
             raise UsageError("A card needs a title. Say in a few words what should be done.")
         if len(self.title or "") > MAX_TITLE_LENGTH:
             raise UsageError(f"A title has at most {MAX_TITLE_LENGTH} characters. Put the rest in the body.")
-        if len((self.body or "").encode(errors="replace")) > MAX_BODY_BYTES:
-            raise UsageError(f"A body has at most {MAX_BODY_BYTES // 1024} KiB. Put the rest in the repository.")
+        if len((self.body or "").encode(errors="replace")) > MAX_DESCRIPTION_BYTES:
+            raise UsageError(f"A body has at most {MAX_DESCRIPTION_BYTES // 1024} KiB. Put the rest in the repository.")
         if "\0" in (self.body or ""):
             raise UsageError("The body is not text: it holds a NUL byte. Check that it is the right file.")
         if len(self.criteria) > MAX_CRITERIA or len(self.verify) > MAX_CHECKS:

@@ -1,9 +1,8 @@
 """A human's decisions: accepting a card, rejecting it, and answering its question."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
-from loopstate.job import Job, Phase, Result, Return
+from loopstate.job import Job, Phase, Return
 from loopstate.store import Store
 from supervisor.foundation.card import Card
 from supervisor.foundation.config import Config
@@ -45,32 +44,6 @@ async def accept_card(config: Config, store: Store, board: BoardClient, ref: str
             store.queue.amend(landing, not_before=0, phase=Phase.PREPARE, order=order)
     control.wake(config.state)
     return card
-
-
-def landing_news(store: Store, cards: Sequence[Card]) -> list[tuple[Card, str | None, bool]]:
-    """For each card, what has become of it (None while that is still open), and whether it went back."""
-    news: list[tuple[Card, str | None, bool]] = []
-    landings = {card.id: store.queue.job(landing_id(card.id)) for card in cards}
-    # One that waits for its predecessor may still follow it in a moment.
-    is_moving = False
-    for card in cards:
-        job, landing = store.queue.job(card.id), landings[card.id]
-        landing = landing if landing and job and landing.order.mark == job.order.mark else None
-        if job is None or (job.is_closed and not job.reason):
-            where = (
-                landing and landing.order.repository and (landing.summary or f"merged into {landing.order.merge_ref}")
-            )
-            news.append((card, f"is done{f': {where}' if where else ''}", False))
-        elif job.sent_back or not job.is_delivered:
-            news.append((card, f"did not land. {job.sent_back or job.feedback or job.reason or ''}", True))
-        elif landing and landing.is_parked and landing.not_before:
-            news.append((card, f"is accepted, and waits. {landing.reason}", False))
-        elif job.reason and not (landing and landing.result != Result.PASSED):
-            news.append((card, f"waits. {job.reason}", False))
-        else:
-            news.append((card, None, False))
-            is_moving = True
-    return [(card, None if is_moving else words, went_back) for card, words, went_back in news]
 
 
 async def reject_card(config: Config, store: Store, board: BoardClient, ref: str, why: str) -> Card:

@@ -2,13 +2,13 @@
 
 import time
 
-from loopstate.holds import AGENT_TROUBLE, EVERYTHING, FAILING, PAUSED, Hold
+from loopstate.holds import AGENT_TROUBLE, EVERYTHING, FAILING, PAUSED, Hold, kind_scope, project_scope
 from loopstate.store import Store
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError, UsageError
 from supervisor.foundation.projects import read_projects
 from supervisor.loop import control
-from supervisor.loop.holding import for_trial
+from supervisor.loop.holding import for_canary
 
 RESUMABLE = (PAUSED, FAILING, AGENT_TROUBLE)
 
@@ -28,7 +28,7 @@ def pause(config: Config, store: Store, kind: str | None, project: str | None) -
 
 
 def resume(config: Config, store: Store, kind: str | None, project: str | None) -> list[Hold]:
-    """With neither a kind nor a project, every pause ends. A kind that was held starts with one trial run."""
+    """With neither a kind nor a project, every pause ends. A kind that was held starts with one canary run."""
     scope = _scope(kind, project)
     with store.change():
         holds = [hold for hold in store.holds.all() if scope in (hold.scope, EVERYTHING)]
@@ -41,14 +41,14 @@ def resume(config: Config, store: Store, kind: str | None, project: str | None) 
 
 def release(store: Store, hold: Hold) -> None:
     if hold.cause == AGENT_TROUBLE:
-        store.holds.place(for_trial(hold, time.time()))
+        store.holds.place(for_canary(hold, time.time()))
         return
     store.holds.lift(hold)
     if hold.cause == FAILING:
-        store.holds.forget_failures(hold.scope.removeprefix("project:"))
+        store.holds.forget_failures(hold.scope.removeprefix(project_scope("")))
 
 
 def _scope(kind: str | None, project: str | None) -> str:
     if kind and project:
         raise UsageError("Give either --kind or --project.")
-    return f"kind:{kind}" if kind else f"project:{project}" if project else EVERYTHING
+    return kind_scope(kind) if kind else project_scope(project) if project else EVERYTHING

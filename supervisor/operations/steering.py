@@ -1,12 +1,9 @@
-"""Cancelling and retrying cards, and stopping the supervisor."""
+"""Cancelling and retrying cards."""
 
 from dataclasses import replace
 
-import anyio
-
-from loopstate.holds import FAILING
+from loopstate.holds import FAILING, project_scope
 from loopstate.job import Result
-from loopstate.published import pool_pid
 from loopstate.store import Store
 from supervisor.foundation.card import META_MARK, Card
 from supervisor.foundation.config import Config
@@ -17,9 +14,6 @@ from supervisor.keeper import handle
 from supervisor.loop import control
 from supervisor.operations.connection import change_card
 from supervisor.operations.pausing import release
-
-STOP_TIMEOUT = 60
-POLL_INTERVAL = 0.05
 
 
 async def cancel_card(config: Config, store: Store, board: BoardClient, ref: str) -> Card:
@@ -54,7 +48,7 @@ async def retry_card(config: Config, store: Store, board: BoardClient, ref: str)
 
     card = await change_card(board, ref, retry)
     with store.change():
-        if hold := store.holds.find(f"project:{card.project}", FAILING):
+        if hold := store.holds.find(project_scope(card.project), FAILING):
             release(store, hold)
         for trial in store.queue.trials():
             if trial.order.project == card.project and trial.result == Result.FAILED:
@@ -63,20 +57,3 @@ async def retry_card(config: Config, store: Store, board: BoardClient, ref: str)
             store.queue.save(replace(job, not_before=0))
     control.wake(config.state)
     return card
-
-
-async def stop_supervisor(config: Config) -> tuple[bool, int]:
-    """End it and its runs, so that they can resume. Return whether it was running, and how many runs were."""
-    state = config.state
-    # Found by their folders, so that a damaged database cannot keep them from being stopped.
-    folders = [folder for path in state.runs.glob("*") if handle.is_alive(folder := state.run_folder(path.name))]
-    pid, was_running = pool_pid(state), control.ask_to_stop(state)
-    with anyio.move_on_after(STOP_TIMEOUT):
-        # By pid, since a service manager may already have started the next one.
-        while was_running and pid and pool_pid(state) == pid:
-            await anyio.sleep(POLL_INTERVAL)
-        # A supervisor that was killed, or got SIGTERM, has left its runs going.
-        while [folder for folder in folders if handle.stop(folder, handle.Stop.ASKED)]:
-            await anyio.sleep(POLL_INTERVAL)
-        return was_running, len(folders)
-    raise MeerkatError(f"The supervisor or a run is still going after {STOP_TIMEOUT} s. See why with: meerkat logs")

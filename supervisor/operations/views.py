@@ -14,7 +14,7 @@ from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.vocabulary import NEEDING_USER, Json, Status
 from supervisor.keeper import handle
 from supervisor.loop import control
-from supervisor.loop.deliveries import landing_id, reviews_of
+from supervisor.loop.deliveries import landing_of, reviews_of
 from supervisor.loop.front import rest_of
 from supervisor.loop.verdicts import Verdict, findings_of
 from supervisor.loop.workplace import branch_of, working_directory, worktree_of
@@ -50,7 +50,7 @@ class Viewer:
         wait = self._waits.get(card.id) or (
             self._waits.get(rest_of(card.project)) if card.status == Status.TODO else None
         )
-        landing = self.store.queue.job(landing_id(card.id)) if job and job.is_delivered else None
+        landing = landing_of(self.store.queue, job) if job and job.is_delivered else None
         waiting = why_waiting(
             card, job, wait, letters, has_supervisor=self.has_supervisor, has_run=has_run, landing=landing
         )
@@ -75,8 +75,8 @@ class Viewer:
 
 async def show(config: Config, store: Store, board: BoardClient, ref: str) -> Json:
     card = await find_card(board, ref)
-    before = [await board.card(card_id) for card_id in await board.predecessors(card.id)]
-    reports, comments = await board.reports(card.id), await board.comments(card.id)
+    before = await board.predecessor_cards(card.id)
+    report, comments = await board.latest_report(card.id), await board.comments(card.id)
     job, runs = store.queue.job(card.id), store.ledger.runs_of_card(card.id)
     reviews = await reviews_of(board, card)
     judged = next((review for review in reversed(reviews) if review.verdict), None)
@@ -86,14 +86,14 @@ async def show(config: Config, store: Store, board: BoardClient, ref: str) -> Js
         "id": card.id,
         "description": card.description,
         "criteria": card.criteria,
-        "after": [predecessor.identifier for predecessor in before if predecessor],
+        "after": [predecessor.identifier for predecessor in before],
         "worktree": str(working_directory(job)) if job and branch_of(job) and working_directory(job).exists() else None,
         "commit": job and job.tree and job.tree.head,
         "spend": spend.as_json(store.spending.on_card(card.id)),
         "runs": [_run(run) for run in runs if run.phase == Phase.WORK],
         "steps": [_run(run) for run in runs if run.phase != Phase.WORK],
         "checks": [_run(run) for run in _latest_checks(runs)],
-        "report": max(reports, key=lambda report: int(report.get("round") or 0), default=None),
+        "report": report,
         "verdict": judged and judged.conclusion,
         "is_approved": judged and judged.verdict == Verdict.APPROVE,
         "findings": judged and findings_of(judged.conclusion),

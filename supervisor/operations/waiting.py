@@ -3,16 +3,15 @@
 import time
 from dataclasses import dataclass
 
-from loopstate.job import Job, Result
+from loopstate.job import Job, Result, ReviewState
 from loopstate.outbox import Letter
 from loopstate.queue import Wait
 from supervisor.foundation.card import Card
 from supervisor.foundation.config import Config
-from supervisor.foundation.vocabulary import NO_SUPERVISOR, Status
-from supervisor.loop.questions import written_question
+from supervisor.foundation.vocabulary import DELIVERED_STATUSES, NO_SUPERVISOR, Status
+from supervisor.loop.questions import asks, written_question
 
 RETRY_WITH = "Queue it again with: "
-ANSWER_WITH = "Answer with: "
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ def why_waiting(
         return Waiting(f"It is in the backlog. Queue it with: meerkat retry {card.identifier}")
     if card.status == Status.AWAITING:
         return _asking(card, own.reason if own and own.result == Result.ASKED else "see its comments.")
-    if card.status in (Status.IN_REVIEW, Status.DONE) and own and not own.is_active:
+    if card.status in DELIVERED_STATUSES and own and not own.is_active:
         return Waiting(_after_delivery(own, wait, landing, has_supervisor))
     if card.status == Status.IN_PROGRESS and own and has_run and (asked := written_question(own)):
         return _asking(card, asked)
@@ -53,7 +52,7 @@ def lands_unaided(config: Config, card: Card, job: Job | None, landing: Job | No
     """Whether a card that is in review will be done without the user."""
     if job is None or not job.is_delivered or job.reason or (landing and landing.is_parked and landing.reason):
         return False
-    is_automatic = config.loop.workflow and card.acceptance_mode != "human" and job.review != "no verdict"
+    is_automatic = config.loop.workflow and card.acceptance_mode != "human" and job.review != ReviewState.NO_VERDICT
     return is_automatic or bool(job.accepted_by)
 
 
@@ -62,7 +61,7 @@ def _with_retry(card: Card, reason: str) -> str:
 
 
 def _asking(card: Card, question: str | None) -> Waiting:
-    return Waiting(f"It asks: {question}\n{ANSWER_WITH}meerkat answer {card.identifier} TEXT", asks=True)
+    return Waiting(f"It {asks(card.identifier, question)}", asks=True)
 
 
 def _after_delivery(job: Job, wait: Wait | None, landing: Job | None, has_supervisor: bool) -> str | None:
@@ -70,7 +69,7 @@ def _after_delivery(job: Job, wait: Wait | None, landing: Job | None, has_superv
         return f"It is accepted, and waits to land. {landing.reason}"
     if job.accepted_by and job.is_delivered and not (job.reason or has_supervisor):
         return f"It is accepted, and waits to land. {NO_SUPERVISOR}"
-    if wait and job.review == "pending" and not job.reason:
+    if wait and job.review == ReviewState.PENDING and not job.reason:
         return f"Its review has not started. {wait.reason}"
     return job.reason
 
@@ -83,8 +82,7 @@ def _before_its_run(
     is_active = job is not None and job.is_active
     if card.status == Status.IN_PROGRESS and not is_active and not letters:
         return Waiting(f"It is claimed by {card.holder or 'someone'}, and not through this supervisor.")
-    reason = wait.reason if wait else None
-    ends_with_retry = "meerkat retry" in (reason or "")  # the loop stores nothing of a wait but its words
+    reason, ends_with_retry = (wait.reason, wait.ends_with_retry) if wait else (None, False)
     if job and job.is_parked and not wait:
         reason, ends_with_retry = job.reason, job.not_before > time.time()
         if ends_with_retry:

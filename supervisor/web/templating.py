@@ -15,8 +15,9 @@ from supervisor.foundation import vocabulary
 from supervisor.foundation.text import count, duration, printable
 from supervisor.foundation.vocabulary import NO_SUPERVISOR
 from supervisor.loop.budget import dollars
+from supervisor.loop.questions import ANSWER_WITH
 from supervisor.operations.pausing import RESUMABLE
-from supervisor.operations.waiting import ANSWER_WITH, RETRY_WITH
+from supervisor.operations.waiting import RETRY_WITH
 from supervisor.web.diffs import LINES_AT_ONCE
 from supervisor.web.paths import card_path
 from supervisor.web.resources import new_environment, static_file

@@ -32,7 +32,7 @@ def planned(cards, *, active=(), past=(), after=None, settings=None, **changes):
     situation = Situation(
         now=100,
         loop_id="loop",
-        nonce="nonce",
+        mark="loop:nonce",
         settings=LoopSettings.from_layers([layer]),
         worker="Worker",
         trusts_commands=True,

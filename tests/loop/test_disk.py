@@ -57,6 +57,21 @@ def test_merged_worktrees_go_dirty_ones_stay_past_the_retention_time_and_a_low_d
     assert (shown["status"], "MIN_FREE_DISK" in shown["waiting"]) == ("todo", True)
 
 
+def test_a_merged_worktree_is_collected_where_the_map_gives_the_projects_name_and_not_its_id(meerkat, repo):
+    card = meerkat.add(repo, "One", "--run", "touch one")
+    meerkat.run_until_idle()
+    meerkat("cancel", card)
+    meerkat.run_until_idle()
+    git(repo, "merge", f"lane/{card}")
+    projects = meerkat.root / "projects.json"
+    projects.write_text(projects.read_text().replace('"shop"', '"The shop"'))
+    meerkat.configure(RETENTION=0.01)
+
+    meerkat.run_until_idle()
+
+    assert not (repo / ".worktrees" / card).exists()
+
+
 def test_low_memory_holds_new_cards(meerkat, folder):
     meerkat.configure(MIN_FREE_MEMORY="1000T")
     card = meerkat.add(folder, "One", "--run", "true")

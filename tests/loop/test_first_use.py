@@ -30,6 +30,7 @@ def test_a_base_that_fails_holds_the_cards_until_it_is_mended(meerkat, repo, stu
     shown = meerkat.show(held)
     assert (shown["status"], stub.calls()) == ("todo", [])
     assert all(words in shown["waiting"] for words in ("already fails on its base", "cat fixed", "No such file"))
+    assert shown["ends_with_retry"]
     assert meerkat.status_of(own_check) == "in_review"
 
     commit_files(repo, {"fixed": "yes\n"})

@@ -10,7 +10,7 @@ from supervisor.board.rules import acceptance, claims, reports
 from supervisor.board.rules.claims import Claim
 from supervisor.board.rules.transitions import AWAITING_REASONS, BLOCKED_REASONS, TRANSITIONS, check_transition, moved
 from supervisor.board.rules.waits import is_answer
-from supervisor.foundation.vocabulary import Json, Status
+from supervisor.foundation.vocabulary import DELIVERED_STATUSES, Json, Status
 
 
 def claim_task(call: Call) -> Json:
@@ -78,7 +78,7 @@ def _claim(call: Call, task: Task, *, check_blockers: bool = False) -> tuple[Tas
 
 
 def _move(call: Call, task: Task, to: str, report: Json | None = None) -> Task:
-    body, delivers = call.body, to in (Status.IN_REVIEW, Status.DONE)
+    body, delivers = call.body, to in DELIVERED_STATUSES
     waiver = body.reason() if body.flag("no_report") else None
     if waiver and not delivers:
         raise invalid("no_report", "applies only to a move to in_review or done")

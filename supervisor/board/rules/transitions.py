@@ -5,7 +5,7 @@ from dataclasses import replace
 from loopstate.timestamps import to_iso
 from supervisor.board.model import Task
 from supervisor.board.refusals import invalid, refusal
-from supervisor.foundation.vocabulary import CLAIM_KEEPING_STATUSES, Status
+from supervisor.foundation.vocabulary import CLAIM_KEEPING_STATUSES, DELIVERED_STATUSES, Status
 
 TRANSITIONS: dict[str, tuple[str, ...]] = {
     "backlog": ("todo", "canceled"),
@@ -42,7 +42,7 @@ def check_transition(task: Task, to: str) -> None:
 
 
 def check_initial_status(task: Task) -> None:
-    if task.status in (Status.IN_REVIEW, Status.DONE):
+    if task.status in DELIVERED_STATUSES:
         raise refusal("REPORT_REQUIRED", f"A card reaches {task.status} by delivery. Create it in todo.")
     allowed = ("todo", "backlog") if task.is_epic else ("todo", "backlog", "blocked", "canceled")
     if task.status not in allowed:

@@ -125,6 +125,9 @@ class BoardClient:
     async def reports(self, ref: str) -> list[Json]:
         return self._rows(await self.get(_task(ref, "reports")), "reports")
 
+    async def latest_report(self, ref: str) -> Json | None:
+        return max(await self.reports(ref), key=lambda report: int(report.get("round") or 0), default=None)
+
     async def comments(self, ref: str) -> list[Json]:
         """The newest 500, oldest first."""
         return self._rows(await self.get(_task(ref, "comments"), order="desc", limit=500), "comments")[::-1]
@@ -144,6 +147,9 @@ class BoardClient:
     async def predecessors(self, card_id: str) -> tuple[str, ...]:
         relations = self._rows(await self.get(_task(card_id, "relations")), "blocked_by")
         return tuple(str(relation["source"]) for relation in relations if relation.get("source"))
+
+    async def predecessor_cards(self, card_id: str) -> list[Card]:
+        return [card for before in await self.predecessors(card_id) if (card := await self.card(before))]
 
     async def add_predecessor(self, card: Card, predecessor: Card) -> None:
         await self.send("POST", _task(predecessor.id, "relations"), {"type": "blocks", "target": card.id})

@@ -79,7 +79,7 @@ async def _read(config: Config, store: Store) -> Backlog:
     staffing = Situation(
         now=0,
         loop_id=loop_id,
-        nonce="",
+        mark="",
         settings=config.loop,
         worker=config.board.agent,
         trusts_commands=True,

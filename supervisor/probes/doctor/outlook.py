@@ -11,8 +11,8 @@ from supervisor.foundation.settings import LoopSettings
 from supervisor.foundation.text import count
 from supervisor.foundation.vocabulary import Status
 from supervisor.loop import budget
-from supervisor.loop.admission import ON_TRIAL
 from supervisor.loop.limits import describe_hold
+from supervisor.loop.trials import ON_TRIAL
 from supervisor.probes.doctor.backlog import Backlog, Queued
 from supervisor.probes.doctor.findings import Finding, Level, command_in, fail, ok, warn
 

@@ -1,48 +1,22 @@
-"""The chores that go on beside the runs: fresh briefs, and the state that we publish."""
+"""Publishes the pool's state, for ``detect``, the service's health check and TaskPanel's probes."""
 
 import sys
-from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
 import anyio
 
-from loopstate.job import Job, Phase
+from loopstate.job import Job
 from loopstate.published import Publisher
 from loopstate.timestamps import to_iso
 from supervisor import __version__
-from supervisor.foundation.brief import write_brief
-from supervisor.foundation.errors import MeerkatError
 from supervisor.keeper.handle import command_pid
-from supervisor.loop.consequences import raise_alert
 from supervisor.loop.context import Context
-from supervisor.loop.questions import look_for_question
 from supervisor.loop.trouble import Trouble
 from supervisor.loop.workplace import working_directory
 
-BRIEF_DELAY = 1.0
 PUBLISH_INTERVAL = 15
 PUBLISH_DELAY = 0.25
-
-
-async def refresh_briefs(context: Context) -> None:
-    """A comment that is added in mid-run reaches the file that the agent was told to read."""
-    trouble = Trouble("cannot refresh a brief")
-    while True:
-        await context.brief_bell.wait()
-        await anyio.sleep(BRIEF_DELAY)
-        async with trouble.retrying():
-            stale, context.stale_briefs = context.stale_briefs, set()
-            for job in context.store.queue.claimed():
-                if job.id in stale and job.phase != Phase.PREPARE:
-                    # The brief that is there already serves until the next change.
-                    with suppress(MeerkatError):
-                        markdown = await context.board.brief(job.id)
-                        if (now := context.store.queue.job(job.id)) and now.is_active and now.phase != Phase.PREPARE:
-                            write_brief(working_directory(now), now.order.identifier, markdown)
-                            if now.order.shim and (alert := await look_for_question(context, now)):
-                                with context.store.change():
-                                    raise_alert(context, alert)
 
 
 async def publish_state(context: Context, publisher: Publisher) -> None:
