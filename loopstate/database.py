@@ -25,7 +25,6 @@ MIGRATIONS = (
     );
     CREATE INDEX active_jobs ON jobs (id) WHERE is_active;
     CREATE INDEX delivered_jobs ON jobs (id) WHERE is_delivered;
-    CREATE INDEX stacked_jobs ON jobs (id) WHERE is_delivered AND json_array_length(body, '$.order.predecessors');
     CREATE INDEX jobs_by_identifier ON jobs (identifier);
 
     CREATE TABLE runs (

@@ -48,11 +48,7 @@ class Queue:
             "NOT is_active AND NOT is_delivered AND json_extract(body, '$.order.title') = '' AND id NOT GLOB '*:*'"
         )
 
-    def delivered(self, *, only_stacked: bool = False) -> list[Job]:
-        if only_stacked:
-            return self._select(
-                "is_delivered AND json_array_length(body, '$.order.predecessors')", index="stacked_jobs"
-            )
+    def delivered(self) -> list[Job]:
         return self._select("is_delivered")
 
     def delivered_on_branches(self) -> list[Job]:
@@ -61,8 +57,8 @@ class Queue:
     def trials(self) -> list[Job]:
         return self._select("id GLOB 'trial:*' ORDER BY updated_at")
 
-    def _select(self, where: str, *values: object, index: str = "") -> list[Job]:
-        query = f"SELECT body FROM jobs {index and f'INDEXED BY {index}'} WHERE {where}"
+    def _select(self, where: str, *values: object) -> list[Job]:
+        query = f"SELECT body FROM jobs WHERE {where}"
         return [Job.from_json(row["body"]) for row in self.db.execute(query, values)]
 
     def save(self, job: Job) -> None:

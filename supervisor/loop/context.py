@@ -58,6 +58,7 @@ class Context:
     roles: Roles = field(default_factory=Roles)
     changed_deliveries: set[str] = field(default_factory=set)
     sweep_deliveries: bool = False
+    lands_after: dict[str, set[str]] = field(default_factory=dict)  # a delivered card's unlanded predecessors
     merges_seen: dict[str, tuple[tuple[str, ...], tuple[bool, bool]]] = field(default_factory=dict)
     workflow_bell: Bell = field(default_factory=Bell)
     lease: Lease = field(init=False)

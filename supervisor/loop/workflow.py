@@ -56,10 +56,12 @@ async def _work_through(context: Context) -> None:
     changed, context.changed_deliveries = context.changed_deliveries, set()
     is_sweep, context.sweep_deliveries, context.is_in_workflow = context.sweep_deliveries, False, True
     try:
-        # A review's or a landing's news is news of its card, and a card's is news for those stacked on it.
+        # A review's or a landing's news is news of its card, and a card's is news for those that come after it.
         jobs = [job for job_id in changed if (job := queue.job(job_id)) and not job.is_active]
-        others = queue.delivered(only_stacked=not is_sweep) if jobs or is_sweep else []
-        for card_id in dict.fromkeys(job.card_id for job in (*jobs, *others)):
+        cards = [job.card_id for job in (*jobs, *(queue.delivered() if is_sweep else ()))]
+        news = changed.union(cards)
+        cards += [card_id for card_id, before in context.lands_after.items() if before & news]
+        for card_id in dict.fromkeys(cards):
             await advance(context, card_id)
     except BaseException:
         context.sweep_deliveries = True
@@ -72,9 +74,12 @@ async def _work_through(context: Context) -> None:
 async def advance(context: Context, card_id: str) -> None:
     for _ in range(MAX_ACTIONS):
         job = context.store.queue.job(card_id)
+        context.lands_after.pop(card_id, None)
         if job is None or not job.is_delivered or context.store.outbox.has(card_id):
             return
         facts = await gather(context, job)
+        if facts.unlanded_predecessors:
+            context.lands_after[card_id] = {each.id for each in facts.unlanded_predecessors}
         action = acceptance.next_action(facts, context.config.loop)
         # While we looked, a user may have accepted or rejected it.
         if context.store.queue.job(card_id) != job:

@@ -25,11 +25,10 @@ async def is_landed(root: Path, start: str, tip: str, target: str) -> bool:
     fork = await fork_point(root, tip, target)
     if not fork:
         return False
-    paths = records(await git(root, *_DIFF, "--name-only", "-z", start, tip, "--"))
+    paths = await _changed(root, start, tip)
     if not paths:
         return await is_ancestor(root, start, target) or await is_wholly_landed(root, start, target)
-    if len(paths) > MAX_PATHS:
-        paths = []
+    paths = _within_limit(paths)
     wanted = await _edits(root, start, tip, paths)
     # Work that only undoes a predecessor's seems to be there before either has landed, so it must be seen to arrive.
     was_missing = False
@@ -38,7 +37,7 @@ async def is_landed(root: Path, start: str, tip: str, target: str) -> bool:
             was_missing = True
         elif was_missing:
             return True
-    return not was_missing and await _differ(root, fork, tip) and await is_landed(root, fork, tip, target)
+    return not was_missing and bool(await _changed(root, fork, tip)) and await is_landed(root, fork, tip, target)
 
 
 async def is_wholly_landed(root: Path, commit: str, target: str) -> bool:
@@ -46,18 +45,29 @@ async def is_wholly_landed(root: Path, commit: str, target: str) -> bool:
     reached = await fork_point(root, commit, target)
     if not reached:
         return False
-    if not await _differ(root, reached, commit) or await is_landed(root, reached, commit, target):
+    if not (paths := await _changed(root, reached, commit)):
+        return True
+    # The usual answer, without trying each card of a long stack: no commit there could be a copy of this work.
+    copies = ("-1", "--no-merges", "--full-history", f"{commit}..{target}", "--", *_within_limit(paths))
+    if not await git(root, "rev-list", *copies):
+        return False
+    if await is_landed(root, reached, commit, target):
         return True
     # A stack may have landed card by card, with other changes to its lines in between.
     steps = await git(root, "rev-list", "--reverse", "--topo-order", f"-{MAX_STEPS}", f"{reached}..{commit}", "--")
     for step in steps.split():
-        if await _differ(root, reached, step) and await is_landed(root, reached, step, target):
+        if await _changed(root, reached, step) and await is_landed(root, reached, step, target):
             reached = step
-    return not await _differ(root, reached, commit)
+    return not await _changed(root, reached, commit)
 
 
-async def _differ(root: Path, one: str, other: str) -> bool:
-    return bool(await git(root, *_DIFF, "--name-only", one, other, "--"))
+async def _changed(root: Path, one: str, other: str) -> list[str]:
+    return records(await git(root, *_DIFF, "--name-only", "-z", one, other, "--"))
+
+
+def _within_limit(paths: list[str]) -> list[str]:
+    """Past it, none are named, which git takes for all."""
+    return paths if len(paths) <= MAX_PATHS else []
 
 
 async def _candidates(root: Path, fork: str, target: str, paths: list[str]) -> list[str]:

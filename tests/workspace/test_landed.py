@@ -1,7 +1,7 @@
 import pytest
 
 from supervisor.workspace import landed
-from supervisor.workspace.landed import is_landed
+from supervisor.workspace.landed import is_landed, is_wholly_landed
 from tests.support.repositories import commit_files, git
 
 pytestmark = pytest.mark.anyio
@@ -51,3 +51,17 @@ async def test_undoing_part_of_a_predecessor_is_not_landed_until_it_arrives(root
     assert not await is_landed(root, start, tip, "main")
     git(root, "cherry-pick", tip)
     assert await is_landed(root, start, tip, "main")
+
+
+async def test_a_long_stack_that_has_not_landed_takes_no_more_asking_than_one_card(root, card, tmp_path):
+    _, _, short = await card("A", {"a": "A"})
+    _, _, long = await card("B", *({f"b{number}": "B"} for number in range(8)))
+    commit_files(root, {"other": "work"})
+    asked = []
+    for tip in (short, long):
+        trace = tmp_path / f"{tip}.trace"
+        git(root, "config", "--global", "trace2.normalTarget", str(trace))
+        assert not await is_wholly_landed(root, tip, "main")
+        asked.append(trace.read_text().count("cmd_name"))
+        git(root, "config", "--global", "--unset", "trace2.normalTarget")
+    assert asked[0] == asked[1]
