@@ -9,6 +9,7 @@ import click
 
 from supervisor.cli.cards import place_options, work_options
 from supervisor.cli.frame import FILE, Command, load, remark, result
+from supervisor.cli.styling import Line
 from supervisor.foundation.errors import MeerkatError, UsageError
 from supervisor.foundation.text import count, decode, one_line
 from supervisor.foundation.vocabulary import NO_SUPERVISOR, Json
@@ -49,10 +50,12 @@ async def import_cards(file: str, dry_run: bool, forced: str | None, folder: Pat
       meerkat import cards.csv --dir ~/shop --priority low
       gh issue list --json number,title,body,labels | meerkat import -
     """
+    from supervisor.cli.progress import spinner
     from supervisor.cli.projects import describe_registration, point_out_limits
     from supervisor.loop import control
     from supervisor.operations.importing.applying import import_rows
     from supervisor.operations.importing.formats import read_cards
+    from supervisor.operations.importing.progress import Progress
     from supervisor.operations.importing.rows import describe, gather
 
     reading = read_cards(_read(file), Path(file).suffix, forced)
@@ -63,9 +66,21 @@ async def import_cards(file: str, dry_run: bool, forced: str | None, folder: Pat
     config, notes = load(writes=not dry_run), describe(reading.notes)
     for note in notes:
         remark(f"Note: {note}")
-    plan = await import_rows(
-        config, reading, defaults, base, dry_run=dry_run, on_registered=lambda new: remark(describe_registration(new))
-    )
+    progress = Progress()
+
+    async def news() -> Line:
+        return (progress.text,)
+
+    async with spinner(progress.text, news):
+        plan = await import_rows(
+            config,
+            reading,
+            defaults,
+            base,
+            dry_run=dry_run,
+            on_registered=lambda new: remark(describe_registration(new)),
+            progress=progress,
+        )
     cards, ticked = list(map(_about, plan)), len(reading.rows) - len(plan)
     added = sum(each.is_new for each in plan)
     projects = {each.project.board_id: each.project.entry for each in plan if each.is_new and each.project.is_new}

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import termios
+import threading
 
 import click
 import pytest
@@ -12,6 +13,7 @@ from supervisor.cli.styling import in_colour_of
 from supervisor.cli.terminal import drawn_for
 from supervisor.install import bootstrap
 from tests.support.meerkat import COMMAND
+from tests.support.relay import Relay
 from tests.support.terminal import on_terminal
 
 GIVE_SCREEN_BACK = "\x1b[?7h\x1b[?25h\x1b[?1049l"
@@ -117,3 +119,22 @@ def test_a_step_of_the_install_is_a_spinner_on_a_terminal_and_a_line_in_a_pipe(t
 
         assert terminal.exit_code() == 0
         assert re.search(r"\rBuilding  \d+ s\x1b\[K\r\n\Z", terminal.output())
+
+
+def test_import_counts_its_cards_on_a_terminal_and_not_in_a_pipe(meerkat, taskd, folder, tmp_path):
+    (tmp_path / "plan.md").write_text("- [ ] First\n- [ ] Second\n- [ ] Third\n")
+    relay, seen = Relay(taskd.url), threading.Event()
+    relay.stops_at = lambda _, write: b"Second" in write[1] and not seen.wait(60)
+    meerkat.env["TASKD_URL"] = relay.url
+    try:
+        with on_terminal([*COMMAND, "import", "plan.md", "--dir", folder], meerkat.env) as terminal:
+            terminal.shows("adding card 2 of 3")
+            seen.set()
+
+            assert terminal.exit_code() == 0
+            assert "\r\x1b[KPLAI-0001  First\r\n" in terminal.output()
+        piped = meerkat("import", "plan.md", "--dir", folder)
+    finally:
+        relay.end()
+
+    assert piped.stderr == "Added 0 cards. 3 imported before.\n"

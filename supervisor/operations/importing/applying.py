@@ -17,6 +17,7 @@ from supervisor.operations.cards import create_card, link_and_queue
 from supervisor.operations.connection import connect
 from supervisor.operations.importing.checking import check
 from supervisor.operations.importing.plan import Planned
+from supervisor.operations.importing.progress import Progress
 from supervisor.operations.importing.rows import Reading, Values, with_defaults
 from supervisor.operations.projects import Registered, project_for
 
@@ -29,22 +30,23 @@ async def import_rows(
     *,
     dry_run: bool,
     on_registered: Callable[[Registered], None],
+    progress: Progress,
 ) -> list[Planned]:
     """``base`` is the folder that a relative ``dir`` starts from."""
     reading = replace(reading, rows=[replace(row, values=with_defaults(row.values, defaults)) for row in reading.rows])
     if dry_run:
-        return await _check(config, reading, base)
+        return await _check(config, reading, base, progress)
     config.root.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
     # Two imports at once would both find a card missing.
     with file_lock(config.root / ".import.lock"):
-        if plan := await _check(config, reading, base):
+        if plan := await _check(config, reading, base, progress):
             async with connect(config, bind=True) as board:
                 await _register(config, board, plan, on_registered)
-                await _write(board, plan)
+                await _write(board, plan, progress)
     return plan
 
 
-async def _check(config: Config, reading: Reading, base: Path) -> list[Planned]:
+async def _check(config: Config, reading: Reading, base: Path, progress: Progress) -> list[Planned]:
     """Where there has never been a board, none is started only to hear that it is empty."""
     has_board = (
         config.board.url
@@ -53,7 +55,7 @@ async def _check(config: Config, reading: Reading, base: Path) -> list[Planned]:
         or any(taskpanel_pointers(config))
     )
     async with connect(config) if has_board else nullcontext() as board:
-        return await check(config, board, reading, base)
+        return await check(config, board, reading, base, progress)
 
 
 async def _register(
@@ -66,22 +68,22 @@ async def _register(
             on_registered(now)
 
 
-async def _write(board: BoardClient, plan: Sequence[Planned]) -> None:
+async def _write(board: BoardClient, plan: Sequence[Planned], progress: Progress) -> None:
     """All cards first, so that identifiers follow the file whichever way its links point."""
+    new = [each for each in plan if each.is_new]
+    unlinked = [each for each in plan if each.is_half_made or (each.is_new and each.after)]
     try:
-        for each in plan:
-            if each.is_new:
-                project, mark = each.project.board_id, each.mark
-                key = "|".join(["import", project, *mark.values()])
-                each.card = await create_card(
-                    board, project, each.assignee, each.draft, key=key, awaits_links=bool(each.after), meta=mark
-                )
-        for each in plan:
-            if each.is_half_made or (each.is_new and each.after):
-                card = _card(each)
-                linked = await board.predecessors(card.id)
-                after = {other.id: other for other in map(_card, each.after) if other.id not in linked}
-                each.card = await link_and_queue(board, card, list(after.values()))
+        for each in progress.through(new, "adding"):
+            project, mark = each.project.board_id, each.mark
+            key = "|".join(["import", project, *mark.values()])
+            each.card = await create_card(
+                board, project, each.assignee, each.draft, key=key, awaits_links=bool(each.after), meta=mark
+            )
+        for each in progress.through(unlinked, "linking"):
+            card = _card(each)
+            linked = await board.predecessors(card.id)
+            after = {other.id: other for other in map(_card, each.after) if other.id not in linked}
+            each.card = await link_and_queue(board, card, list(after.values()))
     except MeerkatError as error:
         remedy = "Import the file again to add the rest; no card is added twice."
         message = f"The import stopped at the card on line {each.row.line}. {error.render()}\n{remedy}"

@@ -13,11 +13,14 @@ from supervisor.operations.cards import assignee_for
 from supervisor.operations.importing.entries import draft_of
 from supervisor.operations.importing.plan import Planned, find_imported
 from supervisor.operations.importing.predecessors import resolve_predecessors, too_long_chains
+from supervisor.operations.importing.progress import Progress
 from supervisor.operations.importing.rows import BadFile, Problem, Reading, Row, blaming
 from supervisor.operations.projects import Registered, current_folder, locate_project
 
 
-async def check(config: Config, board: BoardClient | None, reading: Reading, base: Path) -> list[Planned]:
+async def check(
+    config: Config, board: BoardClient | None, reading: Reading, base: Path, progress: Progress
+) -> list[Planned]:
     """What to do for each row that is not ticked. With no ``board``, there is none yet, and so no card on it."""
     rows, problems = reading.rows, list(reading.problems)
     projects = await _locate_projects(config, board, rows, base, problems)
@@ -34,7 +37,7 @@ async def check(config: Config, board: BoardClient | None, reading: Reading, bas
             plan[index] = Planned(row, draft, worker, projects[index])
     await resolve_predecessors(board, rows, projects, plan, problems)
     planned = list(plan.values())
-    await find_imported(board, planned, problems)
+    await find_imported(board, planned, problems, progress)
     if board and not problems and not board.address.health.get("board_id"):
         problems += await too_long_chains(board, planned)
     if problems:

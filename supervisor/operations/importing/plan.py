@@ -9,6 +9,7 @@ from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.vocabulary import Status
 from supervisor.operations.cards import Draft
 from supervisor.operations.importing.entries import content_of, name_of
+from supervisor.operations.importing.progress import Progress
 from supervisor.operations.importing.rows import Problem, Row
 from supervisor.operations.projects import Registered
 
@@ -43,7 +44,9 @@ class Planned:
         return self.card is not None and self.card.meta.get(META_CONTENT) != self.mark[META_CONTENT]
 
 
-async def find_imported(board: BoardClient | None, plan: Sequence[Planned], problems: list[Problem]) -> None:
+async def find_imported(
+    board: BoardClient | None, plan: Sequence[Planned], problems: list[Problem], progress: Progress
+) -> None:
     namesakes: dict[tuple[str, str], dict[str, Planned]] = defaultdict(dict)
     for each in plan:
         mark = each.mark
@@ -53,7 +56,7 @@ async def find_imported(board: BoardClient | None, plan: Sequence[Planned], prob
     if board is None or problems:
         return
     projects = {row.get("id") for row in await board.projects()}
-    for (project, name), group in namesakes.items():
+    for (project, name), group in progress.through(namesakes.items(), "checking"):
         if project in projects:
             # Asked for by name, since a list of a whole project can skip a card that moves between two pages.
             found = await board.cards(project_id=project, meta=f"{META_NAME}={name}", include_archived="true")

@@ -10,6 +10,7 @@ from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.loader import Flags, load_config
 from supervisor.operations.importing.applying import import_rows
 from supervisor.operations.importing.formats import read_cards
+from supervisor.operations.importing.progress import Progress
 from supervisor.operations.importing.rows import BadFile
 from tests.support.relay import Relay
 
@@ -23,7 +24,7 @@ def load(taskd, folder, tmp_path, monkeypatch):
     def load(text, *, dry_run=False, url=taskd.url, **defaults):
         config = load_config(Flags(), {**os.environ, "TASKD_URL": url, "TASKD_NO_AUTOSTART": "1", "TASKD_PORT": "0"})
         values = {name: [value] for name, value in defaults.items()}
-        options = {"dry_run": dry_run, "on_registered": lambda project: None}
+        options = {"dry_run": dry_run, "on_registered": lambda project: None, "progress": Progress()}
         return anyio.run(lambda: import_rows(config, read_cards(text), values, tmp_path, **options))
 
     return load
