@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from loopstate.job import Job, Lane, Phase, Result
 from loopstate.ledger import Run
@@ -152,8 +153,13 @@ async def find_job(config: Config, store: Store, ref: str) -> tuple[str, Job | N
     return card.id, store.queue.job(card.id)
 
 
-async def diff(config: Config, store: Store, ref: str, *, stat: bool, max_bytes: int | None = None) -> str:
+async def diff(config: Config, store: Store, ref: str, *, stat: bool) -> str:
     """What the card itself committed, without its predecessors' work."""
+    return await repository.diff(*await diff_range(config, store, ref), stat=stat)
+
+
+async def diff_range(config: Config, store: Store, ref: str) -> tuple[Path, str, str]:
+    """The repository, and the commits between which the card's own work lies."""
     _, job = await find_job(config, store, ref)
     if job and not job.order.repository:
         raise MeerkatError(
@@ -163,4 +169,4 @@ async def diff(config: Config, store: Store, ref: str, *, stat: bool, max_bytes:
     if not (job and worktree and job.tree and job.tree.start):
         raise MeerkatError(f"{ref} has no branch yet. See what it waits for with: meerkat show {ref}")
     end = await repository.find_commit(worktree.root, worktree.ref) or job.tree.head or worktree.ref
-    return await repository.diff(worktree.root, job.tree.start, end, stat=stat, max_bytes=max_bytes)
+    return worktree.root, job.tree.start, end

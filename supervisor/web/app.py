@@ -21,6 +21,7 @@ from supervisor.foundation.transport.errors import BoardUnavailable
 from supervisor.foundation.transport.serving import QuietServer
 from supervisor.web import actions, pages
 from supervisor.web.access import Access, is_own_request
+from supervisor.web.recent_diffs import RecentDiffs
 from supervisor.web.templating import CONTENT_POLICY, page
 from supervisor.web.visit import Visit
 
@@ -68,6 +69,7 @@ class DashboardApp:
     on_accept: Callable[[], None]
     # A change may hold a file's lock while it waits, and a second one would then block this thread on that lock.
     one_change: anyio.Lock = field(default_factory=anyio.Lock)
+    recent_diffs: RecentDiffs = field(default_factory=RecentDiffs)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
@@ -112,7 +114,7 @@ class DashboardApp:
             if match is Match.FULL:
                 request.scope.update(found)
                 handle: Callable[[Visit], Awaitable[Response]] = route.endpoint
-                visit = Visit(request, self.settings(), self.store, self.on_accept)
+                visit = Visit(request, self.settings(), self.store, self.on_accept, self.recent_diffs)
                 if request.method != "POST":
                     return await handle(visit)
                 await visit.read_form()

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
@@ -32,15 +33,15 @@ class File:
     hunks: str
     is_open: bool = False
 
-    @property
+    @cached_property
     def added(self) -> int:
         return self.hunks.count("\n+")
 
-    @property
+    @cached_property
     def removed(self) -> int:
         return self.hunks.count("\n-")
 
-    @property
+    @cached_property
     def length(self) -> int:
         return self.hunks.count("\n") + 1 if self.hunks else 0
 

@@ -16,7 +16,7 @@ from supervisor.operations.connection import connect
 from supervisor.operations.night import last_night
 from supervisor.operations.overview import status
 from supervisor.operations.transcripts import Transcript
-from supervisor.web import charts, diffs
+from supervisor.web import charts
 from supervisor.web.templating import page
 from supervisor.web.visit import Visit
 
@@ -78,7 +78,7 @@ async def card(visit: Visit) -> Json:
     seen = await status(config, store, limit=OVERVIEW_CARDS)
     diff, no_diff = None, None
     try:
-        diff = await _diff(visit) if shown["branch"] else None
+        diff = await visit.diff() if shown["branch"] else None
     except MeerkatError as error:
         no_diff = error.message
     later = needing = _needing(seen)
@@ -103,7 +103,7 @@ async def transcript(visit: Visit) -> Response:
 
 
 async def diff_lines(visit: Visit) -> Response:
-    files, index = (await _diff(visit)).files, visit.number("file")
+    files, index = (await visit.diff()).files, visit.number("file")
     if index >= len(files):
         raise MeerkatError("The diff has changed. Reload the page.", code="NOT_FOUND")
     return page("lines.html", card=visit.card, file=files[index], index=index, start=visit.number("from"))
@@ -117,8 +117,3 @@ def _count_needing(seen: Json) -> int:
     """Of a card that is not listed, only the status is known."""
     listed = Counter(each["status"] for each in seen["cards"])
     return len(_needing(seen)) + sum(int(seen["counts"].get(each, 0)) - listed[each] for each in NEEDING_USER)
-
-
-async def _diff(visit: Visit) -> diffs.Diff:
-    patch = await views.diff(visit.config, visit.store, visit.card, stat=False, max_bytes=diffs.MAX_BYTES)
-    return diffs.parse(visit.config.redact(patch))

@@ -14,6 +14,8 @@ from supervisor.foundation.errors import UsageError
 from supervisor.foundation.transport.errors import BoardUnavailable
 from supervisor.foundation.transport.runtime import find_board
 from supervisor.loop import control
+from supervisor.web.diffs import Diff
+from supervisor.web.recent_diffs import RecentDiffs
 
 MAX_FORM_BYTES = 2 * 1024 * 1024
 STALE_SECONDS = 10  # what changes with no write, such as the time, is at most this old
@@ -25,6 +27,7 @@ class Visit:
     config: Config
     store: Store
     on_accept: Callable[[], None]
+    recent_diffs: RecentDiffs
     form: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -36,6 +39,9 @@ class Visit:
         if not (text.isdecimal() and len(text) < 10):
             raise UsageError(f"{name} must be a whole number. Go back to the overview, and follow a link from there.")
         return int(text)
+
+    async def diff(self) -> Diff:
+        return await self.recent_diffs.of(self.config, self.store, self.card)
 
     async def read_form(self) -> None:
         body = bytearray()
