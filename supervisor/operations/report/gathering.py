@@ -50,8 +50,7 @@ async def gather(config: Config, store: Store, since: float | None = None) -> Js
         "supervisor": {"running": viewer.has_supervisor},
         "board": {"reachable": outage is None, "error": outage},
         "holds": notable_holds(config, store, now),
-        "counts": {group: len(cards) for group, cards in survey.groups.items()},
-        "undercounted": sorted(survey.undercounted),
+        "counts": survey.counts,
         "cards": [await _card(viewer, group, card, verdicts.get(card.id), now) for group, card in _listed(survey)],
         "spend": _spend(config, store, since, now),
         "slept_seconds": store.ledger.slept_since(since),
@@ -65,7 +64,8 @@ def _listed(survey: Survey) -> list[tuple[Group, Card]]:
 
 async def _verdict(board: BoardClient, card: Card) -> tuple[str, str] | None:
     """A review that we filed only records an acceptance, and is nobody's opinion of the work."""
-    for review in reversed(await reviews_of(board, card)):
+    whole = await board.card(card.id)  # a digest does not say which round the card is in
+    for review in reversed(await reviews_of(board, whole or card)):
         if review.verdict and not review.card.is_filed_by_us:
             return "approved" if review.verdict == Verdict.APPROVE else "rejected", findings_of(review.conclusion)
     return None

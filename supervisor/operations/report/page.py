@@ -9,7 +9,7 @@ from supervisor.foundation.text import count, duration, one_line
 from supervisor.foundation.vocabulary import NO_SUPERVISOR, Json
 from supervisor.loop.budget import WARNING_SHARE, Cap
 from supervisor.operations.report.gathering import BUDGET_DAYS
-from supervisor.operations.report.summary import COUNTED_AS, FROM_RECORDS, number
+from supervisor.operations.report.summary import COUNTED_AS, FROM_RECORDS
 from supervisor.operations.report.survey import NEEDS_USER, Group
 
 FIRST_LINES = 3
@@ -108,8 +108,7 @@ def _moment(iso: str) -> str:
 
 def _headline(report: Json) -> str:
     if needs := sum(report["counts"][group] for group in NEEDS_USER):
-        cards = number(needs, any(group in report["undercounted"] for group in NEEDS_USER))
-        return "1 card needs you." if cards == "1" else f"{cards} cards need you."
+        return "1 card needs you." if needs == 1 else f"{needs:,} cards need you."
     if not report["board"]["reachable"]:
         return "Nothing that is on record here needs you."
     return "No card needs you." if report["cards"] else "Nothing ran, and nothing is queued."
@@ -127,11 +126,9 @@ def _section(report: Json, group: Group) -> Section:
     cards, total = [card for card in report["cards"] if card["group"] == group], report["counts"][group]
     heading, tone = _HEADINGS[group]
     entries = _by_reason(cards) if group == Group.WAITING else [_entry(card) for card in cards]
-    is_undercounted = group in report["undercounted"]
-    size, more = number(total, is_undercounted), total - len(cards)
-    missing = f"{number(more, is_undercounted)} more" if more else "More may be"
-    left_out = f"{missing} left out. List them with: meerkat status --all" if more or is_undercounted else ""
-    return Section(group, f"{heading} ({size})", tone, f"{size} {COUNTED_AS[group]}", entries, left_out)
+    more = total - len(cards)
+    left_out = f"{more:,} more left out. List them with: meerkat status --all" if more else ""
+    return Section(group, f"{heading} ({total:,})", tone, f"{total:,} {COUNTED_AS[group]}", entries, left_out)
 
 
 def _head(card: Json) -> tuple[str, str]:

@@ -28,21 +28,13 @@ COUNTED_AS = {
 }
 
 
-def number(cards: int, is_undercounted: bool) -> str:
-    return f"{cards:,}{'+' * is_undercounted}"
-
-
 async def summarize(config: Config, store: Store, board: BoardClient | None) -> str:
     now = time.time()
     since, from_board = default_start(config.loop.hours, now), None
     with suppress(MeerkatError):
         from_board = await survey_board(config, store, board, since) if board else None
     survey = from_board or survey_records(config, store, since)
-    tallies = {
-        group: f"{number(len(cards), group in survey.undercounted)} {COUNTED_AS[group]}"
-        for group, cards in survey.groups.items()
-        if cards
-    }
+    tallies = {group: f"{total:,} {COUNTED_AS[group]}" for group, total in survey.counts.items() if total}
     needs = [f"{tally} ({_names(survey.groups[group])})" for group, tally in tallies.items() if group in NEEDS_USER]
     others = [tally for group, tally in tallies.items() if group not in NEEDS_USER]
     spent, slept = store.spending.since(since), store.ledger.slept_since(since)

@@ -1,6 +1,7 @@
 """Which cards belong in a report, and in which of its groups."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -8,8 +9,7 @@ from loopstate.job import Job, Lane, Result
 from loopstate.store import Store
 from supervisor.foundation.card import META_MARK, Card
 from supervisor.foundation.config import Config
-from supervisor.foundation.transport.client import PAGE_SIZE, BoardClient
-from supervisor.foundation.transport.errors import BoardUnavailable
+from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.vocabulary import Status
 from supervisor.loop.deliveries import landing_id
 from supervisor.loop.limits import Limits, describe_hold
@@ -31,8 +31,10 @@ class Group(StrEnum):
 
 NEEDS_USER = (Group.QUESTION, Group.BLOCKED, Group.REVIEW)
 
-# The statuses that are listed, each with the group whose count falls short if its list is cut.
-_OPEN = {
+AT_A_GLANCE = 200  # cards of each status, and of those that we ask for one by one
+
+# Cards with these statuses are reported however old, in this group unless our records say more.
+_OPEN: dict[str, Group] = {
     Status.AWAITING: Group.QUESTION,
     Status.BLOCKED: Group.BLOCKED,
     Status.IN_REVIEW: Group.REVIEW,
@@ -50,29 +52,28 @@ _GROUP_BY_STATUS: dict[str, Group] = {
 @dataclass(frozen=True)
 class Survey:
     groups: dict[Group, list[Card]]
-    reviews: list[Card] = field(default_factory=list)
-    undercounted: set[Group] = field(default_factory=set)  # the board may have more of these
+    reviews: Sequence[Card] = ()
+    unread: Counter[Group] = field(default_factory=Counter)  # cards that the board only counted
+
+    @property
+    def counts(self) -> dict[Group, int]:
+        return {group: len(cards) + self.unread[group] for group, cards in self.groups.items()}
 
 
 async def survey_board(config: Config, store: Store, board: BoardClient, since: float) -> Survey:
-    """Reads one page of each open status, and as many other cards that ran, so that no board makes it slow."""
-    ran = store.ledger.cards_run_since(since)
-    pages = {status: await _first_page(board, status) for status in _OPEN}
-    cards = {card.id: card for page in pages.values() for card in page}
-    rest = [card_id for card_id in ran if card_id not in cards]
-    cards |= {card_id: card for card_id in rest[:PAGE_SIZE] if (card := await board.card(card_id))}
-    survey = _survey(config, store, cards.values(), set(ran))
-    survey.undercounted.update(_OPEN[status] for status, page in pages.items() if len(page) >= PAGE_SIZE)
-    if len(rest) > PAGE_SIZE:
-        survey.undercounted.update(group for group in (Group.DONE, Group.CANCELLED) if survey.groups[group])
-    return survey
-
-
-async def _first_page(board: BoardClient, status: Status) -> list[Card]:
-    tasks = (await board.get("/tasks", status=str(status), limit=PAGE_SIZE)).get("tasks")
-    if not isinstance(tasks, list):
-        raise BoardUnavailable(f"The board at {board.address.url} answered without its list of tasks.")
-    return [Card.from_wire(task) for task in tasks]
+    """Reads each card that our records bear on. Any other's status tells its group, so a count of those is enough."""
+    ran = set(store.ledger.cards_run_since(since))
+    ours = ran | {job.id for job in store.queue.delivered()}
+    digest = await board.digest(AT_A_GLANCE if len(ours) <= AT_A_GLANCE else None)
+    cards = {card.id: card for card in digest.cards}
+    if config.loop.workflow and Status.IN_REVIEW in digest.counts:
+        # A digest does not say who accepts a card, and that decides whether it needs the user.
+        cards |= {card.id: card for card in await board.cards([Status.IN_REVIEW]) if card.id in cards}
+    cards |= {card.id: card for card_id in ours - cards.keys() if (card := await board.card(card_id))}
+    unread = Counter(digest.counts) - Counter(card.status for card in cards.values())
+    reported = [card for card in cards.values() if card.type != "review" and (card.status in _OPEN or card.id in ran)]
+    unread_groups = Counter(_OPEN[status] for status in unread.elements() if status in _OPEN)
+    return Survey(_grouped(config, store, reported, ran), digest.reviews, unread_groups)
 
 
 def survey_records(config: Config, store: Store, since: float) -> Survey:
@@ -80,7 +81,7 @@ def survey_records(config: Config, store: Store, since: float) -> Survey:
     queue, ran = store.queue, set(store.ledger.cards_run_since(since))
     jobs = {job.id: job for job in (*filter(None, map(queue.job, ran)), *queue.active(), *queue.delivered())}
     cards = [_as_recorded(job, queue.job(landing_id(job.id))) for job in jobs.values() if job.lane == Lane.WORKER]
-    return _survey(config, store, cards, ran)
+    return Survey(_grouped(config, store, cards, ran))
 
 
 def notable_holds(config: Config, store: Store, now: float) -> list[str]:
@@ -105,22 +106,20 @@ def _as_recorded(job: Job, landing: Job | None) -> Card:
     return Card(job.id, *fields, status=status, acceptance_mode="human", meta={META_MARK: order.mark})
 
 
-def _survey(config: Config, store: Store, cards: Iterable[Card], ran: set[str]) -> Survey:
-    survey = Survey({group: [] for group in Group})
+def _grouped(config: Config, store: Store, cards: Iterable[Card], ran: set[str]) -> dict[Group, list[Card]]:
+    groups: dict[Group, list[Card]] = {group: [] for group in Group}
     running = filter(None, (store.queue.job(run.job_id) for run in store.ledger.open_runs()))
     asking = {job.id for job in running if job.lane == Lane.WORKER and written_question(job)}
     # The period's own cards first, so that old ones never crowd them out.
     for card in sorted(cards, key=lambda card: (card.id not in ran, card.queue_order)):
-        if card.type == "review":
-            survey.reviews.append(card)
-        elif card.status == Status.IN_PROGRESS and card.id in asking:
-            survey.groups[Group.QUESTION].append(card)
+        if card.status == Status.IN_PROGRESS and card.id in asking:
+            group = Group.QUESTION
         elif card.status == Status.IN_REVIEW and not _lands_unaided(config, store, card):
-            survey.groups[Group.REVIEW].append(card)
+            group = Group.REVIEW
         else:
-            otherwise = Group.UNFINISHED if card.id in ran else Group.WAITING
-            survey.groups[_GROUP_BY_STATUS.get(card.status, otherwise)].append(card)
-    return survey
+            group = _GROUP_BY_STATUS.get(card.status, Group.UNFINISHED if card.id in ran else Group.WAITING)
+        groups[group].append(card)
+    return groups
 
 
 def _lands_unaided(config: Config, store: Store, card: Card) -> bool:

@@ -10,6 +10,7 @@ import pytest
 
 from loopstate.job import Result
 from supervisor.cli.main import main
+from supervisor.foundation.transport.client import PAGE_SIZE
 from supervisor.operations.report import survey
 from supervisor.operations.report.page import page_of
 from supervisor.operations.report.text import render_text
@@ -88,7 +89,8 @@ def test_the_end_of_hours_is_told_on_time_and_once_across_a_restart(meerkat, hom
     assert summaries()[-1].startswith("The queue is empty.")
 
 
-def test_a_big_board_is_read_in_part_and_the_report_says_so(meerkat, night, monkeypatch):
+@pytest.mark.parametrize("at_a_glance", [1, 2, 200])  # every card is read; those that ran are asked for; the default
+def test_a_large_group_is_counted_exactly(meerkat, night, monkeypatch, at_a_glance):
     assert "Nothing ran, and nothing is queued." in meerkat("report").stdout
     meerkat.api("PUT", "/projects/shop", {"name": "Shop"})
     cards = {title: meerkat.task(meerkat.post("shop", title))["id"] for title in "abcdefg"}
@@ -97,15 +99,39 @@ def test_a_big_board_is_read_in_part_and_the_report_says_so(meerkat, night, monk
     for title in "de":
         night.job(cards[title], result=Result.DROPPED)
         night.run(cards[title])
-    monkeypatch.setattr(survey, "PAGE_SIZE", 2)
+    for _ in range(PAGE_SIZE):
+        meerkat.post("shop", "later")
+    monkeypatch.setattr(survey, "AT_A_GLANCE", at_a_glance)
 
     report = night.report()
 
-    listed = {card["title"]: card["group"] for card in report["cards"]}
-    assert listed == {"d": "unfinished", "e": "cancelled", "a": "waiting", "b": "waiting"}
+    listed = [(card["title"], card["group"]) for card in report["cards"]]
+    assert listed[:3] == [("d", "unfinished"), ("e", "cancelled"), ("a", "waiting")]
     text = render_text(page_of(report))
-    assert "1 unfinished · 1 cancelled · 2+ did not run" in text
-    assert "More may be left out. List them with: meerkat status --all" in text
+    assert "1 unfinished · 1 cancelled · 203 did not run" in text
+    assert f"{205 - len(listed)} more left out. List them with: meerkat status --all" in text
+
+
+def test_a_taskpanel_board_is_counted_exactly_too(meerkat, taskd, folder):
+    meerkat.env["TASKD_URL"] = taskd.url
+    meerkat("import", "-", cwd=folder, stdin="".join(f"- [ ] Card {number}\n" for number in range(PAGE_SIZE + 1)))
+
+    assert meerkat.json("report")["counts"]["waiting"] == PAGE_SIZE + 1
+
+
+def test_the_verdict_is_that_of_the_round_that_the_card_is_in(meerkat, home, stub, repo):
+    install_stub(home, "codex")
+    meerkat.configure(WORKFLOW="yes")
+    card = meerkat.add(repo, "Good", "--body", f"{APPROVED}\n2> RUN: seq 4 > new.txt", "--verify", "true")
+    meerkat.run_until_idle()
+    meerkat("edit", card, "--body", "R> SAY: VERDICT: APPROVE Better now.")
+    meerkat("reject", card, "--why", "One more line")
+    meerkat.run_until_idle()
+    meerkat("accept", card)
+
+    [reported] = meerkat.json("report")["cards"]
+
+    assert (reported["group"], reported["findings"]) == ("done", "Better now.")
 
 
 @pytest.mark.parametrize(
