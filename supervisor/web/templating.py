@@ -2,11 +2,10 @@
 
 import base64
 import hashlib
-import re
 from collections.abc import Callable
 
 import jinja2
-from markupsafe import Markup, escape
+from markupsafe import Markup
 from starlette.responses import HTMLResponse
 
 from loopstate.holds import EVERYTHING
@@ -20,9 +19,9 @@ from supervisor.operations.pausing import RESUMABLE
 from supervisor.operations.waiting import RETRY_WITH
 from supervisor.web.diffs import LINES_AT_ONCE
 from supervisor.web.paths import card_path
+from supervisor.web.prose import with_commands
 from supervisor.web.resources import new_environment, static_file
 
-_COMMAND = re.compile(r"`([^`\n]+)`|(?<=: )(meerkat [^`\n]*)$", re.MULTILINE)
 _STYLE = static_file("theme.css") + static_file("dashboard.css")
 _SCRIPT = static_file("dashboard.js")
 
@@ -51,8 +50,7 @@ def _shown(context: jinja2.runtime.Context, value: object) -> object:
 
 @jinja2.pass_context
 def _with_commands(context: jinja2.runtime.Context, text: str) -> Markup:
-    """A sentence of ours, with its commands set as code."""
-    return Markup(_COMMAND.sub(r"<code>\1\2</code>", str(escape(_shown(context, text)))))
+    return with_commands(_shown(context, text))
 
 
 def _without_advice(waiting: str | None, said: list[str]) -> str:

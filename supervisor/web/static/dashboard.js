@@ -64,7 +64,8 @@ async function keepCurrent() {
       }
     } catch (error) {
       const cause = error instanceof Refusal ? error.message : "Is the supervisor running?";
-      const words = `Connection lost. This page is as of ${currentAt.toLocaleTimeString()}, and keeps trying. ${cause}`;
+      const time = currentAt.toTimeString().slice(0, 8); // by the 24-hour clock, as the server writes times
+      const words = `Connection lost. This page is as of ${time}, and keeps trying. ${cause}`;
       if ($("#offline").textContent !== words) $("#offline").textContent = words;
       $("#offline").hidden = false;
     }

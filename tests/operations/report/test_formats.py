@@ -67,6 +67,12 @@ def test_what_a_card_says_makes_no_markup(night, render):
     assert marked.text.count(MARKUP) == 10
 
 
+def test_a_command_in_our_own_advice_is_set_as_code_in_html(night):
+    report = night.report() | {"board": {"reachable": True, "error": None}}
+
+    assert re.search(r"<code[^>]*>meerkat add [^<]+</code>", render_html(page_of(report)))
+
+
 def test_a_bare_address_is_no_link_in_markdown(night):
     night.job("A-1", "See https://example.invalid, www.example.invalid or @someone about snake_case for $5")
 
