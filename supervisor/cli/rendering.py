@@ -123,6 +123,7 @@ def render_card(card: Json) -> list[Line]:
     sections = {
         "Waiting": _lines(card["waiting"]),
         "Description": _lines(card["description"]),
+        "Script": _lines(card["script"]),
         "Criteria": _lines("\n".join(f"- {criterion}" for criterion in card["criteria"])),
         "Runs": columns([_run_row(run) for run in runs]),
         "Report": _lines(card["report"] and str(card["report"].get("conclusion"))),

@@ -86,6 +86,7 @@ async def show(config: Config, store: Store, board: BoardClient, ref: str) -> Js
         **summary,
         "id": card.id,
         "description": card.description,
+        "script": card.script,
         "criteria": card.criteria,
         "after": [predecessor.identifier for predecessor in before],
         "worktree": str(working_directory(job)) if job and branch_of(job) and working_directory(job).exists() else None,

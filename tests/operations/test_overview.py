@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+from dataclasses import replace
 
 from supervisor.cli.shortcut import ask_status
 from supervisor.foundation.card import Card
@@ -19,6 +20,24 @@ def test_what_needs_the_user_is_first_and_reviews_are_not_listed():
     assert [card.id for card in digest.cards] == ["5", "7", "2", "6"]
     assert list(digest.counts.items()) == [("blocked", 1), ("todo", 3), ("done", 2), ("new to us", 1)]
     assert [card.id for card in digest.reviews] == ["8"]
+
+
+def test_a_digest_has_all_of_a_card_but_its_long_texts(meerkat, folder):
+    card = meerkat.add(folder, "All", "--run", "true", "--priority", "high", "--body", "Long", "--criterion", "Long")
+    meerkat.run_until_idle()
+    meerkat("reject", card, "--why", "Again")
+    meerkat.run_until_idle()
+    meerkat.post("plain", kind="epic", assignee="Ada", assignee_kind="human")
+
+    outlines, whole = (map(Card.from_wire, meerkat.api("GET", path)["tasks"]) for path in ("/digest", "/tasks"))
+
+    assert {each.id: each for each in outlines} == {
+        each.id: replace(each, description="", criteria=()) for each in whole
+    }
+
+
+def test_a_script_is_shown_before_it_runs(meerkat, folder):
+    assert "make tidy" in meerkat("show", meerkat.add(folder, "Tidy", "--run", "make tidy")).stdout
 
 
 def test_status_shows_the_first_of_a_long_queue_and_its_json_has_them_all(meerkat, folder):

@@ -27,6 +27,18 @@ def test_a_card_that_is_landing_does_not_need_you(meerkat, signed_in, repo, tmp_
     meerkat.reaches(second, "done")
 
 
+def test_a_card_that_only_you_can_accept_needs_you_while_the_workflow_is_on(meerkat, repo):
+    meerkat.configure(WORKFLOW="yes")
+    for mode in ("human", "auto"):
+        meerkat.add(repo, mode, "--run", f"date > {mode}", "--verify", "true", "--accept", mode)
+    meerkat.run_until_idle()
+
+    assert {card["title"]: card["needs_user"] for card in meerkat.json("status")["cards"]} == {
+        "human": True,
+        "auto": False,
+    }
+
+
 @pytest.mark.parametrize("quotes_paths", ["true", "false"])
 def test_a_file_has_its_own_name_and_not_the_one_that_git_escaped(tmp_path, quotes_paths):
     repo = make_repository(tmp_path / "shop")

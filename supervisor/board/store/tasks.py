@@ -9,8 +9,10 @@ from supervisor.board.store.table import Table, encode, where
 from supervisor.foundation.vocabulary import FINISHED_STATUSES, PRIORITIES, Json
 
 _ORDER = "ORDER BY urgency DESC, seq"
+# Each key on the wire, and its path in the record: all that a client reads of a card, but for its long texts.
 _OUTLINE = {
-    **{key: key for key in ("id", "identifier", "project_id", "title", "status", "priority", "created_at", "meta")},
+    **{key: key for key in ("id", "identifier", "project_id", "title", "status", "priority", "kind", "meta")},
+    **{key: key for key in ("assignee", "acceptance_mode", "delivery_round", "version", "created_at", "heartbeat_at")},
     "claimed_by_actor": "holder",
 }
 _HAS_LABEL = "EXISTS (SELECT 1 FROM json_each(doc, '$.labels') WHERE value = ?)"

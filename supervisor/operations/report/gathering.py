@@ -64,8 +64,7 @@ def _listed(survey: Survey) -> list[tuple[Group, Card]]:
 
 async def _verdict(board: BoardClient, card: Card) -> tuple[str, str] | None:
     """A review that we filed only records an acceptance, and is nobody's opinion of the work."""
-    whole = await board.card(card.id)  # a digest does not say which round the card is in
-    for review in reversed(await reviews_of(board, whole or card)):
+    for review in reversed(await reviews_of(board, card)):
         if review.verdict and not review.card.is_filed_by_us:
             return "approved" if review.verdict == Verdict.APPROVE else "rejected", findings_of(review.conclusion)
     return None

@@ -11,7 +11,7 @@ from supervisor.foundation.card import META_MARK, Card
 from supervisor.foundation.config import Config
 from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.vocabulary import Status
-from supervisor.loop.deliveries import landing_id
+from supervisor.loop.deliveries import landing_of
 from supervisor.loop.limits import Limits, describe_hold
 from supervisor.loop.questions import written_question
 from supervisor.operations.waiting import lands_unaided
@@ -66,9 +66,6 @@ async def survey_board(config: Config, store: Store, board: BoardClient, since: 
     ours = ran | {job.id for job in store.queue.delivered()}
     digest = await board.digest(AT_A_GLANCE if len(ours) <= AT_A_GLANCE else None)
     cards = {card.id: card for card in digest.cards}
-    if config.loop.workflow and Status.IN_REVIEW in digest.counts:
-        # A digest does not say who accepts a card, and that decides whether it needs the user.
-        cards |= {card.id: card for card in await board.cards([Status.IN_REVIEW]) if card.id in cards}
     cards |= {card.id: card for card_id in ours - cards.keys() if (card := await board.card(card_id))}
     unread = Counter(digest.counts) - Counter(card.status for card in cards.values())
     reported = [card for card in cards.values() if card.type != "review" and (card.status in _OPEN or card.id in ran)]
@@ -80,7 +77,7 @@ def survey_records(config: Config, store: Store, since: float) -> Survey:
     """For when the board is out of reach: the cards as we last left them."""
     queue, ran = store.queue, set(store.ledger.cards_run_since(since))
     jobs = {job.id: job for job in (*filter(None, map(queue.job, ran)), *queue.active(), *queue.delivered())}
-    cards = [_as_recorded(job, queue.job(landing_id(job.id))) for job in jobs.values() if job.lane == Lane.WORKER]
+    cards = [_as_recorded(job, landing_of(queue, job)) for job in jobs.values() if job.lane == Lane.WORKER]
     return Survey(_grouped(config, store, cards, ran))
 
 
@@ -123,4 +120,5 @@ def _grouped(config: Config, store: Store, cards: Iterable[Card], ran: set[str])
 
 
 def _lands_unaided(config: Config, store: Store, card: Card) -> bool:
-    return lands_unaided(config, card, store.queue.job(card.id), store.queue.job(landing_id(card.id)))
+    job = store.queue.job(card.id)
+    return lands_unaided(config, card, job, landing_of(store.queue, job) if job else None)
