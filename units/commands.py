@@ -4,12 +4,11 @@ import os
 import shlex
 import shutil
 import subprocess
-import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from units.service import Service, ServiceError
+from units.service import ServiceError
 
 Completed = subprocess.CompletedProcess[bytes]
 TIMEOUT = 30.0
@@ -57,21 +56,3 @@ def describe_failure(done: Completed) -> str:
 def require_success(done: Completed, remedy: str) -> None:
     if done.returncode:
         raise ServiceError(f"{describe_failure(done)}. {remedy}")
-
-
-def spawn_detached(service: Service, argv: Sequence[str], env: Mapping[str, str]) -> None:
-    try:
-        with service.log_file.open("ab") as log:
-            process = subprocess.Popen(
-                argv,
-                env=env,
-                cwd=service.working_directory,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            )
-    except OSError as error:
-        raise ServiceError(f"Cannot start {service.name}: {error}. Run install.sh again.") from error
-    # If it ends before we do, it must not linger as a zombie that looks alive.
-    threading.Thread(target=process.wait, daemon=True).start()

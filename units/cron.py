@@ -6,8 +6,9 @@ import sys
 from pathlib import Path
 
 from units import files
-from units.commands import Host, spawn_detached
+from units.commands import Host
 from units.crontab import read_crontab, remove_crontab, split_at_block, write_crontab
+from units.detached import spawn_detached
 from units.service import NOT_INSTALLED, Service, ServiceError, UnitState, not_installed
 
 MAX_COMMAND_BYTES = 998
@@ -27,8 +28,8 @@ except OSError: pass
 sys.exit(1)"""
 
 
-def script_path(service: Service) -> Path:
-    return service.folder / f"{service.name}.sh"
+def script_path(folder: Path, name: str) -> Path:
+    return folder / f"{name}.sh"
 
 
 def render_script(service: Service) -> str:
@@ -37,7 +38,7 @@ def render_script(service: Service) -> str:
 
     lines = [
         "#!/bin/sh",
-        "# Written by `meerkat service install`, which will overwrite any edit.",
+        files.HEADER,
         f"[ -e {quote(files.stopped_flag(service))} ] && exit 0",
         f"{shlex.join([service.argv[0], '-I', '-S', '-c', LOCK_IS_HELD, str(service.pool_lock)])} && exit 0",
         f"mkdir -p {quote(service.log_file.parent)}",
@@ -50,7 +51,7 @@ def render_script(service: Service) -> str:
 
 
 def render_block(service: Service) -> str:
-    command = f"/bin/sh '{str(script_path(service)).translate(ESCAPES)}' >/dev/null 2>&1"
+    command = f"/bin/sh '{str(_script(service)).translate(ESCAPES)}' >/dev/null 2>&1"
     if len(command.encode()) > MAX_COMMAND_BYTES:
         raise ServiceError(f"The path {service.folder} is too long for a crontab line. Use a shorter config root.")
     begin, end = _markers(service)
@@ -75,12 +76,12 @@ class Cron:
 
     def render(self, service: Service) -> str:
         script = "".join(f"#   {line}\n" for line in render_script(service).split("\n")[:-1])
-        return f"{render_block(service)}# {script_path(service)} holds:\n{script}"
+        return f"{render_block(service)}# {_script(service)} holds:\n{script}"
 
     def install(self, service: Service) -> None:
         wanted = render_block(service).encode()
         before, block, after = self._read_table(service)
-        files.write(script_path(service), render_script(service))
+        files.write(_script(service), render_script(service))
         if block != wanted:
             write_crontab(self._host, before + wanted + after)
         self.start(service)
@@ -91,19 +92,19 @@ class Cron:
             write_crontab(self._host, before + after)
         elif block:
             remove_crontab(self._host)
-        files.remove_generated(service, script_path(service))
+        files.remove_generated(service, _script(service))
 
     def start(self, service: Service) -> None:
-        if not (self._block(service) and script_path(service).exists()):
+        if not (self._block(service) and _script(service).exists()):
             raise not_installed(service, self.name)
         files.prepare(service)
         files.remove(files.stopped_flag(service))
         # No richer than cron's environment, or this start could work where every later one fails.
         env = {"HOME": str(self._host.home), "PATH": "/usr/bin:/bin"}
-        spawn_detached(service, ["/bin/sh", str(script_path(service))], env)
+        spawn_detached(service, ["/bin/sh", str(_script(service))], env)
 
     def stop(self, service: Service) -> None:
-        if script_path(service).exists():
+        if _script(service).exists():
             files.write(files.stopped_flag(service), "")
 
     def restart(self, service: Service) -> None:
@@ -112,7 +113,7 @@ class Cron:
     def state(self, service: Service) -> UnitState:
         if not (block := self._block(service)):
             return NOT_INSTALLED
-        script = files.read(script_path(service))
+        script = files.read(_script(service))
         return UnitState(
             installed=True,
             loaded=script is not None and not files.stopped_flag(service).exists(),
@@ -126,6 +127,10 @@ class Cron:
     def _read_table(self, service: Service) -> tuple[bytes, bytes, bytes]:
         table = b"" if self.unavailable() else read_crontab(self._host)
         return split_at_block(table, *_markers(service))
+
+
+def _script(service: Service) -> Path:
+    return script_path(service.folder, service.name)
 
 
 def _markers(service: Service) -> tuple[str, str]:

@@ -2,11 +2,13 @@
 
 import fcntl
 import shlex
+import subprocess
+import threading
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from units import files
-from units.commands import spawn_detached
-from units.service import NOT_INSTALLED, Service, UnitState, not_installed
+from units.service import NOT_INSTALLED, Service, ServiceError, UnitState, not_installed
 
 UNWATCHED = (
     "No service manager watches the supervisor, so it will not come back after a crash or a reboot. "
@@ -55,6 +57,24 @@ class Detached:
             return NOT_INSTALLED
         loaded = not files.stopped_flag(service).exists()
         return UnitState(installed=True, loaded=loaded, current=record == self.render(service), warnings=(UNWATCHED,))
+
+
+def spawn_detached(service: Service, argv: Sequence[str], env: Mapping[str, str]) -> None:
+    try:
+        with service.log_file.open("ab") as log:
+            process = subprocess.Popen(
+                argv,
+                env=env,
+                cwd=service.working_directory,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+    except OSError as error:
+        raise ServiceError(f"Cannot start {service.name}: {error}. Run install.sh again.") from error
+    # If it ends before we do, it must not linger as a zombie that looks alive.
+    threading.Thread(target=process.wait, daemon=True).start()
 
 
 def _record(service: Service) -> Path:

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from units.service import Service, ServiceError
 
+HEADER = "# Written by `meerkat service install`, which will overwrite any edit."
+
 
 def stopped_flag(service: Service) -> Path:
     """Remembers a stop for the schedulers that cannot."""

@@ -1,6 +1,5 @@
 """launchd: an agent in the user's desktop session, or in their background session where there is no desktop."""
 
-import os
 import plistlib
 import time
 from pathlib import Path
@@ -9,6 +8,7 @@ from xml.parsers.expat import ExpatError
 
 from units import files
 from units.commands import Completed, Host, describe_failure, require_success
+from units.launchctl import agents_folder, domain_of, is_loaded, loaded_after, target_of
 from units.service import NOT_INSTALLED, OPEN_FILES, STOP_SECONDS, Service, ServiceError, UnitState, not_installed
 
 Job = dict[str, Any]
@@ -20,13 +20,17 @@ BOOTSTRAP_PAUSES = (0.1, 0.2, 0.5, 1, 2, 4)
 UNLOAD_SECONDS = STOP_SECONDS + 15
 
 
-def label(service: Service) -> str:
-    return f"com.meerkat.{service.name}"
+def label(name: str) -> str:
+    return f"com.meerkat.{name}"
+
+
+def plist_path(home: Path, name: str) -> Path:
+    return agents_folder(home) / f"{label(name)}.plist"
 
 
 def describe_job(service: Service) -> Job:
     return {
-        "Label": label(service),
+        "Label": label(service.name),
         "ProgramArguments": list(service.argv),
         "EnvironmentVariables": dict(service.env),
         "WorkingDirectory": str(service.working_directory),
@@ -95,7 +99,7 @@ class Launchd:
         return UnitState(installed=True, loaded=loaded, current=job == describe_job(service))
 
     def _load(self, service: Service, job: Job) -> None:
-        kind = "gui" if self._knows(_domain("gui")) else "user"
+        kind = "gui" if is_loaded(self._host, domain_of("gui")) else "user"
         target, path = _target(kind, service), self._path(service)
         files.prepare(service)
         # Naming one kind of session keeps a later login from loading a second copy into the other.
@@ -103,27 +107,24 @@ class Launchd:
         self._launchctl("enable", target)
         for pause in (0, *BOOTSTRAP_PAUSES):
             time.sleep(pause)
-            done = self._launchctl("bootstrap", _domain(kind), str(path))
-            if self._knows(target):
+            done = self._launchctl("bootstrap", domain_of(kind), str(path))
+            if is_loaded(self._host, target):
                 return
             if done.returncode not in BUSY:
                 break
         raise ServiceError(
-            f"launchd did not load {label(service)}: {describe_failure(done)}. The service is not running. "
+            f"launchd did not load {label(service.name)}: {describe_failure(done)}. The service is not running. "
             "Check that it is allowed under Login Items in System Settings, then run `meerkat service start`."
         )
 
     def _unload(self, service: Service) -> None:
         for target in self._loaded_targets(service):
             done = self._launchctl("bootout", target)
-            deadline = time.monotonic() + UNLOAD_SECONDS
-            while self._knows(target):  # bootout returns while the job is still ending
-                if time.monotonic() > deadline:
-                    raise ServiceError(
-                        f"launchd still holds {target} {UNLOAD_SECONDS} s after {describe_failure(done)}. "
-                        f"See `launchctl print {target}`, then try again."
-                    )
-                time.sleep(0.1)
+            if loaded_after(self._host, [target], UNLOAD_SECONDS):
+                raise ServiceError(
+                    f"launchd still holds {target} {UNLOAD_SECONDS} s after {describe_failure(done)}. "
+                    f"See `launchctl print {target}`, then try again."
+                )
 
     def _installed_job(self, service: Service) -> Job | None:
         """Empty if the file is damaged."""
@@ -135,24 +136,17 @@ class Launchd:
             return {}
 
     def _loaded_targets(self, service: Service) -> list[str]:
-        return [target for kind in SESSIONS if self._knows(target := _target(kind, service))]
+        return [target for kind in SESSIONS if is_loaded(self._host, target := _target(kind, service))]
 
     def _in_each_domain(self, verb: str, service: Service) -> list[Completed]:
         return [self._launchctl(verb, _target(kind, service)) for kind in SESSIONS]
 
-    def _knows(self, target: str) -> bool:
-        return self._launchctl("print", target).returncode == 0  # its text may change with any release
-
     def _path(self, service: Service) -> Path:
-        return self._host.home / "Library/LaunchAgents" / f"{label(service)}.plist"
+        return plist_path(self._host.home, service.name)
 
     def _launchctl(self, *arguments: str) -> Completed:
         return self._host.run("launchctl", *arguments, timeout=UNLOAD_SECONDS)
 
 
-def _domain(kind: str) -> str:
-    return f"{kind}/{os.getuid()}"
-
-
 def _target(kind: str, service: Service) -> str:
-    return f"{_domain(kind)}/{label(service)}"
+    return target_of(kind, label(service.name))

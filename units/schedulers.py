@@ -6,10 +6,8 @@ from units.commands import Host
 from units.cron import Cron, daemon_is_running
 from units.detached import Detached
 from units.launchd import Launchd
-from units.service import Manager, ServiceError
+from units.service import SCHEDULERS, Manager, ServiceError
 from units.systemd import Systemd
-
-SCHEDULERS = ("systemd", "launchd", "cron", "none")
 
 
 def manager_for(name: str, host: Host) -> Manager:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+SCHEDULERS = ("systemd", "launchd", "cron", "none")
 OPEN_FILES = 8192
 STOP_SECONDS = 50  # macOS allows an agent no more than 60
 

@@ -12,7 +12,7 @@ START_SECONDS = 60
 DOWN = ("inactive", "failed")
 
 UNIT = """\
-# Written by `meerkat service install`, which will overwrite any edit.
+{header}
 [Unit]
 Description=Meerkat supervisor ({name})
 StartLimitIntervalSec=0
@@ -39,11 +39,16 @@ WantedBy=default.target
 """
 
 
+def unit_path(home: Path, name: str) -> Path:
+    return home / ".config/systemd/user" / f"{name}.service"
+
+
 def render_unit(service: Service) -> str:
     log = _bare(service.log_file)
     if log.endswith(("\\", " ")):
         raise ServiceError(f"systemd cannot log to {log!r}, which ends in a backslash or a space. Rename it.")
     return UNIT.format(
+        header=files.HEADER,
         name=service.name,
         arguments=" ".join(_quoted(argument).replace("$", "$$") for argument in service.argv),
         # The slash keeps a final space, and stops a final backslash from joining the next line.
@@ -103,9 +108,9 @@ class Systemd:
 
     def stop(self, service: Service) -> None:
         if self._is_up(service):
-            self._require("stop", _unit_name(service))
+            self._require("stop", self._path(service).name)
         if self._path(service).exists():
-            self._require("disable", _unit_name(service))
+            self._require("disable", self._path(service).name)
 
     def restart(self, service: Service) -> None:
         self._bring_up(service, "restart")
@@ -134,7 +139,7 @@ class Systemd:
             )
 
     def _is_up(self, service: Service) -> bool:
-        done = self._require("show", "--property=ActiveState", "--value", _unit_name(service))
+        done = self._require("show", "--property=ActiveState", "--value", self._path(service).name)
         return done.stdout.decode().strip() not in DOWN
 
     def _lingers(self) -> bool:
@@ -150,7 +155,7 @@ class Systemd:
         )
 
     def _path(self, service: Service) -> Path:
-        return self._host.home / ".config/systemd/user" / _unit_name(service)
+        return unit_path(self._host.home, service.name)
 
     def _require(self, *arguments: str) -> Completed:
         done = self._systemctl(*arguments)
@@ -159,10 +164,6 @@ class Systemd:
 
     def _systemctl(self, *arguments: str) -> Completed:
         return self._host.run("systemctl", "--user", *arguments, timeout=STOP_SECONDS + START_SECONDS + 30)
-
-
-def _unit_name(service: Service) -> str:
-    return f"{service.name}.service"
 
 
 def _bare(value: object) -> str:

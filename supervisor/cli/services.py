@@ -8,6 +8,7 @@ import click
 from supervisor.cli.frame import Group, load, remark, result
 from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK, MeerkatError
 from supervisor.foundation.text import count
+from units.service import SCHEDULERS
 
 if TYPE_CHECKING:
     from supervisor.foundation.config import Config
@@ -16,7 +17,7 @@ STARTING = "Starting the service, and waiting until it is healthy"
 
 _scheduler_option = click.option(
     "--scheduler",
-    type=click.Choice(("auto", "systemd", "launchd", "cron", "none")),
+    type=click.Choice(("auto", *SCHEDULERS)),
     help="Default: the one that is in use, else the best that this machine has.",
 )
 

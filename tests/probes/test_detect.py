@@ -14,7 +14,7 @@ from supervisor.foundation.installation import installation_folder, service_name
 from supervisor.probes.detect.versions import compare
 from tests.probes.detecting import answering, checkout, detect, role, run, script, skill, taskctl, write
 from units.commands import Host
-from units.cron import script_path
+from units.cron import _script
 from units.launchd import Launchd
 from units.service import Service
 from units.systemd import Systemd
@@ -148,7 +148,7 @@ def test_our_unit_is_an_installed_supervisor(home, scheduler):
         service_name(root), ("/python",), {}, root, root / "log", installation_folder(root), root / "lock"
     )
     host = Host(home, {})
-    files = {"systemd": Systemd(host)._path, "launchd": Launchd(host)._path, "cron": script_path}
+    files = {"systemd": Systemd(host)._path, "launchd": Launchd(host)._path, "cron": _script}
     unit = write(files[scheduler](service))
 
     report = detect()

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.fake_launchctl import install_launchctl
 from tests.units.helpers import describe
-from units import launchd
+from units import launchctl, launchd
 from units.commands import Host
 from units.schedulers import choose
 from units.service import ServiceError, UnitState
@@ -64,7 +64,7 @@ def test_reinstalling_waits_until_the_old_job_has_gone(fake, manager, service):
 
 def test_a_job_that_never_unloads_is_an_error(manager, service, monkeypatch):
     manager.install(service)
-    monkeypatch.setattr(launchd.Launchd, "_knows", lambda *_: True)
+    monkeypatch.setattr(launchctl, "show", lambda *_: "")
     monkeypatch.setattr(launchd, "UNLOAD_SECONDS", 2)
 
     with pytest.raises(ServiceError, match="launchd still holds"):

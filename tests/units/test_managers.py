@@ -6,8 +6,7 @@ import pytest
 
 from tests.support.waiting import eventually
 from tests.units.helpers import make_service, start_number, starts
-from units.schedulers import SCHEDULERS
-from units.service import NOT_INSTALLED, ServiceError
+from units.service import NOT_INSTALLED, SCHEDULERS, ServiceError
 
 each_scheduler = pytest.mark.parametrize("scheduler", SCHEDULERS)
 each_watcher = pytest.mark.parametrize("scheduler", ["systemd", "launchd", "cron"])

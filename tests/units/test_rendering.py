@@ -8,8 +8,8 @@ from tests.support.managers import AWKWARD
 from tests.units.helpers import describe
 from units.commands import Host
 from units.cron import render_script
-from units.schedulers import SCHEDULERS, manager_for
-from units.service import ServiceError
+from units.schedulers import manager_for
+from units.service import SCHEDULERS, ServiceError
 
 SERVICE = describe(Path("/home") / AWKWARD)
 PLIST_TYPES = {

@@ -1,4 +1,4 @@
-"""The old jobs in the crontab: marked blocks, and the bare lines that ``crontab FILE`` leaves."""
+"""The old units in the crontab: marked blocks, and the bare lines that ``crontab FILE`` leaves."""
 
 import hashlib
 import os
@@ -7,7 +7,9 @@ from collections.abc import Iterator, Sequence
 
 from units.commands import Host
 from units.crontab import read_crontab, write_crontab
-from units.taskpanel.unit import OldUnit, read_text, rendered_files, split_words
+from units.taskpanel.files import read_text, rendered_files, split_words
+from units.taskpanel.program import PROGRAM
+from units.taskpanel.unit import OldUnit
 
 # A block ends at its own closing marker. Where one marker is missing, its jobs count as bare lines.
 _BLOCK_OR_LINE = re.compile(
@@ -17,8 +19,8 @@ _BLOCK_OR_LINE = re.compile(
 )
 # Only the loop: a user's own line may run any other command of taskctl.
 _JOB = re.compile(
-    r"""[ \t]*[\d*@].*(
-        (src/cli/index\.mjs|\btaskctl)['"]?[ ]+
+    rf"""[ \t]*[\d*@].*(
+        ({re.escape(PROGRAM)}|\btaskctl)['"]?[ ]+
             (loop[ ]+session|(loop[ ]+)?(run|tick|poll|patrol|workflow|pool|subscribe))(\s|$)
         | taskpanel.*supervisor\.mjs
         | supervisor\.mjs.*(taskpanel|--actor-kind|--(ping|continue)-once)

@@ -5,14 +5,18 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from units.commands import Host
-from units.taskpanel.unit import CLOCKS, DAEMONS, OldUnit, read_text, rendered_files, require, split_words
+from units.systemd import DOWN
+from units.taskpanel.commands import require
+from units.taskpanel.files import read_text, rendered_files, split_words
+from units.taskpanel.program import DAEMONS, TIMERS
+from units.taskpanel.unit import OldUnit
 
 # The service behind a timer is left to finish: a tick that is cut short may have claimed a card and not yet queued it.
 _NAMES = [
-    f"{prefix}-{job}.{suffix}"
+    f"{prefix}-{ending}.{suffix}"
     for prefix in ("meerkat-taskpanel", "taskpanel")
-    for jobs, suffix in ((DAEMONS, "service"), (CLOCKS, "timer"))
-    for job in jobs
+    for endings, suffix in ((DAEMONS, "service"), (TIMERS, "timer"))
+    for ending in endings
 ]
 _SERVICES = [name.replace(".timer", ".service") for name in _NAMES]
 
@@ -26,10 +30,12 @@ def loaded(host: Host) -> list[OldUnit]:
     for paragraph in os.fsdecode(shown.stdout).split("\n\n"):
         facts = dict(line.partition("=")[::2] for line in paragraph.split("\n"))
         is_enabled = facts.get("UnitFileState", "").startswith("enabled")
-        is_active = facts.get("ActiveState", "inactive") not in ("inactive", "failed")
+        is_active = facts.get("ActiveState", "inactive") not in DOWN
         if facts.get("Id") in _NAMES and (is_enabled or is_active):
             file = Path(facts.get("FragmentPath") or _user_folder(host) / facts["Id"]).with_suffix(".service")
-            units.append(OldUnit("systemd", facts["Id"], _words(host, file), None, is_enabled, is_active))
+            units.append(
+                OldUnit("systemd", facts["Id"], _words(host, file), is_enabled=is_enabled, is_active=is_active)
+            )
     return units
 
 

@@ -1,19 +1,10 @@
 """One old unit, and what its command line gives away about the installation."""
 
 import os
-import shlex
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from units.commands import Host, require_success
-
-DAEMONS = ("session", "subscribe", "pool")
-CLOCKS = ("ping", "continue", "poll", "patrol")
-STOP_TIMEOUT = 120
-
-_AGENT_DIRS = (".claude", ".codex", ".agents")
-_PROGRAM = "/src/cli/index.mjs"
+from units.taskpanel.program import PROGRAM
 
 
 @dataclass(frozen=True)
@@ -40,8 +31,8 @@ class OldUnit:
 
     @property
     def program_root(self) -> Path | None:
-        programs = (Path(word.removesuffix(_PROGRAM)) for word in self.words if word.endswith(_PROGRAM))
-        return next(filter(Path.is_absolute, programs), None)
+        roots = (Path(word.removesuffix(f"/{PROGRAM}")) for word in self.words if word.endswith(f"/{PROGRAM}"))
+        return next(filter(Path.is_absolute, roots), None)
 
     @property
     def config_root(self) -> Path | None:
@@ -73,27 +64,3 @@ class OldUnit:
     def _path(self, name: str) -> Path | None:
         value = self._value(name)
         return Path(os.path.normpath(value)) if value and os.path.isabs(value) else None
-
-
-def rendered_files(host: Host, scheduler: str, pattern: str) -> Iterator[Path]:
-    for name in _AGENT_DIRS:
-        yield from sorted((host.home / name / "scheduling" / scheduler).glob(pattern))
-
-
-def read_text(file: Path) -> str:
-    """A file that cannot be read is no evidence."""
-    try:
-        return os.fsdecode(file.read_bytes())
-    except OSError:
-        return ""
-
-
-def split_words(text: str) -> list[str]:
-    try:
-        return shlex.split(text)
-    except ValueError:
-        return text.split()
-
-
-def require(host: Host, *argv: str) -> None:
-    require_success(host.run(*argv, timeout=STOP_TIMEOUT), "Run it by hand to see why, then try again.")

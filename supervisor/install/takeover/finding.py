@@ -24,10 +24,11 @@ from supervisor.install.takeover.conflicts import in_use
 from supervisor.install.takeover.disk import have_same_content
 from supervisor.install.takeover.journal import UNFINISHED_REVERT, Stage
 from supervisor.install.takeover.plan import Journal, Takeover, load_journal
-from supervisor.install.takeover.roots import belongs_elsewhere, is_program, is_same, program_root, root_of, setting
+from supervisor.install.takeover.roots import belongs_elsewhere, is_same, program_root, root_of, setting
 from units.commands import Host
 from units.service import ServiceError
 from units.taskpanel import OldUnit, loaded_old_units, rendered_old_units
+from units.taskpanel.program import holds_program
 
 
 def find_takeover(
@@ -174,7 +175,7 @@ def _only_source(places: Sequence[Path], default: Path) -> Path | None:
 def _shared_file(host: Host, root: Path, units: Sequence[OldUnit]) -> Path | None:
     """TaskPanel keeps it with its program, even where the config root is elsewhere."""
     named = host.environ.get(f"{PREFIX}ENV_FILE", "").strip()
-    programs = [unit.program_root for unit in units] or [root if is_program(root) else program_root(host, None)]
+    programs = [unit.program_root for unit in units] or [root if holds_program(root) else program_root(host, None)]
     files = [
         Path(named).absolute() if named else None,
         *(unit.shared_file for unit in units),

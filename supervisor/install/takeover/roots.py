@@ -1,7 +1,6 @@
 """Which config root a TaskPanel installation uses."""
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -12,9 +11,7 @@ from supervisor.foundation.userfile import read_users_file
 from supervisor.foundation.vocabulary import DEFAULT_ROOT_NAME, PREFIX
 from units.commands import Host
 from units.taskpanel import OldUnit
-
-_PROGRAM = "src/cli/index.mjs"
-_SHIM_LINE = re.compile(rf'^\s*exec .*"(/[^"]*)/{re.escape(_PROGRAM)}"', re.MULTILINE)
+from units.taskpanel.program import holds_program, roots_in_shim
 
 
 def root_of(units: Sequence[OldUnit]) -> Path | None:
@@ -23,11 +20,7 @@ def root_of(units: Sequence[OldUnit]) -> Path | None:
 
 
 def program_root(host: Host, cwd: Path | None) -> Path | None:
-    return next(filter(is_program, _program_places(host, cwd)), None)
-
-
-def is_program(place: Path) -> bool:
-    return os.path.isfile(place / _PROGRAM)
+    return next(filter(holds_program, _program_places(host, cwd)), None)
 
 
 def _program_places(host: Host, cwd: Path | None) -> Iterator[Path]:
@@ -39,7 +32,7 @@ def _program_places(host: Host, cwd: Path | None) -> Iterator[Path]:
     for folder in AGENT_DIRS.values():
         shim = host.home / folder / "bin" / "taskctl"
         if os.access(shim, os.R_OK) and shim.is_file():
-            yield from map(Path, _SHIM_LINE.findall(os.fsdecode(shim.read_bytes())))
+            yield from roots_in_shim(os.fsdecode(shim.read_bytes()))
     if cwd:
         yield cwd
     for kind in AGENT_DIRS:

@@ -1,7 +1,6 @@
 """Where things are: the checkout, the config root, the env files and the state."""
 
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,11 +11,9 @@ from supervisor.foundation.vocabulary import AGENT_KINDS, DEFAULT_ROOT_NAME, Jso
 from supervisor.probes.detect.ladder import Found, climb
 from supervisor.probes.detect.request import Request
 from supervisor.probes.reader import Reader
+from units.taskpanel.program import PROGRAM, holds_program, roots_in_shim
 
-PROGRAM = "src/cli/index.mjs"
 FOLDERS = AGENT_FOLDERS | {"openclaw": ".openclaw"}
-
-_SHIM_ROOT = re.compile(rf'^\s*exec .*"(/[^"\0]*)/{re.escape(PROGRAM)}"', re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -63,7 +60,7 @@ def find_places(request: Request, reader: Reader) -> Places:
         ("env-config-dir", named_root),
         ("installed-tree", recorded_root or (default if _is_installed(default) else None)),
         *named_checkouts,
-        ("shim", next((Path(root) for root in _SHIM_ROOT.findall(shim_text) if os.path.isdir(root)), None)),
+        ("shim", next(filter(os.path.isdir, roots_in_shim(shim_text)), None)),
         here,
         # Settings that were written before anything ran are still the ones that Meerkat will read.
         ("installed-tree", default if os.path.isdir(default) else None),
@@ -107,7 +104,7 @@ def _kind(asked: str | None, record: Json) -> str:
 
 
 def _checkout(folder: Path | None) -> Path | None:
-    return folder if folder and os.path.isfile(folder / PROGRAM) and os.path.isdir(folder / "skills") else None
+    return folder if folder and holds_program(folder) and os.path.isdir(folder / "skills") else None
 
 
 def _is_installed(root: Path) -> bool:

@@ -10,6 +10,10 @@ from supervisor.foundation.installation import installation_folder, service_name
 from supervisor.foundation.vocabulary import Json
 from supervisor.probes.detect.places import Places
 from supervisor.probes.reader import Reader
+from units.cron import script_path
+from units.launchd import plist_path
+from units.systemd import unit_path
+from units.taskpanel.files import rendered_folder
 
 FRESH_SECONDS = 5 * 60
 
@@ -49,13 +53,13 @@ def _our_units(places: Places) -> list[Path]:
         return []
     name = service_name(places.root)
     files = (
-        places.home / "Library/LaunchAgents" / f"com.meerkat.{name}.plist",
-        places.home / ".config/systemd/user" / f"{name}.service",
-        installation_folder(places.root) / f"{name}.sh",
+        plist_path(places.home, name),
+        unit_path(places.home, name),
+        script_path(installation_folder(places.root), name),
     )
     return list(filter(os.path.isfile, files))
 
 
 def _rendered_units(agent_dir: Path, reader: Reader) -> list[Path]:
-    folders = (agent_dir / "scheduling" / scheduler for scheduler in ("launchd", "systemd", "cron"))
+    folders = (rendered_folder(agent_dir, scheduler) for scheduler in ("launchd", "systemd", "cron"))
     return [file for folder in folders for file in reader.children(folder) if os.path.isfile(file)]

@@ -16,10 +16,11 @@ from pathlib import Path
 
 from supervisor.foundation.vocabulary import DEFAULT_ROOT_NAME, Json
 from supervisor.probes.detect.ladder import Found
-from supervisor.probes.detect.places import PROGRAM, Places
+from supervisor.probes.detect.places import Places
 from supervisor.probes.detect.request import Request
 from supervisor.probes.detect.versions import version_text
 from supervisor.probes.reader import Reader
+from units.taskpanel.program import PROGRAM
 
 ANSWER_SECONDS = 2.0
 POLL_SECONDS = 0.05
