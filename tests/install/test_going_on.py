@@ -134,3 +134,15 @@ def test_a_revert_that_is_refused_has_stopped_nothing(home, old_state):
         anyio.run(make_way, home / ".meerkat-taskpanel", legacy.old_host(home), 0)
 
     assert managers.state() == before
+
+
+def test_a_revert_stops_a_cron_line_that_came_back_at_another_place(home, old_state):
+    line = f"* * * * * node {home}/.meerkat-taskpanel/src/cli/index.mjs loop run --ping-once\n".encode()
+    managers = legacy.load_old_units(home, None)
+    managers.add_to_crontab(line)
+    legacy.take_over(home)
+    managers.add_to_crontab(b"@daily backup\n" + line)
+
+    anyio.run(make_way, home / ".meerkat-taskpanel", legacy.old_host(home), 0)
+
+    assert managers.crontab.read_bytes() == b"@daily backup\n"

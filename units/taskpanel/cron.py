@@ -50,8 +50,7 @@ def stop(host: Host, units: Sequence[OldUnit]) -> None:
 def restore(host: Host, unit: OldUnit) -> None:
     """It goes back to its old place if all before that is unchanged, since its PATH line affects the lines below."""
     text = _read(host)
-    is_block = unit.lines.startswith("#")
-    if any(other.lines == unit.lines or (is_block and other.name == unit.name) for other, _ in _find(text)):
+    if any(unit.is_like(other) for other, _ in _find(text)):
         return
     if text and not text.endswith("\n"):
         text += "\n"

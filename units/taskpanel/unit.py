@@ -53,6 +53,11 @@ class OldUnit:
     def shared_file(self) -> Path | None:
         return self._path("--env-file") or self._path("MEERKAT_TASKPANEL_ENV_FILE")
 
+    def is_like(self, other: "OldUnit") -> bool:
+        """Whether one is the other, loaded again. A bare cron line is named by its place, so its text decides."""
+        is_bare = self.lines and not self.lines.startswith("#")
+        return self.scheduler == other.scheduler and (self.lines == other.lines if is_bare else self.name == other.name)
+
     def _value(self, name: str) -> str | None:
         for word, following in zip(self.words, (*self.words[1:], None), strict=False):
             if word == name:

@@ -36,9 +36,7 @@ async def make_way(root: Path, host: Host, wait: float = 20) -> None:
     """Called while our service still runs, so that a refusal leaves everything as it was."""
     journal = _revertible(root)
     if journal.stage == Stage.MIGRATED and journal.source and not is_same(journal.source, journal.target):
-        returned = [
-            unit for unit in loaded_old_units(host) if unit.name in {each.name for each in journal.takeover.units}
-        ]
+        returned = [unit for unit in loaded_old_units(host) if any(map(unit.is_like, journal.takeover.units))]
         stop_old_units(host, returned)
         try:
             await wait_for_quiet([journal.source], wait)
