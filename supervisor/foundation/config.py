@@ -7,12 +7,11 @@ from pathlib import Path
 
 from loopstate.paths import StateDir
 from supervisor.foundation.installation import Installation
-from supervisor.foundation.layers import Layer, is_secret, value_of
+from supervisor.foundation.layers import Layer, value_of
+from supervisor.foundation.secrecy import longest_first, redact, secrets_among
 from supervisor.foundation.settings import BoardSettings, KindSettings, LoopSettings
 from supervisor.foundation.sla import SlaConfig
 from supervisor.foundation.transport.embedded import BoardFiles
-
-SHORTEST_SECRET = 8  # hiding a shorter value would garble ordinary words
 
 
 @dataclass(frozen=True)
@@ -73,12 +72,10 @@ class Config:
         """Values that a run may print, and that must go no further."""
         named = [pair for kind in self.kinds.values() for pair in kind.named_variables().items()]
         token = [self.board.token.get_secret_value()] if self.board.token else []
-        return (*token, *{value for name, value in named if is_secret(name) and len(value) >= SHORTEST_SECRET})
+        return longest_first([*token, *secrets_among(named)])
 
     def redact(self, text: str) -> str:
-        for secret in sorted(self.secrets, key=len, reverse=True):
-            text = text.replace(secret, "<secret>")
-        return text
+        return redact(text, self.secrets)
 
 
 def kind_file(root: Path, kind: str) -> Path:

@@ -22,6 +22,7 @@ FRESH_HEARTBEAT = 90
 HEALTH_TIMEOUT = 45
 STEADY = 1.0  # a supervisor that crashes on its first pass is up for less
 POLL_INTERVAL = 0.05
+QUOTED = 1500  # characters of the log
 
 
 @dataclass(frozen=True)
@@ -84,5 +85,5 @@ class Launch:
     def _said(self) -> str:
         with suppress(FileNotFoundError), self.log.open("rb") as file:
             file.seek(self.logged if self.logged <= self.log.stat().st_size else 0)
-            return self.config.redact(tail(file.read().decode(errors="replace"), 1500))
+            return tail(self.config.redact(file.read().decode(errors="replace")), QUOTED)
         return ""

@@ -51,6 +51,11 @@ def test_only_named_variables_reach_runs_and_the_secret_ones_are_redacted(root, 
     assert TOKEN not in repr(config)
 
 
+def test_a_secret_that_holds_another_comes_first_for_whoever_hides_them(load):
+    config = load(TASKD_TOKEN=TOKEN, MY_KEY=f"{TOKEN}-and-more", **{f"{PREFIX}AGENT_ENV": "MY_KEY"})
+    assert config.secrets == (f"{TOKEN}-and-more", TOKEN)
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
 def test_values_are_read_as_people_write_and_save_them(root, load, encoding):
     lines = ("IDLE_TIMEOUT=1.5H", "TOOL_TIMEOUT='30m' # slow", "RESULT_GRACE=0.25", "CLAIM_UNASSIGNED=Off")

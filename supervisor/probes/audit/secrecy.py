@@ -3,9 +3,9 @@
 import re
 from collections.abc import Collection, Iterable
 
-from supervisor.foundation.config import SHORTEST_SECRET
 from supervisor.foundation.envfile import Entry
 from supervisor.foundation.layers import is_secret
+from supervisor.foundation.secrecy import redact, worth_hiding
 
 SET, HIDDEN = "<set>", "<hidden>"
 
@@ -22,13 +22,11 @@ def shown_key(entry: Entry) -> str:
 def secrets_in(entries: Iterable[Entry]) -> frozenset[str]:
     values = (entry.value for entry in entries if is_secret(entry.key) and not entry.key.endswith(("_FILE", "_DIR")))
     forms = (form.strip(" \"'") for value in values for form in (value, value.partition(" #")[0]))
-    return frozenset(form for form in forms if len(form) >= SHORTEST_SECRET)
+    return frozenset(worth_hiding(forms))
 
 
 def scrub(text: str, secrets: Collection[str]) -> str:
-    for secret in sorted(secrets, key=len, reverse=True):
-        text = text.replace(secret, HIDDEN)
-    return _TOKEN.sub(HIDDEN, text)
+    return _TOKEN.sub(HIDDEN, redact(text, secrets, HIDDEN))
 
 
 def shown_value(key: str, value: object, secrets: Collection[str]) -> object:

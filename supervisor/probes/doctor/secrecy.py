@@ -4,13 +4,12 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from supervisor.foundation.config import SHORTEST_SECRET, Config
-from supervisor.foundation.layers import is_secret
+from supervisor.foundation.config import Config
+from supervisor.foundation.secrecy import SECRET, redact, secrets_among
 from supervisor.foundation.text import printable
 from supervisor.foundation.transport.token import TOKEN_SHAPE
 from supervisor.probes.doctor.findings import Finding
 
-HIDDEN = "<secret>"
 LONGEST_MESSAGE = 1500
 _SHAPES = (
     re.compile(r"(?<=://)[^\s/]*(?=@)"),
@@ -24,20 +23,17 @@ _QUERY = re.compile(r"(://[^\s?#]*[?#])\S+")
 def known_secrets(config: Config | None, environ: Mapping[str, str]) -> set[str]:
     layers = [*config.board_layers, *(one for kind in config.kinds.values() for one in kind.layers)] if config else []
     pairs = [*environ.items(), *((key, entry.value) for layer in layers for key, entry in layer.entries.items())]
-    return {value for name, value in pairs if is_secret(name) and len(value) >= SHORTEST_SECRET}
+    return secrets_among(pairs)
 
 
 def scrub(text: str, secrets: Collection[str]) -> str:
-    text = printable(text)
-    for secret in sorted(secrets, key=len, reverse=True):
-        text = text.replace(secret, HIDDEN)
+    text = redact(printable(text), secrets)
     for shape in _SHAPES:
-        text = shape.sub(HIDDEN, text)
-    return _QUERY.sub(rf"\1{HIDDEN}", text)
+        text = shape.sub(SECRET, text)
+    return _QUERY.sub(rf"\1{SECRET}", text)
 
 
 def scrubbed(findings: Sequence[Finding], secrets: Collection[str]) -> list[Finding]:
-    """Shortened only afterwards, since half a secret would not be recognised."""
     return [
         replace(one, message=scrub(one.message, secrets)[:LONGEST_MESSAGE], mend=one.mend and scrub(one.mend, secrets))
         for one in findings
