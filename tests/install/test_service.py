@@ -77,11 +77,17 @@ def test_what_only_the_shell_has_is_saved_or_pointed_out(meerkat):
     assert "hush" not in said + saved
 
 
-def test_under_cron_a_wedged_loop_ends_itself(meerkat, folder):
-    meerkat.configure(WATCHDOG_TIMEOUT=3)
+def test_under_cron_a_second_start_leaves_quietly(meerkat):
     supervisor = meerkat.start("--under", "cron")
+
     assert meerkat("run", "--under", "cron").stderr == ""
     assert supervisor.poll() is None
+
+
+def test_under_cron_a_wedged_loop_ends_itself(meerkat, folder):
+    # A busy machine can stall a healthy loop for this long, so nothing here may need it to stay alive.
+    meerkat.configure(WATCHDOG_TIMEOUT=3)
+    supervisor = meerkat.start("--under", "cron")
 
     with meerkat.state.queue_lock.open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
