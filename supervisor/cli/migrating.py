@@ -54,10 +54,8 @@ async def take_over(*, dry_run: bool, yes: bool) -> list[str]:
 
 
 async def _revert(*, dry_run: bool, yes: bool) -> list[str]:
-    from supervisor.foundation.installation import service_name
     from supervisor.install import service
     from supervisor.install.description import host_of
-    from supervisor.install.program import Version
     from supervisor.install.takeover.reverting import describe_revert, make_way, revert
 
     config = load(only_places=True)
@@ -67,8 +65,6 @@ async def _revert(*, dry_run: bool, yes: bool) -> list[str]:
     _agree(plan, "Go back to TaskPanel's loop?", yes)
     await make_way(config.root, host_of(config))
     await service.uninstall(config)
-    if version := Version.running():
-        version.release(service_name(config.root))
     return revert(config.root, host_of(config))
 
 

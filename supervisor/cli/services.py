@@ -1,12 +1,11 @@
 """``service``: the unit that keeps the supervisor alive."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import click
 
 from supervisor.cli.frame import Group, load, remark, result
-from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK, MeerkatError
+from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK
 from supervisor.foundation.text import count
 from units.service import SCHEDULERS
 
@@ -56,74 +55,36 @@ async def install(scheduler: str | None, settings: tuple[str, ...], no_start: bo
     """
     from supervisor.cli.migrating import take_over
     from supervisor.cli.progress import spinner
-    from supervisor.foundation.installation import service_name
+    from supervisor.install import installing
     from supervisor.install import service as lifecycle
-    from supervisor.install.deploy import Originals, deploy
-    from supervisor.install.description import Deployment, host_of
-    from supervisor.install.program import Version, put_on_path
-    from supervisor.install.takeover.reverting import revert
+    from supervisor.install.deploy import deploy
+    from supervisor.install.description import Deployment
     from supervisor.operations.settings import check_setting, full_key
 
     config = load(writes=False, warn=False)
     given = {full_key(key): value for key, _, value in (setting.partition("=") for setting in settings)}
     for key, value in given.items():
         check_setting(key, value, config.shared_file)
-    chosen = Deployment.from_here(config, _scheduler(config, scheduler))
-    manager = chosen.manager(config)
+    scheduler = _scheduler(config, scheduler)
     if not no_start:
-        if reason := manager.unavailable():
-            raise MeerkatError(f"{manager.name} cannot be used here: {reason}")
-        manager.state(chosen.service(config))  # whatever cannot be rendered or read is refused before any change
+        installing.require_usable(config, Deployment.from_here(config, scheduler))
         for line in await take_over(dry_run=dry_run, yes=yes):
             remark(line)
     if dry_run:
-        words = (
-            "stop the service" if no_start else f"install the service under {manager.name}, and wait for its heartbeat"
-        )
-        return result({"dry_run": True, "scheduler": manager.name}, f"Would {words}. Nothing was changed.")
+        words = "stop the service" if no_start else f"install the service under {scheduler}, and wait for its heartbeat"
+        return result({"dry_run": True, "scheduler": scheduler}, f"Would {words}. Nothing was changed.")
     migrated = load(writes=False, warn=False)
-    originals, version = Originals.of(migrated), Version.running()
-    try:
-        saved = _save_settings(given)
+    with installing.undone_on_failure(config, migrated, remark) as originals:
+        installing.save_settings(migrated, given, remark)
+        saved = load(writes=False, warn=False)
         if no_start:
             await lifecycle.stop(saved)
         else:
             async with spinner(STARTING):
-                await deploy(saved, Deployment.from_here(saved, manager.name), originals)
-    except BaseException:
-        originals.restore()
-        # A takeover that leaves no loop running is worse than none.
-        if migrated.installation.from_taskpanel and not config.installation.from_taskpanel:
-            remark("\n".join(["The migration is undone.", *revert(migrated.root, host_of(migrated))]))
-        if version:
-            version.prune()
-        raise
-    if version:
-        if not no_start:
-            version.assign(service_name(saved.root))
-        remark(put_on_path(version, saved.user_home, saved.environ))
-        version.prune()
+                await deploy(saved, Deployment.from_here(saved, scheduler), originals)
+    installing.keep_version(saved, remark, runs_service=not no_start)
     _report(saved)
     return None
-
-
-def _save_settings(given: dict[str, str]) -> "Config":
-    from supervisor.foundation.installation import write_installation
-    from supervisor.install.shell_settings import settings_to_save, unsaved_secrets
-    from supervisor.operations.settings import write_setting
-
-    config = load(writes=False, warn=False)
-    for key, value in (settings_to_save(config) | given).items():
-        remark(
-            f"Saved {key} in {write_setting(config.root, config.shared_file, config.primary_kind, key, value, None)}"
-        )
-    shared_file = None if config.shared_file == config.root / ".env" else str(config.shared_file)
-    write_installation(
-        config.root, replace(config.installation, primary_kind=config.primary_kind, shared_file=shared_file)
-    )
-    for warning in (*config.warnings, *unsaved_secrets(config)):
-        remark(f"Warning: {warning}")
-    return load(writes=False, warn=False)
 
 
 @service.command("uninstall")
@@ -136,7 +97,6 @@ async def uninstall(program: bool, dry_run: bool) -> None:
       meerkat service uninstall
       meerkat service uninstall --program --dry-run
     """
-    from supervisor.foundation.installation import service_name
     from supervisor.install import service as lifecycle
     from supervisor.install.program import Version, remove_program
 
@@ -146,10 +106,8 @@ async def uninstall(program: bool, dry_run: bool) -> None:
     runs = await lifecycle.uninstall(config)
     ended = f" Ended {count(runs, 'run')}, which can resume." if runs else ""
     result({"runs_stopped": runs}, f"No service is installed now.{ended} All data stays in {config.root}")
-    if version := Version.running():
-        version.release(service_name(config.root))
-        if program:
-            remark(remove_program(version, config.user_home))
+    if program and (version := Version.running()):
+        remark(remove_program(version, config.user_home))
     return None
 
 

@@ -13,10 +13,12 @@ from loopstate.paths import StateDir
 from loopstate.published import pool_pid
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
+from supervisor.foundation.installation import service_name
 from supervisor.foundation.transport.autostart import stop_embedded
 from supervisor.foundation.vocabulary import Json
 from supervisor.install.description import Deployment, read_deployment, record_deployment
 from supervisor.install.health import POLL_INTERVAL, Launch, pulse
+from supervisor.install.program import Version
 from supervisor.loop import control
 from supervisor.operations.stopping import stop_supervisor
 from units.service import NOT_INSTALLED
@@ -87,6 +89,8 @@ async def uninstall(config: Config) -> int:
         record_deployment(config.root, None)
     _, runs = await stop_supervisor(as_deployed(config, deployment))
     await stop_embedded(config.board_files)
+    if version := Version.running():
+        version.release(service_name(config.root))
     return runs
 
 

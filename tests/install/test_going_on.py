@@ -122,6 +122,15 @@ def test_an_install_that_fails_after_migrating_brings_the_old_loop_back(meerkat,
     assert (managers.state(), legacy.files_under(old_state), (meerkat.root / ".env.claude").read_bytes()) == before
 
 
+def test_an_install_that_cannot_be_undone_still_says_why_it_failed(meerkat, board, home):
+    legacy.load_old_units(home).load_launchd_job("com.taskpanel.Bob.claude.patrol")  # from a file that is unknown
+    (meerkat.root / ".env").write_text(f"TASKD_URL={board.pointer['url']}\nTASKD_TOKEN=td_{'0' * 64}\n")
+
+    said = meerkat("service", "install", "--scheduler", "none", expect=1).stderr
+
+    assert all(words in said for words in ("denied access", "The revert is not complete"))
+
+
 def test_a_revert_that_is_refused_has_stopped_nothing(home, old_state):
     legacy.load_old_units(home)
     legacy.take_over(home)
