@@ -116,6 +116,22 @@ def test_a_base_that_is_gone_and_no_slots_fail(meerkat, repo, stub):
     assert found["queue"]["mend"] == "meerkat config set MAX_CONCURRENCY 3"
 
 
+def test_a_base_that_fails_its_checks_is_one_finding_with_a_command_that_works(meerkat, repo, tmp_path):
+    del meerkat.env["MEERKAT_TASKPANEL_HOURS"]
+    meerkat("project", "add", repo, "--verify", f"test -f {tmp_path}/tool")
+    cards = [meerkat.add(repo, "Held", "--run", "touch mine") for _ in range(2)]
+    meerkat.run_until_idle()
+
+    found = failures(meerkat.json("doctor", expect=1))["queue"]
+
+    assert found["mend"] == f"meerkat retry {cards[0]}"
+    assert found["message"].startswith(f"{', '.join(cards)}: Project shop already fails")
+    (tmp_path / "tool").touch()
+    meerkat(*found["mend"].split()[1:])
+    meerkat.run_until_idle()
+    assert [meerkat.status_of(card) for card in cards] == ["in_review"] * 2
+
+
 def test_what_an_agent_prints_of_a_secret_goes_no_further(meerkat, home, stub):
     begin_with(home, 'echo "$MY_KEY refused by $HTTPS_PROXY" >&2; exit 1')
     meerkat.env |= {"MY_KEY": "hush-hush-hush", "HTTPS_PROXY": "http://me:hush@127.0.0.1:1/?token=hush"}

@@ -11,6 +11,7 @@ from supervisor.foundation.text import count
 
 _PROGRAMS = "(?:meerkat|npm|chmod|git|sudo) "
 _COMMAND = re.compile(rf"`((?:meerkat|sudo) [^`\n]+)`|: ({_PROGRAMS}[^\n]+)$", re.MULTILINE)
+_UNFINISHED = re.compile(r"meerkat project set(?!.* --)")  # without an option it is a usage error
 
 
 class Level(StrEnum):
@@ -41,8 +42,8 @@ def fail(check: str, message: str, mend: str) -> Finding:
 
 def command_in(message: str) -> str | None:
     """Meerkat's own errors and reasons name their remedy."""
-    found = _COMMAND.search(message)
-    return (found[1] or found[2]) if found else None
+    commands = (quoted or last for quoted, last in _COMMAND.findall(message))
+    return next((command for command in commands if not _UNFINISHED.match(command)), None)
 
 
 def from_error(check: str, error: Exception, mend: str) -> Finding:

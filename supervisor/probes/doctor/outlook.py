@@ -23,9 +23,12 @@ def judge_waits(settings: LoopSettings, cards: Sequence[Queued], told: Collectio
     """``told`` has the reasons that other findings give."""
     yield ok("queue", f"{count(len(cards), 'card')} queued or under way." if cards else "No card is queued.")
     waiting: dict[Wait, list[str]] = defaultdict(list)
+    first_alike: dict[tuple[str, bool], Wait] = {}
     for queued in cards:
-        if queued.wait and not any(reason in queued.wait.reason for reason in told):
-            waiting[queued.wait].append(queued.card.identifier)
+        if (wait := queued.wait) and not any(reason in wait.reason for reason in told):
+            # A reason may name the card in its remedy, and is still one reason.
+            cause = wait.reason.replace(queued.card.identifier, ""), wait.is_passing
+            waiting[first_alike.setdefault(cause, wait)].append(queued.card.identifier)
     for wait, names in waiting.items():
         more = f" and {len(names) - NAMED_CARDS} more" if len(names) > NAMED_CARDS else ""
         reason = wait.reason.partition("\n")[0]
