@@ -71,7 +71,9 @@ async def install(scheduler: str | None, settings: tuple[str, ...], no_start: bo
         for line in await take_over(dry_run=dry_run, yes=yes):
             remark(line)
     if dry_run:
-        words = "stop the service" if no_start else f"install the service under {scheduler}, and wait for its heartbeat"
+        words = (
+            "stop the service" if no_start else f"install the service {_under(scheduler)}, and wait for its heartbeat"
+        )
         return result({"dry_run": True, "scheduler": scheduler}, f"Would {words}. Nothing was changed.")
     migrated = load(writes=False, warn=False)
     with installing.undone_on_failure(config, migrated, remark) as originals:
@@ -181,11 +183,15 @@ def render(scheduler: str | None) -> None:
     result({"scheduler": deployment.scheduler, "unit": unit}, unit.removesuffix("\n"))
 
 
+def _under(scheduler: str) -> str:
+    return "without a service manager" if scheduler == "none" else f"under {scheduler}"
+
+
 def _report(config: "Config") -> bool:
     from supervisor.install import service as lifecycle
 
     seen = lifecycle.status(config)
-    under = "without a service manager" if seen["scheduler"] == "none" else f"under {seen['scheduler']}"
+    under = _under(seen["scheduler"])
     if not seen["installed"]:
         words = "The service is not installed. Install it with: meerkat service install"
     elif not seen["loaded"]:

@@ -111,6 +111,12 @@ def test_we_hold_while_the_old_units_are_back_and_revert_lists_what_we_ran(meerk
     assert not meerkat.json("status")["supervisor"]["running"]
 
 
+def test_before_the_migration_doctor_points_to_it(meerkat, board):
+    first = meerkat.json("doctor", expect=1)["findings"][0]
+
+    assert (first["check"], first["mend"]) == ("settings", "./install.sh")
+
+
 def test_an_install_that_fails_after_migrating_brings_the_old_loop_back(meerkat, board, home, old_state):
     managers = legacy.load_old_units(home)
     (meerkat.root / ".env").write_text(f"TASKD_URL={board.pointer['url']}\nTASKD_TOKEN=td_{'0' * 64}\n")

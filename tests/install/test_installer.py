@@ -94,7 +94,7 @@ def test_install_upgrade_rollback_and_uninstall(install, meerkat, repo, stub, ho
 def test_a_dry_run_and_a_bad_flag_change_nothing(install, home):
     before = sorted([*home.rglob("*"), *install.checkout.rglob("*")])
 
-    assert "Would install the service under none" in install("--dry-run", "--scheduler=none")
+    assert "Would install the service without a service manager" in install("--dry-run", "--scheduler=none")
     assert "--scheduler" in install("--scheduler=upstart", expect=2)
 
     assert sorted([*home.rglob("*"), *install.checkout.rglob("*")]) == before

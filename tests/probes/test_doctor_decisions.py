@@ -10,6 +10,7 @@ from supervisor.probes.doctor.outlook import judge_budget, judge_holds
 from supervisor.probes.doctor.secrecy import scrub
 from supervisor.probes.doctor.tools import programs_in
 from supervisor.probes.doctor.unit import judge_unit
+from units.detached import UNWATCHED
 
 NOW = 1_800_000_000
 SETTINGS = LoopSettings.from_layers(())
@@ -57,6 +58,14 @@ def test_an_old_unit_and_linger_come_with_their_commands():
     mends = [finding.mend for finding in judge_unit(status, is_running=True)]
 
     assert mends == [None, "meerkat service install", "sudo loginctl enable-linger me"]
+
+
+def test_a_service_without_a_manager_is_one_warning():
+    status = dict.fromkeys(("installed", "loaded", "healthy"), True) | {"scheduler": "none", "out_of_date": False}
+
+    findings = judge_unit(status | {"warnings": [UNWATCHED]}, is_running=True)
+
+    assert [finding.mend for finding in findings] == ["meerkat service install --scheduler auto"]
 
 
 @pytest.mark.parametrize(

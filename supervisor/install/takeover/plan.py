@@ -43,7 +43,10 @@ class Takeover:
         if self.source:
             lines.append(f"Import the queue, worktrees and conversations in {self.source} into {self.target}.")
             lines.append(f"Keep the old state as {os.path.realpath(self.source)}.migrated-<time>.")
-        lines.append("Merge cards in auto mode once their review approves. To prevent that, add: --workflow no")
+        lines.append(
+            "Merge cards in auto mode once their review approves, unless WORKFLOW is no. "
+            "To migrate with it off: ./install.sh --workflow no"
+        )
         if self.is_switched_off:
             lines.append("Start paused, since TaskPanel's loop was switched off.")
         return lines

@@ -10,7 +10,9 @@ from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.text import count
 
 _PROGRAMS = "(?:meerkat|npm|chmod|git|sudo) "
-_COMMAND = re.compile(rf"`((?:meerkat|sudo) [^`\n]+)`|: ({_PROGRAMS}[^\n]+)$", re.MULTILINE)
+_COMMAND = re.compile(
+    rf"`((?:meerkat|sudo) [^`\n]+)`|: ({_PROGRAMS}[^\n]+)$|[Rr]un (\./install\.sh(?: --[a-z-]+)*)", re.MULTILINE
+)
 _UNFINISHED = re.compile(r"meerkat project set(?!.* --)")  # without an option it is a usage error
 
 
@@ -42,7 +44,7 @@ def fail(check: str, message: str, mend: str) -> Finding:
 
 def command_in(message: str) -> str | None:
     """Meerkat's own errors and reasons name their remedy."""
-    commands = (quoted or last for quoted, last in _COMMAND.findall(message))
+    commands = map("".join, _COMMAND.findall(message))
     return next((command for command in commands if not _UNFINISHED.match(command)), None)
 
 

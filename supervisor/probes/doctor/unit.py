@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from supervisor.foundation.vocabulary import Json
 from supervisor.probes.doctor.findings import Finding, command_in, fail, ok, warn
+from units.detached import UNWATCHED
 
 INSTALL = "meerkat service install"
 START = "meerkat service start"
@@ -26,4 +27,5 @@ def judge_unit(status: Json, *, is_running: bool) -> Iterator[Finding]:
     if status["out_of_date"]:
         yield warn("service", "It is out of date: this Meerkat would run it differently.", INSTALL)
     for warning in status["warnings"]:
-        yield warn("service", warning, command_in(warning) or "meerkat service status")
+        if warning != UNWATCHED:  # said above, with a better remedy
+            yield warn("service", warning, command_in(warning) or "meerkat service status")
