@@ -104,8 +104,10 @@ class RunFolder:
             yield unfinished, offset + len(unfinished)
 
     def tail(self, size: int) -> str:
-        chunks = self.chunks(max(0, self.size() - size))
-        return b"".join(chunk for chunk in chunks if isinstance(chunk, bytes)).decode(errors="replace")
+        """A line that the limit cuts is left out, since half a secret would not be recognised and hidden."""
+        start = max(0, self.size() - size)
+        text = b"".join(chunk for chunk in self.chunks(start) if isinstance(chunk, bytes)).decode(errors="replace")
+        return (start and text.partition("\n")[2]) or text
 
     def trim(self, read_offset: int) -> None:
         """Keep the start and the end, and everything that the ledger has not read."""

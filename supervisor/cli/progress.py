@@ -14,8 +14,8 @@ from supervisor.cli.terminal import is_terminal, live_line
 from supervisor.foundation.card import Card
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.vocabulary import Status
-from supervisor.loop.budget import describe_spend
 from supervisor.loop.limits import Limits
+from supervisor.operations.spend import describe_spend
 
 if TYPE_CHECKING:
     from supervisor.loop.context import Context

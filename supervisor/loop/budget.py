@@ -1,10 +1,11 @@
-"""Caps on what a card and a day may use, and how spend is put into words. Pure."""
+"""Caps on what a card and a day may use. Pure."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from loopstate.spending import Spend
 from supervisor.foundation.settings import LoopSettings
+from supervisor.foundation.text import count, dollars
 
 WARNING_SHARE = 0.8
 LARGEST_RESERVE = 0.1  # of a cap, so that one costly run in the past cannot keep all others from starting
@@ -73,26 +74,9 @@ def dollars_left(caps: list[Cap]) -> float | None:
     return min((cap.limit - cap.used for cap in caps if cap.is_in_dollars), default=None)
 
 
-def dollars(amount: float) -> str:
-    return f"${amount:,.2f}" if amount >= 0.1 or amount == 0 else f"${amount:.4f}"
-
-
-def describe_spend(spend: Spend) -> str:
-    if spend.tokens and spend.unpriced_tokens == spend.tokens:
-        return f"{spend.tokens:,} tokens, unpriced"
-    parts = [
-        "estimated" if spend.estimated_usd == spend.usd else f"{dollars(spend.estimated_usd)} estimated",
-        "notional" if spend.notional_usd == spend.usd else f"{dollars(spend.notional_usd)} notional",
-        f"and {spend.unpriced_tokens:,} tokens unpriced",
-    ]
-    amounts = (spend.estimated_usd, spend.notional_usd, spend.unpriced_tokens)
-    remarks = ", ".join(part for part, amount in zip(parts, amounts, strict=True) if amount)
-    return f"{spend.tokens:,} tokens, {dollars(spend.usd)}" + (f" ({remarks})" if remarks else "")
-
-
 def describe_limits(settings: LoopSettings) -> str:
     def limits(caps: list[Cap]) -> str:
-        return " and ".join(cap.amount(cap.limit) for cap in caps) or "no cap"
+        return " and ".join(cap.amount(cap.limit) for cap in caps) or "no cap on"
 
     card, day = limits(card_caps(settings, Spend())), limits(day_caps(settings, Spend()))
-    return f"{settings.max_concurrency} cards at once, {card} a card, {day} a day"
+    return f"{count(settings.max_concurrency, 'card')} at once, {card} a card, {day} a day"

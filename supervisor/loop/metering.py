@@ -16,6 +16,7 @@ from supervisor.agents.resets import reset_time
 from supervisor.agents.session_file import read_session_file
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import ConfigError
+from supervisor.foundation.secrecy import SECRET
 from supervisor.loop.environment import run_environment
 from supervisor.loop.workplace import working_directory
 
@@ -50,7 +51,7 @@ def read_on(config: Config, run: Run, folder: RunFolder, ended: bool) -> tuple[R
     for line, offset in folder.lines(run.read_offset, ended=ended):  # noqa: B007 - the last offset is the result
         if isinstance(line, bytes):
             for secret in config.secrets:
-                line = line.replace(secret.encode(errors="replace"), b"<secret>")
+                line = line.replace(secret.encode(errors="replace"), SECRET.encode())
             for event in events_of(kind, line):
                 reading = advance(reading, event)
     if kind.session_file:

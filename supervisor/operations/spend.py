@@ -8,8 +8,8 @@ from loopstate.store import Store
 from loopstate.timestamps import to_iso
 from supervisor.foundation.config import Config
 from supervisor.foundation.hours import budget_day
+from supervisor.foundation.text import dollars
 from supervisor.foundation.vocabulary import Json
-from supervisor.loop.budget import describe_spend
 from supervisor.loop.limits import Limits
 
 
@@ -38,3 +38,16 @@ def by_day(config: Config, store: Store, now: float, days: int) -> list[Json]:
             found.append({"since": to_iso(start), **as_json(total), **parts})
         start, end = budget_day(config.loop.hours, start - 1)
     return found
+
+
+def describe_spend(spend: Spend) -> str:
+    if spend.tokens and spend.unpriced_tokens == spend.tokens:
+        return f"{spend.tokens:,} tokens, unpriced"
+    parts = [
+        "estimated" if spend.estimated_usd == spend.usd else f"{dollars(spend.estimated_usd)} estimated",
+        "notional" if spend.notional_usd == spend.usd else f"{dollars(spend.notional_usd)} notional",
+        f"and {spend.unpriced_tokens:,} tokens unpriced",
+    ]
+    amounts = (spend.estimated_usd, spend.notional_usd, spend.unpriced_tokens)
+    remarks = ", ".join(part for part, amount in zip(parts, amounts, strict=True) if amount)
+    return f"{spend.tokens:,} tokens, {dollars(spend.usd)}" + (f" ({remarks})" if remarks else "")

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 from loopstate.job import Lane, Phase
 from loopstate.ledger import Outcome, Run
-from supervisor.foundation.text import duration
-from supervisor.loop.budget import dollars
+from supervisor.foundation.text import dollars, duration
 from supervisor.operations.night import Night
 
 THINNEST_BAR = 0.6

@@ -11,9 +11,8 @@ from starlette.responses import HTMLResponse
 from loopstate.holds import EVERYTHING
 from loopstate.timestamps import from_iso
 from supervisor.foundation import vocabulary
-from supervisor.foundation.text import count, duration, printable
+from supervisor.foundation.text import count, dollars, duration, printable
 from supervisor.foundation.vocabulary import NO_SUPERVISOR
-from supervisor.loop.budget import dollars
 from supervisor.loop.questions import ANSWER_WITH
 from supervisor.operations.pausing import RESUMABLE
 from supervisor.operations.waiting import RETRY_WITH

@@ -19,6 +19,7 @@ from supervisor.foundation.layers import Layer
 from supervisor.foundation.settings import LoopSettings
 from supervisor.foundation.vocabulary import PREFIX
 from supervisor.loop import budget, holding
+from supervisor.operations.spend import describe_spend
 
 RUN = Run("run", "card", "shop", Lane.WORKER, Phase.WORK, "claude", "claude", started_at=0)
 
@@ -109,9 +110,9 @@ def test_a_run_starts_only_if_a_typical_one_fits():
 
 
 def test_spend_says_what_is_estimated_notional_or_unpriced():
-    assert budget.describe_spend(Spend(10, 0, 10)) == "10 tokens, unpriced"
-    assert budget.describe_spend(Spend(10, 2, notional_usd=2)) == "10 tokens, $2.00 (notional)"
-    assert budget.describe_spend(Spend(10, 2, 4, 1)) == "10 tokens, $2.00 ($1.00 estimated, and 4 tokens unpriced)"
+    assert describe_spend(Spend(10, 0, 10)) == "10 tokens, unpriced"
+    assert describe_spend(Spend(10, 2, notional_usd=2)) == "10 tokens, $2.00 (notional)"
+    assert describe_spend(Spend(10, 2, 4, 1)) == "10 tokens, $2.00 ($1.00 estimated, and 4 tokens unpriced)"
 
 
 @given(st.none() | st.floats(-1e9, 1e9))

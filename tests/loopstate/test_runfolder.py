@@ -36,7 +36,7 @@ def test_trimming_keeps_the_start_the_end_what_is_unread_and_every_offset(folder
     run = printed(folder, *(b"%d\n" % number for number in range(5)))
     run.trim(read)
     assert list(run.chunks()) == kept
-    assert (run.size(), list(run.lines())[-1], run.tail(3)) == (10, (b"4", 10), "\n4\n")
+    assert (run.size(), list(run.lines())[-1], run.tail(3)) == (10, (b"4", 10), "4\n")
 
 
 def test_a_line_that_a_gap_cuts_is_never_joined_to_a_later_one(folder):
@@ -48,3 +48,7 @@ def test_a_line_that_a_gap_cuts_is_never_joined_to_a_later_one(folder):
 def test_a_run_without_a_folder_reads_as_empty(folder):
     run = RunFolder(folder / "none")
     assert (run.exit(), run.size(), run.stderr(), list(run.lines())) == (None, 0, "", [])
+
+
+def test_the_tail_never_starts_in_the_middle_of_a_line(folder):
+    assert printed(folder, b"key=secret-value\nlast\n").tail(12) == "last\n"

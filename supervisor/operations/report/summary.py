@@ -10,9 +10,9 @@ from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.hours import clock_time
 from supervisor.foundation.text import duration, one_line
 from supervisor.foundation.transport.client import BoardClient
-from supervisor.loop.budget import describe_spend
 from supervisor.operations.report.period import default_start
 from supervisor.operations.report.survey import NEEDS_USER, Group, notable_holds, survey_board, survey_records
+from supervisor.operations.spend import describe_spend
 
 NAMED_CARDS = 3
 FROM_RECORDS = "The board is out of reach, so this comes from Meerkat's own records, and cards may be missing."

@@ -8,7 +8,7 @@ from loopstate.queue import Wait
 from loopstate.spending import Spend
 from supervisor.foundation.hours import budget_day, clock_time
 from supervisor.foundation.settings import LoopSettings
-from supervisor.foundation.text import count
+from supervisor.foundation.text import count, dollars
 from supervisor.foundation.vocabulary import Status
 from supervisor.loop import budget
 from supervisor.loop.limits import describe_hold
@@ -103,7 +103,7 @@ def judge_budget(
 
 def _forecast(caps: Sequence[budget.Cap], typical: Spend, runs: int) -> Iterator[Finding]:
     if not caps:
-        yield ok("budget", f"The day has no cap. By past runs, the queue takes {budget.dollars(runs * typical.usd)}.")
+        yield ok("budget", f"The day has no cap. By past runs, the queue takes {dollars(runs * typical.usd)}.")
     for cap in caps:
         each, left = _each(cap, typical), cap.limit - cap.used
         message = (
