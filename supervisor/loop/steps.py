@@ -86,10 +86,7 @@ async def commit(context: Context, job: Job) -> Decision | None:
         return policy.send_back(job, leftovers.problem)
     if not leftovers.staged:
         return Decision(policy.begin_checks(job))
-    # Without maintenance: it would go on in the background, and the keeper would end it half-way.
-    git = "git -c gc.auto=0 -c maintenance.auto=false commit --quiet --cleanup=whitespace --file -"
-    script = f"printf '%s\\n' {shlex.quote(commit_message(job))} | {git}"
-    return await _run_script(context, job, script, "git commit", variables)
+    return await _run_script(context, job, commits.commit_script(commit_message(job)), "git commit", variables)
 
 
 async def check(context: Context, job: Job) -> Decision | None:

@@ -1,5 +1,6 @@
 """Staging what an agent left. The commit itself runs a project's hooks, so it is not made here."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -54,6 +55,18 @@ async def prepare_commit(worktree: Worktree, start: str, copied: Sequence[str], 
         # Again, since a repository's own rule can un-ignore a private file.
         await _unstage(worktree, start, private)
     return Leftovers(bool(await _staged(worktree, "HEAD")), None, tuple(notes))
+
+
+def commit_script(message: str) -> str:
+    """Shell text that commits what is staged, together with what the project's hooks then do to tracked files."""
+    # Without maintenance: it would go on in the background, and the keeper would end it half-way.
+    commit = "-c gc.auto=0 -c maintenance.auto=false commit --quiet --cleanup=whitespace"
+    # The hooks are not run on their own fixes, since one that stamps a file would never be done.
+    unhooked = "git -c core.hooksPath=/dev/null"
+    return (
+        f"printf '%s\\n' {shlex.quote(message)} | git {commit} --file - && {unhooked} add --update && "
+        f"{{ git diff-index --cached --quiet HEAD -- || {unhooked} {commit} --amend --no-edit --allow-empty; }}"
+    )
 
 
 async def check_signing(

@@ -46,6 +46,31 @@ def test_the_words_of_a_rejecting_hook_go_back_to_the_agent(meerkat, repo, stub)
     assert git(repo, "show", f"lane/{card}:work.txt") == "please"
 
 
+@pytest.mark.parametrize(
+    ("hook", "fix"),
+    [("pre-commit", "echo fixed >"), ("pre-commit", "echo fixed >>"), ("post-commit", "echo fixed >>")],
+)
+def test_what_a_hook_leaves_unstaged_is_in_the_commit_and_the_checks_run_once(meerkat, repo, hook, fix):
+    executable(repo / ".git/hooks" / hook, f"{fix} work.txt")
+    card = meerkat.add(repo, "Hooked", "--run", "echo work > work.txt", "--verify", "grep -q fixed work.txt")
+
+    meerkat.run_until_idle()
+
+    assert [run.exit_code for run in meerkat.runs(card, "check")] == [0]
+    assert "checks change" not in meerkat.report(card)["conclusion"]
+    assert git(repo, "log", "--format=%s", f"main..lane/{card}") == "Hooked"
+    assert git(repo / ".worktrees" / card, "status", "--porcelain") == ""
+
+
+def test_work_that_a_hook_undoes_counts_as_no_change(meerkat, repo, stub):
+    executable(repo / ".git/hooks/pre-commit", "git show main:README.md > README.md")
+    meerkat.add(repo, "Hooked", "--body", f"RUN: echo >> README.md\n2> {EDIT}")
+
+    meerkat.run_until_idle()
+
+    assert "changed nothing" in stub.calls()[-1]["prompt"]
+
+
 def test_a_signing_prompt_times_out_with_its_cause_and_the_work_is_not_paid_for_again(meerkat, repo, stub, home):
     git(repo, "config", "commit.gpgsign", "true")
     git(repo, "config", "gpg.program", executable(home / "bin/asking-gpg", "exec tail -f /dev/null"))
