@@ -92,21 +92,30 @@ async def move_merge_branch(job: Job) -> Decision:
     assert order.repository
     assert order.merge_ref
     assert tree
+    move = (Path(order.repository), order.merge_ref, str(tree.start), str(tree.head))
     try:
-        has_moved = await landing.move_target(Path(order.repository), order.merge_ref, str(tree.start), str(tree.head))
+        has_moved = await landing.move_target(*move)
     except WorkspaceError as refusal:
         return policy.park(job, refusal.message, time.time() + REFUSAL_PAUSE)
-    return policy.succeed(job) if has_moved else Decision(replace(job, phase=Phase.PREPARE))
+    if not has_moved:
+        return Decision(replace(job, phase=Phase.PREPARE))
+    if notes := await landing.bring_submodules(*move):
+        job = replace(job, summary=" ".join([f"merged into {order.merge_ref}.", *notes]))
+    return policy.succeed(job)
 
 
 def pull_request_script(job: Job) -> str:
     order, quote = job.order, shlex.quote
     branch, body = quote(str(order.work_branch)), f"{order.description}\n\n{order.work_report}".strip()
     create = ["gh", "pr", "create", f"--head={order.work_branch}", f"--base={order.merge_ref}"]
+    refspec, users_git = f"{order.work_tip}:refs/heads/{branch}", f"git -C {quote(str(order.repository))}"
+    only_checking = "--quiet --dry-run --no-verify --recurse-submodules=check"
     return "\n".join(
         [
             "set -e",
-            f"git push origin {order.work_tip}:refs/heads/{branch}",
+            # Nobody could check out a pin that was never pushed, and only the user's submodules know what was.
+            f"! git cat-file -e HEAD:.gitmodules 2>/dev/null || {users_git} push {only_checking} origin {refspec}",
+            f"git push origin {refspec}",
             # Asked first, so that a second try opens no second one.
             f"url=$(gh pr list --head={branch} --state=open --json url --jq '.[].url')",
             '[ -n "$url" ] && echo "$url" && exit',

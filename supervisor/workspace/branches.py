@@ -17,7 +17,7 @@ _RETURNS_TO = {"rebase-merge/head-name": "rebase", "rebase-apply/head-name": "re
 
 async def fast_forward(root: Path, branch: str, commit: str) -> None:
     """A checked-out branch moves together with its files, or the user's next commit would undo the move."""
-    checkout = await _checkout_of(root, branch)
+    checkout = await checkout_of(root, branch)
     if not checkout:
         await move_idle(root, branch, commit)
         return
@@ -44,7 +44,7 @@ async def move_idle(root: Path, branch: str, source: str, env: Mapping[str, str]
     """Move a branch that is checked out nowhere. It only moves forward, unless ``source`` starts with a plus."""
     ref = f"refs/heads/{branch}"
     # Older versions of fetch look at no other worktree, and at no rebase.
-    if checkout := await _checkout_of(root, branch):
+    if checkout := await checkout_of(root, branch):
         raise WorkspaceError(f"Cannot move {branch}, which is checked out in {checkout}. Switch away from it there.")
     async with exclusive(root) as common:
         for own_dir in (common, *common.glob("worktrees/*")):
@@ -55,7 +55,7 @@ async def move_idle(root: Path, branch: str, source: str, env: Mapping[str, str]
         await git(root, "fetch", *alone, ".", f"{source}:{ref}", env=env)
 
 
-async def _checkout_of(root: Path, branch: str) -> Path | None:
+async def checkout_of(root: Path, branch: str) -> Path | None:
     # Git's list misplaces a main checkout whose git directory is elsewhere, as a submodule's is.
     if await current_branch(root) == branch:
         return root

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from supervisor.foundation.brief import PROCESS_DIR
-from supervisor.workspace import submodules
+from supervisor.workspace import pins, submodules
 from supervisor.workspace.git import GitTimeout, WorkspaceError, listed, readable, records, try_git
 from supervisor.workspace.repository import find_commit, is_ancestor
 from supervisor.workspace.worktree import Worktree, git_dirs, is_dirty, move_branch, unmerged_paths
@@ -47,8 +47,11 @@ async def prepare_commit(worktree: Worktree, start: str, copied: Sequence[str], 
         notes += await _purge_history(worktree, start, private)
         await _unstage(worktree, start, private)
         await _check_nested_repositories(worktree, start, private, env)
-        notes += await _check_submodules(worktree, env)
+        if populated := await submodules.populated(worktree.path):
+            notes += await _check_submodules(worktree, populated, env)
         await _stage_all(worktree, env)
+        if populated:
+            await pins.remember(worktree.path)
     except _Problem as problem:
         return Leftovers(False, readable(str(problem)), tuple(notes))
     finally:
@@ -165,12 +168,19 @@ async def _check_nested_repositories(worktree: Worktree, start: str, private: se
         )
 
 
-async def _check_submodules(worktree: Worktree, env: Mapping[str, str]) -> list[str]:
+async def _check_submodules(worktree: Worktree, populated: list[Path], env: Mapping[str, str]) -> list[str]:
+    if behind := await pins.catch_up(worktree, worktree.path):
+        raise _Problem(
+            f"The branch now pins {listed([str(inner.relative_to(worktree.path)) for inner in behind])} to another "
+            "commit than is checked out there. Fetch that commit inside the submodule, and check it out."
+        )
     notes = []
-    for inner in reversed(await submodules.populated(worktree.path)):
+    for inner in reversed(populated):
         name = readable(str(inner.relative_to(worktree.path)))
         if await is_dirty(inner, env):
             raise _Problem(f"The submodule {name} has uncommitted changes. Commit them inside it, or undo them.")
+        if await submodules.has_own_commits(inner / ".git") and (branch := await pins.hand_over(worktree, inner)):
+            notes.append(f"The submodule {name} has new commits. Push them from its branch {branch} in your checkout.")
         if await submodules.has_own_commits(inner / ".git"):
             notes.append(f"The submodule {name} has commits that exist only in this worktree. Push them from there.")
     return notes

@@ -1,9 +1,11 @@
 """Taking a card's work into the branch that it is meant for."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
-from supervisor.workspace.branches import fast_forward
+from supervisor.workspace import pins, submodules
+from supervisor.workspace.branches import checkout_of, fast_forward
 from supervisor.workspace.git import WorkspaceError, try_git
 from supervisor.workspace.landed import is_landed, is_wholly_landed
 from supervisor.workspace.merging import Conflict, merge, squash
@@ -11,7 +13,7 @@ from supervisor.workspace.repository import base_commit, find_commit, is_ancesto
 from supervisor.workspace.stacking import own_start
 from supervisor.workspace.worktree import Worktree, create_scratch, discard_scratch, exclusive, remove
 
-__all__ = ["Conflict", "is_landed", "merge_for_landing", "move_target", "retire"]
+__all__ = ["Conflict", "bring_submodules", "is_landed", "merge_for_landing", "move_target", "retire"]
 
 
 async def merge_for_landing(
@@ -43,6 +45,14 @@ async def move_target(root: Path, branch: str, expected: str, commit: str) -> bo
             if await find_commit(root, ref) == expected:
                 raise
     return await is_ancestor(root, commit, ref)
+
+
+async def bring_submodules(root: Path, branch: str, before: str, after: str) -> list[str]:
+    """After a landing, which nothing here may fail. Return what is left for the user to do."""
+    with suppress(WorkspaceError):
+        if await submodules.moved(root, before, after):
+            return await pins.follow(root, await checkout_of(root, branch), before, after)
+    return []
 
 
 async def retire(worktree: Worktree, target: str, *, env: Mapping[str, str]) -> bool:

@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from supervisor.workspace import submodules
 from supervisor.workspace.git import WorkspaceError, git, readable, records, try_git
 
 WORKTREES = ".worktrees"
@@ -125,9 +126,19 @@ async def identity_env(root: Path) -> dict[str, str]:
     return env
 
 
-async def diff(root: Path, start: str, end: str, *, stat: bool = False, max_bytes: int | None = None) -> str:
-    plain = ("--no-ext-diff", "--no-textconv", "--no-color", "--src-prefix=a/", "--dst-prefix=b/")
+async def diff(
+    root: Path, start: str, end: str, *, stat: bool = False, max_bytes: int | None = None, inside: str = ""
+) -> str:
+    """A patch goes on with what changed inside each submodule, where the user's copy of it has both commits."""
+    plain = ("--no-ext-diff", "--no-textconv", "--no-color", f"--src-prefix=a/{inside}", f"--dst-prefix=b/{inside}")
     form = "--stat" if stat else "--patch"
-    between = ("--ignore-submodules=none", "--end-of-options", start, end, "--")
+    between = ("--submodule=short", "--ignore-submodules=none", "--end-of-options", start, end, "--")
     text = await git(root, "diff", *plain, form, *between, max_bytes=max_bytes)
-    return readable(text) + "\n" if text else ""
+    patch = readable(text) + "\n" if text else ""
+    if stat or "Subproject commit" not in patch:
+        return patch
+    for path, (old, new) in (await submodules.moved(root, start, end)).items():
+        inner, room = root / path, None if max_bytes is None else max(0, max_bytes - len(patch.encode()))
+        if old and (inner / ".git").exists() and await find_commit(inner, old) and await find_commit(inner, new):
+            patch += await diff(inner, old, new, max_bytes=room, inside=f"{inside}{path}/")
+    return patch

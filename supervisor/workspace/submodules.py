@@ -9,9 +9,13 @@ from pathlib import Path
 
 from supervisor.workspace.git import git, records, try_git
 
-_GITLINK = "160000 "
+ELSEWHERE = "refs/remotes/meerkat"  # marks commits that another repository has too
+LAST_PIN = "meerkat.pin"  # in a submodule's configuration: the last commit that it was both pinned to and at
+
+_GITLINK = "160000"
 
 _POPULATE = r"""set -e
+root=$1 worktrees=$2 elsewhere=$3 last_pin=$4
 export GIT_TERMINAL_PROMPT=0 GIT_PROTOCOL_FROM_USER=0
 git() { command git --literal-pathspecs -c core.hooksPath=/dev/null -c protocol.file.allow=always "$@"; }
 declared() { git config --file .gitmodules --get "$section.$1"; }
@@ -35,21 +39,39 @@ real_url() {
   printf '%s\n' "$base$url"
 }
 
-check_out() (
+make_repository() (
   url=$(real_url)
+  name=$(git config user.name || :) email=$(git config user.email || :)
   cd "./$path"
   git init --quiet --object-format="$(git rev-parse --show-object-format)"
-  rm -f .git/index.lock
   git config remote.origin.url "$url"
   git config remote.origin.fetch '+refs/heads/*:refs/remotes/origin/*'
-  fetch() { git fetch --quiet --tags --update-shallow --no-recurse-submodules --no-auto-gc "$@"; }
-  if ! { [ -e "$users/$path/.git" ] && fetch "$users/$path" "$commit" 2>/dev/null; }; then
-    fetch origin
-    git cat-file -e "$commit" 2>/dev/null || fetch origin "$commit"
+  # The user may have an identity for this project alone.
+  [ -z "$name" ] || git config user.name "$name"
+  [ -z "$email" ] || git config user.email "$email"
+)
+
+fetch() { git fetch --quiet --tags --update-shallow --no-recurse-submodules --no-auto-gc "$@"; }
+fetch_pin() {
+  # A commit that an earlier card made may be in that card's worktree alone.
+  for copy in "$users/$path" "$worktrees"/*"${users#"$root"}/$path"; do
+    [ ! "$copy" -ef . ] && [ -e "$copy/.git" ] && fetch "$copy" "$commit" 2>/dev/null && return
+  done
+  fetch origin && { git cat-file -e "$commit" 2>/dev/null || fetch origin "$commit"; } && return
+  printf 'The commit %s of the submodule %s is neither in your checkout nor at its URL.\n' "$commit" "$path" >&2
+  echo 'Fetch it into the submodule in your checkout, or push it from where it was made.' >&2
+  return 1
+}
+
+check_out() (
+  printf 'Checking out the submodule %s\n' "$path"
+  cd "./$path"
+  rm -f .git/index.lock
+  if [ -z "$at" ] || ! git cat-file -e "$commit" 2>/dev/null; then
+    fetch_pin
+    git update-ref "$elsewhere/$commit" "$commit"
   fi
-  # Marks what came from elsewhere, so that a commit made here can be told from it.
-  git update-ref refs/remotes/meerkat/start "$commit"
-  git checkout --quiet --force --no-recurse-submodules --detach "$commit"
+  git checkout --quiet "$@" --no-recurse-submodules --detach "$commit"
 )
 
 # $1 is the user's own copy of the repository that we are in.
@@ -60,23 +82,28 @@ populate() (
     section=${key%.path}
     path=$(declared path)
     path=${path%/}
-    commit=$(git ls-tree HEAD -- "$path" | awk '$2 == "commit" { print $3 }')
+    commit=$(git ls-files --stage -- "$path" | awk '$1 == 160000 && $3 == 0 { print $2 }')
     if [ -z "$commit" ] || [ "$(declared update)" = none ]; then continue; fi
-    if ! git --git-dir="./$path/.git" rev-parse --quiet --verify HEAD >/dev/null 2>&1; then
-      printf 'Checking out the submodule %s\n' "$path"
+    inner() { git --git-dir="./$path/.git" "$@"; }
+    at=$(inner rev-parse --quiet --verify HEAD 2>/dev/null || :)
+    if [ -z "$at" ]; then
+      make_repository </dev/null
+      check_out --force </dev/null
+    elif [ "$at" != "$commit" ] && [ "$at" = "$(inner config --local "$last_pin")" ]; then
       check_out </dev/null
     fi
+    [ "$(inner rev-parse HEAD)" != "$commit" ] || inner config "$last_pin" "$commit"
     (cd "./$path"; populate "$users/$path")
   done
 )
 
-populate "$1"
+populate "$root"
 """
 
 
-def populating_script(users_checkout: Path) -> str:
+def populating_script(users_checkout: Path, worktrees: Path) -> str:
     # A shell of its own, because `set -e` does nothing in a command that a caller puts before `&&`.
-    return shlex.join(["sh", "-c", _POPULATE, "submodules", str(users_checkout)])
+    return shlex.join(["sh", "-c", _POPULATE, "submodules", str(users_checkout), str(worktrees), ELSEWHERE, LAST_PIN])
 
 
 async def declared(checkout: Path) -> set[str]:
@@ -84,12 +111,29 @@ async def declared(checkout: Path) -> set[str]:
     return {record.partition("\n")[2].rstrip("/") for record in records(found.output)}
 
 
-async def populated(checkout: Path) -> list[Path]:
-    """The submodules that are checked out, at any depth."""
-    found = []
+async def pinned(checkout: Path) -> dict[Path, str]:
+    """Each submodule that is checked out, with the commit that the index records for it."""
+    found = {}
     for record in records(await git(checkout, "ls-files", "--stage", "-z")):
         if record.startswith(_GITLINK) and ((inner := checkout / record.partition("\t")[2]) / ".git").exists():
-            found += [inner, *await populated(inner)]
+            found[inner] = record.split()[1]
+    return found
+
+
+async def populated(checkout: Path) -> list[Path]:
+    """The submodules that are checked out, at any depth."""
+    return [each for inner in await pinned(checkout) for each in (inner, *await populated(inner))]
+
+
+async def moved(checkout: Path, before: str, after: str) -> dict[str, tuple[str | None, str]]:
+    """The old and the new pin of each submodule that was moved or added. It is empty if a commit is missing."""
+    options = ("-r", "-z", "--no-renames", "--ignore-submodules=none", "--end-of-options")
+    fields = records((await try_git(checkout, "diff-tree", *options, before, after, "--")).output)
+    found = {}
+    for change, path in zip(fields[::2], fields[1::2], strict=True):
+        old_mode, new_mode, old, new, _ = change.removeprefix(":").split()
+        if new_mode == _GITLINK:
+            found[path] = (old if old_mode == _GITLINK else None, new)
     return found
 
 

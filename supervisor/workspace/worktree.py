@@ -154,9 +154,10 @@ async def git_dirs(worktree: Worktree) -> list[Path]:
 
 
 async def submodule_script(worktree: Worktree) -> str | None:
-    """Shell text that checks out the submodules when run in the tree. It leaves alone those that are there."""
+    """Shell text that checks out the submodules when run in the tree. It leaves alone one that the work has moved."""
     if (worktree.path / ".gitmodules").is_file() and await submodules.declared(worktree.path):
-        return submodules.populating_script(worktree.root.resolve())
+        root = worktree.root.resolve()
+        return submodules.populating_script(root, root / WORKTREES)
     return None
 
 

@@ -1,10 +1,13 @@
+import subprocess
 import time
+from dataclasses import replace
 
 import pytest
 
 from loopstate.store import open_store
 from supervisor.loop.deliveries import landing_id
-from tests.support.repositories import commit_files, git
+from supervisor.loop.scratch import pull_request_script
+from tests.support.repositories import commit_files, git, make_repository
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.usefixtures("stub")
@@ -167,6 +170,42 @@ def test_a_project_may_open_a_pull_request_instead(meerkat, repo, home, tmp_path
     assert git(tmp_path / "origin.git", "rev-parse", branch) == git(repo, "rev-parse", branch)
     assert f"--title={title}" in (home / "asked").read_text().splitlines()
     assert (git(repo, "rev-parse", "main"), meerkat.status_of(card)) == (main, "done")
+
+
+def edits_a_submodule(meerkat, repo, tmp_path):
+    git(repo, "-c", "protocol.file.allow=always", "submodule", "add", make_repository(tmp_path / "library"), "lib")
+    git(repo, "commit", "-m", "Add the library")
+    return meerkat.add(repo, "Edit", "--run", "cd lib && echo new > README.md && git commit -qam Edit")
+
+
+def test_a_commit_inside_a_submodule_can_be_built_on_and_lands(meerkat, repo, tmp_path):
+    card = edits_a_submodule(meerkat, repo, tmp_path)
+    stacked = meerkat.add(repo, "Use it", "--after", card, "--run", "cp lib/README.md copy")
+    meerkat.run_until_idle()
+
+    said = meerkat("accept", card, stacked).stdout
+
+    assert f"on no remote. Push it from {repo / 'lib'}." in said
+    assert (repo / "lib/README.md").read_text() == (repo / "copy").read_text() == "new\n"
+    assert (git(repo, "status", "--porcelain"), list((repo / ".worktrees").iterdir())) == ("", [])
+
+
+def test_a_pull_request_waits_until_the_submodule_commit_that_it_pins_is_pushed(meerkat, repo, home, tmp_path):
+    git(tmp_path, "init", "-q", "--bare", "origin.git")
+    git(repo, "remote", "add", "origin", tmp_path / "origin.git")
+    (home / "bin/gh").write_text("#!/bin/sh\necho https://example.invalid/1\n")
+    (home / "bin/gh").chmod(0o755)
+    card = edits_a_submodule(meerkat, repo, tmp_path)
+    meerkat("project", "set", "shop", "--land", "pull-request")
+    meerkat.run_until_idle()
+
+    assert "not be found on any remote" in meerkat("accept", card).stdout
+    assert git(tmp_path / "origin.git", "branch") == ""
+
+    git(repo / "lib", "push", "origin", f"lane/{card}")
+    job = meerkat.job(card)
+    subprocess.run(pull_request_script(replace(job, order=job.about(job.tree.head))), shell=True, cwd=repo, check=True)
+    assert git(tmp_path / "origin.git", "branch") == f"lane/{card}"
 
 
 def waits_to_land(meerkat, repo):

@@ -2,9 +2,11 @@ import shutil
 
 import pytest
 
-from supervisor.workspace.commit import prepare_commit
+from supervisor.workspace.commit import Leftovers, prepare_commit
+from supervisor.workspace.landing import bring_submodules, move_target
+from supervisor.workspace.repository import diff
 from supervisor.workspace.worktree import Worktree, create, remove, submodule_script
-from tests.support.repositories import commit_files, git, make_repository, write_files
+from tests.support.repositories import IDENTITY, commit_files, git, make_repository, write_files
 
 pytestmark = pytest.mark.anyio
 
@@ -79,7 +81,8 @@ async def test_a_submodule_that_is_nowhere_fails_the_script_until_it_is_back(roo
     assert (tree.path / LIBRARY / "inner" / "inner.txt").exists()
 
 
-async def test_work_inside_a_submodule_is_never_lost(tree, start, populate):
+async def test_work_inside_a_submodule_that_the_user_lacks_is_never_lost(root, tree, start, populate):
+    git(root, "submodule", "deinit", "--all", "--force")
     await populate(tree)
     write_files(tree.path / LIBRARY, {"work": ""})
     assert f"{LIBRARY} has uncommitted changes" in (await prepare_commit(tree, start, [], env={})).problem
@@ -92,6 +95,102 @@ async def test_work_inside_a_submodule_is_never_lost(tree, start, populate):
     assert "exist only in this worktree" in leftovers.notes[0]
     git(tree.path, "commit", "--message", "Update the library")
     assert not await remove(tree)
+
+    stacked = Worktree(root, "B")
+    await create(stacked, tree.branch, env={})
+    await populate(stacked)
+    assert (stacked.path / LIBRARY / "work").exists()
+
+
+async def move_pins(tree, start):
+    """A card's commits in both submodules, one inside the other."""
+    commit_files(tree.path / LIBRARY / "inner", {"inner.txt": "deeper\n"})
+    git(tree.path / LIBRARY, "commit", "--all", "--message", "Move the inner pin")
+    leftovers = await prepare_commit(tree, start, [], env={})
+    git(tree.path, "commit", "--message", "Move the pin")
+    return leftovers.notes, git(tree.path, "rev-parse", "HEAD")
+
+
+async def test_commits_inside_submodules_outlive_the_tree_and_show_in_the_diff(root, tree, start, populate):
+    await populate(tree)
+    assert git(tree.path / LIBRARY / "inner", "config", "user.name") == IDENTITY["name"]
+
+    notes, tip = await move_pins(tree, start)
+
+    assert [f"its branch {tree.branch} in your checkout" in note for note in notes] == [True, True]
+    assert await remove(tree)
+    assert git(root / LIBRARY / "inner", "show", f"{tree.branch}:inner.txt") == "deeper"
+    assert git(root, "status", "--porcelain") == ""
+    patch = await diff(root, start, tip)
+    assert f"+++ b/{LIBRARY}/inner/inner.txt" in patch
+    assert patch.endswith("+deeper\n")
+
+
+async def test_a_rewritten_commit_does_not_replace_the_one_that_was_handed_over(root, tree, start, populate):
+    await populate(tree)
+    await move_pins(tree, start)
+    first = git(tree.path / LIBRARY, "rev-parse", "HEAD")
+    git(tree.path / LIBRARY, "commit", "--amend", "--message", "Again")
+
+    await prepare_commit(tree, start, [], env={})
+
+    assert git(root / LIBRARY, "rev-parse", tree.branch) == first
+    assert git(root / LIBRARY, "branch", "--contains", git(tree.path / LIBRARY, "rev-parse", "HEAD"))
+
+
+@pytest.mark.parametrize("is_set_up_again", [True, False])
+async def test_a_pin_that_a_merge_moved_is_not_moved_back(root, tree, start, populate, is_set_up_again):
+    other = Worktree(root, "B")
+    await create(other, start, env={})
+    await populate(tree)
+    await populate(other)
+    _, tip = await move_pins(other, start)
+    git(tree.path, "merge", tip)
+
+    if is_set_up_again:
+        await populate(tree)
+    else:
+        assert await prepare_commit(tree, tip, [], env={}) == Leftovers(staged=False)
+
+    assert (tree.path / LIBRARY / "inner/inner.txt").read_text() == "deeper\n"
+    assert await remove(tree)
+
+
+async def test_a_pin_that_the_agent_moves_back_stays_there(tree, start, populate):
+    await populate(tree)
+    first = git(tree.path / LIBRARY, "rev-parse", "HEAD")
+    commit_files(tree.path / LIBRARY, {"work": ""})
+    await prepare_commit(tree, start, [], env={})
+    git(tree.path, "commit", "--message", "Move the pin")
+    git(tree.path / LIBRARY, "checkout", first)
+
+    await populate(tree)
+
+    assert (await prepare_commit(tree, start, [], env={})).staged
+    assert git(tree.path, "rev-parse", f":{LIBRARY}") == first
+
+
+async def test_a_pin_that_cannot_be_followed_is_a_problem_and_is_not_undone(tree, start, populate, sh):
+    await populate(tree)
+    git(tree.path, "update-index", "--cacheinfo", f"160000,{'1' * 40},{LIBRARY}")
+
+    assert f"now pins {LIBRARY}" in (await prepare_commit(tree, start, [], env={})).problem
+    assert "neither in your checkout nor at its URL" in sh(await submodule_script(tree), tree.path).stderr
+
+
+@pytest.mark.parametrize("users_work", [None, "edit", "commit"])
+async def test_a_landing_moves_the_users_submodules_unless_they_hold_work(root, tree, start, populate, users_work):
+    await populate(tree)
+    _, tip = await move_pins(tree, start)
+    if users_work:
+        {"edit": write_files, "commit": commit_files}[users_work](root / LIBRARY / "inner", {"inner.txt": "mine"})
+    assert await move_target(root, "main", start, tip)
+
+    notes = " ".join(await bring_submodules(root, "main", start, tip))
+
+    assert (root / LIBRARY / "inner/inner.txt").read_text() == ("mine" if users_work else "deeper\n")
+    assert bool(git(root, "status", "--porcelain")) == ("git submodule update" in notes) == bool(users_work)
+    assert notes.count("on no remote") == 2
 
 
 async def test_commits_of_a_submodule_that_git_itself_checked_out_keep_the_tree(tree):
