@@ -31,6 +31,7 @@ SCRIPT_KIND = "script"
 
 PREFIX = "MEERKAT_TASKPANEL_"
 DEFAULT_ROOT_NAME = ".meerkat-taskpanel"
+CARDS_ARE_STUCK = "Queued cards cannot start"
 NO_SUPERVISOR = "No supervisor is running. Start one with: meerkat run"
 
 API_BASE = "/api/v1"

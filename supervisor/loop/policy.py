@@ -25,6 +25,7 @@ MAX_INTERRUPTIONS = 10
 BACKOFF_FACTOR = 4
 LONGEST_PAUSE = 3600
 REASON_OUTPUT = 1500  # characters of output that a person is shown; the agent gets more
+ROUTINE_NOTE = "Meerkat committed what the agent left uncommitted."
 
 _PASSING_TROUBLE = (Cause.PROVIDER, Cause.RATE_LIMIT)
 
@@ -69,7 +70,7 @@ def _decide(job: Job, ended: Ended, now: float, backoff: float) -> Decision:
         return fail(job, what, ended.output)
     if run.phase == Phase.WORK and not job.order.script:
         return _after_agent_failure(job, ended, what, now, backoff)
-    return send_back(job, what, ended.output)
+    return back_to_agent(job, what, ended.output)
 
 
 def _name_of(job: Job, ended: Ended) -> str:
@@ -126,8 +127,7 @@ def _advance(job: Job) -> Job:
         case Phase.WORK:
             return replace(job, phase=Phase.COMMIT, outages=0, work_is_done=True, feedback=None, is_recheck=False)
         case Phase.COMMIT:
-            note = "Meerkat committed what the agent left uncommitted."
-            return begin_checks(job if job.order.script or job.is_recheck else with_notes(job, note))
+            return begin_checks(job if job.order.script or job.is_recheck else with_notes(job, ROUTINE_NOTE))
         case _:
             return replace(job, checks_passed=job.checks_passed + 1)
 
@@ -171,7 +171,7 @@ def _after_agent_failure(job: Job, ended: Ended, what: str, now: float, backoff:
 def after_no_change(job: Job) -> Decision:
     denied = f" It was denied these tools: {', '.join(job.denied)}." if job.denied else ""
     ignored = f" {intents.left_out(job)}" if job.tree and job.tree.left_out else ""
-    return send_back(job, f"The agent finished, but changed nothing.{denied}{ignored}")
+    return back_to_agent(job, f"The agent finished, but changed nothing.{denied}{ignored}")
 
 
 def after_checks(job: Job, host: str, *, changed_by_checks: bool) -> Decision:
@@ -194,7 +194,7 @@ def fail_landing(job: Job, what: str, output: str = "") -> Decision:
     return fail(job, f"{what} Merge {job.order.merge_ref} into {job.order.work_branch}, and put that right.", output)
 
 
-def send_back(job: Job, what: str, output: str = "") -> Decision:
+def back_to_agent(job: Job, what: str, output: str = "") -> Decision:
     """The work is not good enough. An agent hears why; a script would only do the same again."""
     job = replace(job, attempts=job.attempts + 1, feedback=_with_output(what, output))
     if job.order.script:

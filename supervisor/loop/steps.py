@@ -83,7 +83,7 @@ async def commit(context: Context, job: Job) -> Decision | None:
     if leftovers.problem and tells_of_disk_trouble(leftovers.problem):
         raise MeerkatError(leftovers.problem)
     if leftovers.problem:
-        return policy.send_back(job, leftovers.problem)
+        return policy.back_to_agent(job, leftovers.problem)
     if not leftovers.staged:
         return Decision(policy.begin_checks(job))
     return await _run_script(context, job, commits.commit_script(commit_message(job)), "git commit", variables)

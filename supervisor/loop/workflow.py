@@ -130,12 +130,23 @@ async def _carry_out(context: Context, facts: Facts, action: Action) -> bool:
 def _note(context: Context, job: Job, fields: Json) -> None:
     card = job.order.identifier
     with context.store.change():
+        if fields.get("is_closed"):
+            _forget_waits_behind(context, job)
         noted = context.store.queue.amend(job, **fields)
         if noted and (news := _news(noted, fields)):
             key = f"workflow:{job.id}:{job.order.mark}:{sorted(fields)}"
             raise_alert(context, Alert(key, "blocked", f"{card}: {news}", card))
     if fields.get("sent_back"):
         log.info("sent back", card=card, cause=str(fields["sent_back"]).partition("\n")[0].rstrip(":"))
+
+
+def _forget_waits_behind(context: Context, closed: Job) -> None:
+    """Until they are looked at again, whoever follows those cards would take the old reason for the last word."""
+    queue = context.store.queue
+    for card_id, before in context.lands_after.items():
+        if closed.id in before and (job := queue.job(card_id)) and job.is_delivered and job.reason:
+            queue.amend(job, reason=None)
+            context.reconsider(card_id)
 
 
 def _news(job: Job, fields: Json) -> str | None:

@@ -70,6 +70,7 @@ class Viewer:
             "waiting": waiting.text,
             "asks": waiting.asks,
             "ends_with_retry": waiting.ends_with_retry,
+            "is_stuck": waiting.is_stuck,
             "needs_user": waiting.asks or (card.status in NEEDING_USER and not is_landing),
         }
 

@@ -19,6 +19,7 @@ class Waiting:
     text: str | None = None
     asks: bool = False
     ends_with_retry: bool = False  # the card is queued, and a retry would let it start
+    is_stuck: bool = False  # the card is queued, and waits for something that will not come by itself
 
 
 def why_waiting(
@@ -93,4 +94,4 @@ def _before_its_run(
         reason = f"{reason}\n{NO_SUPERVISOR}" if reason else NO_SUPERVISOR
     elif not (reason or is_active):
         reason = "It is queued, and the supervisor's next pass will look at it."
-    return Waiting(reason, ends_with_retry=ends_with_retry)
+    return Waiting(reason, ends_with_retry=ends_with_retry, is_stuck=bool(wait and not wait.is_passing))

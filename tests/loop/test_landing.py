@@ -48,6 +48,25 @@ def test_a_chain_of_five_finishes_stays_reviewable_alone_and_lands_in_order(meer
     ]
 
 
+def test_a_card_no_longer_says_that_it_waits_once_the_one_before_it_is_closed(meerkat, repo):
+    first = meerkat.add(repo, "First", "--run", "touch a")
+    second = meerkat.add(repo, "Second", "--run", "touch b", "--after", first)
+    meerkat.run_until_idle()
+    assert f"lands after {first}" in meerkat("accept", second).stdout
+    with open_store(meerkat.state) as store:
+        store.db.executescript(f"""
+            CREATE TABLE said (reason);
+            CREATE TRIGGER on_closing BEFORE UPDATE ON jobs
+            WHEN old.identifier = '{first}' AND old.is_delivered AND NOT new.is_delivered
+            BEGIN
+                INSERT INTO said SELECT json_extract(body, '$.reason') FROM jobs WHERE id = '{meerkat.job(second).id}';
+            END;
+        """)
+
+        assert meerkat("accept", first, second).stdout.count("is done") == 2
+        assert [tuple(row) for row in store.db.execute("SELECT * FROM said")] == [(None,)]
+
+
 def test_two_accepted_cards_that_edit_one_line(meerkat, stub, repo):
     resolve = "2> RUN: git merge main; echo both > README.md; git commit -qam Resolve"
     first, second = writes(meerkat, repo, "README.md", "a"), writes(meerkat, repo, "README.md", "b", then=resolve)

@@ -27,6 +27,13 @@ def test_a_card_that_is_landing_does_not_need_you(meerkat, signed_in, repo, tmp_
     meerkat.reaches(second, "done")
 
 
+def test_a_queue_that_cannot_start_is_the_overviews_headline(meerkat, signed_in, repo):
+    meerkat("project", "add", repo, "--verify", "false")
+    meerkat.add(repo, "Held", "--run", "true")
+
+    eventually(lambda: "<h1>Queued cards cannot start" in signed_in.get("/").text)
+
+
 def test_a_card_that_only_you_can_accept_needs_you_while_the_workflow_is_on(meerkat, repo):
     meerkat.configure(WORKFLOW="yes")
     for mode in ("human", "auto"):

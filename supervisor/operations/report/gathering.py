@@ -21,6 +21,7 @@ from supervisor.foundation.transport.errors import BoardUnavailable
 from supervisor.foundation.vocabulary import Json
 from supervisor.loop.budget import day_caps
 from supervisor.loop.deliveries import reviews_of
+from supervisor.loop.policy import ROUTINE_NOTE
 from supervisor.loop.verdicts import Verdict, findings_of
 from supervisor.loop.workplace import branch_of, worktree_of
 from supervisor.operations import spend
@@ -84,6 +85,7 @@ async def _card(viewer: Viewer, group: Group, card: Card, verdict: tuple[str, st
         "checks": job and _checks(job, runs),
         "verdict": word,
         "findings": findings or None,
+        "notes": [note for note in job.notes if note != ROUTINE_NOTE] if job else [],
         "seconds": round(sum(max(0, (run.ended_at or now) - run.started_at) for run in runs), 1) if runs else None,
         "spend": spend.as_json(store.spending.on_card(card.id)),
         "commands": _commands(group, card, job, size, fault),

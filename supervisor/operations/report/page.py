@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from loopstate.timestamps import from_iso
 from supervisor.foundation.text import count, duration, one_line
-from supervisor.foundation.vocabulary import NO_SUPERVISOR, Json
+from supervisor.foundation.vocabulary import CARDS_ARE_STUCK, NO_SUPERVISOR, Json
 from supervisor.loop.budget import WARNING_SHARE, Cap
 from supervisor.operations.report.gathering import BUDGET_DAYS
 from supervisor.operations.report.summary import COUNTED_AS, FROM_RECORDS
@@ -109,6 +109,8 @@ def _moment(iso: str) -> str:
 def _headline(report: Json) -> str:
     if needs := sum(report["counts"][group] for group in NEEDS_USER):
         return "1 card needs you." if needs == 1 else f"{needs:,} cards need you."
+    if any(card["is_stuck"] for card in report["cards"]):
+        return f"{CARDS_ARE_STUCK}."
     if not report["board"]["reachable"]:
         return "Nothing that is on record here needs you."
     return "No card needs you." if report["cards"] else "Nothing ran, and nothing is queued."
@@ -157,6 +159,7 @@ def _entry(card: Json) -> Entry:
     # A failure is a sentence of ours, and then what the command printed.
     prose = 1 if card["group"] == Group.BLOCKED else len(why)
     notes = [*_notes(why[:prose]), *_notes(why[prose:], is_output=True)]
+    notes += _notes(card["notes"])
     if card["findings"] and card["group"] == Group.REVIEW:
         notes += _notes(f"The reviewer says: {card['findings']}".splitlines())
     commands = [one_line(command, LINE_LENGTH) for command in card["commands"]]

@@ -10,6 +10,7 @@ from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.hours import clock_time
 from supervisor.foundation.text import duration, one_line
 from supervisor.foundation.transport.client import BoardClient
+from supervisor.foundation.vocabulary import CARDS_ARE_STUCK
 from supervisor.operations.report.period import default_start
 from supervisor.operations.report.survey import NEEDS_USER, Group, notable_holds, survey_board, survey_records
 from supervisor.operations.spend import describe_spend
@@ -38,9 +39,11 @@ async def summarize(config: Config, store: Store, board: BoardClient | None) -> 
     needs = [f"{tally} ({_names(survey.groups[group])})" for group, tally in tallies.items() if group in NEEDS_USER]
     others = [tally for group, tally in tallies.items() if group not in NEEDS_USER]
     spent, slept = store.spending.since(since), store.ledger.slept_since(since)
+    stuck = [wait.reason.partition("\n")[0] for wait in store.queue.waits().values() if not wait.is_passing]
     lines = (
         "" if from_board else FROM_RECORDS,
-        f"Needs you: {', '.join(needs)}." if needs else "No card needs you.",
+        f"Needs you: {', '.join(needs)}." if needs else "" if stuck else "No card needs you.",
+        f"{CARDS_ARE_STUCK}: {one_line(stuck[0])}" if stuck else "",
         *notable_holds(config, store, now),
         f"Since {clock_time(since, now)}: {', '.join(others)}." if others else "",
         f"Spent since {clock_time(since, now)}: {describe_spend(spent)}." if spent.tokens else "",

@@ -65,6 +65,21 @@ def test_a_night_is_summed_up_once_and_reported_with_the_supervisor_down(meerkat
     assert [card["identifier"] for card in later["cards"]] == [asking, failing, good, stuck]
 
 
+def test_a_queue_that_cannot_start_is_the_news_and_so_is_a_deliverys_note(meerkat, repo, summaries):
+    meerkat.configure(WORKFLOW="yes")
+    meerkat("project", "add", repo, "--verify", "false")
+    meerkat.add(repo, "Lands", "--run", "touch a", "--verify", "echo fixed > README.md", "--accept", "off")
+    meerkat.add(repo, "Held", "--run", "true")
+
+    meerkat.run_until_idle()
+
+    report = meerkat("report").stdout
+    assert "Queued cards cannot start." in report
+    assert "The checks changed tracked files." in report
+    assert "Queued cards cannot start: Project shop already fails" in summaries()[-1]
+    assert "No card needs you" not in report + summaries()[-1]
+
+
 def test_the_end_of_hours_is_told_on_time_and_once_across_a_restart(meerkat, home, folder, summaries):
     card = meerkat.add(folder, "Long", "--run", "until test -e ~/go; do sleep 0.05; done")
     meerkat.start()
