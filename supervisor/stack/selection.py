@@ -25,6 +25,9 @@ class Selection:
     def is_frontend(self, skill: str) -> bool:
         return self.catalog.skills[skill].category in FRONTEND_CATEGORIES
 
+    def is_meta_framework(self, skill: str) -> bool:
+        return self.catalog.skills[skill].category.endswith("meta-framework")
+
     def base_of(self, skill: str) -> str:
         """The framework that a meta-framework builds on. One that stands alone is its own."""
         skills = self.catalog.skills
@@ -110,7 +113,7 @@ def _settle_frontends(selection: Selection) -> None:
 
 def _frontends_of(selection: Selection, place: str | None, bases: Sides) -> dict[str, list[str]]:
     """A workspace's frontend, with the bases that stay if it does. Where that cannot be told, each is one."""
-    hosts = [base for base in bases if selection.catalog.skills[base].category.endswith("meta-framework")]
+    hosts = [base for base in bases if selection.is_meta_framework(base)]
     if len(hosts) == 1:  # as Astro, whose islands are no rivals of its own
         return {hosts[0]: list(bases)}
     if len(bases) > 1 and place is not None:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 
 from supervisor.stack.findings import Finding
-from supervisor.stack.libraries import NOT_FOR_BROWSERS, SERVER_FILES, SERVERS
+from supervisor.stack.libraries import NOT_FOR_BROWSERS, PAGE_BUILDERS, SERVER_FILES, SERVERS
 from supervisor.stack.selection import Selection
 from supervisor.stack.traversal.survey import ROOT, Workspace
 
@@ -38,8 +38,11 @@ def domains_of(workspace: Workspace, findings: Sequence[Finding], selection: Sel
 
 
 def _has_page(workspace: Workspace, skills: Collection[str], selection: Selection) -> bool:
-    has_meta_framework = any(selection.is_frontend(skill) and selection.base_of(skill) != skill for skill in skills)
-    return has_meta_framework or any(path.endswith("index.html") for path in workspace.paths)
+    return (
+        any(map(selection.is_meta_framework, skills))
+        or any(dependency.name in PAGE_BUILDERS for dependency in workspace.dependencies)
+        or any(path.endswith("index.html") for path in workspace.paths)
+    )
 
 
 def _is_monorepo_root(workspace: Workspace) -> bool:

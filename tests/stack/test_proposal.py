@@ -180,3 +180,20 @@ def test_an_intent_has_no_payload_until_a_pick_which_stays_as_it_is(proposer):
     assert 2 <= len(offered.candidates) <= 4
     assert (payload["stackId"], REACT in payload["skills"], VUE in payload["skills"]) == (stack.id, True, False)
     assert [sides(each) for each in report.conflicts if each["kind"] == "pick"] == [{REACT, VUE}]
+
+
+@pytest.mark.parametrize(
+    ("packages", "domains"),
+    [
+        ({"@redwoodjs/graphql-server": 1}, ["api"]),
+        ({"@redwoodjs/web": 1, "react": 1}, ["web"]),
+        ({"react": 1, "@react-email/components": 1}, []),
+        ({"react": 1, "@react-email/components": 1, "@react-router/dev": 0, "express": 1}, ["web", "api"]),
+        ({"react": 1, "@react-pdf/renderer": 1, "@tanstack/react-start": 1}, ["web"]),
+        ({"react": 1, "@react-email/components": 1, "astro": 1}, ["web"]),
+    ],
+)
+def test_a_workspaces_packages_give_its_domains(propose, packages, domains):
+    _, report = propose({"app": packages})
+
+    assert list(report.workspaces[1]["domains"]) == domains
