@@ -106,6 +106,8 @@ def _absent(report: Report) -> list[str]:
 def _conflicts(report: Report) -> Iterator[str]:
     for each in (*report.conflicts, *report.migrations):
         carried = f"The payload carries {each['carried'] or 'neither, on even evidence'}"
+        if each["runs_on"]:
+            carried += f", which runs on {listed(each['runs_on'])}"
         if each["kind"] == "migration":
             yield f"Migration in flight in {places([each['about']])}. Its config and files favour {each['carried']}."
         else:

@@ -54,6 +54,7 @@ class Library:
     files: Names
     keys: Names
     suffixes: Names
+    runs_on: Names
     is_found_by_file: bool
     needs_monorepo: bool  # pnpm keeps a lone package's settings in the same file
     words: tuple[str, ...]
@@ -72,7 +73,7 @@ class Library:
             packages,
             companions=Names(f"{entry.get('with', '')} {entry.get('wired_by', '')}"),
             versioned=Names(entry["versioned"]) if "versioned" in entry else packages,
-            **{field: Names(entry.get(field, "")) for field in ("wired_by", "files", "keys", "suffixes")},
+            **{field: Names(entry.get(field, "")) for field in ("wired_by", "files", "keys", "suffixes", "runs_on")},
             is_found_by_file="alone" in entry,
             needs_monorepo=entry.get("alone") == "in a monorepo",
             words=(*([skill.name] if skill.slug not in _NO_PACKAGE else []), *aliases, *plain),

@@ -35,6 +35,9 @@ class Selection:
         known = [each.id for each in skills.values() if each.slug == self.libraries[skill].base]
         return next((base for base in (*required, *known) if base in skills and self.is_frontend(base)), skill)
 
+    def runs_on(self, skill: str, others: Iterable[str]) -> list[str]:
+        return [other for other in others if self.catalog.skills[other].slug in self.libraries[skill].runs_on]
+
     def clash(self, one: str, other: str) -> bool:
         first, second = self.catalog.skills[one], self.catalog.skills[other]
         is_listed = other in first.conflicts_with or one in second.conflicts_with
@@ -74,7 +77,7 @@ def _best(scores: Mapping[str, tuple[int, ...]]) -> str | None:
     return leaders[0] if len(leaders) == 1 else None
 
 
-def conflict(kind: str, about: str, sides: Sides, carried: str | None) -> Json:
+def conflict(kind: str, about: str, sides: Sides, carried: str | None, runs_on: Sequence[str] = ()) -> Json:
     def side(skill: str, findings: Sequence[Finding]) -> Json:
         return {
             "skill": skill,
@@ -83,7 +86,13 @@ def conflict(kind: str, about: str, sides: Sides, carried: str | None) -> Json:
             "evidence": list(dict.fromkeys(f"{each.library}: {', '.join(each.evidence)}" for each in findings)),
         }
 
-    return {"kind": kind, "about": about, "sides": [side(*pair) for pair in sides.items()], "carried": carried}
+    return {
+        "kind": kind,
+        "about": about,
+        "sides": [side(*pair) for pair in sides.items()],
+        "carried": carried,
+        "runs_on": list(runs_on),
+    }
 
 
 def _settle_frontends(selection: Selection) -> None:
@@ -161,8 +170,14 @@ def settle_clashes(selection: Selection) -> None:
 def _contest(selection: Selection, kind: str, about: str, skills: Iterable[str]) -> None:
     sides = {skill: selection.carried[skill] for skill in skills if skill in selection.carried}
     if len(sides) > 1:
-        winner = _best({skill: _score(findings) for skill, findings in sides.items()})
-        selection.conflicts.append(conflict(kind, about, sides, winner))
+        scores = {skill: _score(findings) for skill, findings in sides.items()}
+        # The file that hands pg to Drizzle imports both, so equal counts are not even evidence.
+        drivers = {
+            other for skill in sides for other in selection.runs_on(skill, sides) if scores[other] == scores[skill]
+        }
+        winner = _best({skill: score for skill, score in scores.items() if skill not in drivers})
+        runs_on = selection.runs_on(winner, sides) if winner else []
+        selection.conflicts.append(conflict(kind, about, sides, winner, runs_on))
         selection.drop(sides.keys() - {winner}, "it is in a conflict")
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from supervisor.cli.main import main
 from supervisor.stack.catalog.acquiring import acquire
 from supervisor.stack.cautions import taught_majors
 from supervisor.stack.findings import findings_in
@@ -70,3 +71,33 @@ def test_what_only_a_file_shows(catalog):
 
     assert found() == {"shadcn-ui": True, "tailwind-merge": True}
     assert found(is_monorepo=True)["pnpm-workspaces"] is False
+
+
+@pytest.mark.parametrize(
+    ("importers", "carried", "runs_on"),
+    [
+        ({"drizzle-orm": 1, "pg": 1}, "api-database-drizzle", ["api-database-postgresql"]),
+        ({"knex": 0, "mysql2": 0}, "api-database-knex", ["api-database-mysql"]),
+        ({"mongoose": 2, "mongodb": 2}, "api-database-mongoose", ["api-database-mongodb"]),
+        ({"drizzle-orm": 2, "pg": 1}, "api-database-drizzle", ["api-database-postgresql"]),
+        ({"drizzle-orm": 1, "pg": 2}, "api-database-postgresql", []),
+        ({"drizzle-orm": 1, "mongodb": 1}, None, []),
+        ({"drizzle-orm": 1, "pg": 1, "prisma": 1}, None, []),
+        ({"drizzle-orm": 1, "pg": 2, "redis": 2}, None, []),
+    ],
+)
+def test_a_driver_yields_on_even_evidence_and_the_conflict_stays_open(catalog, importers, carried, runs_on):
+    workspace = Workspace(dependencies=[Dependency(name, importers=files) for name, files in importers.items()])
+
+    payload, report = Proposer(catalog, 5).from_repository(Survey([workspace]))
+
+    (conflict,) = report.conflicts
+    assert (list(payload["skills"]), conflict["carried"]) == ([carried] if carried else [], carried)
+    assert conflict["runs_on"] == runs_on
+
+
+def test_the_report_says_why_a_driver_yields(real, capsys):
+    assert main(["stack", "--catalog", str(real / "catalog.json"), "--describe", "Drizzle and Postgres"]) == 0
+
+    printed = " ".join(capsys.readouterr().out.split())
+    assert "carries api-database-drizzle, which runs on api-database-postgresql, until you choose" in printed
