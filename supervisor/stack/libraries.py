@@ -31,6 +31,7 @@ class Names:
 
 
 FRONTEND_CATEGORIES = Names(_DATA["frontend_categories"])
+DOCUMENTATION_SITES = Names(_DATA["documentation_sites"])
 SERVERS = Names(_DATA["servers"])
 SERVER_FILES = Names(_DATA["server_files"])
 NOT_FOR_BROWSERS = Names(_DATA["not_for_browsers"])

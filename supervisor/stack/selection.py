@@ -8,7 +8,7 @@ from itertools import combinations
 from supervisor.foundation.vocabulary import Json
 from supervisor.stack.catalog.model import Catalog
 from supervisor.stack.findings import Finding
-from supervisor.stack.libraries import FRONTEND_CATEGORIES, Libraries, is_exclusive
+from supervisor.stack.libraries import DOCUMENTATION_SITES, FRONTEND_CATEGORIES, Libraries, is_exclusive
 
 Sides = Mapping[str, Sequence[Finding]]  # by the skill that each side stands for
 
@@ -97,15 +97,16 @@ def conflict(kind: str, about: str, sides: Sides, carried: str | None, runs_on: 
 
 def _settle_frontends(selection: Selection) -> None:
     """They are compared by their bases, since Next.js and Vue share no category and still cannot go together."""
-    places: dict[str | None, dict[str, list[Finding]]] = defaultdict(lambda: defaultdict(list))
+    places: dict[tuple[str | None, bool], dict[str, list[Finding]]] = defaultdict(lambda: defaultdict(list))
     frontends = {skill: found for skill, found in selection.carried.items() if selection.is_frontend(skill)}
     has_strong = any(map(_is_strong, frontends.values()))
     for skill, findings in frontends.items():
+        is_documentation = selection.catalog.skills[skill].slug in DOCUMENTATION_SITES
         for finding in findings:
-            places[finding.workspace][selection.base_of(skill)].append(finding)
+            places[finding.workspace, is_documentation][selection.base_of(skill)].append(finding)
     sides: dict[str, list[Finding]] = defaultdict(list)
     kept: dict[str, set[str]] = defaultdict(set)
-    for place, bases in places.items():
+    for (place, _), bases in places.items():
         used = {base: found for base, found in bases.items() if _is_strong(found) or not has_strong}
         for base, kept_bases in _frontends_of(selection, place, used).items():
             sides[base] += bases[base]

@@ -101,3 +101,13 @@ def test_the_report_says_why_a_driver_yields(real, capsys):
 
     printed = " ".join(capsys.readouterr().out.split())
     assert "carries api-database-drizzle, which runs on api-database-postgresql, until you choose" in printed
+
+
+def test_a_documentation_site_beside_the_code_is_a_rival_and_no_migration(catalog):
+    dependencies = [Dependency("react", importers=9), Dependency("vitepress", importers=1)]
+    workspace = Workspace(dependencies=dependencies, paths=["docs/.vitepress"])
+
+    payload, report = Proposer(catalog, 5).from_repository(Survey([workspace]))
+
+    assert (list(payload["skills"]), report.migrations) == (["web-framework-react"], [])
+    assert [each["kind"] for each in report.conflicts] == ["frontend"]
