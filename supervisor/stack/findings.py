@@ -83,9 +83,8 @@ def _corroborated(finding: Finding, library: Library, workspace: Workspace, list
     configs = library.files.among(listing)[:NAMED_FILES]
     configs += [f"package.json's {key}" for key in library.keys.all if key in workspace.manifest_keys]
     wiring = [each.name for each in workspace.dependencies if each.importers and each.name in library.wired_by]
-    sources = {suffix: files for suffix in library.suffixes.all if (files := workspace.suffixes.get(suffix))}
-    more = [*configs, *(f"built with {name}" for name in wiring)]
-    more += [count(files, f"{suffix} file") for suffix, files in sources.items()]
+    sources = _sources(library, workspace)
+    more = [*configs, *(f"built with {name}" for name in wiring), *sources]
     return replace(
         finding,
         skill=library.skill.id,
@@ -97,12 +96,19 @@ def _corroborated(finding: Finding, library: Library, workspace: Workspace, list
     )
 
 
+def _sources(library: Library, workspace: Workspace) -> dict[str, int]:
+    """How many files are written in it, at any depth, by the words that say so."""
+    counts = {suffix: workspace.suffixes.get(suffix, 0) for suffix in library.suffixes.all}
+    return {count(files, f"{suffix} file"): files for suffix, files in counts.items() if files}
+
+
 def _found_by_file(
     workspace: Workspace, libraries: Sequence[Library], listing: str, found: set[str | None]
 ) -> Iterator[Finding]:
     """A hosting platform or a build system has no package. It is weak, unless a package of its is in use too."""
     for library in libraries:
-        if library.skill.id not in found and (paths := library.files.among(listing)):
+        files = [*library.files.among(listing)[:NAMED_FILES], *_sources(library, workspace)]
+        if files and library.skill.id not in found:
             used = [each.name for each in workspace.dependencies if each.importers and each.name in library.companions]
-            evidence = [*paths[:NAMED_FILES], *used[:1]]
+            evidence = [*files, *used[:1]]
             yield Finding(library.skill.slug, workspace.path, library.skill.id, is_strong=bool(used), evidence=evidence)

@@ -13,7 +13,7 @@ _DATA = tomllib.loads((files(__package__) / "libraries.toml").read_text("utf-8")
 
 
 class Names:
-    """A list of names, in which ``*`` stands for anything within one part of a path."""
+    """A list of names, in which ``*`` stands for anything within one part of a path, but for no hidden folder."""
 
     def __init__(self, text: str = "") -> None:
         self.all = text.split()
@@ -21,6 +21,7 @@ class Names:
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
         either = "|".join(re.escape(name).replace(r"\*", "[^/\n]*") for name in self.all) or "(?!)"
+        either = either.replace("[^/\n]*/", "(?![.])[^/\n]*/")
         return re.compile(f"^(?:{either})$", re.MULTILINE)
 
     def __contains__(self, name: str) -> bool:

@@ -9,7 +9,9 @@ from supervisor.stack.findings import findings_in
 from supervisor.stack.libraries import Libraries
 from supervisor.stack.payload import faults_of
 from supervisor.stack.proposal import Proposer
+from supervisor.stack.traversal.reading import survey
 from supervisor.stack.traversal.survey import Dependency, Survey, Workspace
+from tests.stack.test_traversal import write
 
 
 @pytest.fixture
@@ -111,3 +113,20 @@ def test_a_documentation_site_beside_the_code_is_a_rival_and_no_migration(catalo
 
     assert (list(payload["skills"]), report.migrations) == (["web-framework-react"], [])
     assert [each["kind"] for each in report.conflicts] == ["frontend"]
+
+
+@pytest.mark.parametrize(
+    ("path", "libraries"),
+    [
+        ("deploy/Dockerfile", ["docker"]),
+        ("docker/web/Dockerfile", ["docker"]),
+        ("ops/compose.yaml", ["docker"]),
+        (".devcontainer/Dockerfile", []),
+        ("infra/envs/prod/edge/main.tf", ["terraform"]),
+        ("examples/aws/main.tf", []),
+    ],
+)
+def test_a_platforms_files_count_below_the_top(catalog, tmp_path, path, libraries):
+    _, report = Proposer(catalog, 5).from_repository(survey(write(tmp_path / "repo", {path: ""})))
+
+    assert [(each["library"], each["strength"]) for each in report.findings] == [(name, "weak") for name in libraries]
