@@ -27,7 +27,8 @@ def domains_of(workspace: Workspace, findings: Sequence[Finding], selection: Sel
     # A browser app may name a server's package only for its types, or for its tests.
     needed = [each for each in workspace.dependencies if not each.is_dev and (each.importers or not domains)]
     serving = [each.name for each in needed if each.name in SERVERS]
-    serving += SERVER_FILES.among("\n".join(workspace.paths))
+    if not workspace.is_static_site:
+        serving += SERVER_FILES.among("\n".join(workspace.paths))
     if workspace.has_server_routes and "web" in domains:
         serving.append("server routes")
     if serving:

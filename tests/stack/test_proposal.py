@@ -197,3 +197,20 @@ def test_a_workspaces_packages_give_its_domains(propose, packages, domains):
     _, report = propose({"app": packages})
 
     assert list(report.workspaces[1]["domains"]) == domains
+
+
+@pytest.mark.parametrize(
+    ("name", "config", "domains"),
+    [
+        ("wrangler.jsonc", '{"assets": {"directory": "dist"}, /* "main": "a.ts" */}', ["web"]),
+        ("wrangler.toml", '[assets]\ndirectory = "dist"', ["web"]),
+        ("wrangler.json", '{"assets": {"directory": "dist"}, "main": "a.ts"}', ["web", "api"]),
+        ("wrangler.json", '{"assets": {}, "env": {"live": {"main": "a.ts"}}}', ["web", "api"]),
+        ("wrangler.toml", 'name = "a"', ["web", "api"]),
+        ("wrangler.toml", "[assets", ["web", "api"]),
+    ],
+)
+def test_a_worker_that_only_hands_out_files_is_no_api(propose, name, config, domains):
+    _, report = propose({"web": {"react": 1}}, {f"web/{name}": config})
+
+    assert list(report.workspaces[1]["domains"]) == domains

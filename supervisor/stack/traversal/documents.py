@@ -63,8 +63,10 @@ def json_table(text: str) -> Table:
     try:
         return table(json.loads(text))
     except json.JSONDecodeError as error:
+        for _ in range(2):  # a comma shows as the last only once the comment after it has gone
+            text = _COMMENT_OR_LAST_COMMA.sub(lambda match: match[1] or "", text)
         try:
-            return table(json.loads(_COMMENT_OR_LAST_COMMA.sub(lambda match: match[1] or "", text)))
+            return table(json.loads(text))
         except json.JSONDecodeError:
             raise ValueError(f"it is not valid JSON at line {error.lineno}") from error
 

@@ -5,11 +5,12 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.text import decode
-from supervisor.stack.traversal.documents import Reader
+from supervisor.stack.traversal.documents import Reader, json_table, table, toml_table
 from supervisor.stack.traversal.imports import SOURCES, imported, modules_of
 from supervisor.stack.traversal.layout import is_server_route
 from supervisor.stack.traversal.lockfiles import Ask, Lock, major_of, read_locks
@@ -25,6 +26,7 @@ _STUBS = {"npm": re.compile(r"@types/.*"), "pypi": re.compile(r"types-.*|.*-stub
 _LOCAL = ("workspace:", "link:", "file:", "portal:", "./", "../")
 _ALIAS = re.compile(r"npm:(@?[^@]+)@|npm:(@?[a-z][^@]*)$")
 _PIN = re.compile(r"===?\s*(\d{1,9})\b")
+_WORKER_CONFIGS = {"wrangler.json": json_table, "wrangler.jsonc": json_table, "wrangler.toml": toml_table}
 
 Key = tuple[Ecosystem, str]
 Locks = Mapping[Project, Sequence[tuple[Ecosystem, Lock]]]
@@ -45,7 +47,7 @@ def survey(folder: Path) -> Survey:
     own = {(manifest.ecosystem, manifest.name) for project in around + projects for manifest in project.manifests}
     declared = {project: _dependencies(project, locks, own) for project in projects}
     importers = Counter(use for project in projects for use in _uses(project, declared))
-    workspaces = [_workspace(project, folder, declared[project], importers) for project in projects]
+    workspaces = [_workspace(project, reader, declared[project], importers) for project in projects]
     return Survey(workspaces, sorted(reader.warnings))
 
 
@@ -128,7 +130,7 @@ def _source(path: str) -> str:
 
 
 def _workspace(
-    project: Project, top: Path, declared: Mapping[Key, Dependency], importers: Mapping[tuple[Project, Key], int]
+    project: Project, reader: Reader, declared: Mapping[Key, Dependency], importers: Mapping[tuple[Project, Key], int]
 ) -> Workspace:
     by_name: dict[Key, Dependency] = {}
     # Of several aliases for one package, the one under its real name gives the major.
@@ -136,14 +138,25 @@ def _workspace(
         first = by_name.get((each.ecosystem, each.name), each)
         by_name[each.ecosystem, each.name] = replace(first, importers=first.importers + importers[project, key])
     return Workspace(
-        path=project.folder.relative_to(top).as_posix(),
+        path=project.folder.relative_to(reader.start).as_posix(),
         dependencies=[by_name[key] for key in sorted(by_name)],
         paths=sorted(path for path in project.files + project.others if path.count("/") < LISTED_DEPTH),
         suffixes=_suffixes(project.files),
         manifest_keys=frozenset(key for manifest in project.manifests for key in manifest.keys),
         has_commands=any(manifest.has_commands for manifest in project.manifests),
         has_server_routes=any(map(is_server_route, project.files)),
+        is_static_site=_is_static_site(project, reader),
     )
+
+
+def _is_static_site(project: Project, reader: Reader) -> bool:
+    def has_only_assets(name: str, text: str) -> bool:
+        config = _WORKER_CONFIGS[name](text)
+        environments = [config, *map(table, table(config, "env").values())]
+        return "assets" in config and not any("main" in each for each in environments)
+
+    name = next((name for name in _WORKER_CONFIGS if name in project.names), None)
+    return bool(name and reader.load(project.folder / name, partial(has_only_assets, name)))
 
 
 def _suffixes(paths: Sequence[str]) -> Counter[str]:

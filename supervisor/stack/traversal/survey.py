@@ -30,6 +30,7 @@ class Workspace:
     manifest_keys: frozenset[str] = frozenset()  # package.json's top-level keys, which may hold a tool's settings
     has_commands: bool = False  # a `bin`, or a Python project's scripts
     has_server_routes: bool = False  # files that a meta-framework serves as an API
+    is_static_site: bool = False  # its worker's config names files to hand out, and no code
 
 
 @dataclass(frozen=True)
