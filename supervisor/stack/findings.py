@@ -1,5 +1,6 @@
 """From one workspace's signals to findings: which library is which skill, and how sure that is. Pure."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +10,7 @@ from supervisor.stack.libraries import Libraries, Library
 from supervisor.stack.traversal.survey import Dependency, Workspace
 
 NAMED_FILES = 3
+_CONFIG_ENDING = re.compile(r"\.config\.\w+|rc(?:\.\w+)?|\.(?:json|toml|ini)")
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ def findings_in(workspace: Workspace, libraries: Libraries, *, is_monorepo: bool
             found = _corroborated(_declared(dependency, workspace), entry, workspace, listing)
             unclaimed.append(replace(found, skill=None))
         else:
-            unclaimed.append(_declared(dependency, workspace))
+            unclaimed.append(_with_own_config(_declared(dependency, workspace), workspace))
     by_file = [each for each in libraries if each.is_found_by_file and (is_monorepo or not each.needs_monorepo)]
     findings += _found_by_file(workspace, by_file, listing, {finding.skill for finding in findings})
     return with_companions([*findings, *unclaimed], libraries)
@@ -77,6 +79,14 @@ def _declared(dependency: Dependency, workspace: Workspace) -> Finding:
         major=dependency.major,
         is_npm=dependency.ecosystem == "npm",
     )
+
+
+def _with_own_config(finding: Finding, workspace: Workspace) -> Finding:
+    """For a library that we have no entry for, by the names that tools give their config files."""
+    starts = (finding.library, f".{finding.library}")
+    named = [path for path in workspace.paths if path.startswith(starts)]
+    configs = [path for path in named if _CONFIG_ENDING.fullmatch(path.removeprefix(".").removeprefix(finding.library))]
+    return replace(finding, is_strong=finding.is_strong or bool(configs), evidence=[*finding.evidence, *configs])
 
 
 def _corroborated(finding: Finding, library: Library, workspace: Workspace, listing: str) -> Finding:

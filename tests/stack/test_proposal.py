@@ -214,3 +214,16 @@ def test_a_worker_that_only_hands_out_files_is_no_api(propose, name, config, dom
     _, report = propose({"web": {"react": 1}}, {f"web/{name}": config})
 
     assert list(report.workspaces[1]["domains"]) == domains
+
+
+@pytest.mark.parametrize(
+    ("path", "strength"),
+    [
+        *[(path, "strong") for path in ("jest.config.js", ".jestrc", ".jestrc.json", "jest.json", "jest.toml")],
+        *[(path, "weak") for path in ("jest.js", "jest-e2e.config.js", "old/jest.config.js")],
+    ],
+)
+def test_a_config_file_that_is_named_for_an_unknown_library_is_its_second_signal(propose, path, strength):
+    _, report = propose({"api": {"jest": 0}}, {f"api/{path}": ""})
+
+    assert outcomes(report) == {"jest": ("absent", strength, None)}
