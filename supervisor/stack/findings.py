@@ -25,6 +25,7 @@ class Finding:
     is_wired: bool = False  # the workspace is built with it
     major: int | None = None
     is_npm: bool = True
+    is_plugin: bool = False
 
     @property
     def outcome(self) -> str:
@@ -60,7 +61,7 @@ def with_companions(findings: Sequence[Finding], libraries: Libraries) -> list[F
     unclaimed = {finding.library for finding in findings if finding.skill is None}
     owners = {name: each.skill.id for each in reversed(in_use) for name in unclaimed if name in each.companions}
     return [
-        replace(finding, skill=owners[finding.library], major=None, weight=0)
+        replace(finding, skill=owners[finding.library], major=None, weight=0, is_plugin=True)
         if finding.skill is None and finding.is_npm and finding.library in owners
         else finding
         for finding in findings

@@ -39,6 +39,7 @@ NOT_FOR_BROWSERS = Names(_DATA["not_for_browsers"])
 PAGE_BUILDERS = Names(_DATA["page_builders"])
 PLAIN_WORDS = Names(_DATA["plain_words"])
 _NO_PACKAGE = Names(_DATA["no_package"])
+_LOOKALIKES = Names(_DATA["lookalikes"])
 _LIKELY_EXCLUSIVE = Names(_DATA["likely_exclusive"])
 
 
@@ -102,7 +103,7 @@ class Libraries:
         return self._by_skill[skill]
 
     def _claiming(self, package: str) -> list[Library]:
-        return [library for library in self if package in library.packages]
+        return [library for library in self if package in library.packages and package not in _LOOKALIKES]
 
     def _lacking(self, package: str) -> Library | None:
         """Our entry for a package that this catalog has no skill for. It still knows the config files."""

@@ -161,7 +161,8 @@ def _merged(findings: Sequence[Finding], selection: Selection, assignments: Mapp
     found = {finding.skill for finding in findings}
     implied = [finding for skill, own in selection.carried.items() if skill not in found for finding in own]
     groups: dict[tuple[str, str | None], list[Finding]] = defaultdict(list)
-    for finding in (*findings, *implied):
+    # The report shows a skill by its first rows, which should be the library's own.
+    for finding in sorted((*findings, *implied), key=lambda each: each.is_plugin):
         groups[finding.library, finding.skill].append(finding)
     return [
         {

@@ -227,3 +227,9 @@ def test_a_config_file_that_is_named_for_an_unknown_library_is_its_second_signal
     _, report = propose({"api": {"jest": 0}}, {f"api/{path}": ""})
 
     assert outcomes(report) == {"jest": ("absent", strength, None)}
+
+
+def test_a_library_is_reported_before_its_plugins_in_other_workspaces(propose):
+    _, report = propose({"a": {"@hono/zod-validator": 1}, "b": {"hono": 3}})
+
+    assert list(outcomes(report)) == ["hono", "@hono/zod-validator"]

@@ -130,3 +130,17 @@ def test_a_platforms_files_count_below_the_top(catalog, tmp_path, path, librarie
     _, report = Proposer(catalog, 5).from_repository(survey(write(tmp_path / "repo", {path: ""})))
 
     assert [(each["library"], each["strength"]) for each in report.findings] == [(name, "weak") for name in libraries]
+
+
+@pytest.mark.parametrize(
+    ("names", "skills"),
+    [
+        (["@radix-ui/react-icons"], [None]),
+        (["@radix-ui/react-dialog"], ["web-ui-radix-ui"]),
+        (["vue-i18n", "@intlify/unplugin-vue-i18n"], ["web-i18n-vue-i18n"] * 2),
+    ],
+)
+def test_a_package_is_mapped_by_what_it_is_and_not_by_its_scope(catalog, names, skills):
+    findings = findings_in(Workspace(dependencies=[Dependency(name) for name in names]), Libraries(catalog))
+
+    assert [finding.skill for finding in findings] == skills
