@@ -79,6 +79,7 @@ def _best(scores: Mapping[str, tuple[int, ...]]) -> str | None:
 
 def conflict(kind: str, about: str, sides: Sides, carried: str | None, runs_on: Sequence[str] = ()) -> Json:
     def side(skill: str, findings: Sequence[Finding]) -> Json:
+        findings = sorted(findings, key=lambda finding: finding.weight, reverse=True)
         return {
             "skill": skill,
             "through": sorted({str(finding.skill) for finding in findings} - {skill}),

@@ -233,3 +233,9 @@ def test_a_library_is_reported_before_its_plugins_in_other_workspaces(propose):
     _, report = propose({"a": {"@hono/zod-validator": 1}, "b": {"hono": 3}})
 
     assert list(outcomes(report)) == ["hono", "@hono/zod-validator"]
+
+
+def test_a_conflict_gives_each_sides_weightiest_evidence_first(propose):
+    _, report = propose({"a": {"react": 1}, "b": {"react": 5}, "c": {"vue": 2}})
+
+    assert report.conflicts[0]["sides"][0]["evidence"][0] == "react: package.json, imported by 5 files"
