@@ -1,6 +1,5 @@
 """``audit-config``."""
 
-import functools
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -35,6 +34,7 @@ def audit_config(config_dir: str | None, fail_on_conflict: bool) -> int:
 def _subject(config_dir: str | None) -> "Subject":
     from supervisor.foundation.installation import Installation, read_installation, record_file
     from supervisor.foundation.loader import build_config, find_places, named_path
+    from supervisor.install.takeover.limits import with_coming_limits
     from supervisor.probes.audit.files import Subject
     from supervisor.probes.audit.findings import PROCESS, refusal
 
@@ -67,7 +67,7 @@ def _subject(config_dir: str | None) -> "Subject":
         url_flag=given.url,
         environ=environ,
         faults=tuple(dict.fromkeys(faults)),
-        build=functools.partial(build_config, places, given, environ),
+        build=lambda *files: with_coming_limits(build_config(places, given, environ, *files)),
     )
 
 

@@ -129,10 +129,13 @@ def load(*, writes: bool = True, warn: bool = True, only_places: bool = False) -
 
     config = load_config(flags(), os.environ, only_places=only_places)
     if not only_places and (refusal := why_unmigrated(config)):
+        from supervisor.install.takeover.limits import with_coming_limits
+
         if writes:
             raise refusal
         if warn:
             remark(f"Warning: {refusal.message}")
+        return with_coming_limits(config)
     return config
 
 

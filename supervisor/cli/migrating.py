@@ -25,7 +25,7 @@ async def migrate(dry_run: bool, revert: bool, yes: bool) -> None:
     result({"dry_run": dry_run, "steps": lines}, "\n".join(lines) or "There is nothing of TaskPanel's loop to migrate.")
 
 
-async def take_over(*, dry_run: bool, yes: bool) -> list[str]:
+async def take_over(*, dry_run: bool, yes: bool, may_merge: bool = True) -> list[str]:
     """Return the plan, or what was done."""
     from supervisor.foundation.loader import find_places, named_path
     from supervisor.foundation.vocabulary import PREFIX
@@ -45,9 +45,10 @@ async def take_over(*, dry_run: bool, yes: bool) -> list[str]:
         actor_kind=given.actor_kind,
         cwd=Path.cwd(),
     )
+    plan = takeover.describe(may_merge=may_merge) if takeover else []
     if takeover is None or dry_run:
-        return takeover.describe() if takeover else []
-    _agree(takeover.describe(), "Take over?", yes)
+        return plan
+    _agree(plan, "Take over?", yes)
     done = await migration.migrate(takeover, host, validate=lambda: load(writes=False, warn=False))
     control.wake(load(only_places=True).state)
     return done

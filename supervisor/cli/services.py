@@ -55,6 +55,8 @@ async def install(scheduler: str | None, settings: tuple[str, ...], no_start: bo
     """
     from supervisor.cli.migrating import take_over
     from supervisor.cli.progress import spinner
+    from supervisor.foundation.layers import Layer
+    from supervisor.foundation.settings import LoopSettings
     from supervisor.install import installing
     from supervisor.install import service as lifecycle
     from supervisor.install.deploy import deploy
@@ -68,7 +70,8 @@ async def install(scheduler: str | None, settings: tuple[str, ...], no_start: bo
     scheduler = _scheduler(config, scheduler)
     if not no_start:
         installing.require_usable(config, Deployment.from_here(config, scheduler))
-        for line in await take_over(dry_run=dry_run, yes=yes):
+        asked = LoopSettings.from_layers([Layer.of_values("--set", given)])
+        for line in await take_over(dry_run=dry_run, yes=yes, may_merge=asked.workflow):
             remark(line)
     if dry_run:
         words = (

@@ -84,6 +84,29 @@ def test_until_it_is_migrated_reading_warns_and_writing_refuses(meerkat, home, o
     assert legacy.files_under(home) == before
 
 
+def test_the_limits_that_are_shown_before_a_migration_are_those_that_hold_after_it(meerkat, old_state):
+    (meerkat.root / ".env").unlink()
+
+    def shown():
+        lists = (meerkat.json(*command)["settings"] for command in (["audit-config"], ["config", "list"]))
+        return [{row["key"]: row["value"] for row in rows} for rows in lists]
+
+    before = shown()
+    assert "meerkat migrate --dry-run" in meerkat("audit-config").stdout
+
+    assert "no budget" in meerkat("migrate").stderr
+
+    assert before == shown()
+    assert [values["MEERKAT_TASKPANEL_DAILY_BUDGET_USD"] for values in before] == [None, None]
+
+
+def test_the_plan_warns_of_merges_unless_they_are_being_turned_off(meerkat, old_state):
+    install = ("service", "install", "--scheduler", "none", "--dry-run")
+
+    assert "Merge cards in auto mode" in meerkat(*install).stderr
+    assert "merge only those that you accept" in meerkat(*install, "--set", "WORKFLOW=no").stderr
+
+
 def test_a_loop_that_was_switched_off_starts_paused(meerkat, board, stub, home):
     legacy.load_old_units(home, None)
 

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from loopstate.files import write_atomic
+from supervisor.install.takeover import limits
 from supervisor.install.takeover.disk import sync_folder
 from supervisor.install.takeover.journal import FORMAT_VERSION, Stage, journal_file, read_journal, unreadable
 from units.taskpanel import OldUnit
@@ -34,7 +35,7 @@ class Takeover:
         known = {unit.identity for unit in self.units}
         return replace(self, units=(*self.units, *(unit for unit in units if unit.identity not in known)))
 
-    def describe(self) -> list[str]:
+    def describe(self, *, may_merge: bool = True) -> list[str]:
         stopping = [f"Stop {unit}." for unit in self.units]
         if self.only_stops:
             return ["TaskPanel's loop is loaded again.", *stopping, *map(not_merged, self.later_state)]
@@ -43,9 +44,12 @@ class Takeover:
         if self.source:
             lines.append(f"Import the queue, worktrees and conversations in {self.source} into {self.target}.")
             lines.append(f"Keep the old state as {os.path.realpath(self.source)}.migrated-<time>.")
+        lines.append(f"Keep TaskPanel's limits, unless a setting says otherwise: {limits.IN_WORDS}.")
         lines.append(
             "Merge cards in auto mode once their review approves, unless WORKFLOW is no. "
             "To migrate with it off: ./install.sh --workflow no"
+            if may_merge
+            else "Review no card, and merge only those that you accept."
         )
         if self.is_switched_off:
             lines.append("Start paused, since TaskPanel's loop was switched off.")

@@ -19,16 +19,9 @@ from supervisor.foundation.installation import (
 from supervisor.foundation.vocabulary import PREFIX
 from supervisor.install.takeover.disk import copy_file, have_same_content, move, sync_folder, unused
 from supervisor.install.takeover.journal import journal_file
+from supervisor.install.takeover.limits import OLD_DEFAULTS
 from supervisor.install.takeover.plan import Journal, Takeover
 from supervisor.install.takeover.roots import is_same
-
-# TaskPanel's defaults, where ours differ.
-OLD_DEFAULTS = {
-    f"{PREFIX}MAX_CONCURRENCY": "8",
-    f"{PREFIX}SESSION_TURN_TIMEOUT": "1800",
-    f"{PREFIX}CARD_BUDGET_USD": "off",
-    f"{PREFIX}DAILY_BUDGET_USD": "off",
-}
 
 
 def save_originals(takeover: Takeover) -> dict[str, str | None]:

@@ -42,6 +42,7 @@ def audit(subject: Subject) -> Json:
         *agents.reviewer_advice((shared.layer, own.layer)),
         *agents.roles_advice(config),
         *address.broken_pointers(config),
+        *_coming_migration(config),
         *_surprises(shared, (), bad_values),
     ]
     for kind, file in kinds.items():
@@ -65,6 +66,12 @@ def audit(subject: Subject) -> Json:
         "recommendations": _shown((each for each in findings if isinstance(each, Recommendation)), secrets),
         "settings": list(_settings(config, secrets)),
     }
+
+
+def _coming_migration(config: Config) -> Iterator[Recommendation]:
+    if config.unmigrated:
+        why = "This is the state of TaskPanel's loop, so the limits are shown as a migration will keep them."
+        yield Recommendation(None, config.unmigrated, "state", None, "See its plan: meerkat migrate --dry-run", why)
 
 
 def _surprises(file: EnvFile, passed_on: Collection[str], bad_values: Collection[Conflict]) -> list[Finding]:
