@@ -244,6 +244,19 @@ def test_a_revert_gives_the_old_files_and_units_back_byte_for_byte(home, old, in
     assert all(jobs())
 
 
+def test_a_revert_names_a_card_once_with_its_review_and_its_landing(home, old):
+    take_over(home)
+    card = jobs()[1].id
+    runs = [(card, Lane.WORKER, None), ("review", Lane.REVIEWER, card), ("landing", Lane.LANDING, card)]
+    with open_store(config().state) as store:
+        for start, (job, lane, subject) in enumerate(runs):
+            store.ledger.open(Run(job, job, "demo", lane, Phase.WORK, "claude", "", start, subject, 9, Outcome.FAILED))
+
+    said = revert(config().root, old_host(home))
+
+    assert [line for line in said if "Meerkat ran" in line] == ["Meerkat ran DEMO-0002 (runs: 3, the last: failed)."]
+
+
 def test_a_revert_without_the_old_state_changes_nothing(home, old):
     take_over(home)
     shutil.rmtree(backup_of(old))
