@@ -111,6 +111,11 @@ def source_files() -> list[Path]:
     return [*REQUIREMENTS, *(file for file in found if file.is_file() and "__pycache__" not in file.parts)]
 
 
+def requirement(versions: Path) -> str:
+    """A user adds apprise to one version's environment, and alerts must not end with the next upgrade."""
+    return ".[notify]" if any(versions.glob("*/lib/python*/site-packages/apprise")) else "."
+
+
 def build(venv: Path, what: list[str], stamp: str, *, with_uv: bool) -> None:
     """Make the environment unless it is there. One whose build was cut short has no stamp, and is made again."""
     venv.mkdir(parents=True, exist_ok=True)
@@ -207,7 +212,7 @@ def main(arguments: list[str]) -> int:
     versions, version = Path(data, "meerkat/versions").absolute(), fingerprint(source_files())
     command = command_for(options)
     if command[:2] == ["service", "install"] and not options.dry_run:
-        build(versions / version, ["."], version, with_uv=options.with_uv)
+        build(versions / version, [requirement(versions)], version, with_uv=options.with_uv)
     usable = [stamp.parent for stamp in versions.glob(f"{version}/{COMPLETE}")]
     if command[:2] != ["service", "install"]:
         # What is installed is looked after by its own code, whatever state this checkout is in.

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from supervisor.install.bootstrap import requirement
 from tests.support.checkouts import copy_checkout, pip_environment
 from tests.support.processes import is_running, processes_under
 from tests.support.waiting import eventually
@@ -127,3 +128,13 @@ def test_without_python_or_uv_it_says_what_to_install(install, home):
     )
 
     assert (done.returncode, "Python 3.11 or newer" in done.stderr) == (1, True)
+
+
+def test_an_upgrade_asks_for_apprise_if_the_user_had_added_it(tmp_path):
+    packages = tmp_path / "0123abcd/lib/python3.11/site-packages"
+    packages.mkdir(parents=True)
+    assert requirement(tmp_path) == "."
+
+    (packages / "apprise").mkdir()
+
+    assert requirement(tmp_path) == ".[notify]"
