@@ -154,6 +154,13 @@ def test_our_unit_is_an_installed_supervisor(home, scheduler):
     report = detect()
 
     assert (report["supervisor"]["units"], report["platforms"]["pi"]["supervisor"]["installed"]) == ([str(unit)], True)
+    assert "off; `meerkat service start`" in run()[1]
+
+
+def test_taskpanels_unit_files_do_not_pass_for_our_service(home):
+    write(home / ".claude/scheduling/systemd/meerkat-taskpanel-session.service")
+
+    assert "[ ] Service     only TaskPanel's" in run()[1]
 
 
 def test_a_pool_runs_while_its_process_lives_and_its_heartbeat_is_fresh(home):

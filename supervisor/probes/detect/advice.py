@@ -56,7 +56,7 @@ def leftovers(report: Json) -> Iterator[str]:
         else:
             yield f"{entry['path']} is retired ({entry['kind']}). Roles are now skills with a role.json."
     for file in report["legacyEnvFiles"]:
-        yield f"{file} is a legacy settings file, and is not read. ./install.sh migrates it."
+        yield f"{file} is a legacy settings file, and is not read. A migration copies it if no newer one exists."
 
 
 def version_remarks(report: Json) -> Iterator[str]:

@@ -23,16 +23,24 @@ def _ours(report: Json) -> Iterator[Row]:
     yield _board(report["server"], report["usesTaskpanel"])
     yield _either("State", report["loopState"]["path"], "made on the first run")
     supervisor = report["supervisor"]
+    start = "meerkat service start" if supervisor["meerkatInstalled"] else "meerkat run"
     if supervisor["reason"] == "heartbeat is stale":
         yield WRONG, "Supervisor", f"pid {supervisor['poolPid']} has been silent for over five minutes"
     else:
         running = f"running, pid {supervisor['poolPid']}" if supervisor["running"] else None
-        yield _either("Supervisor", running, "off; `meerkat run` starts it")
-    installed = "installed" if supervisor["installed"] else None
-    yield _either("Service", installed, "optional; `meerkat service install` keeps the supervisor running")
+        yield _either("Supervisor", running, f"off; `{start}` starts it")
+    yield _service(supervisor)
     yield FINE, "Your name", report["human"]["name"]
     if roles := report["roles"]["list"]:
         yield FINE, "Roles", ", ".join(f"{role['agent']} ({role['effective']})" for role in roles)
+
+
+def _service(supervisor: Json) -> Row:
+    if supervisor["meerkatInstalled"]:
+        return FINE, "Service", "installed"
+    if supervisor["installed"]:
+        return NEUTRAL, "Service", "only TaskPanel's unit files; `./install.sh` installs Meerkat's"
+    return NEUTRAL, "Service", "optional; `meerkat service install` keeps the supervisor running"
 
 
 def _board(server: Json, uses_taskpanel: bool) -> Row:

@@ -24,11 +24,12 @@ def loop_state(places: Places) -> Json:
 
 
 def supervisor_of(kind: str, places: Places, reader: Reader, now: float) -> Json:
-    units = [*_our_units(places), *_rendered_units(places.agent_dir(kind), reader)]
+    ours = _our_units(places)
+    units = [*ours, *_rendered_units(places.agent_dir(kind), reader)]
     folders = [places.state, *([legacy_directory(places.home, kind)] if kind in AGENT_DIRS else [])]
     pools = [_pool(folder, reader, now) for folder in folders]
     pool = min(pools, key=lambda pool: (not pool["running"], pool["poolPid"] is None))
-    return {"installed": bool(units), "units": list(map(str, units)), **pool}
+    return {"installed": bool(units), "meerkatInstalled": bool(ours), "units": list(map(str, units)), **pool}
 
 
 def why_not_running(pid: int | None, is_alive: bool, heartbeat: float | None, now: float) -> str | None:
