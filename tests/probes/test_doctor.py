@@ -103,6 +103,15 @@ def test_each_broken_project_and_a_pause_is_named_with_its_mend(meerkat, repo, s
     assert all(finding["mend"] for finding in report["findings"] if finding["level"] != "ok")
 
 
+def test_a_tool_that_set_up_may_put_in_a_venv_is_mended_by_its_path(meerkat, repo, stub):
+    meerkat("project", "add", repo, "--setup", "sh make.sh .venv")
+    meerkat.add(repo, "Do it", "--verify", "no-such-tool tests")
+
+    findings = meerkat.json("doctor", expect=1)["findings"]
+
+    assert [each["level"] for each in findings if ".venv/bin/no-such-tool" in (each["mend"] or "")] == ["warn"]
+
+
 def test_a_base_that_is_gone_and_no_slots_fail(meerkat, repo, stub):
     git(repo, "branch", "release")
     meerkat.add(repo)
@@ -126,6 +135,7 @@ def test_a_base_that_fails_its_checks_is_one_finding_with_a_command_that_works(m
 
     assert found["mend"] == f"meerkat retry {cards[0]}"
     assert found["message"].startswith(f"{', '.join(cards)}: Project shop already fails")
+    assert f"`test -f {tmp_path}/tool` exited 1" in found["message"]
     (tmp_path / "tool").touch()
     meerkat(*found["mend"].split()[1:])
     meerkat.run_until_idle()

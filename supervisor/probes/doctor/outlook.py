@@ -17,6 +17,7 @@ from supervisor.probes.doctor.backlog import Backlog, Queued
 from supervisor.probes.doctor.findings import Finding, Level, command_in, fail, ok, warn
 
 NAMED_CARDS = 5
+OUTPUT_LINES = 3
 
 
 def judge_waits(settings: LoopSettings, cards: Sequence[Queued], told: Collection[str]) -> Iterator[Finding]:
@@ -31,10 +32,15 @@ def judge_waits(settings: LoopSettings, cards: Sequence[Queued], told: Collectio
             waiting[first_alike.setdefault(cause, wait)].append(queued.card.identifier)
     for wait, names in waiting.items():
         more = f" and {len(names) - NAMED_CARDS} more" if len(names) > NAMED_CARDS else ""
-        reason = wait.reason.partition("\n")[0]
+        reason, *details = wait.reason.split("\n")
         message, mend = f"{', '.join(names[:NAMED_CARDS])}{more}: {reason}", command_in(reason)
         if not wait.is_passing:
-            yield fail("queue", message, mend or f"meerkat show {names[0]}")
+            # The remedy may be a retry, which helps only once the cause in these lines is gone.
+            yield fail(
+                "queue",
+                "\n".join([message, *details[:1], *details[1:][-OUTPUT_LINES:]]),
+                mend or f"meerkat show {names[0]}",
+            )
         elif mend or "REVIEW_LIMIT" in reason:
             yield warn("queue", message, mend or "meerkat accept CARD")
         elif reason.endswith(ON_TRIAL):

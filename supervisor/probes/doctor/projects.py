@@ -43,4 +43,7 @@ def _missing_tools(config: Config, check: str, site: Site, cards: Sequence[Queue
             # Set-up may install whatever comes after its first program.
             level = Level.WARN if setup and place else Level.FAIL
             message = f"Its set-up or checks run {tool}, which is not on the runs' PATH."
-            yield Finding(check, level, message, f"install {tool}, then: {TAKE_PATH}")
+            mend = f"install {tool}, then: {TAKE_PATH}"
+            if any(".venv" in command for command in setup) and place:
+                mend = f"if set-up installs it, write .venv/bin/{tool} in the command; else {mend}"
+            yield Finding(check, level, message, mend)
