@@ -11,6 +11,8 @@ from supervisor.operations.importing.table import find_header, read_table
 
 _JSON = re.compile(r'\s*(?:\[\s*(?:\{|\]\s*\Z)|\{\s*["}])')
 _MARKDOWN = re.compile(r"^(?: {0,3}(?:#{1,6}\s|```|~~~|---|===)|[ \t]*(?:[-*+]|\d+[.)])[ \t\xa0])", re.MULTILINE)
+# It would pass for a Markdown list, of cards whose titles begin with "title:".
+_YAML = re.compile(r"\s*(?:\w+:\n *)?- (?:title|id): ")
 _FENCED = re.compile(r"(\s*)(`{3,})\w*[ \t]*(\n.*\n)\2\s*", re.DOTALL)
 _SUFFIXES = {".csv": "csv", ".tsv": "csv", ".json": "json", ".jsonl": "json", ".ndjson": "json"}
 
@@ -22,6 +24,8 @@ def read_cards(text: str, suffix: str = "", forced: str | None = None) -> Readin
     if not text.strip():
         raise MeerkatError("The file is empty. Check that it is the right one, or the command that wrote it.")
     text = _unwrapped(printable(text) if "\x1b" in text else text)
+    if not forced and (suffix.lower() in (".yaml", ".yml") or _YAML.match(text)) and not _JSON.match(text):
+        raise MeerkatError("The file is YAML, which is not read. Convert it to JSON, or write a Markdown checklist.")
     found = forced or _detect(text, _SUFFIXES.get(suffix.lower()))
     if found in ("json", "jsonl"):
         return read_objects(text)
@@ -43,6 +47,8 @@ def _detect(text: str, by_name: str | None) -> str:
     """The content decides. The name settles a doubt, and whose error a broken file gets."""
     if _JSON.match(text):
         return "json"
+    if _is_only_a_table(text):
+        return "csv"
     markdown = _MARKDOWN.search(text)
     header = find_header(text[: markdown.start()] if markdown and by_name != "csv" else text)
     if header and (by_name == "csv" or header.known > 1 or (header.line == 1 and not markdown)):
@@ -50,3 +56,9 @@ def _detect(text: str, by_name: str | None) -> str:
     if by_name and not (markdown and not text[: markdown.start()].strip()):
         return by_name
     return "markdown"
+
+
+def _is_only_a_table(text: str) -> bool:
+    """A Markdown table of cards, at most under a title, which would otherwise be the one card."""
+    first, *rest = filter(None, map(str.strip, text.split("\n"))) if text.strip() else [""]
+    return bool(rest and first.startswith(("#", "|")) and all(line[0] == "|" for line in rest) and find_header(text))

@@ -11,6 +11,8 @@ from supervisor.operations.importing.rows import BadFile, Problem, Reading, Row,
 
 MAX_LINES = 20_000
 _MARKERS = re.compile(r"^[-#*+.)\[\]xX\d \t\xa0]+", re.MULTILINE)
+# To Markdown, `-[ ] Title` is more text of the card above it.
+_CRAMPED_BOX = re.compile(r"^([-*+])(?=\[[ xX]?\] )", re.MULTILINE)
 _TITLE = re.compile(rf"(?:{BOX})?(?P<title>.*)", re.DOTALL)
 _RULE = re.compile(r"(?:[-*_]{3,})?\s*")
 _AS_TEXT = "This looks like a field, and was read as text. A field is in lower case, right under its title."
@@ -21,7 +23,8 @@ def read_markdown(text: str, layout: str | None = None) -> Reading:
     if text.count("\n") > MAX_LINES:
         raise BadFile([Problem(MAX_LINES + 1, f"A Markdown file has at most {MAX_LINES:,} lines. Split it.")])
     # Word processors put no-break spaces where Markdown wants plain ones.
-    lines = _MARKERS.sub(lambda markers: markers[0].replace("\xa0", " "), text).split("\n")
+    text = _MARKERS.sub(lambda markers: markers[0].replace("\xa0", " "), text)
+    lines = _CRAMPED_BOX.sub(r"\1 ", text).split("\n")
     defaults, taken = read_front_matter(lines)
     lines[:taken] = [""] * taken
     document, reading = outline(lines), Reading()

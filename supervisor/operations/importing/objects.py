@@ -10,6 +10,7 @@ from supervisor.operations.importing.rows import LIST_FIELDS, Reading, Row, fiel
 
 MAX_KEYS = 100
 _GAP = re.compile(r"[\s,\ufeff]*")
+_WRAPPER = re.compile(r'\s*\{\s*"(?:cards|tasks|issues|items)"\s*:\s*(?=\[\s*\{)')
 
 
 class _Pairs(dict[str, object]):
@@ -30,7 +31,7 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_Pairs, parse_float=_number, stric
 
 def read_objects(text: str) -> Reading:
     reading = Reading()
-    for line, value in _values(text, reading):
+    for line, value in _values(_without_wrapper(text), reading):
         if not isinstance(value, _Pairs) or len(value.pairs) > MAX_KEYS:
             reading.refuse(line, 'This is no card. Write one as an object, such as {"title": "Fix the login"}.')
         elif "number" in value:
@@ -38,6 +39,13 @@ def read_objects(text: str) -> Reading:
         else:
             _read_card(line, value.pairs, reading)
     return reading
+
+
+def _without_wrapper(text: str) -> str:
+    """The array of ``{"cards": [...]}``, on the lines where it was."""
+    if (opening := _WRAPPER.match(text)) and (inner := text[opening.end() :].rstrip()).endswith("}"):
+        return "\n" * opening[0].count("\n") + inner[:-1] if inner[:-1].rstrip().endswith("]") else text
+    return text
 
 
 def _values(text: str, reading: Reading) -> Iterator[tuple[int, object]]:

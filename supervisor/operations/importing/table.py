@@ -13,6 +13,7 @@ from supervisor.operations.importing.rows import LIST_FIELDS, BadFile, Problem, 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN = 20  # rows
 MAX_COLUMNS = 20_000  # Excel may pad a row to its 16,384
+_RULE = re.compile(r"[ :-]*")  # a cell of the line under a Markdown table's header
 
 
 class _BrokenRow(BadFile):
@@ -51,7 +52,7 @@ def read_table(text: str) -> Reading:
             elif any(map(str.strip, cells[width:])):
                 remedy = f"Put a cell that holds {header.separator!r} in double quotes, or name the column."
                 reading.refuse(line, f"This row has more cells than the header. {remedy}")
-            elif cells[:width] != header.labels[:width]:
+            elif cells[:width] != header.labels[:width] and not all(map(_RULE.fullmatch, cells)):
                 pairs = zip(names, cells, strict=False)
                 reading.add(Row(line, gather((name, part) for name, cell in pairs for part in _parts(name, cell))))
     except _BrokenRow as error:

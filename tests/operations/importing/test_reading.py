@@ -242,3 +242,29 @@ def test_any_text_is_read_or_refused_by_a_line_that_it_has(text, forced):
     else:
         places = [*reading.rows, *reading.problems, *reading.notes]
     assert all(1 <= place.line <= text.count("\n") + 1 for place in places)
+
+
+@pytest.mark.parametrize(
+    ("text", "lines"),
+    [
+        ("| Title |\n|---|\n| Login |\n| Export |\n", [3, 4]),
+        ("# Tonight\n\n| Task | Notes |\n| :-- | --: |\n| Login | |\n| Export | soon |\n", [5, 6]),
+        ('{\n"tasks": [\n{"title": "Login"},\n{"title": "Export"}\n]\n}\n', [3, 4]),
+        ("- [ ] Login\n-[ ] Export\n", [1, 2]),
+    ],
+)
+def test_plans_as_people_and_chats_write_them(text, lines):
+    assert cards(text) == [{"title": "Login"}, {"title": "Export"}]
+    assert [row.line for row in read_cards(text).rows] == lines
+
+
+def test_a_table_among_prose_is_part_of_its_card():
+    text = "# Rename\n\nAs follows.\n\n| Name | New |\n|---|---|\n| a | b |\n"
+
+    assert [card["title"] for card in cards(text)] == ["Rename"]
+
+
+@pytest.mark.parametrize(("text", "suffix"), [("- title: Login\n  body: b\n", ""), ("- name: Login\n", ".yml")])
+def test_yaml_is_refused_and_not_taken_for_a_list(text, suffix):
+    with pytest.raises(MeerkatError, match="is YAML"):
+        read_cards(text, suffix)
