@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from supervisor.cli.absence import point_out_no_supervisor
 from supervisor.cli.completing import OPEN_STATUSES, cards_in, known_projects
 from supervisor.cli.frame import DIR, FILE, Command, complain, load, option_group, remark, result
 from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK, MeerkatError, UsageError
-from supervisor.foundation.vocabulary import ACCEPTANCE_MODES, AGENT_KINDS, NO_SUPERVISOR, PRIORITIES, Status
+from supervisor.foundation.vocabulary import ACCEPTANCE_MODES, AGENT_KINDS, PRIORITIES, Status
 
 if TYPE_CHECKING:
     from loopstate.store import Store
@@ -91,7 +92,6 @@ async def add(
       meerkat add "Format everything" --run "ruff format ."
     """
     from supervisor.cli.projects import describe_registration, point_out_limits
-    from supervisor.loop import control
     from supervisor.operations.adding import queue_card
     from supervisor.operations.projects import Registered, current_folder
 
@@ -110,8 +110,7 @@ async def add(
         config, draft, folder=folder, project=project, role=role, after=after, on_registered=announce
     )
     result(_about(card), card.identifier)
-    if found.is_new and not control.is_running(config.state):
-        remark(NO_SUPERVISOR)
+    point_out_no_supervisor(config, only_a_service=not found.is_new)
 
 
 @click.command(cls=Command)

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from supervisor.cli.absence import point_out_no_supervisor
 from supervisor.cli.cards import place_options, work_options
 from supervisor.cli.frame import FILE, Command, load, remark, result
 from supervisor.cli.styling import Line
 from supervisor.foundation.errors import MeerkatError, UsageError
 from supervisor.foundation.text import count, decode, one_line
-from supervisor.foundation.vocabulary import NO_SUPERVISOR, Json
+from supervisor.foundation.vocabulary import Json
 
 if TYPE_CHECKING:
     from supervisor.operations.importing.plan import Planned
@@ -51,8 +52,7 @@ async def import_cards(file: str, dry_run: bool, forced: str | None, folder: Pat
       gh issue list --json number,title,body,labels | meerkat import -
     """
     from supervisor.cli.progress import spinner
-    from supervisor.cli.projects import describe_registration, point_out_limits
-    from supervisor.loop import control
+    from supervisor.cli.projects import describe_proposal, describe_registration, point_out_limits
     from supervisor.operations.importing.applying import import_rows
     from supervisor.operations.importing.formats import read_cards
     from supervisor.operations.importing.progress import Progress
@@ -83,15 +83,16 @@ async def import_cards(file: str, dry_run: bool, forced: str | None, folder: Pat
         )
     cards, ticked = list(map(_about, plan)), len(reading.rows) - len(plan)
     added = sum(each.is_new for each in plan)
-    projects = {each.project.board_id: each.project.entry for each in plan if each.is_new and each.project.is_new}
+    projects = {each.project.board_id: each.project for each in plan if each.is_new and each.project.is_new}
+    entries = {name: new.entry for name, new in projects.items()}
     counts = {"dry_run": dry_run, "added": added, "ticked": ticked}
     result(
-        {**counts, "cards": cards, "new_projects": projects, "notes": notes},
+        {**counts, "cards": cards, "new_projects": entries, "notes": notes},
         "\n".join(_describe(card, dry_run) for card in cards),
     )
     if dry_run:
-        for name, entry in projects.items():
-            remark(f"Would register project {name} at {entry['local_path']}.")
+        for new in projects.values():
+            remark(describe_proposal(new))
     elif projects:
         point_out_limits(config)
     skipped = {"imported before": len(plan) - added, "marked as done": ticked}
@@ -99,8 +100,8 @@ async def import_cards(file: str, dry_run: bool, forced: str | None, folder: Pat
     remark(f"{'Would add' if dry_run else 'Added'} {count(added, 'card')}.{rest}")
     if any(each.is_edited for each in plan):
         remark("An import changes no card. Use meerkat edit, or give the row a new title to add it as another card.")
-    if added and not dry_run and not control.is_running(config.state):
-        remark(NO_SUPERVISOR)
+    if added and not dry_run:
+        point_out_no_supervisor(config)
 
 
 def _read(file: str) -> str:

@@ -1,5 +1,6 @@
 """``project add``, ``set``, ``list`` and ``remove``."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +9,7 @@ import click
 from supervisor.cli.completing import known_projects
 from supervisor.cli.frame import DIR, Group, load, option_group, remark, result
 from supervisor.foundation.errors import UsageError
-from supervisor.foundation.vocabulary import LANDINGS, Json
+from supervisor.foundation.vocabulary import LANDINGS, Json, strings
 
 if TYPE_CHECKING:
     from supervisor.foundation.config import Config
@@ -128,6 +129,13 @@ def describe_registration(found: "Registered") -> str:
     else:
         lines.append("It is no git repository, so cards work in the folder itself, one at a time.")
     return "\n".join([*lines, f"To change it: meerkat project set {name} --verify CMD --setup CMD --copy PATH"])
+
+
+def describe_proposal(found: "Registered") -> str:
+    assert found.project
+    commands: dict[str, Any] = {key: strings(found.entry.get(key)) for key in ("setup", "verify", "copy")}
+    proposed = replace(found.project, base_ref=found.entry.get("base_ref"), **commands)
+    return f"Would register project {_describe(proposed)}"
 
 
 def point_out_limits(config: "Config") -> None:

@@ -2,12 +2,13 @@
 
 import click
 
+from supervisor.cli.absence import point_out_no_supervisor
 from supervisor.cli.completing import OPEN_STATUSES, cards_in
-from supervisor.cli.frame import Command, load, remark, result
+from supervisor.cli.frame import Command, load, result
 from supervisor.cli.styling import Line, in_colour_of
 from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK, MeerkatError, UsageError
 from supervisor.foundation.text import duration
-from supervisor.foundation.vocabulary import DELIVERED_STATUSES, NO_SUPERVISOR
+from supervisor.foundation.vocabulary import DELIVERED_STATUSES
 
 
 @click.command(cls=Command)
@@ -24,7 +25,6 @@ async def wait(cards: tuple[str, ...], timeout: str | None) -> int:
 
     from supervisor.cli.progress import describe_wait, spinner
     from supervisor.foundation.values import seconds
-    from supervisor.loop import control
     from supervisor.operations import settling
     from supervisor.operations.connection import connect
 
@@ -35,8 +35,8 @@ async def wait(cards: tuple[str, ...], timeout: str | None) -> int:
     config = load(writes=False)
     async with connect(config) as board:
         waiting = await settling.cards_to_wait_for(board, cards)
-        if not control.is_running(config.state) and any(card.status in settling.UNSETTLED for card in waiting):
-            remark(NO_SUPERVISOR)
+        if any(card.status in settling.UNSETTLED for card in waiting):
+            point_out_no_supervisor(config)
 
         async def news() -> Line:
             return describe_wait(waiting, await board.cards(settling.UNSETTLED))

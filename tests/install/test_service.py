@@ -142,3 +142,15 @@ def test_an_install_that_cannot_work_leaves_the_settings_and_the_service_as_they
     assert "stopped as it was" in meerkat("service", "install", "--state-dir", "/proc/none", expect=1).stderr
     assert (state_of(meerkat), meerkat.json("status")["holds"]) == (["installed"], [])
     assert [file.read_bytes() for file in sorted(meerkat.root.glob(".env*"))] == settings
+
+
+def test_whoever_queues_a_card_hears_that_the_service_is_stopped(meerkat, folder):
+    meerkat("project", "add", folder)
+    add = ("add", "Card", "--dir", folder, "--run", "true")
+    meerkat("service", "install", "--scheduler", "none")
+    assert meerkat(*add).stderr == ""
+
+    meerkat("service", "stop")
+
+    assert "meerkat service start" in meerkat(*add).stderr
+    assert "meerkat service start" in meerkat("import", "-", cwd=folder, stdin="- [ ] Another").stderr

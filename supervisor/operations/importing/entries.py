@@ -76,7 +76,8 @@ class Names:
         return cls(ids, titles)
 
     def find(self, name: str) -> list[int]:
-        return self.ids.get(_folded(name)) or self.titles.get(_folded(name)) or []
+        key = _folded(name)
+        return self.ids.get(key) or self.titles.get(key) or self.ids.get(_other_spelling(key)) or []
 
     def after(self, row: Row) -> list[str]:
         """Commas and semicolons part names, unless the whole is one card's title."""
@@ -86,6 +87,12 @@ class Names:
         if len(names) > MAX_PREDECESSORS:
             raise MeerkatError(f"A card comes after at most {MAX_PREDECESSORS} others. Name fewer.")
         return names
+
+
+def _other_spelling(key: str) -> str:
+    """A data frame writes 12 as 12.0 in each column that has an empty cell, and in no other."""
+    number = re.fullmatch(r"([0-9]+)(\.0)?", key)
+    return key if not number else number[1] if number[2] else f"{key}.0"
 
 
 def cycles(predecessors: Mapping[int, Iterable[int]]) -> Iterator[list[int]]:

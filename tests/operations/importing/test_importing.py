@@ -13,6 +13,7 @@ from supervisor.operations.importing.formats import read_cards
 from supervisor.operations.importing.progress import Progress
 from supervisor.operations.importing.rows import BadFile
 from tests.support.relay import Relay
+from tests.support.repositories import git
 
 PLAN = "- [ ] Docs\n  after: api, Schema\n- [ ] API\n  id: api\n  after: schema\n- [ ] Schema\n"
 
@@ -50,6 +51,13 @@ def test_cards_follow_the_file_and_are_linked_in_any_order(load, taskd):
     load("- [ ] Release\n  after: plai-0001, Old\n- [x] Old")
 
     assert board(taskd) == [*QUEUED, ("Release", "todo", ["Docs"])]
+
+
+@pytest.mark.parametrize(("ids", "after"), [(("1", "2"), "1.0"), (("1.0", ""), "1"), (("1.0", "1"), "1.0")])
+def test_an_id_is_found_however_a_data_frame_wrote_the_number(load, taskd, ids, after):
+    load(f"id,title,after\n{ids[0]},A,\n{ids[1]},B,\n,C,{after}\n")
+
+    assert board(taskd)[-1] == ("C", "todo", ["A"])
 
 
 def test_a_card_carries_its_fields_and_the_defaults_that_fit_it(load):
@@ -179,3 +187,11 @@ def test_a_refusal_gives_its_lines_as_json(meerkat, folder):
 
     assert [problem["line"] for problem in refusal["error"]["details"]["problems"]] == [2]
     assert "limit of 4096 KiB" in meerkat("import", "-", stdin="x" * (4 * 2**20 + 1), expect=1).stderr
+
+
+def test_a_dry_run_shows_the_commands_of_a_project_that_it_would_register(meerkat, repo):
+    (repo / "Makefile").write_text("test:\n\ttrue\n")
+    git(repo, "add", "Makefile")
+    git(repo, "commit", "--message", "Add a check")
+
+    assert "verify  make test" in meerkat("import", "-", "--dry-run", cwd=repo, stdin="- [ ] Card").stderr
