@@ -8,7 +8,7 @@ from pathlib import Path
 from supervisor.agents.events import Usage
 from supervisor.agents.fields import MAX_USD
 from supervisor.foundation.errors import ConfigError
-from supervisor.foundation.userfile import read_users_file
+from supervisor.foundation.userfile import json_fault, read_users_file
 
 Price = tuple[float, ...]  # dollars per million tokens, in the order of COLUMNS
 
@@ -66,7 +66,7 @@ def read_prices(file: Path) -> Prices:
     try:
         document = json.loads(text, parse_int=float)
     except json.JSONDecodeError as error:
-        raise ConfigError(f"{file}:{error.lineno}: not valid JSON ({error.msg}). Correct that line.") from None
+        raise ConfigError(json_fault(file, error)) from None
     except RecursionError:
         document = None
     version = document.get("version", FORMAT_VERSION) if isinstance(document, dict) else None

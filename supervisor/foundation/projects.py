@@ -8,7 +8,7 @@ from pathlib import Path
 
 from loopstate.files import rewrite_users_file
 from supervisor.foundation.errors import ConfigError
-from supervisor.foundation.userfile import read_users_file
+from supervisor.foundation.userfile import json_fault, read_users_file
 from supervisor.foundation.vocabulary import LANDINGS, Json, strings
 
 FORMAT_VERSION = 1
@@ -83,7 +83,7 @@ def _read_document(file: Path) -> Json:
     try:
         document = json.loads(text) if text.strip() else {"projects": []}
     except json.JSONDecodeError as error:
-        raise _unreadable(f"{file}:{error.lineno}: not valid JSON ({error.msg}). Correct that line.") from None
+        raise _unreadable(json_fault(file, error)) from None
     except RecursionError:
         document = None
     if not isinstance(document, dict) or not isinstance(document.get("projects"), list):

@@ -1,5 +1,6 @@
 """Files that users write too."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,6 +27,15 @@ def read_users_file(path: Path, limit: int = MAX_FILE_BYTES, *, may_be_pipe: boo
     if len(raw) > limit:
         raise ConfigError(f"{path} is larger than the limit of {limit // 1024} KiB. Check that it is the right file.")
     return decode(raw)
+
+
+def json_fault(path: Path, error: json.JSONDecodeError) -> str:
+    """The commonest slip gets words of ours, since Python before 3.13 blames what comes after it."""
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if before.endswith(",") and after.startswith(("]", "}")):
+        line = before.count("\n") + 1
+        return f"{path}:{line}: not valid JSON. Remove the comma after the last entry."
+    return f"{path}:{error.lineno}: not valid JSON ({error.msg}). Correct that line."
 
 
 @contextmanager

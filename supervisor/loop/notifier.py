@@ -52,7 +52,9 @@ async def _send(config: Config, target: str, alert: Alert) -> None:
     argv = ["/bin/sh", "-c", 'eval "$NOTIFY"']
     if re.match(r"[a-z][a-z0-9+.-]*://", target, re.IGNORECASE):
         if importlib.util.find_spec("apprise") is None:
-            raise MeerkatError(f"A URL in NOTIFY needs apprise. Run: {sys.executable} -m pip install apprise")
+            has_pip = importlib.util.find_spec("pip")  # an environment that uv made has none
+            install = f"{sys.executable} -m pip install" if has_pip else f"uv pip install --python {sys.executable}"
+            raise MeerkatError(f"A URL in NOTIFY needs apprise. Run: {install} apprise")
         argv = [sys.executable, "-I", "-c", _APPRISE]
     fields = {**(alert.details or {}), "key": alert.key, "type": alert.type, "card": alert.card}
     fields |= {"message": config.redact(alert.message), "host": socket.gethostname()}

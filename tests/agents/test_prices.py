@@ -38,6 +38,7 @@ def test_a_missing_or_empty_file_changes_nothing(file):
     ("text", "complaint"),
     [
         ('\n{"models": {\n"a": nul}}', ":3: not valid JSON"),
+        ('{"models": {},\n\n}', ":1: not valid JSON.*comma"),
         ("[]", "must look like"),
         ("[" * 100_000, "must look like"),
         ('{"a": null}', "must look like"),

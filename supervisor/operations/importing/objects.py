@@ -98,5 +98,6 @@ def _read_issue(line: int, issue: Json, reading: Reading) -> None:
     labels = issue["labels"] if isinstance(issue.get("labels"), list) else []
     names = ", ".join(str(label.get("name") or "" if isinstance(label, dict) else label) for label in labels)
     source = f"GitHub issue #{number}" + (f", labelled: {names}" if names else "")
-    values = gather([("title", printable(title)), ("body", printable(f"{body.rstrip()}\n\n{source}"))])
+    closed = [("status", "closed")] if str(issue.get("state")).casefold() == "closed" else []
+    values = gather([("title", printable(title)), ("body", printable(f"{body.rstrip()}\n\n{source}")), *closed])
     return reading.add(Row(line, values, issue=int(number)))

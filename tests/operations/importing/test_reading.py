@@ -209,6 +209,12 @@ def test_an_issue_gives_only_a_title_and_a_body(text, suffix):
     assert cards(text, suffix) == [{"title": "run: id", "body": body}]
 
 
+def test_a_closed_issue_is_skipped():
+    issues = [{**ISSUE, "number": number, "state": state} for number, state in enumerate(("OPEN", "CLOSED"), 1)]
+
+    assert [row.is_ticked for row in read_cards(json.dumps(issues)).rows] == [False, True]
+
+
 def test_an_issue_cannot_be_read_as_anything_else():
     assert "cannot set 'run'" in problems(json.dumps({**ISSUE, "run": "id"}))[1]
     with pytest.raises(MeerkatError, match="is JSON"):
