@@ -25,6 +25,7 @@ MIGRATIONS = (
     );
     CREATE INDEX active_jobs ON jobs (id) WHERE is_active;
     CREATE INDEX delivered_jobs ON jobs (id) WHERE is_delivered;
+    CREATE INDEX stacked_jobs ON jobs (id) WHERE is_delivered AND json_array_length(body, '$.order.predecessors');
     CREATE INDEX jobs_by_identifier ON jobs (identifier);
 
     CREATE TABLE runs (
@@ -65,12 +66,7 @@ MIGRATIONS = (
         body TEXT NOT NULL
     );
 
-    CREATE TABLE waits (
-        card_id TEXT PRIMARY KEY,
-        reason TEXT NOT NULL,
-        is_passing INTEGER NOT NULL,
-        ends_with_retry INTEGER NOT NULL
-    );
+    CREATE TABLE waits (card_id TEXT PRIMARY KEY, reason TEXT NOT NULL, is_passing INTEGER NOT NULL);
 
     CREATE TABLE holds (
         scope TEXT NOT NULL,
@@ -95,6 +91,17 @@ MIGRATIONS = (
         PRIMARY KEY (run_id, minute)
     );
     CREATE INDEX spending_by_time ON spending (minute);
+    """,
+    # The next pass writes the waits again.
+    """
+    DROP INDEX IF EXISTS stacked_jobs;
+    DROP TABLE waits;
+    CREATE TABLE waits (
+        card_id TEXT PRIMARY KEY,
+        reason TEXT NOT NULL,
+        is_passing INTEGER NOT NULL,
+        ends_with_retry INTEGER NOT NULL
+    );
     """,
 )
 SCHEMA_VERSION = len(MIGRATIONS)

@@ -6,13 +6,13 @@ from threading import Barrier
 
 import pytest
 
-from loopstate.database import SCHEMA_VERSION
+from loopstate.database import MIGRATIONS, SCHEMA_VERSION
 from loopstate.errors import StateError
 from loopstate.job import Job, Lane, Order, Phase, Recipe, Result, Tree
 from loopstate.ledger import Outcome, Run
 from loopstate.outbox import Errand, Intent
 from loopstate.paths import StateDir
-from loopstate.queue import Wait
+from loopstate.queue import Queue, Wait
 from loopstate.store import open_store
 
 JOB = Job("c", Lane.WORKER, Order("A-1", "shop", "/shop", recipe=Recipe(verify=("make",)), title="猫 '"), Phase.WORK)
@@ -42,6 +42,22 @@ def test_commands_that_race_to_make_the_database_all_get_it(tmp_path):
 
     with ThreadPoolExecutor(4) as pool:
         assert set(pool.map(open_, range(160))) == {"wal"}
+
+
+def test_a_database_of_the_first_format_keeps_its_jobs_and_takes_new_waits(state):
+    with closing(sqlite3.connect(state.database)) as db:
+        db.executescript(f"""
+            {MIGRATIONS[0]}
+            INSERT INTO waits VALUES ('old', 'No slot.', 1);
+            PRAGMA user_version = 1;
+        """)
+        Queue(db).save(JOB)
+        db.commit()
+    waits = {"new": Wait("Elsewhere.", ends_with_retry=True)}
+
+    with open_store(state) as store, store.change():
+        store.queue.change_waits(store.queue.waits(), waits)
+        assert (store.queue.active(), store.queue.waits()) == ([JOB], waits)
 
 
 def test_looking_makes_no_state_directory(tmp_path):
