@@ -47,9 +47,8 @@ async def is_wholly_landed(root: Path, commit: str, target: str) -> bool:
         return False
     if not (paths := await _changed(root, reached, commit)):
         return True
-    # The usual answer, without trying each card of a long stack: no commit there could be a copy of this work.
-    copies = ("-1", "--no-merges", "--full-history", f"{commit}..{target}", "--", *_within_limit(paths))
-    if not await git(root, "rev-list", *copies):
+    # The usual answer, without trying each card of a long stack.
+    if not await _may_have_arrived(root, commit, target, _within_limit(paths)):
         return False
     if await is_landed(root, reached, commit, target):
         return True
@@ -59,6 +58,15 @@ async def is_wholly_landed(root: Path, commit: str, target: str) -> bool:
         if await _changed(root, reached, step) and await is_landed(root, reached, step, target):
             reached = step
     return not await _changed(root, reached, commit)
+
+
+async def _may_have_arrived(root: Path, commit: str, target: str, paths: list[str]) -> bool:
+    """As a copy, which a merge can hold too, or by a second way, as when two predecessors were each merged."""
+    own_edits = ("--format=", "--name-only", "--full-history", "--diff-merges=combined")
+    unconfigured = ("--no-follow", "--no-show-signature", "--ignore-submodules=none")
+    if (await git(root, "log", *own_edits, *unconfigured, f"{commit}..{target}", "--", *paths)).strip():
+        return True
+    return "\n" in await git(root, "merge-base", "--all", commit, target)
 
 
 async def _changed(root: Path, one: str, other: str) -> list[str]:

@@ -54,9 +54,11 @@ async def test_undoing_part_of_a_predecessor_is_not_landed_until_it_arrives(root
 
 
 async def test_a_long_stack_that_has_not_landed_takes_no_more_asking_than_one_card(root, card, tmp_path):
-    _, _, short = await card("A", {"a": "A"})
-    _, _, long = await card("B", *({f"b{number}": "B"} for number in range(8)))
+    _, _, first = await card("First", {"log": "first"})
+    _, _, short = await card("A", {"log": "A"}, after=[first])
+    _, _, long = await card("B", *({"log": f"B{number}"} for number in range(8)), after=[first])
     commit_files(root, {"other": "work"})
+    git(root, "merge", "--no-edit", first)
     asked = []
     for tip in (short, long):
         trace = tmp_path / f"{tip}.trace"
@@ -65,3 +67,21 @@ async def test_a_long_stack_that_has_not_landed_takes_no_more_asking_than_one_ca
         asked.append(trace.read_text().count("cmd_name"))
         git(root, "config", "--global", "--unset", "trace2.normalTarget")
     assert asked[0] == asked[1]
+
+
+async def test_the_join_of_two_cards_is_landed_once_each_is_merged(root, card):
+    tips = [(await card(name, {name: "work"}))[2] for name in "AB"]
+    _, join, _ = await card("C", {"C": "work"}, after=tips)
+    commit_files(root, {"other": "work"})
+    for tip in tips:
+        assert not await is_wholly_landed(root, join, "main")
+        git(root, "merge", "--no-edit", tip)
+    assert await is_wholly_landed(root, join, "main")
+
+
+async def test_work_that_came_in_with_the_merge_of_something_else_is_landed(root, card):
+    _, _, tip = await card("A", {"a": "A"})
+    _, _, other = await card("B", {"b": "B"})
+    git(root, "merge", "--no-ff", "--no-commit", other)
+    commit_files(root, {"a": "A"})
+    assert await is_wholly_landed(root, tip, "main")
