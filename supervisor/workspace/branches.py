@@ -6,9 +6,8 @@ from pathlib import Path
 
 import anyio
 
-from supervisor.workspace.commit import UNFINISHED
 from supervisor.workspace.git import WorkspaceError, git, try_git
-from supervisor.workspace.repository import common_dir, current_branch
+from supervisor.workspace.repository import common_dir, current_branch, unfinished_operation
 from supervisor.workspace.worktree import HERE, exclusive
 
 # During these HEAD is detached, and git returns to the branch afterwards.
@@ -22,9 +21,8 @@ async def fast_forward(root: Path, branch: str, commit: str) -> None:
         await move_idle(root, branch, commit)
         return
     own_dir = checkout / await git(checkout, *HERE, "rev-parse", "--absolute-git-dir")
-    for marker, operation in UNFINISHED.items():
-        if (own_dir / marker).exists():
-            raise _under_way(branch, operation, checkout)
+    if operation := unfinished_operation(own_dir):
+        raise _under_way(branch, operation, checkout)
     # Git would notice these two only after it has changed the files.
     for lock in (own_dir / "HEAD.lock", await common_dir(root) / f"refs/heads/{branch}.lock"):
         if lock.exists():

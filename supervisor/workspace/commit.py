@@ -8,17 +8,8 @@ from pathlib import Path, PurePosixPath
 from supervisor.foundation.brief import PROCESS_DIR
 from supervisor.workspace import pins, submodules
 from supervisor.workspace.git import GitTimeout, WorkspaceError, listed, readable, records, try_git
-from supervisor.workspace.repository import find_commit, is_ancestor
+from supervisor.workspace.repository import find_commit, is_ancestor, unfinished_operation
 from supervisor.workspace.worktree import Worktree, git_dirs, is_dirty, move_branch, unmerged_paths
-
-UNFINISHED = {
-    "rebase-merge": "rebase",
-    "rebase-apply": "rebase",
-    "MERGE_HEAD": "merge",
-    "CHERRY_PICK_HEAD": "cherry-pick",
-    "REVERT_HEAD": "revert",
-    "BISECT_LOG": "bisect",
-}
 
 
 @dataclass(frozen=True)
@@ -110,10 +101,9 @@ async def has_changes(worktree: Worktree, start: str) -> bool:
 
 async def _check_finished(worktree: Worktree, own_dir: Path) -> None:
     conflicts = await unmerged_paths(worktree)
-    for marker, operation in UNFINISHED.items():
-        if (own_dir / marker).exists():
-            detail = f", with conflicts in {listed(conflicts)}" if conflicts else ""
-            raise _Problem(f"You left a git {operation} unfinished{detail}. Finish it or abort it.")
+    if operation := unfinished_operation(own_dir):
+        detail = f", with conflicts in {listed(conflicts)}" if conflicts else ""
+        raise _Problem(f"You left a git {operation} unfinished{detail}. Finish it or abort it.")
     if conflicts:
         raise _Problem(f"You left conflicts in {listed(conflicts)}. Resolve them, and `git add` the files.")
 

@@ -10,7 +10,7 @@ import anyio
 
 from supervisor.workspace import submodules
 from supervisor.workspace.git import git, readable, try_git
-from supervisor.workspace.repository import WORKTREES, find_commit
+from supervisor.workspace.repository import WORKTREES, find_commit, unfinished_operation
 from supervisor.workspace.submodules import ELSEWHERE, LAST_PIN
 from supervisor.workspace.worktree import Worktree
 
@@ -87,6 +87,9 @@ async def _sole_holder(copies: list[Path], commit: str) -> str | None:
 
 
 async def _check_out(inner: Path, commit: str, copies: list[Path]) -> bool:
+    # Git would not refuse: it forgets a merge, and lets a rebase go on from the wrong commit.
+    if unfinished_operation(inner / await git(inner, "rev-parse", "--git-dir")):
+        return False
     for copy in copies:
         if await find_commit(inner, commit):
             break

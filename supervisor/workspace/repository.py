@@ -11,6 +11,14 @@ WORKTREES = ".worktrees"
 MEASURING_TIMEOUT = 10
 
 _FALLBACK_IDENTITY = {"name": "Meerkat", "email": "meerkat@localhost"}
+_UNFINISHED = {
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+    "BISECT_LOG": "bisect",
+}
 
 
 @dataclass(frozen=True)
@@ -61,6 +69,10 @@ async def is_ignored(root: Path, path: str) -> bool:
 async def common_dir(root: Path) -> Path:
     """The git directory that all worktrees of the repository share."""
     return (root / await git(root, "rev-parse", "--git-common-dir")).resolve()
+
+
+def unfinished_operation(git_dir: Path) -> str | None:
+    return next((operation for marker, operation in _UNFINISHED.items() if (git_dir / marker).exists()), None)
 
 
 async def current_branch(root: Path) -> str | None:

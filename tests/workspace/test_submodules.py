@@ -201,3 +201,21 @@ async def test_commits_of_a_submodule_that_git_itself_checked_out_keep_the_tree(
     assert not await remove(tree)
     git(tree.path / LIBRARY, "branch", "-D", "experiment")
     assert await remove(tree)
+
+
+@pytest.mark.parametrize("operation", ["merge --no-ff --no-commit mine", "rebase --exec false HEAD~", "bisect start"])
+async def test_a_landing_leaves_a_submodule_in_which_the_user_is_halfway(root, tree, start, populate, sh, operation):
+    await populate(tree)
+    _, tip = await move_pins(tree, start)
+    users = root / LIBRARY
+    git(users, "switch", "--create", "mine")
+    commit_files(users, {"mine": ""})
+    git(users, "switch", "main")
+    sh(f"git -c user.name=Me -c user.email=me@example.invalid {operation}", users)
+    before = git(users, "status"), git(users, "rev-parse", "HEAD")
+    assert await move_target(root, "main", start, tip)
+
+    notes = await bring_submodules(root, "main", start, tip)
+
+    assert (git(users, "status"), git(users, "rev-parse", "HEAD")) == before
+    assert "not at its new pin" in notes[-1]
