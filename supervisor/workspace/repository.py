@@ -145,7 +145,9 @@ async def diff(
     plain = ("--no-ext-diff", "--no-textconv", "--no-color", f"--src-prefix=a/{inside}", f"--dst-prefix=b/{inside}")
     form = "--stat" if stat else "--patch"
     between = ("--submodule=short", "--ignore-submodules=none", "--end-of-options", start, end, "--")
-    text = await git(root, "diff", *plain, form, *between, max_bytes=max_bytes)
+    # Git puts no prefix before the names in a rename, so `git apply` would rename a file of the outer repository.
+    renames = ["--no-renames"] if inside else []
+    text = await git(root, "diff", *plain, *renames, form, *between, max_bytes=max_bytes)
     patch = readable(text) + "\n" if text else ""
     if stat or "Subproject commit" not in patch:
         return patch

@@ -203,6 +203,18 @@ async def test_commits_of_a_submodule_that_git_itself_checked_out_keep_the_tree(
     assert await remove(tree)
 
 
+async def test_a_patch_that_renames_inside_a_submodule_applies_there(root, tree, start, populate, tmp_path):
+    await populate(tree)
+    git(tree.path / LIBRARY, "mv", "README.md", "MANUAL.md")
+    _, tip = await move_pins(tree, start)
+    (tmp_path / "patch").write_text(await diff(root, start, tip))
+
+    git(root, "apply", tmp_path / "patch")
+
+    assert [*root.glob("*.md"), *(root / LIBRARY).glob("*.md")] == [root / "README.md", root / LIBRARY / "MANUAL.md"]
+    assert (root / LIBRARY / "inner/inner.txt").read_text() == "deeper\n"
+
+
 @pytest.mark.parametrize("operation", ["merge --no-ff --no-commit mine", "rebase --exec false HEAD~", "bisect start"])
 async def test_a_landing_leaves_a_submodule_in_which_the_user_is_halfway(root, tree, start, populate, sh, operation):
     await populate(tree)
