@@ -74,8 +74,8 @@ async def commit(context: Context, job: Job) -> Decision | None:
     worktree = worktree_of(job)
     if not (worktree and job.tree and job.tree.start):
         return Decision(policy.begin_checks(job))
-    variables = await git_variables(context, job)
-    leftovers = await commits.prepare_commit(worktree, job.tree.start, job.tree.copied, env=variables)
+    variables, copied = await git_variables(context, job), job.tree.copied
+    leftovers = await commits.prepare_commit(worktree, job.tree.start, copied, env=variables)
     if leftovers.staged:
         env, timeout = run_environment(context.config, job) | variables, context.config.loop.check_timeout
         await commits.check_signing(worktree, env=env, timeout=min(SIGNING_TIMEOUT, timeout))
@@ -86,7 +86,8 @@ async def commit(context: Context, job: Job) -> Decision | None:
         return policy.back_to_agent(job, leftovers.problem)
     if not leftovers.staged:
         return Decision(policy.begin_checks(job))
-    return await _run_script(context, job, commits.commit_script(commit_message(job)), "git commit", variables)
+    script = commits.commit_script(worktree, commit_message(job), copied)
+    return await _run_script(context, job, script, "git commit", variables)
 
 
 async def check(context: Context, job: Job) -> Decision | None:

@@ -1,4 +1,4 @@
-"""Staging what an agent left. The commit itself runs a project's hooks, so it is not made here."""
+"""Committing what an agent left. The commit itself runs a project's hooks, so it is a script for a keeper."""
 
 import shlex
 from collections.abc import Mapping, Sequence
@@ -51,16 +51,23 @@ async def prepare_commit(worktree: Worktree, start: str, copied: Sequence[str], 
     return Leftovers(bool(await _staged(worktree, "HEAD")), None, tuple(notes))
 
 
-def commit_script(message: str) -> str:
+def commit_script(worktree: Worktree, message: str, copied: Sequence[str]) -> str:
     """Shell text that commits what is staged, together with what the project's hooks then do to tracked files."""
     # Without maintenance: it would go on in the background, and the keeper would end it half-way.
     commit = "-c gc.auto=0 -c maintenance.auto=false commit --quiet --cleanup=whitespace"
     # The hooks are not run on their own fixes, since one that stamps a file would never be done.
     unhooked = "git -c core.hooksPath=/dev/null"
-    return (
-        f"printf '%s\\n' {shlex.quote(message)} | git {commit} --file - && {unhooked} add --update && "
-        f"{{ git diff-index --cached --quiet HEAD -- || {unhooked} {commit} --amend --no-edit --allow-empty; }}"
+    private = shlex.join(f":(top,literal){path}" for path in (PROCESS_DIR, *copied))
+    steps = (
+        f"printf '%s\\n' {shlex.quote(message)} | git {commit} --file -",
+        # A hook may have switched to a branch of the user's.
+        f'{{ [ "$(git symbolic-ref --quiet HEAD)" = {shlex.quote(worktree.ref)} ] || exit 0; }}',
+        # A file that is gone may have been renamed, and then its new name is all that holds the work.
+        f'{unhooked} add "$([ -n "$(git ls-files --deleted :/)" ] && echo --all || echo --update)"',
+        f"{unhooked} reset --quiet HEAD -- {private}",
+        f"{{ git diff-index --cached --quiet HEAD -- || {unhooked} {commit} --amend --no-edit --allow-empty; }}",
     )
+    return " && ".join(steps)
 
 
 async def check_signing(

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from supervisor.workspace.commit import Leftovers, check_signing, has_changes, head, prepare_commit
+from supervisor.workspace.commit import Leftovers, check_signing, commit_script, has_changes, head, prepare_commit
 from supervisor.workspace.git import WorkspaceError
 from supervisor.workspace.private import ignore_env
 from supervisor.workspace.worktree import git_dirs
@@ -144,3 +144,34 @@ async def test_a_passphrase_prompt_times_out_with_its_cause(tree, signer, home):
     with pytest.raises(WorkspaceError, match=r"commit signing timed out.*passphrase.*Unlock"):
         await check_signing(tree, env=os.environ, timeout=0.3)
     eventually(lambda: not processes_under(home))
+
+
+@pytest.fixture
+def commit_with_hook(root, tree, sh, program):
+    def commit(hook, script):
+        program(root / ".git/hooks" / hook, script)
+        done = sh(commit_script(tree, "Work", [".env", "keys"]), tree.path)
+        assert done.returncode == 0, done.stderr
+
+    return commit
+
+
+async def test_a_file_that_a_hook_renames_stays_on_the_branch(tree, after, commit_with_hook):
+    await after("echo new > Draft")
+    commit_with_hook("pre-commit", "mv Draft final")
+    assert git(tree.path, "ls-tree", "--name-only", "HEAD").split() == ["README.md", "final"]
+
+
+async def test_a_private_file_that_the_base_tracks_is_not_amended_in(tree, commit_with_hook):
+    start = commit_files(tree.path, {".env": "sample"})
+    write_files(tree.path, {".env": "secret", "work": ""})
+    await prepare_commit(tree, start, [".env"], env={})
+    commit_with_hook("pre-commit", "echo fixed > work")
+    assert git(tree.path, "show", "HEAD:.env", "HEAD:work") == "samplefixed"
+
+
+async def test_a_branch_that_a_hook_switches_to_is_not_amended(root, start, after, commit_with_hook):
+    git(root, "branch", "pages")
+    await after("echo new > work")
+    commit_with_hook("post-commit", "git switch --quiet pages && echo built > README.md")
+    assert git(root, "rev-parse", "pages") == start
