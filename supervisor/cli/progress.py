@@ -94,7 +94,7 @@ def _describe_run(context: "Context") -> Line:
         "" if context.client else Painted("waiting for the board", "yellow"),
         in_colour_of(Status.IN_PROGRESS, f"{len(running)} running"),
         f"{sum(card.id not in started for card in queued):,} queued",
-        in_colour_of(Status.IN_REVIEW, f"{len(queue.delivered()):,} delivered"),
+        in_colour_of(Status.IN_REVIEW, f"{sum(not job.sent_back for job in queue.delivered()):,} delivered"),
         f"today {describe_spend(spent)}" if spent.tokens else "nothing spent today",
         Painted(", ".join(f"{job.order.identifier} ({job.phase})" for job in running), "dim"),
     )

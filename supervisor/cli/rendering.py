@@ -9,7 +9,7 @@ from operator import itemgetter
 from loopstate.timestamps import from_iso
 from supervisor.cli.styling import Line, Painted, columns, in_colour_of, joined, shorten
 from supervisor.foundation.text import count, duration, one_line, printable
-from supervisor.foundation.vocabulary import FINISHED_STATUSES, NEEDING_USER, NO_SUPERVISOR, SCRIPT_KIND, Json, Status
+from supervisor.foundation.vocabulary import FINISHED_STATUSES, NEEDING_USER, NO_SUPERVISOR, Json, Status
 
 TITLE_WIDTH = 60
 URGENT_SHARE = 4  # rows for an urgent status, to each one for another
@@ -103,8 +103,8 @@ def _state_in_words(card: Json) -> str:
     if card["status"] == Status.IN_PROGRESS and card["phase"]:
         return f"{card['status']} ({card['phase']})"
     if card["status"] == Status.IN_REVIEW and card["checked"] is not None:
-        review = {"pending": ", being reviewed", None: ""}.get(card["review"], f", {card['review']}")
-        return f"{card['status']} ({'checked' if card['checked'] else 'unchecked'}{review})"
+        stage = f", {card['stage']}" if card["stage"] else ""
+        return f"{card['status']} ({'checked' if card['checked'] else 'unchecked'}{stage})"
     return one_line(card["status"])
 
 
@@ -115,13 +115,15 @@ def render_card(card: Json) -> list[Line]:
         "Priority": card["priority"],
         "After": ", ".join(card["after"]),
         "Branch": card["branch"] and f"{card['branch']}{' at ' + card['commit'][:10] if card['commit'] else ''}",
+        "Landed": card["landed"] and one_line(card["landed"], 1000),
         "Worktree": card["worktree"],
         "Spend": card["spend"]["tokens"] and card["spend"]["text"],
     }
     runs = sorted([*card["runs"], *card["steps"]], key=lambda run: run["started_at"])
-    comments = [note for note in card["comments"] if not note["repeats_waiting"]]
+    comments = [note for note in card["comments"] if not note["repeats_waiting"] and note["body"] != card["sent_back"]]
     sections = {
         "Waiting": _lines(card["waiting"]),
+        "Sent back": _lines(card["sent_back"]),
         "Description": _lines(card["description"]),
         "Script": _lines(card["script"]),
         "Criteria": _lines("\n".join(f"- {criterion}" for criterion in card["criteria"])),
@@ -152,7 +154,7 @@ def _run_row(run: Json) -> tuple[str, ...]:
         in_colour_of(run["outcome"]),
         "" if run["exit_code"] is None else f"exit {run['exit_code']}",
         duration(ended - began) if began and ended else "",
-        "" if run["kind"] == SCRIPT_KIND else f"{run['tokens']:,} tokens, {cost}",
+        f"{run['tokens']:,} tokens, {cost}" if run["tokens"] else "",
     )
 
 

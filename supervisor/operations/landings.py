@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from loopstate.job import Result
+from loopstate.job import Job, Result
 from loopstate.queue import Queue
 from supervisor.foundation.card import Card
 from supervisor.loop.deliveries import landing_of
@@ -14,14 +14,20 @@ class LandingNews:
     went_back: bool = False
 
 
+def how_it_landed(queue: Queue, job: Job) -> str | None:
+    landing = landing_of(queue, job)
+    if not (landing and landing.order.repository and landing.result == Result.PASSED):
+        return None
+    return landing.summary or f"merged into {landing.order.merge_ref}"
+
+
 def landing_news(queue: Queue, card: Card) -> LandingNews | None:
     """None while it is under way."""
     job = queue.job(card.id)
     landing = landing_of(queue, job) if job else None
     if job is None or (job.is_closed and not job.reason):
-        if landing and landing.order.repository:
-            return LandingNews(f"is done: {landing.summary or f'merged into {landing.order.merge_ref}'}")
-        return LandingNews("is done")
+        how = job and how_it_landed(queue, job)
+        return LandingNews(f"is done: {how}" if how else "is done")
     if job.sent_back or not job.is_delivered:
         return LandingNews(f"did not land. {job.sent_back or job.feedback or job.reason or ''}", went_back=True)
     if landing and landing.is_parked and landing.not_before:

@@ -15,13 +15,15 @@ from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.vocabulary import NEEDING_USER, Json, Status
 from supervisor.keeper import handle
 from supervisor.loop import control
+from supervisor.loop.acceptance import Review
 from supervisor.loop.deliveries import landing_of, reviews_of
 from supervisor.loop.front import rest_of
 from supervisor.loop.verdicts import Verdict, findings_of
 from supervisor.loop.workplace import branch_of, working_directory, worktree_of
 from supervisor.operations import spend
 from supervisor.operations.connection import connect, find_card
-from supervisor.operations.waiting import lands_unaided, why_waiting
+from supervisor.operations.landings import how_it_landed
+from supervisor.operations.waiting import lands_unaided, review_of, stage_of, why_waiting
 from supervisor.workspace import repository
 
 
@@ -48,10 +50,10 @@ class Viewer:
         run = self._runs.get(card.id)
         letters = [letter for letter in self._letters if letter.intent.card_id == card.id]
         has_run = run is not None and handle.is_alive(self.config.state.run_folder(run.id))
-        wait = self._waits.get(card.id) or (
+        landing = landing_of(self.store.queue, job) if job and job.is_delivered else None
+        wait = self._waits.get(landing.id if landing and landing.is_parked else card.id) or (
             self._waits.get(rest_of(card.project)) if card.status == Status.TODO else None
         )
-        landing = landing_of(self.store.queue, job) if job and job.is_delivered else None
         waiting = why_waiting(
             card, job, wait, letters, has_supervisor=self.has_supervisor, has_run=has_run, landing=landing
         )
@@ -65,8 +67,9 @@ class Viewer:
             "branch": job and branch_of(job),
             "phase": job.phase if job and job.holds_slot else None,
             "checked": job.checks_passed > 0 if job and job.result == Result.PASSED else None,
-            "review": job.review if job and job.is_delivered else None,
-            "accepted": bool(job and job.is_delivered and job.accepted_by),
+            "review": review_of(job),
+            "accepted": bool(job and job.is_delivered and job.accepted_by and not job.sent_back),
+            "stage": stage_of(card, job, landing),
             "waiting": waiting.text,
             "asks": waiting.asks,
             "ends_with_retry": waiting.ends_with_retry,
@@ -81,7 +84,7 @@ async def show(config: Config, store: Store, board: BoardClient, ref: str) -> Js
     report, comments = await board.latest_report(card.id), await board.comments(card.id)
     job, runs = store.queue.job(card.id), store.ledger.runs_of_card(card.id)
     reviews = await reviews_of(board, card)
-    judged = next((review for review in reversed(reviews) if review.verdict), None)
+    judged = last_opinion(reviews)
     summary = Viewer(config, store, [review.card for review in reviews]).summary(card, job)
     return {
         **summary,
@@ -92,6 +95,8 @@ async def show(config: Config, store: Store, board: BoardClient, ref: str) -> Js
         "after": [predecessor.identifier for predecessor in before],
         "worktree": str(working_directory(job)) if job and branch_of(job) and working_directory(job).exists() else None,
         "commit": job and job.tree and job.tree.head,
+        "landed": how_it_landed(store.queue, job) if job and card.status == Status.DONE else None,
+        "sent_back": _why_sent_back(card, comments),
         "spend": spend.as_json(store.spending.on_card(card.id)),
         "runs": [_run(run) for run in runs if run.phase == Phase.WORK],
         "steps": [_run(run) for run in runs if run.phase != Phase.WORK],
@@ -104,13 +109,27 @@ async def show(config: Config, store: Store, board: BoardClient, ref: str) -> Js
     }
 
 
+def last_opinion(reviews: Sequence[Review]) -> Review | None:
+    """A review that we filed only records an acceptance, and is nobody's opinion of the work."""
+    return next((review for review in reversed(reviews) if review.verdict and not review.card.is_filed_by_us), None)
+
+
+def _why_sent_back(card: Card, comments: Sequence[Json]) -> str | None:
+    """While the round that it began is under way."""
+    if card.round == 1 or card.status not in (Status.TODO, Status.IN_PROGRESS):
+        return None
+    return next((str(each.get("body")) for each in reversed(comments) if each.get("kind") == "change"), None)
+
+
 def _comment(comment: Json, waiting: str | None) -> Json:
     body = str(comment.get("body"))
     return {
         "author": (comment.get("author") or {}).get("display_name"),
         "body": comment.get("body"),
         # A question, and the reason for a block, are also filed as comments.
-        "repeats_waiting": bool(waiting and (body.startswith("Blocked.") or f"asks: {body}" in waiting)),
+        "repeats_waiting": bool(
+            waiting and (body.startswith("Blocked.") or f"asks: {body}" in waiting or waiting.startswith(f"{body}\n"))
+        ),
     }
 
 

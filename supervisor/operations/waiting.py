@@ -12,6 +12,7 @@ from supervisor.foundation.vocabulary import DELIVERED_STATUSES, NO_SUPERVISOR, 
 from supervisor.loop.questions import asks, written_question
 
 RETRY_WITH = "Queue it again with: "
+LANDS_AFTER = "It is accepted, and lands after "  # how the workflow's reason begins, if only the order holds a card
 
 
 @dataclass(frozen=True)
@@ -51,10 +52,30 @@ def why_waiting(
 
 def lands_unaided(config: Config, card: Card, job: Job | None, landing: Job | None) -> bool:
     """Whether a card that is in review will be done without the user."""
-    if job is None or not job.is_delivered or job.reason or (landing and landing.is_parked and landing.reason):
+    if job is None or not job.is_delivered or (landing and landing.is_parked and landing.reason):
         return False
+    if job.reason:
+        return job.reason.startswith(LANDS_AFTER)
     is_automatic = config.loop.workflow and card.acceptance_mode != "human" and job.review != ReviewState.NO_VERDICT
     return is_automatic or bool(job.accepted_by)
+
+
+def review_of(job: Job | None) -> ReviewState | None:
+    """The record outlasts what it describes: the work may have gone back, or a human has cut the review short."""
+    if job is None or not job.is_delivered or job.sent_back:
+        return None
+    return None if job.accepted_by and job.review == ReviewState.PENDING else job.review
+
+
+def stage_of(card: Card, job: Job | None, landing: Job | None) -> str | None:
+    """How far a card that is in review has come, in the words that every view uses."""
+    if card.status != Status.IN_REVIEW or job is None or not job.is_delivered or job.sent_back:
+        return None
+    if landing and (landing.is_running or landing.result == Result.PASSED):
+        return "landing"
+    if landing or job.accepted_by or (job.reason or "").startswith(LANDS_AFTER):
+        return "accepted"
+    return "review pending" if job.review == ReviewState.PENDING else job.review
 
 
 def _with_retry(card: Card, reason: str) -> str:
@@ -66,8 +87,8 @@ def _asking(card: Card, question: str | None) -> Waiting:
 
 
 def _after_delivery(job: Job, wait: Wait | None, landing: Job | None, has_supervisor: bool) -> str | None:
-    if landing and landing.is_parked and landing.reason:
-        return f"It is accepted, and waits to land. {landing.reason}"
+    if landing and landing.is_parked and (reason := landing.reason or (wait and wait.reason)):
+        return f"It is accepted, and waits to land. {reason}"
     if job.accepted_by and job.is_delivered and not (job.reason or has_supervisor):
         return f"It is accepted, and waits to land. {NO_SUPERVISOR}"
     if wait and job.review == ReviewState.PENDING and not job.reason:

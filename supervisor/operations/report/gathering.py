@@ -28,7 +28,7 @@ from supervisor.operations import spend
 from supervisor.operations.connection import connect
 from supervisor.operations.report.period import default_start
 from supervisor.operations.report.survey import Group, Survey, notable_holds, survey_board, survey_records
-from supervisor.operations.views import Viewer
+from supervisor.operations.views import Viewer, last_opinion
 from supervisor.workspace import repository
 
 CARDS_PER_GROUP = 50
@@ -64,10 +64,8 @@ def _listed(survey: Survey) -> list[tuple[Group, Card]]:
 
 
 async def _verdict(board: BoardClient, card: Card) -> tuple[str, str] | None:
-    """A review that we filed only records an acceptance, and is nobody's opinion of the work."""
-    for review in reversed(await reviews_of(board, card)):
-        if review.verdict and not review.card.is_filed_by_us:
-            return "approved" if review.verdict == Verdict.APPROVE else "rejected", findings_of(review.conclusion)
+    if review := last_opinion(await reviews_of(board, card)):
+        return "approved" if review.verdict == Verdict.APPROVE else "rejected", findings_of(review.conclusion)
     return None
 
 

@@ -177,6 +177,8 @@ def _notes(lines: Sequence[str], *, is_output: bool = False) -> list[Note]:
 def _facts(card: Json) -> Iterator[Fact]:
     if card["phase"] and card["group"] == Group.UNFINISHED and not card["waiting"]:
         yield Fact(f"running ({card['phase']})", "active")
+    if card["stage"] in ("accepted", "landing"):
+        yield Fact(card["stage"], "active")
     if card["branch"]:
         yield Fact(one_line(card["branch"]))
     if card["diff_fault"]:

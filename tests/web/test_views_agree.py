@@ -1,0 +1,82 @@
+"""With reviews on, as by default, ``status``, ``show``, the report and the dashboard say the same of a card."""
+
+import pytest
+
+from tests.support.stub_agent import install_stub
+from tests.support.waiting import eventually
+
+WRITE = "RUN: echo one > work.txt"
+REJECTED = f"{WRITE}\nR> TELL: printf 'It drops VAT.\\nVERDICT: REJECT'"
+
+
+@pytest.fixture(autouse=True)
+def _reviews(meerkat, home, stub):
+    meerkat.configure(WORKFLOW="yes", REWORK_MAX_ROUNDS=1)
+    install_stub(home, "codex")
+
+
+def reported(meerkat, card):
+    return next(each for each in meerkat.json("report")["cards"] if each["identifier"] == card)
+
+
+def reaches_stage(meerkat, card, stage):
+    eventually(lambda: meerkat.show(card)["stage"] == stage)
+
+
+def test_a_card_that_only_waits_for_its_turn_to_land_needs_nobody(meerkat, signed_in, repo):
+    first = meerkat.add(repo, "First", "--body", WRITE)
+    second = meerkat.add(repo, "Second", "--body", "RUN: echo two > more.txt", "--after", first)
+    reaches_stage(meerkat, second, "approved")
+
+    meerkat("accept", second)
+
+    assert "in_review (unchecked, accepted)" in meerkat("status").stdout
+    assert (reported(meerkat, second)["group"], reported(meerkat, second)["commands"]) == ("unfinished", [])
+    assert "1 card needs you" in signed_in.get("/").text
+    assert 'id="accept"' not in signed_in.get(f"/cards/{second}").text
+
+
+def test_a_landing_is_called_one_everywhere_and_ends_the_review(meerkat, signed_in, repo, tmp_path):
+    shut = tmp_path / "shut"
+    check = f"while [ -e {shut} ]; do sleep 0.1; done"
+    card = meerkat.add(repo, "Write", "--body", f"{WRITE}\nR> AWAIT: {tmp_path}/never", "--verify", check)
+    reaches_stage(meerkat, card, "review pending")
+    meerkat.reaches(meerkat.add(repo, "Move main", "--run", "date > other", "--accept", "off"), "done")
+    shut.touch()
+
+    meerkat("accept", card, "--no-wait")
+
+    reaches_stage(meerkat, card, "landing")
+    assert "in_review (checked, landing)" in meerkat("status").stdout
+    assert "landing · " in meerkat("report").stdout
+    assert reported(meerkat, card)["verdict"] is None
+    assert 'id="accept"' not in signed_in.get(f"/cards/{card}").text
+    shut.unlink()
+    meerkat.reaches(card, "done")
+    shown = meerkat.show(card)
+    assert (shown["verdict"], shown["landed"]) == (None, "merged into main")
+
+
+def test_work_that_went_back_has_no_verdict_and_says_why(meerkat, signed_in, repo):
+    card = meerkat.add(repo, "Write", "--body", WRITE)
+    reaches_stage(meerkat, card, "approved")
+    meerkat("pause")
+
+    meerkat("reject", card, "--why", "Round half to even.")
+
+    assert reported(meerkat, card)["verdict"] is None
+    assert "Sent back\n  Round half to even." in meerkat("show", card).stdout
+    assert "Sent back.</b> Round half to even." in signed_in.get(f"/cards/{card}").text
+
+
+def test_a_landing_that_a_pause_holds_says_so(meerkat, signed_in, repo, tmp_path):
+    body = f"{WRITE}\nR> RUN: touch {tmp_path}/begun\nR> AWAIT: {tmp_path}/go\nR> SAY: VERDICT: APPROVE"
+    card = meerkat.add(repo, "Write", "--body", body, "--accept", "auto")
+    eventually((tmp_path / "begun").exists)
+    assert "lands if approved" in signed_in.get("/").text
+    meerkat("pause")
+
+    (tmp_path / "go").touch()
+
+    eventually(lambda: "waits to land. Meerkat is paused" in str(meerkat.show(card)["waiting"]))
+    assert 'id="accept"' in signed_in.get(f"/cards/{card}").text  # a human's word beats the pause
