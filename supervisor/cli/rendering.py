@@ -13,6 +13,7 @@ from supervisor.foundation.vocabulary import FINISHED_STATUSES, NEEDING_USER, NO
 
 TITLE_WIDTH = 60
 URGENT_SHARE = 4  # rows for an urgent status, to each one for another
+_AWAY = "(unreachable), so cards may be missing"
 _URGENT = (*NEEDING_USER, Status.IN_PROGRESS)
 
 
@@ -69,7 +70,7 @@ def _heading(seen: Json) -> list[Line]:
         "Supervisor": Painted(f"running (pid {supervisor['pid']})", "green")
         if supervisor["running"]
         else Painted("not running; start it with: meerkat run", "yellow"),
-        "Board": board["url"] if board["reachable"] else Painted(f"{board['url'] or ''} (unreachable)".strip(), "red"),
+        "Board": board["url"] if board["reachable"] else Painted(f"{board['url'] or ''} {_AWAY}".strip(), "red"),
         "Dashboard": seen["dashboard_url"] and f"{seen['dashboard_url']}; open it with: meerkat open",
         "Today": spend["tokens"] and "; ".join([spend["text"], *(cap["text"] for cap in spend["caps"])]),
     }

@@ -1,12 +1,12 @@
 """What ``status`` and the dashboard's first page see: the cards that matter most, and what holds the queue."""
 
 import time
+from dataclasses import replace
 from pathlib import Path
 
 from loopstate.binding import read_binding
 from loopstate.dashboard import Dashboard, read_dashboard
 from loopstate.holds import Hold
-from loopstate.job import Lane, Phase
 from loopstate.legacy.readers import queued_cards
 from loopstate.published import pool_pid
 from loopstate.store import Store
@@ -21,19 +21,21 @@ from supervisor.loop.limits import Limits, describe_hold
 from supervisor.loop.shortages import shortages
 from supervisor.operations import spend
 from supervisor.operations.connection import connect
+from supervisor.operations.recorded import UNKNOWN, recorded_cards
+from supervisor.operations.report.period import default_start
 from supervisor.operations.views import Viewer
 
 DAY = 86_400
 
 
 async def status(config: Config, store: Store, *, limit: int | None = None, offset: int = 0) -> Json:
-    """At most ``limit`` cards of each status. With the board out of reach, those that we hold are still listed."""
+    """At most ``limit`` cards of each status. With the board out of reach, they come from our records."""
     try:
         async with connect(config) as board:
             digest = await board.digest(limit, offset)
             board_state: Json = {"url": board.address.url, "reachable": True, "error": None}
     except BoardUnavailable as outage:
-        digest = Digest.of(_held_cards(store), limit, offset)
+        digest = Digest.of(_cards_on_record(config, store), limit, offset)
         binding = read_binding(config.state)
         board_state = {
             "url": config.board.url or (binding and binding.url),
@@ -76,10 +78,10 @@ def _legacy(folder: Path) -> Json:
     }
 
 
-def _held_cards(store: Store) -> list[Card]:
-    jobs = filter(None, map(store.queue.job, store.outbox.card_ids() | {job.id for job in store.queue.active()}))
-    return [
-        Card(job.id, job.order.identifier, job.order.project, job.order.title, status=Status.IN_PROGRESS)
-        for job in jobs
-        if job.lane == Lane.WORKER and job.phase != Phase.CLAIM
-    ]
+def _cards_on_record(config: Config, store: Store) -> list[Card]:
+    """Those of the report. One whose result the board has yet to hear is still in progress there."""
+    unsent = store.outbox.card_ids()
+    ran = store.ledger.cards_run_since(default_start(config.loop.hours, time.time()))
+    cards = recorded_cards(store, {*unsent, *ran})
+    cards = [replace(card, status=Status.IN_PROGRESS) if card.id in unsent else card for card in cards]
+    return [card for card in cards if card.status != UNKNOWN]

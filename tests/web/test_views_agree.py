@@ -80,3 +80,16 @@ def test_a_landing_that_a_pause_holds_says_so(meerkat, signed_in, repo, tmp_path
 
     eventually(lambda: "waits to land. Meerkat is paused" in str(meerkat.show(card)["waiting"]))
     assert 'id="accept"' in signed_in.get(f"/cards/{card}").text  # a human's word beats the pause
+
+
+def test_with_the_board_down_the_same_cards_need_you_everywhere(meerkat, repo, request):
+    good, bad = (meerkat.add(repo, "Write", "--body", body) for body in (WRITE, REJECTED))
+    meerkat.run_until_idle()
+    meerkat.env["TASKD_NO_AUTOSTART"] = "1"
+    meerkat("board", "stop")
+
+    listed = {card["identifier"]: card["status"] for card in meerkat.json("status")["cards"]}
+
+    assert listed == {good: "in_review", bad: "blocked"}
+    assert [reported(meerkat, card)["group"] for card in (good, bad)] == ["review", "blocked"]
+    assert "2 cards need you" in request.getfixturevalue("signed_in").get("/").text

@@ -8,8 +8,9 @@ from loopstate.timestamps import from_iso
 from supervisor.foundation.text import count, duration, one_line
 from supervisor.foundation.vocabulary import CARDS_ARE_STUCK, NO_SUPERVISOR, Json
 from supervisor.loop.budget import WARNING_SHARE, Cap
+from supervisor.operations.recorded import FROM_RECORDS
 from supervisor.operations.report.gathering import BUDGET_DAYS
-from supervisor.operations.report.summary import COUNTED_AS, FROM_RECORDS
+from supervisor.operations.report.summary import COUNTED_AS
 from supervisor.operations.report.survey import NEEDS_USER, Group
 
 FIRST_LINES = 3

@@ -11,12 +11,12 @@ from supervisor.foundation.hours import clock_time
 from supervisor.foundation.text import duration, one_line
 from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.vocabulary import CARDS_ARE_STUCK
+from supervisor.operations.recorded import FROM_RECORDS
 from supervisor.operations.report.period import default_start
 from supervisor.operations.report.survey import NEEDS_USER, Group, notable_holds, survey_board, survey_records
 from supervisor.operations.spend import describe_spend
 
 NAMED_CARDS = 3
-FROM_RECORDS = "The board is out of reach, so this comes from Meerkat's own records, and cards may be missing."
 
 COUNTED_AS = {
     Group.QUESTION: "to answer",

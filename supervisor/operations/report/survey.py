@@ -5,15 +5,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from loopstate.job import Job, Lane, Result
+from loopstate.job import Lane
 from loopstate.store import Store
-from supervisor.foundation.card import META_MARK, Card
+from supervisor.foundation.card import Card
 from supervisor.foundation.config import Config
 from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.vocabulary import Status
 from supervisor.loop.deliveries import landing_of
 from supervisor.loop.limits import Limits, describe_hold
 from supervisor.loop.questions import written_question
+from supervisor.operations.recorded import recorded_cards
 from supervisor.operations.waiting import lands_unaided
 
 
@@ -74,33 +75,13 @@ async def survey_board(config: Config, store: Store, board: BoardClient, since: 
 
 
 def survey_records(config: Config, store: Store, since: float) -> Survey:
-    """For when the board is out of reach: the cards as we last left them."""
-    queue, ran = store.queue, set(store.ledger.cards_run_since(since))
-    jobs = {job.id: job for job in (*filter(None, map(queue.job, ran)), *queue.active(), *queue.delivered())}
-    cards = [_as_recorded(job, landing_of(queue, job)) for job in jobs.values() if job.lane == Lane.WORKER]
-    return Survey(_grouped(config, store, cards, ran))
+    ran = set(store.ledger.cards_run_since(since))
+    return Survey(_grouped(config, store, recorded_cards(store, ran), ran))
 
 
 def notable_holds(config: Config, store: Store, now: float) -> list[str]:
     """To be outside HOURS in the morning is no news."""
     return [describe_hold(hold, now) for hold in Limits(config.loop, store, now).holds if hold.cause != "hours"]
-
-
-def _as_recorded(job: Job, landing: Job | None) -> Card:
-    status: str = "unknown"
-    if job.is_active:
-        status = Status.IN_PROGRESS
-    elif job.result == Result.ASKED:
-        status = Status.AWAITING
-    elif job.result == Result.FAILED:
-        status = Status.BLOCKED
-    elif job.is_delivered:
-        status = Status.IN_REVIEW
-    elif landing and landing.result == Result.PASSED:
-        status = Status.DONE
-    order = job.order
-    fields = (order.identifier, order.project, order.title)
-    return Card(job.id, *fields, status=status, acceptance_mode="human", meta={META_MARK: order.mark})
 
 
 def _grouped(config: Config, store: Store, cards: Iterable[Card], ran: set[str]) -> dict[Group, list[Card]]:
