@@ -101,8 +101,8 @@ def _state(card: Json) -> str:
 
 
 def _state_in_words(card: Json) -> str:
-    if card["status"] == Status.IN_PROGRESS and card["phase"]:
-        return f"{card['status']} ({card['phase']})"
+    if card["status"] == Status.IN_PROGRESS and (card["phase"] or card["waiting"]):
+        return f"{card['status']} ({card['phase'] or 'waiting'})"
     if card["status"] == Status.IN_REVIEW and card["checked"] is not None:
         stage = f", {card['stage']}" if card["stage"] else ""
         return f"{card['status']} ({'checked' if card['checked'] else 'unchecked'}{stage})"

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from loopstate.job import Job, Lane, Phase, Result
 from loopstate.ledger import Run
+from loopstate.queue import Wait
 from loopstate.store import Store
 from loopstate.timestamps import to_iso
 from supervisor.foundation.card import Card
@@ -23,7 +24,7 @@ from supervisor.loop.workplace import branch_of, working_directory, worktree_of
 from supervisor.operations import spend
 from supervisor.operations.connection import connect, find_card
 from supervisor.operations.landings import how_it_landed
-from supervisor.operations.waiting import lands_unaided, review_of, stage_of, why_waiting
+from supervisor.operations.waiting import lands_unaided, review_of, stage_of, why_capped, why_waiting
 from supervisor.workspace import repository
 
 
@@ -54,6 +55,8 @@ class Viewer:
         wait = self._waits.get(landing.id if landing and landing.is_parked else card.id) or (
             self._waits.get(rest_of(card.project)) if card.status == Status.TODO else None
         )
+        if capped := why_capped(self.config, self.store, card, job):
+            wait = Wait(capped, is_passing=True)
         waiting = why_waiting(
             card, job, wait, letters, has_supervisor=self.has_supervisor, has_run=has_run, landing=landing
         )
@@ -74,7 +77,7 @@ class Viewer:
             "asks": waiting.asks,
             "ends_with_retry": waiting.ends_with_retry,
             "is_stuck": waiting.is_stuck,
-            "needs_user": waiting.asks or (card.status in NEEDING_USER and not is_landing),
+            "needs_user": waiting.asks or bool(capped) or (card.status in NEEDING_USER and not is_landing),
         }
 
 

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from loopstate.job import Job, Result, ReviewState
 from loopstate.outbox import Letter
 from loopstate.queue import Wait
+from loopstate.store import Store
 from supervisor.foundation.card import Card
 from supervisor.foundation.config import Config
 from supervisor.foundation.vocabulary import DELIVERED_STATUSES, NO_SUPERVISOR, Status
+from supervisor.loop.budget import why_card_is_capped
 from supervisor.loop.questions import asks, written_question
 
 RETRY_WITH = "Queue it again with: "
@@ -58,6 +60,18 @@ def lands_unaided(config: Config, card: Card, job: Job | None, landing: Job | No
         return job.reason.startswith(LANDS_AFTER)
     is_automatic = config.loop.workflow and card.acceptance_mode != "human" and job.review != ReviewState.NO_VERDICT
     return is_automatic or bool(job.accepted_by)
+
+
+def why_capped(config: Config, store: Store, card: Card, job: Job | None) -> str | None:
+    """A card's own budget is the one limit that no time lifts, so it needs the user whatever else holds the card."""
+    if job is None:
+        return None
+    wants_agent = (
+        (card.status == Status.TODO and not job.is_running)
+        or (card.status == Status.IN_PROGRESS and job.is_parked and job.agent_ahead)
+        or (card.status == Status.IN_REVIEW and review_of(job) == ReviewState.PENDING)
+    )
+    return why_card_is_capped(config.loop, store.spending.on_card(card.id)) if wants_agent else None
 
 
 def review_of(job: Job | None) -> ReviewState | None:

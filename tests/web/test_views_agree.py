@@ -93,3 +93,17 @@ def test_with_the_board_down_the_same_cards_need_you_everywhere(meerkat, repo, r
     assert listed == {good: "in_review", bad: "blocked"}
     assert [reported(meerkat, card)["group"] for card in (good, bad)] == ["review", "blocked"]
     assert "2 cards need you" in request.getfixturevalue("signed_in").get("/").text
+
+
+@pytest.mark.parametrize(("spender", "group"), [("", "blocked"), ("R> ", "review")])
+def test_a_card_that_its_own_budget_stops_needs_you(meerkat, signed_in, repo, tmp_path, spender, group):
+    body = f"{WRITE}\n{spender}SPEND: 11\n{spender}AWAIT: {tmp_path}/never"
+    card = meerkat.add(repo, "Write", "--body", body, "--accept", "auto", "--kind", "codex" if spender else "claude")
+    eventually(lambda: "reached its budget" in str(meerkat.show(card)["waiting"]))
+
+    meerkat("pause")  # which ends, unlike the cap
+
+    assert "1 card needs you" in signed_in.get("/").text
+    entry = reported(meerkat, card)
+    assert (entry["group"], "reached its budget" in entry["waiting"]) == (group, True)
+    assert f"meerkat retry {card}" not in entry["commands"]

@@ -18,7 +18,7 @@ from supervisor.foundation.hours import budget_day
 from supervisor.foundation.text import printable
 from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.transport.errors import BoardUnavailable
-from supervisor.foundation.vocabulary import Json
+from supervisor.foundation.vocabulary import Json, Status
 from supervisor.loop.budget import day_caps
 from supervisor.loop.deliveries import reviews_of
 from supervisor.loop.policy import ROUTINE_NOTE
@@ -120,7 +120,7 @@ def _commands(group: Group, card: Card, job: Job | None, size: Json | None, faul
     if group == Group.QUESTION:
         forms = ["answer {} TEXT"]
     elif group == Group.BLOCKED:
-        forms = ["logs {}" if job else "show {}", "retry {}"]
+        forms = ["logs {}" if job else "show {}", "retry {}" if card.status == Status.BLOCKED else "cancel {}"]
     elif group == Group.REVIEW and fault:
         forms = ["show {}", "cancel {}"]
     elif group == Group.REVIEW and job and job.is_delivered:

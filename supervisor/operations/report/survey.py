@@ -1,11 +1,11 @@
 """Which cards belong in a report, and in which of its groups."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from loopstate.job import Lane
+from loopstate.job import Job, Lane
 from loopstate.store import Store
 from supervisor.foundation.card import Card
 from supervisor.foundation.config import Config
@@ -15,7 +15,7 @@ from supervisor.loop.deliveries import landing_of
 from supervisor.loop.limits import Limits, describe_hold
 from supervisor.loop.questions import written_question
 from supervisor.operations.recorded import recorded_cards
-from supervisor.operations.waiting import lands_unaided
+from supervisor.operations.waiting import lands_unaided, why_capped
 
 
 class Group(StrEnum):
@@ -84,22 +84,24 @@ def notable_holds(config: Config, store: Store, now: float) -> list[str]:
     return [describe_hold(hold, now) for hold in Limits(config.loop, store, now).holds if hold.cause != "hours"]
 
 
-def _grouped(config: Config, store: Store, cards: Iterable[Card], ran: set[str]) -> dict[Group, list[Card]]:
+def _grouped(config: Config, store: Store, cards: Sequence[Card], ran: set[str]) -> dict[Group, list[Card]]:
     groups: dict[Group, list[Card]] = {group: [] for group in Group}
     running = filter(None, (store.queue.job(run.job_id) for run in store.ledger.open_runs()))
     asking = {job.id for job in running if job.lane == Lane.WORKER and written_question(job)}
+    jobs = store.queue.jobs([card.id for card in cards])
     # The period's own cards first, so that old ones never crowd them out.
     for card in sorted(cards, key=lambda card: (card.id not in ran, card.queue_order)):
         if card.status == Status.IN_PROGRESS and card.id in asking:
             group = Group.QUESTION
-        elif card.status == Status.IN_REVIEW and not _lands_unaided(config, store, card):
+        elif card.status == Status.IN_REVIEW and not _lands_unaided(config, store, card, jobs.get(card.id)):
             group = Group.REVIEW
+        elif card.status in _OPEN and why_capped(config, store, card, jobs.get(card.id)):
+            group = Group.REVIEW if card.status == Status.IN_REVIEW else Group.BLOCKED
         else:
             group = _GROUP_BY_STATUS.get(card.status, Group.UNFINISHED if card.id in ran else Group.WAITING)
         groups[group].append(card)
     return groups
 
 
-def _lands_unaided(config: Config, store: Store, card: Card) -> bool:
-    job = store.queue.job(card.id)
+def _lands_unaided(config: Config, store: Store, card: Card, job: Job | None) -> bool:
     return lands_unaided(config, card, job, landing_of(store.queue, job) if job else None)
