@@ -21,6 +21,7 @@ from supervisor.loop.limits import Limits, describe_hold
 from supervisor.loop.shortages import shortages
 from supervisor.operations import spend
 from supervisor.operations.connection import connect
+from supervisor.operations.pausing import RESUMABLE
 from supervisor.operations.recorded import UNKNOWN, recorded_cards
 from supervisor.operations.report.period import default_start
 from supervisor.operations.views import Viewer
@@ -67,7 +68,8 @@ def live_dashboard(config: Config) -> Dashboard | None:
 
 def _hold(hold: Hold, now: float) -> Json:
     until = hold.until and to_iso(hold.until)
-    return {"scope": hold.scope, "cause": hold.cause, "until": until, "reason": describe_hold(hold, now)}
+    facts = {"scope": hold.scope, "cause": hold.cause, "until": until, "reason": describe_hold(hold, now)}
+    return {**facts, "is_resumable": hold.cause in RESUMABLE and hold.is_in_force(now)}
 
 
 def _legacy(folder: Path) -> Json:

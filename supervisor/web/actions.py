@@ -57,7 +57,7 @@ async def pause(visit: Visit) -> Response:
 
 
 async def resume(visit: Visit) -> Response:
-    pausing.resume(visit.config, visit.store, None, None)
+    pausing.resume(visit.config, visit.store, visit.form.get("kind"), visit.form.get("project"))
     return JSONResponse({"message": "Resumed."})
 
 

@@ -14,7 +14,6 @@ from supervisor.foundation import vocabulary
 from supervisor.foundation.text import count, dollars, duration, printable
 from supervisor.foundation.vocabulary import NO_SUPERVISOR
 from supervisor.loop.questions import ANSWER_WITH
-from supervisor.operations.pausing import RESUMABLE
 from supervisor.operations.recorded import FROM_RECORDS
 from supervisor.operations.waiting import RETRY_WITH
 from supervisor.web.diffs import LINES_AT_ONCE
@@ -68,7 +67,7 @@ _ENVIRONMENT = new_environment()
 _ENVIRONMENT.finalize = _shown
 _ENVIRONMENT.globals |= {"style": Markup(_STYLE), "script": Markup(_SCRIPT), "words": vocabulary}
 _ENVIRONMENT.globals |= {"lines_at_once": LINES_AT_ONCE, "from_records": FROM_RECORDS}
-_ENVIRONMENT.globals |= {"everything": EVERYTHING, "resumable": RESUMABLE}
+_ENVIRONMENT.globals |= {"everything": EVERYTHING}
 _ENVIRONMENT.filters |= {"card_path": card_path, "with_commands": _with_commands, "without_advice": _without_advice}
 _ENVIRONMENT.filters |= {"counted": count, "dollars": dollars, "duration": duration, "took": _took}
 _ENVIRONMENT.filters |= {"thousands": "{:,}".format}

@@ -107,3 +107,15 @@ def test_a_card_that_its_own_budget_stops_needs_you(meerkat, signed_in, repo, tm
     entry = reported(meerkat, card)
     assert (entry["group"], "reached its budget" in entry["waiting"]) == (group, True)
     assert f"meerkat retry {card}" not in entry["commands"]
+
+
+def test_a_held_agent_has_its_own_button_and_leaves_pause_in_place(meerkat, signed_in, repo):
+    meerkat.add(repo, "Write", "--body", "FAIL: limit", "--kind", "codex")
+    eventually(lambda: "Resume codex" in signed_in.get("/").text)
+    assert 'action="/pause"' in signed_in.get("/").text
+    signed_in.post("/pause")
+
+    signed_in.post("/resume", data={"kind": "codex"})
+
+    assert "Resume codex" not in signed_in.get("/").text
+    assert "Meerkat is paused" in meerkat("status").stdout
