@@ -70,4 +70,4 @@ _ENVIRONMENT.globals |= {"lines_at_once": LINES_AT_ONCE, "from_records": FROM_RE
 _ENVIRONMENT.globals |= {"everything": EVERYTHING}
 _ENVIRONMENT.filters |= {"card_path": card_path, "with_commands": _with_commands, "without_advice": _without_advice}
 _ENVIRONMENT.filters |= {"counted": count, "dollars": dollars, "duration": duration, "took": _took}
-_ENVIRONMENT.filters |= {"thousands": "{:,}".format}
+_ENVIRONMENT.filters |= {"thousands": "{:,}".format, "tuple": tuple}

@@ -119,3 +119,26 @@ def test_a_held_agent_has_its_own_button_and_leaves_pause_in_place(meerkat, sign
 
     assert "Resume codex" not in signed_in.get("/").text
     assert "Meerkat is paused" in meerkat("status").stdout
+
+
+def test_a_list_has_the_finding_that_blocked_a_card_and_does_not_repeat_a_hold(meerkat, signed_in, repo):
+    meerkat.reaches(meerkat.add(repo, "Write", "--body", REJECTED), "blocked")
+    meerkat("pause")
+    queued = [meerkat.add(repo) for _ in range(2)]
+    eventually(lambda: all("paused" in meerkat.show(card)["waiting"] for card in queued))
+
+    for text in (meerkat("status").stdout, signed_in.get("/").text.partition('id="cards"')[2]):
+        assert "The review rejected it: It drops VAT." in text
+        assert text.count("Meerkat is paused") == 1
+
+
+def test_the_summary_does_not_take_a_landing_that_waits_for_a_stuck_queue(meerkat, repo, tmp_path):
+    meerkat.configure(NOTIFY=f"cat >> {tmp_path}/alerts")
+    (repo / "work.txt").write_text("in the way")
+    card = meerkat.add(repo, "Write", "--body", WRITE, "--accept", "auto")
+
+    meerkat.run_until_idle()
+
+    alerts = (tmp_path / "alerts").read_text()
+    assert f"Needs you: 1 to review ({card})" in alerts
+    assert "Queued cards cannot start" not in alerts
