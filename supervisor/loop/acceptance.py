@@ -12,6 +12,8 @@ from supervisor.foundation.settings import LoopSettings
 from supervisor.foundation.vocabulary import DELIVERED_STATUSES, FINISHED_STATUSES, Status
 from supervisor.loop.verdicts import Verdict, findings_of, read_verdict
 
+LANDS_AFTER = "It is accepted, and lands after "  # how the reason begins, if only the order holds a card
+
 
 @dataclass(frozen=True)
 class Review:
@@ -174,7 +176,7 @@ def _land(facts: Facts) -> Action | None:
     elif cancelled := [card.identifier for card in before if card.status == Status.CANCELED]:
         reason = f"It comes after {cancelled[0]}, which was cancelled. Retry that card, or cancel this one."
     elif before:
-        reason = f"It is accepted, and lands after {', '.join(card.identifier for card in before)}."
+        reason = f"{LANDS_AFTER}{', '.join(card.identifier for card in before)}."
     else:
         return Land()
     return None if facts.job.reason == reason else Note({"reason": reason})

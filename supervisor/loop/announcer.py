@@ -7,12 +7,16 @@ never told twice, whichever the occasion and however often the supervisor restar
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
+import structlog
+
 from loopstate.alerts import Alert
 from loopstate.store import Store
 from supervisor.foundation.hours import Hours, budget_day
 from supervisor.loop.consequences import raise_alert
 from supervisor.loop.context import Context
 from supervisor.loop.situation import Plan
+
+log = structlog.get_logger()
 
 Summarize = Callable[[Context], Awaitable[str]]
 
@@ -26,11 +30,19 @@ async def announce(context: Context, summarize: Summarize, idle_plan: Plan | Non
     if alert is None:
         return
     news = _untold_news(store, now - NEWS_LASTS, now)
-    summary = await summarize(context) if settings.notify else ""
+    summary = await _summary(context, summarize) if settings.notify else ""
     with store.change():
         raise_alert(context, replace(alert, message=f"{alert.message}\n{summary}"), is_logged=True)
         if news:
             store.alerts.add(replace(alert, key=news), now, to_send=False)
+
+
+async def _summary(context: Context, summarize: Summarize) -> str:
+    try:
+        return await summarize(context)
+    except Exception:  # raised, it would fail every pass, and the user would hear nothing
+        log.exception("cannot sum up the night")
+        return "Read about it with: meerkat report"
 
 
 def closings(hours: Hours, now: float) -> tuple[float, float]:

@@ -10,11 +10,11 @@ from loopstate.store import Store
 from supervisor.foundation.card import Card
 from supervisor.foundation.config import Config
 from supervisor.foundation.vocabulary import DELIVERED_STATUSES, NO_SUPERVISOR, Status
+from supervisor.loop.acceptance import LANDS_AFTER
 from supervisor.loop.budget import why_card_is_capped
 from supervisor.loop.questions import asks, written_question
 
 RETRY_WITH = "Queue it again with: "
-LANDS_AFTER = "It is accepted, and lands after "  # how the workflow's reason begins, if only the order holds a card
 
 
 @dataclass(frozen=True)

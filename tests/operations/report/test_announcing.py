@@ -56,6 +56,16 @@ def test_cards_that_wait_put_the_summary_off_only_if_the_night_goes_on(night, se
     assert sent("02:01", plan, **settings) == ["No card in the queue can start."] * is_told
 
 
+def test_a_summary_that_fails_still_tells_the_user(night):
+    night.run("A-1", at("01:00"), at("02:00"))
+
+    anyio.run(announce, Context(night.config(NOTIFY="true"), night.store), lambda _: 1 / 0, EMPTY, at("02:01"))
+
+    assert [alert.message for alert in night.store.alerts.unsent()] == [
+        "The queue is empty.\nRead about it with: meerkat report"
+    ]
+
+
 def test_the_end_of_hours_is_told_once_however_late_and_covers_the_queue(night, sent):
     night.run("A-1", at("05:00"), at("06:20"))
 
