@@ -13,6 +13,7 @@ from contextlib import suppress
 import anyio
 
 from loopstate.alerts import Alert
+from supervisor.foundation.children import start_in_own_session
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
 from supervisor.loop.context import Context
@@ -59,9 +60,7 @@ async def _send(config: Config, target: str, alert: Alert) -> None:
     fields = {**(alert.details or {}), "key": alert.key, "type": alert.type, "card": alert.card}
     fields |= {"message": config.redact(alert.message), "host": socket.gethostname()}
     quiet = subprocess.DEVNULL
-    process = await anyio.open_process(
-        argv, cwd=config.root, env=env, stdout=quiet, stderr=quiet, start_new_session=True
-    )
+    process = await start_in_own_session(argv, cwd=config.root, env=env, stdout=quiet, stderr=quiet)
     try:
         with anyio.move_on_after(TIMEOUT):
             assert process.stdin

@@ -11,6 +11,7 @@ from pathlib import Path
 import anyio
 from anyio.abc import ByteReceiveStream, Process
 
+from supervisor.foundation.children import start_in_own_session
 from supervisor.foundation.errors import MeerkatError
 
 TIMEOUT = 600.0
@@ -127,8 +128,7 @@ def _verb(args: tuple[str, ...]) -> str:
 async def _start(cwd: Path, args: tuple[str, ...], env: Mapping[str, str]) -> Process:
     command = ["git", *(part for setting in _SETTINGS for part in ("-c", setting)), *args]
     try:
-        # A session of its own has no terminal to ask on, and gives us one group to end.
-        return await anyio.open_process(command, cwd=cwd, env=env, stdin=subprocess.DEVNULL, start_new_session=True)
+        return await start_in_own_session(command, cwd=cwd, env=env, stdin=subprocess.DEVNULL)
     except (OSError, ValueError) as error:
         if not os.path.isdir(cwd):
             raise WorkspaceError(f"The folder {cwd} does not exist. Bring it back, then try again.") from error

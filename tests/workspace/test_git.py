@@ -44,6 +44,17 @@ async def test_cancellation_ends_git_and_its_children(root, home, program):
     eventually(lambda: not processes_under(home))
 
 
+async def test_cancellation_while_git_is_being_started_ends_its_children_too(root, home, program):
+    program("git", "sleep 300 & wait")
+    async with anyio.create_task_group() as group:
+        group.start_soon(git, root, "status")
+        while not processes_under(home):
+            await anyio.lowlevel.checkpoint()
+        eventually(lambda: len(processes_under(home)) == 2)  # with the event loop held
+        group.cancel_scope.cancel()
+    eventually(lambda: not processes_under(home), timeout=10)
+
+
 async def test_a_missing_git_is_told_from_a_missing_folder(root, monkeypatch):
     with pytest.raises(WorkspaceError, match="does not exist"):
         await git(root / "gone", "status")

@@ -11,6 +11,8 @@ from typing import IO
 import anyio
 import psutil
 
+from supervisor.foundation.children import start_in_own_session
+
 POLL_INTERVAL = 0.25
 LONGEST_OUTPUT = 4 * 2**20
 
@@ -40,9 +42,7 @@ async def run(
     with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
         given.write(stdin.encode())
         given.seek(0)
-        process = await anyio.open_process(
-            argv, stdin=given, stdout=out, stderr=err, cwd=cwd, env=env, start_new_session=True
-        )
+        process = await start_in_own_session(argv, stdin=given, stdout=out, stderr=err, cwd=cwd, env=env)
         try:
             with anyio.move_on_after(timeout):
                 while process.returncode is None and not (is_enough and is_enough(_read(out))):
