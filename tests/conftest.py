@@ -1,6 +1,7 @@
 import gc
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -25,6 +26,12 @@ HIDDEN = {
     *("claude", "codex", "pi", "opencode", "taskctl", "taskd", "agents-inc"),
     *("crontab", "systemctl", "loginctl", "launchctl", "systemd-inhibit", "caffeinate"),
 }
+
+
+def pytest_configure():
+    # A shell's background job ignores these, and so would every program that a test interrupts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
 def pytest_collection_finish():

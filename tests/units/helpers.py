@@ -15,7 +15,17 @@ ARGUMENTS = (AWKWARD, "", ";", "${HOME}", "$$", "a%20b", "~", "#", "ends in \\",
 PROGRAM = """\
 import fcntl, json, os, signal, socket, subprocess, sys
 lock = open("pool.lock", "w")
-fcntl.flock(lock, fcntl.LOCK_EX)
+def takes(how):
+    try:
+        return not fcntl.flock(lock, how | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+# Like the supervisor, it gives way to another copy: cron's minute may come just as an install starts it.
+while not takes(fcntl.LOCK_EX):
+    if not takes(fcntl.LOCK_SH):
+        open(f"gave-way.{os.getpid()}", "w")
+        sys.exit()
+    takes(fcntl.LOCK_UN)
 child = subprocess.Popen(["/bin/sleep", "600"]).pid if "child" in sys.argv else None
 print("started", file=sys.stderr, flush=True)
 seen = {"pid": os.getpid(), "child": child, "argv": sys.orig_argv, "cwd": os.getcwd(), "env": dict(os.environ)}

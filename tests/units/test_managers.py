@@ -98,16 +98,21 @@ def test_a_stopped_service_stays_stopped_until_it_is_started(machine, manager, s
 @each_scheduler
 def test_starting_a_running_service_starts_no_second_one(machine, manager, service, scheduler):
     def copies():
-        return [pid for pid, command in machine.processes().items() if "program.py" in command]
+        alive = {pid for pid, command in machine.processes().items() if "program.py" in command}
+        return alive | {int(file.suffix[1:]) for file in service.working_directory.glob("gave-way.*")}
 
     manager.install(service)
     first = start_number(1, service)
+    if scheduler == "cron":
+        machine.wait_for_cron()
+    before = copies()
 
     manager.start(service)
     if scheduler == "cron":
         machine.wait_for_cron()
 
-    assert copies() == [first["pid"]]
+    assert copies() == before
+    assert starts(service) == [first]
 
 
 @each_scheduler
