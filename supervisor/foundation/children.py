@@ -12,4 +12,4 @@ async def start_in_own_session(argv: Sequence[str], **options: Any) -> Process:
     # Cancelled half-way, the start would kill the command alone, and nobody would know of its children.
     with anyio.CancelScope(shield=True):
         process = await anyio.open_process(argv, start_new_session=True, **options)
-    return process
+    return process  # noqa: RET504 - to mypy, a cancel scope may swallow an error
