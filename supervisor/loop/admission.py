@@ -134,7 +134,8 @@ def _stack(situation: Situation, card: Card, order: Order) -> Order:
             raise Held(f"It comes after {before.identifier}, which was cancelled. Retry that card, or cancel this one.")
         if before.status not in DELIVERED_STATUSES:
             is_passing = before.status in (Status.TODO, Status.IN_PROGRESS)
-            raise Held(f"It comes after {before.identifier}, which is {before.status}.", is_passing=is_passing)
+            state = before.status.replace("_", " ")
+            raise Held(f"It comes after {before.identifier}, which is {state}.", is_passing=is_passing)
         if before.status == Status.IN_REVIEW and not is_checked:
             raise Held(
                 f"It comes after {before.identifier}, whose branch was not made here. It starts once that is done."
