@@ -8,7 +8,7 @@ from operator import itemgetter
 
 from loopstate.timestamps import from_iso
 from supervisor.cli.styling import Line, Painted, columns, in_colour_of, joined, shorten
-from supervisor.foundation.text import count, duration, one_line, printable
+from supervisor.foundation.text import count, duration, gist, one_line, printable
 from supervisor.foundation.vocabulary import FINISHED_STATUSES, NEEDING_USER, NO_SUPERVISOR, Json, Status
 
 TITLE_WIDTH = 60
@@ -55,18 +55,13 @@ def _status(seen: Json, shown: list[Json], hint: str) -> list[Line]:
         for card, row in group:
             left -= 1
             listing.append(row)
-            if (reason := _gist(card["waiting"])) not in said:
+            if (reason := gist(card["waiting"])) not in said:
                 listing.append((f"    {reason}",))
         if left > 0:
             listing.append((Painted(f"… and {left:,} more {status}{hint}", "dim"),))
     totals = joined(", ", (in_colour_of(status, f"{total:,} {status}") for status, total in counts.items()))
     ending = [line for line in (totals, _next_step(seen, counts.keys())) if line]
     return [*_heading(seen), *(line for block in (listing, ending) if block for line in ((), *block))]
-
-
-def _gist(reason: str | None) -> str:
-    """Its first line, and the next too if that only announces it."""
-    return re.sub(r":\n\s*", ": ", reason or "").partition("\n")[0]
 
 
 def _heading(seen: Json) -> list[Line]:

@@ -53,3 +53,8 @@ def count(number: int, noun: str) -> str:
 
 def dollars(amount: float) -> str:
     return f"${amount:,.2f}" if amount >= 0.1 or amount == 0 else f"${amount:.4f}"
+
+
+def gist(reason: str | None) -> str:
+    """Its first line, and the next too if that only announces it."""
+    return re.sub(r":\n\s*", ": ", reason or "").partition("\n")[0]

@@ -14,8 +14,7 @@ class LandingNews:
     went_back: bool = False
 
 
-def how_it_landed(queue: Queue, job: Job) -> str | None:
-    landing = landing_of(queue, job)
+def how_it_landed(landing: Job | None) -> str | None:
     if not (landing and landing.order.repository and landing.result == Result.PASSED):
         return None
     return landing.summary or f"merged into {landing.order.merge_ref}"
@@ -26,7 +25,7 @@ def landing_news(queue: Queue, card: Card) -> LandingNews | None:
     job = queue.job(card.id)
     landing = landing_of(queue, job) if job else None
     if job is None or (job.is_closed and not job.reason):
-        how = job and how_it_landed(queue, job)
+        how = how_it_landed(landing)
         return LandingNews(f"is done: {how}" if how else "is done")
     if job.sent_back or not job.is_delivered:
         return LandingNews(f"did not land. {job.sent_back or job.feedback or job.reason or ''}", went_back=True)

@@ -15,7 +15,7 @@ UNKNOWN = "unknown"
 def recorded_cards(store: Store, also: Iterable[str]) -> list[Card]:
     """Those that are under way or delivered, and those with these ids."""
     queue = store.queue
-    jobs = {job.id: job for job in (*filter(None, map(queue.job, also)), *queue.active(), *queue.delivered())}
+    jobs = queue.jobs(also) | {job.id: job for job in (*queue.active(), *queue.delivered())}
     return [_card(job, _status(job, landing_of(queue, job))) for job in jobs.values() if job.lane == Lane.WORKER]
 
 

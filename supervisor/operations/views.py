@@ -98,7 +98,7 @@ async def show(config: Config, store: Store, board: BoardClient, ref: str) -> Js
         "after": [predecessor.identifier for predecessor in before],
         "worktree": str(working_directory(job)) if job and branch_of(job) and working_directory(job).exists() else None,
         "commit": job and job.tree and job.tree.head,
-        "landed": how_it_landed(store.queue, job) if job and card.status == Status.DONE else None,
+        "landed": how_it_landed(landing_of(store.queue, job)) if job and card.status == Status.DONE else None,
         "sent_back": _why_sent_back(card, comments),
         "spend": spend.as_json(store.spending.on_card(card.id)),
         "runs": [_run(run) for run in runs if run.phase == Phase.WORK],

@@ -11,7 +11,7 @@ from starlette.responses import HTMLResponse
 from loopstate.holds import EVERYTHING
 from loopstate.timestamps import from_iso
 from supervisor.foundation import vocabulary
-from supervisor.foundation.text import count, dollars, duration, printable
+from supervisor.foundation.text import count, dollars, duration, gist, printable
 from supervisor.foundation.vocabulary import NO_SUPERVISOR
 from supervisor.loop.questions import ANSWER_WITH
 from supervisor.operations.recorded import FROM_RECORDS
@@ -70,4 +70,4 @@ _ENVIRONMENT.globals |= {"lines_at_once": LINES_AT_ONCE, "from_records": FROM_RE
 _ENVIRONMENT.globals |= {"everything": EVERYTHING}
 _ENVIRONMENT.filters |= {"card_path": card_path, "with_commands": _with_commands, "without_advice": _without_advice}
 _ENVIRONMENT.filters |= {"counted": count, "dollars": dollars, "duration": duration, "took": _took}
-_ENVIRONMENT.filters |= {"thousands": "{:,}".format, "tuple": tuple}
+_ENVIRONMENT.filters |= {"thousands": "{:,}".format, "gist": gist, "tuple": tuple}
