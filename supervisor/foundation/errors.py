@@ -8,15 +8,20 @@ EXIT_USAGE = 2
 
 
 class MeerkatError(Exception):
-    """Its message says what happened, to which thing, and what to do next."""
+    """An error whose message says what happened, to which thing, and what to do next.
+
+    ``remedy`` is the command that fixes it, where there is one, so that no caller has to look for it in the message.
+    """
 
     code = "FAILED"
     exit_code = EXIT_FAILURE
+    remedy: str | None = None
 
-    def __init__(self, message: str, *, code: str | None = None) -> None:
+    def __init__(self, message: str, *, code: str | None = None, remedy: str | None = None) -> None:
         super().__init__(message)
         self.message = message
         self.code = code or self.code
+        self.remedy = remedy
 
     def payload(self) -> dict[str, Any]:
         """The ``error`` half of an envelope."""
