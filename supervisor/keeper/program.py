@@ -1,14 +1,14 @@
 """The keeper: the parent of one run, which outlives the supervisor.
 
-    program FOLDER CONTROL_FD PULSE_FD DEADLINE UNWATCHED_LIMIT merge|split COMMAND...
+    program FOLDER CONTROL_FD PROGRESS_FD DEADLINE UNWATCHED_LIMIT merge|split COMMAND...
 
 It copies the command's output into FOLDER, ends the command at the deadline, ends every process that the command left,
-and then writes the exit status. A word on the control pipe stops the run. A byte on the pulse pipe tells the supervisor
-that there is news, and fails if no supervisor is reading. The card's lock is one more descriptor, which is passed on to
-the command, so that killing the keeper does not free the card.
+and then writes the exit status. A word on the control pipe stops the run. A byte on the progress pipe tells the
+supervisor that there is news, and fails if no supervisor is reading. The card's lock is one more descriptor, which is
+passed on to the command, so that killing the keeper does not free the card.
 
-What is in a pipe is lost with its last reader. So an agent's keeper forks an heir, which copies the rest of the output
-if the keeper is killed: a result that the agent has written is then not paid for again.
+What is in a pipe is lost with its last reader. So an agent's keeper forks a backup reader, which copies the rest of
+the output if the keeper is killed: a result that the agent has written is then not paid for again.
 
 Every import adds to each card's start, so this file imports little, and nothing of ours.
 """
@@ -29,7 +29,7 @@ MAX_SEGMENTS = 16  # past this, the command waits until the supervisor has read 
 MAX_STDERR_BYTES = 256 * 1024
 GRACE = 5.0  # from SIGTERM to SIGKILL
 GIVE_UP = 30.0  # on a process that SIGKILL does not end
-PULSE_INTERVAL = 5.0
+PROGRESS_INTERVAL = 5.0
 RETRY_INTERVAL = 0.05
 PR_SET_CHILD_SUBREAPER = 36
 
@@ -157,8 +157,8 @@ def adopt_orphans() -> bool:
 
 
 class Keeper:
-    def __init__(self, folder: str, control: int, pulse: int, deadline: float, unwatched_limit: float) -> None:
-        self.folder, self.control, self.pulse = folder, control, pulse
+    def __init__(self, folder: str, control: int, progress: int, deadline: float, unwatched_limit: float) -> None:
+        self.folder, self.control, self.progress = folder, control, progress
         self.deadline = time.monotonic() + deadline
         self.unwatched_limit = unwatched_limit
         self.watched_at = time.monotonic()
@@ -169,7 +169,7 @@ class Keeper:
         self.stopped_for = ""
         self.kill_at = float("inf")
         self.asked: list[int] = []
-        self.stdout = self.stderr = self.heir = -1
+        self.stdout = self.stderr = self.backup_reader = -1
         self.wakeup, signalled = os.pipe()
         os.set_blocking(signalled, False)
         signal.set_wakeup_fd(signalled, warn_on_full_buffer=False)
@@ -183,7 +183,7 @@ class Keeper:
         self.stdout, out = os.pipe()
         self.stderr, err = os.pipe()
         if not merge:
-            self.fork_heir(out, err)
+            self.fork_backup_reader(out, err)
         try:
             self.child = os.posix_spawnp(
                 command[0],
@@ -203,16 +203,16 @@ class Keeper:
         except OSError:
             pass
 
-    def fork_heir(self, *command_ends: int) -> None:
-        """To the supervisor the heir is one more survivor. It outlasts SIGTERM, and ends when the output does."""
-        lifeline, self.heir = os.pipe()
+    def fork_backup_reader(self, *command_ends: int) -> None:
+        """To the supervisor this process is one more survivor. It outlasts SIGTERM, and ends when the output does."""
+        lifeline, self.backup_reader = os.pipe()
         try:
             if os.fork():
-                return  # `lifeline` stays open here, so that dismissing a dead heir is no error
+                return  # `lifeline` stays open here, so that dismissing a dead backup reader is no error
         except OSError:
             return
         try:
-            for descriptor in (self.heir, self.control, self.pulse, *command_ends):
+            for descriptor in (self.backup_reader, self.control, self.progress, *command_ends):
                 os.close(descriptor)
             if not os.read(lifeline, 1):
                 self.control = -1
@@ -223,10 +223,10 @@ class Keeper:
         finally:
             os._exit(0)
 
-    def dismiss_heir(self) -> None:
-        if self.heir >= 0:
-            os.write(self.heir, b".")
-            self.heir = -1
+    def dismiss_backup_reader(self) -> None:
+        if self.backup_reader >= 0:
+            os.write(self.backup_reader, b".")
+            self.backup_reader = -1
 
     def record_start(self) -> None:
         began = b"".join(stat_of(self.child)[19:20]).decode()
@@ -247,14 +247,16 @@ class Keeper:
             if now - self.watched_at >= self.unwatched_limit:
                 self.stop("unwatched")
             if (self.stdout < 0 and not self.output.pending) or now >= self.kill_at:
-                self.dismiss_heir()
+                self.dismiss_backup_reader()
             if now >= self.kill_at + GIVE_UP:
                 return
             is_ending = self.code is not None or bool(self.stopped_for)
             if is_ending:
                 self.end_processes(now)
             is_waiting = is_ending or bool(self.output.pending)
-            self.pump(RETRY_INTERVAL if is_waiting else min(PULSE_INTERVAL, self.unwatched_limit, self.deadline - now))
+            self.pump(
+                RETRY_INTERVAL if is_waiting else min(PROGRESS_INTERVAL, self.unwatched_limit, self.deadline - now)
+            )
 
     def reap(self) -> bool:
         """Return whether any process of the run is left."""
@@ -283,7 +285,7 @@ class Keeper:
 
     def beat(self, now: float) -> None:
         try:
-            os.write(self.pulse, b".")
+            os.write(self.progress, b".")
         except OSError:
             return
         self.watched_at = now
@@ -330,10 +332,10 @@ class Keeper:
 
 
 def main(arguments: list[str]) -> None:
-    folder, control, pulse, deadline, unwatched_limit, streams, *command = arguments
+    folder, control, progress, deadline, unwatched_limit, streams, *command = arguments
     os.set_inheritable(int(control), False)
-    os.set_inheritable(int(pulse), False)
-    keeper = Keeper(folder, int(control), int(pulse), float(deadline), float(unwatched_limit))
+    os.set_inheritable(int(progress), False)
+    keeper = Keeper(folder, int(control), int(progress), float(deadline), float(unwatched_limit))
     keeper.start(command, merge=streams == "merge")
     keeper.watch()
     keeper.finish()

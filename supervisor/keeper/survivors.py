@@ -10,7 +10,7 @@ import psutil
 from loopstate.files import read_json_object
 from loopstate.process import is_same_process
 from loopstate.runfolder import RunFolder
-from supervisor.keeper.handle import MARKER
+from supervisor.keeper.client import MARKER
 from supervisor.keeper.program import GIVE_UP, GRACE, read_proc
 
 POLL_INTERVAL = 0.05

@@ -16,7 +16,7 @@ from supervisor.loop.trees import git_variables
 from supervisor.loop.trouble import Trouble
 from supervisor.loop.workplace import worktree_of
 from supervisor.workspace import repository
-from supervisor.workspace import worktree as worktrees
+from supervisor.workspace.worktrees import worktree as worktrees
 
 log = structlog.get_logger()
 

@@ -12,7 +12,7 @@ from loopstate.ledger import Run
 from supervisor.agents.events import Failure
 from supervisor.agents.registry import KINDS
 from supervisor.foundation.layers import value_of
-from supervisor.keeper import handle
+from supervisor.keeper import client
 from supervisor.loop import budget, holding
 from supervisor.loop.context import Context
 from supervisor.loop.limits import Limits, describe_hold
@@ -27,7 +27,7 @@ def enforce_caps(context: Context) -> None:
     limits = Limits.of(context.config.loop, context.store)
     for run in runs:
         if budget.reached([*limits.day_caps, *limits.card_caps(run.subject or run.job_id)]):
-            handle.stop(context.config.state.run_folder(run.id), handle.Stop.BUDGET)
+            client.stop(context.config.state.run_folder(run.id), client.Stop.BUDGET)
 
 
 def after_spending(context: Context, job: Job, run: Run) -> None:

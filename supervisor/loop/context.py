@@ -10,7 +10,7 @@ from supervisor.agents.roles import Roles
 from supervisor.foundation.config import Config
 from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.transport.errors import BoardUnavailable
-from supervisor.keeper.handle import Nursery
+from supervisor.keeper.client import ForkServer
 from supervisor.loop.lease import Lease
 from supervisor.loop.mirror import Mirror
 
@@ -43,7 +43,7 @@ class Context:
     is_denied: bool = False  # the outage is of our own settings' making
     mirror: Mirror = field(default_factory=Mirror)
     keepers: dict[str, "subprocess.Popen[bytes] | None"] = field(default_factory=dict)  # those that we started, by run
-    nursery: Nursery = field(default_factory=Nursery)
+    nursery: ForkServer = field(default_factory=ForkServer)
     stale_briefs: set[str] = field(default_factory=set)
     last_tick_at: float | None = None
     pass_began_at: float | None = None  # None between passes

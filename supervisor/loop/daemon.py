@@ -26,7 +26,7 @@ from supervisor.agents.role_catalog import publish_roles
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.transport.errors import BoardError, BoardUnavailable
-from supervisor.keeper.handle import Nursery
+from supervisor.keeper.client import ForkServer
 from supervisor.loop import announcer, control, inheritance
 from supervisor.loop.briefs import refresh_briefs
 from supervisor.loop.budget import describe_limits
@@ -64,7 +64,7 @@ async def supervise(config: Config, hooks: Hooks, *, until_idle: bool = False, o
         anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals,
         _holding_pool(config.state) as (publisher, commands),
         open_store(config.state) as store,
-        closing(Nursery()) as nursery,
+        closing(ForkServer()) as nursery,
     ):
         verify(store.db)
         config.state.loop_id()

@@ -16,7 +16,8 @@ from supervisor.loop.acceptance import Facts, Review
 from supervisor.loop.context import Context
 from supervisor.loop.orders import checked_commit
 from supervisor.loop.workplace import worktree_of
-from supervisor.workspace import landing, repository, stacking
+from supervisor.workspace import repository
+from supervisor.workspace.merging import landing, stacking
 
 
 def landing_id(card_id: str) -> str:

@@ -3,7 +3,7 @@
 from supervisor.agents.reading import Reading
 from supervisor.foundation.settings import LoopSettings
 from supervisor.foundation.text import duration
-from supervisor.keeper.handle import Stop
+from supervisor.keeper.client import Stop
 from supervisor.loop.holding import HOLDING_CAUSES
 
 FAILURE_GRACE = 1.0  # enough for a CLI that has failed to exit by itself

@@ -9,7 +9,7 @@ from supervisor.agents.events import Cause, Failure
 from supervisor.agents.reading import Reading, verdict
 from supervisor.agents.registry import KINDS
 from supervisor.foundation.settings import LoopSettings
-from supervisor.keeper.handle import Stop
+from supervisor.keeper.client import Stop
 from supervisor.loop.hangs import describe_timeout
 
 FULL_DISK = "met a full disk"

@@ -14,7 +14,7 @@ from anyio.abc import TaskGroup
 from loopstate.job import Job, Lane, Phase, Result
 from loopstate.ledger import Outcome, Run
 from supervisor.foundation.errors import MeerkatError
-from supervisor.keeper import handle
+from supervisor.keeper import client
 from supervisor.loop import consequences, policy, steps, trees
 from supervisor.loop.context import Context
 from supervisor.loop.outcome import Ended, blame_the_disk
@@ -39,10 +39,10 @@ class Pool:
         """Give every job that needs one its task, and stop the runs that must not go on."""
         context, store = self.context, self.context.store
         revoked = store.queue.revoked()
-        for_all = handle.Stop.ASKED if context.is_stopping else handle.Stop.CUT_OFF if context.is_cut_off else None
+        for_all = client.Stop.ASKED if context.is_stopping else client.Stop.CUT_OFF if context.is_cut_off else None
         for run in store.ledger.open_runs() if revoked or for_all else ():
-            if reason := handle.Stop.REVOKED if run.job_id in revoked else for_all:
-                handle.stop(context.config.state.run_folder(run.id), reason)
+            if reason := client.Stop.REVOKED if run.job_id in revoked else for_all:
+                client.stop(context.config.state.run_folder(run.id), reason)
         consequences.enforce_caps(context)  # a cap may have been lowered
         for job in store.queue.active():
             is_ours = job.lane == Lane.LANDING or not context.only_lands

@@ -10,7 +10,7 @@ from loopstate.job import Job
 from loopstate.published import Publisher
 from loopstate.timestamps import to_iso
 from supervisor import __version__
-from supervisor.keeper.handle import command_pid
+from supervisor.keeper.client import command_pid
 from supervisor.loop.context import Context
 from supervisor.loop.trouble import Trouble
 from supervisor.loop.workplace import working_directory

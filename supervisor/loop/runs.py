@@ -19,7 +19,7 @@ from supervisor.agents.transcript import describe
 from supervisor.foundation.brief import task_dir_name
 from supervisor.foundation.text import printable, tail
 from supervisor.foundation.vocabulary import SCRIPT_KIND
-from supervisor.keeper import handle
+from supervisor.keeper import client
 from supervisor.keeper.program import SEGMENT_BYTES
 from supervisor.keeper.survivors import end_survivors, holders_of
 from supervisor.loop import consequences, intents
@@ -47,7 +47,7 @@ class CannotStart(Exception):
         self.pause = pause
 
 
-async def start_run(context: Context, job: Job, command: handle.Command, label: str) -> None:
+async def start_run(context: Context, job: Job, command: client.Command, label: str) -> None:
     """Store the run, then start it. From there on it is followed like any run that we find open."""
     store = context.store
     lock = await _lock_card(context, job)
@@ -63,7 +63,7 @@ async def start_run(context: Context, job: Job, command: handle.Command, label: 
             store.ledger.open(run)
             if job.phase == Phase.WORK and job.has_card:
                 store.outbox.add(intents.session(job, run))
-        context.keepers[run.id] = handle.start(context.config.state.run_folder(run.id), command, lock, context.nursery)
+        context.keepers[run.id] = client.start(context.config.state.run_folder(run.id), command, lock, context.nursery)
     finally:
         os.close(lock)
     if job.phase == Phase.WORK:
@@ -132,7 +132,7 @@ async def follow_run(context: Context, job: Job, run: Run) -> Ended | None:
 async def _watch(context: Context, job: Job, run: Run, folder: RunFolder) -> Run:
     size, quiet_since, timeout = 0, anyio.current_time(), 0.0
     reading = reading_of(run) if run.reading else None
-    with handle.watching(folder) as pulse:
+    with client.watching(folder) as pulse:
         while await pulse.wait(timeout):
             size_before, size = size, folder.size()
             was_over = reading is not None and has_nothing_more_to_say(reading)
@@ -151,7 +151,7 @@ async def _watch(context: Context, job: Job, run: Run, folder: RunFolder) -> Run
                 if (left := quiet_since + limit - anyio.current_time()) > 0:
                     timeout = min(timeout, left)
                 elif was_over or folder.size() == size:
-                    handle.stop(folder, reason)
+                    client.stop(folder, reason)
     return run
 
 
@@ -167,7 +167,7 @@ async def _read_and_store(context: Context, job: Job, run: Run, folder: RunFolde
             consequences.enforce_caps(context)
             consequences.after_spending(context, job, read)
         if read.conversation != run.conversation and job.has_card:
-            context.store.outbox.add(intents.session(job, read, handle.command_pid(folder)))
+            context.store.outbox.add(intents.session(job, read, client.command_pid(folder)))
             context.courier_bell.ring()
             context.publish_bell.ring()
     return read, reading

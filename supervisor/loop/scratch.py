@@ -17,10 +17,12 @@ from supervisor.loop.policy import Decision
 from supervisor.loop.ports import free_block
 from supervisor.loop.prompt import DIFF_FILE
 from supervisor.loop.workplace import working_directory, worktree_of
-from supervisor.workspace import landing, private, repository, reviewing
-from supervisor.workspace import worktree as worktrees
+from supervisor.workspace import repository
 from supervisor.workspace.git import WorkspaceError
-from supervisor.workspace.worktree import Worktree
+from supervisor.workspace.merging import landing
+from supervisor.workspace.worktrees import excluded, review_copy
+from supervisor.workspace.worktrees import worktree as worktrees
+from supervisor.workspace.worktrees.worktree import Worktree
 
 REFUSAL_PAUSE = 4
 
@@ -41,7 +43,7 @@ async def prepare_scratch(context: Context, job: Job) -> Decision:
         tree = await (_prepare_landing if job.lane == Lane.LANDING else _prepare_trial)(job, scratch)
     except landing.Conflict as conflict:
         return policy.fail_landing(job, f"It conflicts with {order.merge_ref} in {', '.join(conflict.paths)}.")
-    await private.copy_files(scratch, order.recipe.copy)
+    await excluded.copy_files(scratch, order.recipe.copy)
     port = job.first_port or free_block([other.first_port for other in context.store.queue.active()])
     return Decision(replace(job, tree=tree, phase=Phase.SETUP, first_port=port))
 
@@ -57,7 +59,7 @@ async def _prepare_review(job: Job, scratch: Worktree) -> Decision:
     order, folder = job.order, working_directory(job)
     assert order.work_start
     assert order.work_tip
-    await reviewing.create_copy(scratch, order.work_tip)
+    await review_copy.create_copy(scratch, order.work_tip)
     brief = Path(order.folder) / card_file(order.identifier)
     write_brief(folder, order.identifier, brief.read_text(encoding="utf-8") if brief.exists() else "")
     remove_brief(Path(order.folder), order.identifier)

@@ -10,7 +10,7 @@ from loopstate.job import Job, Lane, Phase, Tree
 from supervisor.agents.kind import Launch
 from supervisor.agents.registry import KINDS
 from supervisor.foundation.errors import MeerkatError
-from supervisor.keeper.handle import Command
+from supervisor.keeper.client import Command
 from supervisor.loop import policy, scratch, trees
 from supervisor.loop.acceptance import may_land
 from supervisor.loop.budget import dollars_left
@@ -26,9 +26,9 @@ from supervisor.loop.shortages import tells_of_disk_trouble
 from supervisor.loop.sites import agent_program
 from supervisor.loop.trees import git_variables
 from supervisor.loop.workplace import working_directory, worktree_of
-from supervisor.workspace import commit as commits
-from supervisor.workspace import stacking
-from supervisor.workspace import worktree as worktrees
+from supervisor.workspace.merging import stacking
+from supervisor.workspace.worktrees import commit as commits
+from supervisor.workspace.worktrees import worktree as worktrees
 
 MISSING_AGENT_PAUSE = 60
 SIGNING_TIMEOUT = 20

@@ -14,12 +14,14 @@ from supervisor.loop.context import Context
 from supervisor.loop.policy import Decision
 from supervisor.loop.ports import free_block
 from supervisor.loop.workplace import working_directory, worktree_of
-from supervisor.workspace import private, repository, stacking
-from supervisor.workspace import worktree as worktrees
+from supervisor.workspace import repository
 from supervisor.workspace.folder import changed_since
 from supervisor.workspace.git import WorkspaceError, try_git
-from supervisor.workspace.landing import Conflict
-from supervisor.workspace.worktree import Worktree
+from supervisor.workspace.merging import stacking
+from supervisor.workspace.merging.landing import Conflict
+from supervisor.workspace.worktrees import excluded
+from supervisor.workspace.worktrees import worktree as worktrees
+from supervisor.workspace.worktrees.worktree import Worktree
 
 
 async def prepare(context: Context, job: Job) -> Decision:
@@ -38,7 +40,7 @@ async def prepare(context: Context, job: Job) -> Decision:
         else:
             # Deleting both the worktree and its branch is how a user starts a card over.
             return Decision(Job(job.id, job.lane, order, job.phase, claim_version=job.claim_version))
-        copied = await private.copy_files(worktree, order.recipe.copy)
+        copied = await excluded.copy_files(worktree, order.recipe.copy)
         job = replace(job, tree=replace(tree, copied=tuple(dict.fromkeys((*tree.copied, *copied)))))
     folder = working_directory(job)
     if not folder.is_dir():
@@ -129,14 +131,14 @@ async def observe(context: Context, job: Job, run: Run) -> Job:
 async def _observe_tree(worktree: Worktree, tree: Tree, run: Run, env: dict[str, str]) -> Tree:
     if run.phase == Phase.SETUP and not tree.has_work:
         if run.outcome == Outcome.SUCCEEDED:
-            await private.undo_changes(worktree)
-        return replace(tree, litter=(*tree.litter, *await private.untracked(worktree, env=env)))
+            await excluded.undo_changes(worktree)
+        return replace(tree, litter=(*tree.litter, *await excluded.untracked(worktree, env=env)))
     if run.phase == Phase.CHECK:
-        return replace(tree, check_litter=(*tree.check_litter, *await private.untracked(worktree, env=env)))
+        return replace(tree, check_litter=(*tree.check_litter, *await excluded.untracked(worktree, env=env)))
     if run.phase == Phase.WORK:
         # A snapshot that a failing check wrote is the agent's work once the agent has put it right.
-        adopted = await private.changed_among(worktree, tree.check_litter, run.started_at)
-        ignored = await private.written_but_ignored(worktree, run.started_at, env=env)
+        adopted = await excluded.changed_among(worktree, tree.check_litter, run.started_at)
+        ignored = await excluded.written_but_ignored(worktree, run.started_at, env=env)
         return replace(
             tree,
             check_litter=tuple(path for path in tree.check_litter if path not in adopted),
@@ -151,5 +153,5 @@ async def git_variables(context: Context, job: Job) -> dict[str, str]:
     if not (worktree and job.tree) or job.lane != Lane.WORKER:
         return {}
     rules = context.config.state.ignore_rules(job.id)
-    ignoring = await private.ignore_env(worktree, (*job.tree.copied, *job.tree.litter, *job.tree.check_litter), rules)
+    ignoring = await excluded.ignore_env(worktree, (*job.tree.copied, *job.tree.litter, *job.tree.check_litter), rules)
     return await repository.identity_env(worktree.root) | ignoring

@@ -29,7 +29,7 @@ from supervisor.loop.trees import git_variables
 from supervisor.loop.trouble import Trouble
 from supervisor.loop.verdicts import Verdict, review_report
 from supervisor.loop.workplace import worktree_of
-from supervisor.workspace import landing
+from supervisor.workspace.merging import landing
 
 log = structlog.get_logger()
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from loopstate.job import Job, Lane
-from supervisor.workspace.worktree import Worktree
+from supervisor.workspace.worktrees.worktree import Worktree
 
 
 def worktree_of(job: Job) -> Worktree | None:

@@ -15,9 +15,9 @@ from supervisor.foundation.userfile import editing
 from supervisor.foundation.vocabulary import Json
 from supervisor.loop import control
 from supervisor.operations.naming import unused_prefix, unused_project_id
-from supervisor.workspace.private import check_pattern
-from supervisor.workspace.proposal import propose
+from supervisor.workspace.proposal.propose import propose
 from supervisor.workspace.repository import base_commit, current_branch, repository_root
+from supervisor.workspace.worktrees.excluded import check_pattern
 
 
 @dataclass(frozen=True)

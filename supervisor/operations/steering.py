@@ -10,7 +10,7 @@ from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.vocabulary import Status
-from supervisor.keeper import handle
+from supervisor.keeper import client
 from supervisor.loop import control
 from supervisor.operations.connection import change_card
 from supervisor.operations.pausing import release
@@ -26,7 +26,7 @@ async def cancel_card(config: Config, store: Store, board: BoardClient, ref: str
 
     card = await change_card(board, ref, cancel)
     if not control.is_running(config.state) and (run := store.ledger.open_run(card.id)):
-        handle.stop(config.state.run_folder(run.id), handle.Stop.REVOKED)
+        client.stop(config.state.run_folder(run.id), client.Stop.REVOKED)
     return card
 
 

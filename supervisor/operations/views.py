@@ -14,7 +14,7 @@ from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.vocabulary import NEEDING_USER, Json, Status
-from supervisor.keeper import handle
+from supervisor.keeper import client
 from supervisor.loop import control
 from supervisor.loop.acceptance import Review
 from supervisor.loop.deliveries import landing_of, reviews_of
@@ -50,7 +50,7 @@ class Viewer:
     def summary(self, card: Card, job: Job | None) -> Json:
         run = self._runs.get(card.id)
         letters = [letter for letter in self._letters if letter.intent.card_id == card.id]
-        has_run = run is not None and handle.is_alive(self.config.state.run_folder(run.id))
+        has_run = run is not None and client.is_alive(self.config.state.run_folder(run.id))
         landing = landing_of(self.store.queue, job) if job and job.is_delivered else None
         wait = self._waits.get(landing.id if landing and landing.is_parked else card.id) or (
             self._waits.get(rest_of(card.project)) if card.status == Status.TODO else None

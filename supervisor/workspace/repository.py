@@ -4,8 +4,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from supervisor.workspace import submodules
 from supervisor.workspace.git import WorkspaceError, git, readable, records, try_git
+from supervisor.workspace.worktrees import submodules
 
 WORKTREES = ".worktrees"
 MEASURING_TIMEOUT = 10

@@ -8,8 +8,8 @@ import pytest
 
 from loopstate.locks import is_locked, take_inheritable
 from loopstate.runfolder import Gap, RunFolder
-from supervisor.keeper import handle, program, survivors
-from supervisor.keeper.handle import Command, Stop
+from supervisor.keeper import client, program, survivors
+from supervisor.keeper.client import Command, Stop
 from tests.support.processes import is_running
 from tests.support.waiting import eventually
 
@@ -26,7 +26,7 @@ class Kept:
     def start(self, script=None, timeout=60, **more):
         lock = take_inheritable(self.lock)
         command = Command(self.cwd, dict(os.environ), timeout, script=script, **more)
-        self.keeper = handle.start(self.folder, command, lock)
+        self.keeper = client.start(self.folder, command, lock)
         os.close(lock)
         return self
 
@@ -36,12 +36,12 @@ class Kept:
 
     def end(self):
         assert self.keeper.wait(45) == 0, self.folder.stderr()
-        assert not handle.is_alive(self.folder)
+        assert not client.is_alive(self.folder)
         assert not is_locked(self.lock)
         return self.folder.exit().code, self.folder.exit().stopped_for
 
     def kill_keeper(self):
-        eventually(lambda: handle.command_pid(self.folder))
+        eventually(lambda: client.command_pid(self.folder))
         self.keeper.kill()
         self.keeper.wait()
 
@@ -53,7 +53,7 @@ def run(tmp_path):
 
 @pytest.fixture
 def bystander():
-    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, env={**os.environ, handle.MARKER: "another"}) as process:
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, env={**os.environ, client.MARKER: "another"}) as process:
         yield process
 
 
@@ -83,19 +83,19 @@ def test_a_run_ends_at_its_limit(run, limit, reason):
 
 @pytest.mark.anyio
 async def test_a_watched_run_outlasts_the_unwatched_limit_and_its_watcher_sees_it_end(run):
-    with handle.watching(run.start("sleep 99", timeout=0.8, unwatched_limit=0.4).folder) as pulse:
-        while await pulse.wait(45):
+    with client.watching(run.start("sleep 99", timeout=0.8, unwatched_limit=0.4).folder) as progress:
+        while await progress.wait(45):
             pass
     assert run.end() == (-signal.SIGTERM, Stop.DEADLINE)
 
 
 def test_a_stopped_run_may_clean_up_and_the_first_reason_counts(run):
     run.start("trap 'echo bye; exit 3' TERM; echo $$; while :; do sleep 0.05; done").pids(1)
-    assert handle.stop(run.folder, Stop.REVOKED)
-    handle.stop(run.folder, Stop.IDLE)
+    assert client.stop(run.folder, Stop.REVOKED)
+    client.stop(run.folder, Stop.IDLE)
     assert run.end() == (3, Stop.REVOKED)
     assert run.folder.tail(4) == "bye\n"
-    assert not handle.stop(run.folder, Stop.ASKED)
+    assert not client.stop(run.folder, Stop.ASKED)
 
 
 def test_a_run_that_ignores_sigterm_is_killed(run):
@@ -109,7 +109,7 @@ def test_a_run_that_ignores_sigterm_is_killed(run):
 def test_every_stray_is_ended_and_no_bystander(run, bystander, last, ending):
     strays = run.start(f"{STRAYS}; {last}").pids(3)
     if last == "wait":
-        handle.stop(run.folder, Stop.ASKED)
+        client.stop(run.folder, Stop.ASKED)
     assert run.end() == ending
     assert not any(map(is_running, strays))
     assert bystander.poll() is None
@@ -121,7 +121,7 @@ async def test_a_killed_keeper_does_not_free_the_card_until_its_survivors_are_en
     strays = run.start(f"{STRAYS}; echo $$; exec env -i HOME=$HOME sleep 99").pids(4)
     eventually(lambda: all(psutil.Process(pid).name() == "sleep" for pid in strays))
     run.kill_keeper()
-    assert (is_locked(run.lock), handle.is_alive(run.folder), run.folder.exit()) == (True, False, None)
+    assert (is_locked(run.lock), client.is_alive(run.folder), run.folder.exit()) == (True, False, None)
     assert {process.pid for process in survivors.find_survivors(run.folder)} == set(strays)
     await survivors.end_survivors(run.folder)
     eventually(lambda: not is_locked(run.lock))
@@ -143,7 +143,7 @@ async def test_a_holder_that_cannot_be_identified_is_named_and_never_killed(run)
 async def test_what_an_agent_wrote_outlasts_a_keeper_that_had_not_copied_it(run):
     script = "echo $$; until [ -e go ]; do sleep 0.02; done; echo result"
     (agent,) = run.start(argv=["sh", "-c", script]).pids(1)
-    eventually(lambda: handle.command_pid(run.folder))
+    eventually(lambda: client.command_pid(run.folder))
     run.keeper.send_signal(signal.SIGSTOP)
     (run.cwd / "go").touch()
     eventually(lambda: not is_running(agent))

@@ -7,7 +7,7 @@ from pathlib import Path
 import anyio
 import pytest
 
-from supervisor.workspace import worktree as worktrees
+from supervisor.workspace.worktrees import worktree as worktrees
 from tests.support.repositories import commit_files, git, make_repository
 
 EDIT = "RUN: echo work > work.txt"

@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from supervisor.workspace.worktree import Worktree, create
+from supervisor.workspace.worktrees.worktree import Worktree, create
 from tests.support.repositories import commit_files, git, make_repository
 
 

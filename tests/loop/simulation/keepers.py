@@ -7,7 +7,7 @@ import uuid
 from contextlib import contextmanager
 from enum import Enum
 
-from supervisor.keeper import handle
+from supervisor.keeper import client
 from supervisor.loop import runs
 from tests.loop.simulation.scheduling import pause
 
@@ -75,7 +75,7 @@ class Process:
         if self.watchers and self.has_keeper:
             self.watched_at = self.clock.now
         if self.clock.now - self.watched_at >= self.unwatched_limit:
-            self.stopped_for = self.stopped_for or handle.Stop.UNWATCHED
+            self.stopped_for = self.stopped_for or client.Stop.UNWATCHED
             # Nothing on its host can be asked to end it, so we let it die of its broken pipe.
             if not self.has_keeper:
                 self.die()
@@ -103,7 +103,7 @@ class Process:
             output.write(json.dumps(record) + "\n")
 
 
-class Pulse:
+class ProgressPipe:
     def __init__(self, process):
         self.process = process
 
@@ -122,7 +122,7 @@ class Keepers:
 
     def take_over(self, patch):
         for name in ("start", "stop", "watching"):
-            patch.setattr(handle, name, getattr(self, name))
+            patch.setattr(client, name, getattr(self, name))
         patch.setattr(runs, "end_survivors", self.end_survivors)
         patch.setattr(runs, "holders_of", lambda _lock: ["a stranger"])
 
@@ -132,7 +132,7 @@ class Keepers:
     def kept(self):
         return [process for process in self.processes.values() if process.has_keeper]
 
-    def start(self, folder, command, card_lock, nursery):
+    def start(self, folder, command, card_lock, fork_server):
         host = self._host_of(folder)
         host.effect()
         process = Process(host.name, folder, command, card_lock, self.clock, len(self.processes) + 1)
@@ -153,11 +153,11 @@ class Keepers:
     @contextmanager
     def watching(self, folder):
         if (process := self.processes.get(folder)) is None:
-            yield Pulse(None)
+            yield ProgressPipe(None)
             return
         process.watchers += 1
         try:
-            yield Pulse(process)
+            yield ProgressPipe(process)
         finally:
             process.watchers -= 1
 

@@ -14,7 +14,7 @@ from supervisor.foundation.brief import PROCESS_DIR
 from supervisor.workspace.folder import changed_since
 from supervisor.workspace.git import WorkspaceError, git, records
 from supervisor.workspace.repository import WORKTREES
-from supervisor.workspace.worktree import Worktree, delete_path
+from supervisor.workspace.worktrees.worktree import Worktree, delete_path
 
 CACHES = (
     "__pycache__/",

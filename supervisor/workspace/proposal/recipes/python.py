@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import PurePosixPath
 from typing import Any
 
-from supervisor.workspace.recipes.facts import Facts, Recipe, table
+from supervisor.workspace.proposal.recipes.facts import Facts, Recipe, table
 
 _PYTHON = ".venv/bin/python"
 _PIP = f"{_PYTHON} -m pip install -q"

@@ -1,7 +1,7 @@
 import pytest
 
-from supervisor.workspace import landed
-from supervisor.workspace.landed import is_landed, is_wholly_landed
+from supervisor.workspace.merging import merge_detection
+from supervisor.workspace.merging.merge_detection import is_landed, is_wholly_landed
 from tests.support.repositories import commit_files, git
 
 pytestmark = pytest.mark.anyio
@@ -13,7 +13,7 @@ def text(**changed):
 
 @pytest.mark.parametrize("how", ["merge", "squash", "rebase"])
 async def test_a_merge_by_the_user_is_seen_even_after_the_lines_changed_again(root, card, squash, how, monkeypatch):
-    monkeypatch.setattr(landed, "COMMITS_AT_EACH_END", 3)
+    monkeypatch.setattr(merge_detection, "COMMITS_AT_EACH_END", 3)
     commit_files(root, text())
     _, start, tip = await card("A", text(b="draft"), {**text(b="card"), "new é": "", "image": "\0one"})
     commit_files(root, text(d="user"))

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import anyio
 
-from supervisor.workspace import submodules
 from supervisor.workspace.git import git, readable, try_git
 from supervisor.workspace.repository import WORKTREES, find_commit, unfinished_operation
-from supervisor.workspace.submodules import ELSEWHERE, LAST_PIN
-from supervisor.workspace.worktree import Worktree
+from supervisor.workspace.worktrees import submodules
+from supervisor.workspace.worktrees.submodules import ELSEWHERE, LAST_PIN
+from supervisor.workspace.worktrees.worktree import Worktree
 
 _FETCH = ("fetch", "--quiet", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head")
 

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import anyio
 
-from supervisor.workspace.branches import move_idle
-from supervisor.workspace.commit import head
 from supervisor.workspace.git import git
-from supervisor.workspace.landed import is_wholly_landed
-from supervisor.workspace.merging import Conflict, join, merge, squash, temporary
+from supervisor.workspace.merging.branches import move_idle
+from supervisor.workspace.merging.merge import Conflict, join, merge, squash, temporary
+from supervisor.workspace.merging.merge_detection import is_wholly_landed
 from supervisor.workspace.repository import base_commit, find_commit, fork_point, identity_env, is_ancestor, only_joins
-from supervisor.workspace.worktree import Worktree, is_dirty, is_there, remove
+from supervisor.workspace.worktrees.commit import head
+from supervisor.workspace.worktrees.worktree import Worktree, is_dirty, is_there, remove
 
 
 async def unlanded(root: Path, commits: Sequence[str], base: str) -> list[str]:

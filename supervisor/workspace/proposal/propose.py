@@ -15,8 +15,8 @@ from pathlib import Path
 import anyio
 
 from supervisor.workspace.git import git, records, try_git
-from supervisor.workspace.recipes import node, python
-from supervisor.workspace.recipes.facts import Facts, Recipe
+from supervisor.workspace.proposal.recipes import node, python
+from supervisor.workspace.proposal.recipes.facts import Facts, Recipe
 from supervisor.workspace.repository import find_commit
 
 PROBE_TIMEOUT = 10

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from supervisor.workspace.git import WorkspaceError
-from supervisor.workspace.private import copy_files, ignore_env, undo_changes, untracked
+from supervisor.workspace.worktrees.excluded import copy_files, ignore_env, undo_changes, untracked
 from tests.support.repositories import commit_files, git, write_files
 
 pytestmark = pytest.mark.anyio

@@ -1,4 +1,4 @@
-"""The nursery: an idle interpreter that forks a keeper for each script, since starting one takes longer than most do.
+"""The fork server: an idle interpreter that forks a keeper for each script, which is quicker than starting Python.
 
 It reads requests from its standard input, a socket, and ends when the supervisor closes that. Its keepers go on. Like
 them, it imports little, and nothing of ours but their program.
@@ -41,7 +41,7 @@ def serve(keep: "Callable[[list[str]], None]") -> None:
 
 
 def _become_keeper(keep: "Callable[[list[str]], None]", request: bytes, *descriptors: int) -> None:
-    control, pulse, stderr, _card_lock = descriptors
+    control, progress, stderr, _card_lock = descriptors
     try:
         os.setsid()
         os.dup2(stderr, 2)
@@ -50,7 +50,7 @@ def _become_keeper(keep: "Callable[[list[str]], None]", request: bytes, *descrip
         os.chdir(cwd)
         os.environ.clear()
         os.environ.update(env)
-        keep([folder, str(control), str(pulse), *rest])
+        keep([folder, str(control), str(progress), *rest])
     except BaseException as error:
         sys.stderr.write(f"{error}\n")
     finally:

@@ -1,7 +1,7 @@
 import pytest
 
-from supervisor.workspace.reviewing import create_copy
-from supervisor.workspace.worktree import Worktree, discard_scratch
+from supervisor.workspace.worktrees.review_copy import create_copy
+from supervisor.workspace.worktrees.worktree import Worktree, discard_scratch
 from tests.support.repositories import commit_files, git
 
 pytestmark = pytest.mark.anyio

@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
-from supervisor.workspace.landing import Conflict
-from supervisor.workspace.stacking import own_start, restack, unlanded
+from supervisor.workspace.merging.landing import Conflict
+from supervisor.workspace.merging.stacking import own_start, restack, unlanded
 from tests.support.repositories import commit_files, git, write_files
 
 pytestmark = pytest.mark.anyio

@@ -7,9 +7,9 @@ import pytest
 
 from supervisor.workspace import git as git_module
 from supervisor.workspace.git import WorkspaceError
-from supervisor.workspace.private import ignore_env
 from supervisor.workspace.repository import identity_env
-from supervisor.workspace.worktree import (
+from supervisor.workspace.worktrees.excluded import ignore_env
+from supervisor.workspace.worktrees.worktree import (
     Worktree,
     create,
     create_scratch,

@@ -4,7 +4,7 @@ import shutil
 
 from supervisor.workspace.git import git
 from supervisor.workspace.repository import base_commit, common_dir
-from supervisor.workspace.worktree import Worktree, delete_tree, making
+from supervisor.workspace.worktrees.worktree import Worktree, delete_tree, making
 
 
 async def create_copy(scratch: Worktree, commit: str) -> None:

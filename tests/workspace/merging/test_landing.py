@@ -1,9 +1,9 @@
 import pytest
 
-from supervisor.workspace import merging
 from supervisor.workspace.git import WorkspaceError
-from supervisor.workspace.landing import Conflict, merge_for_landing, move_target, retire
-from supervisor.workspace.worktree import Worktree
+from supervisor.workspace.merging import merge
+from supervisor.workspace.merging.landing import Conflict, merge_for_landing, move_target, retire
+from supervisor.workspace.worktrees.worktree import Worktree
 from tests.support.repositories import commit_files, git, write_files
 
 pytestmark = pytest.mark.anyio
@@ -57,7 +57,7 @@ async def test_signing_that_hangs_is_explained(root, card, program, monkeypatch)
     commit_files(root, {"b": ""})
     git(root, "config", "commit.gpgsign", "true")
     git(root, "config", "gpg.program", program("signer", "exec tail -f /dev/null"))
-    monkeypatch.setattr(merging, "SIGNING_TIMEOUT", 0.1)
+    monkeypatch.setattr(merge, "SIGNING_TIMEOUT", 0.1)
     with pytest.raises(WorkspaceError, match="signing timed out"):
         await merged(root, start, tip)
 

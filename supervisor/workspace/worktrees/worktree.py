@@ -19,7 +19,6 @@ import anyio
 
 from loopstate.job import LANE
 from supervisor.foundation.brief import PROCESS_DIR
-from supervisor.workspace import submodules
 from supervisor.workspace.git import Answer, WorkspaceError, git, listed, records, try_git
 from supervisor.workspace.repository import (
     WORKTREES,
@@ -29,6 +28,7 @@ from supervisor.workspace.repository import (
     is_ancestor,
     is_ignored,
 )
+from supervisor.workspace.worktrees import submodules
 
 MAX_NAME = 60
 LOCK_POLL = 0.01

@@ -3,7 +3,7 @@
 import json
 import re
 
-from supervisor.workspace.recipes.facts import Facts, Recipe, table
+from supervisor.workspace.proposal.recipes.facts import Facts, Recipe, table
 
 _LOCKFILES = {
     "pnpm-lock.yaml": "pnpm",

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from supervisor.foundation.brief import PROCESS_DIR
-from supervisor.workspace import pins, submodules
 from supervisor.workspace.git import GitTimeout, WorkspaceError, listed, readable, records, try_git
 from supervisor.workspace.repository import find_commit, is_ancestor, unfinished_operation
-from supervisor.workspace.worktree import Worktree, git_dirs, is_dirty, move_branch, unmerged_paths
+from supervisor.workspace.worktrees import pins, submodules
+from supervisor.workspace.worktrees.worktree import Worktree, git_dirs, is_dirty, move_branch, unmerged_paths
 
 
 @dataclass(frozen=True)

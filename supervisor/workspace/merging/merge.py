@@ -3,10 +3,10 @@
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 
-from supervisor.workspace.commit import check_signing, head
 from supervisor.workspace.git import WorkspaceError, listed
 from supervisor.workspace.repository import is_ancestor
-from supervisor.workspace.worktree import Worktree, create_scratch, discard_scratch, unmerged_paths
+from supervisor.workspace.worktrees.commit import check_signing, head
+from supervisor.workspace.worktrees.worktree import Worktree, create_scratch, discard_scratch, unmerged_paths
 
 SIGNING_TIMEOUT = 20.0
 

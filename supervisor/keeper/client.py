@@ -16,13 +16,13 @@ import anyio
 from loopstate import fifo
 from loopstate.files import PRIVATE_FILE, PRIVATE_FOLDER, read_json_object, write_atomic
 from loopstate.runfolder import RunFolder
-from supervisor.keeper.nursery import MAX_REQUEST_BYTES
+from supervisor.keeper.forkserver import MAX_REQUEST_BYTES
 
 PROGRAM = Path(__file__).with_name("program.py")
 # Imported and not run as a script, which Python would compile anew for every run.
 _IMPORT = "import sys; sys.path.append(sys.argv[1].rpartition('/')[0]); import program"
 _KEEPER = f"{_IMPORT}; program.main(sys.argv[2:])"
-_NURSERY = f"{_IMPORT}, nursery; nursery.serve(program.main)"
+_FORK_SERVER = f"{_IMPORT}, forkserver; forkserver.serve(program.main)"
 MARKER = "MEERKAT_RUN"
 UNWATCHED_LIMIT = 600
 
@@ -55,8 +55,8 @@ class Command:
     unwatched_limit: float = UNWATCHED_LIMIT
 
 
-class Nursery:
-    """Our end of ``nursery.py``. It is started by the first script, and again if it has died."""
+class ForkServer:
+    """Our end of ``forkserver.py``. It is started by the first script, and again if it has died."""
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
@@ -89,7 +89,7 @@ class Nursery:
             quiet = subprocess.DEVNULL
             # In a group of its own, out of Ctrl-C's reach.
             self._process = subprocess.Popen(
-                _python(_NURSERY), cwd="/", stdin=theirs.fileno(), stdout=quiet, stderr=quiet, process_group=0
+                _python(_FORK_SERVER), cwd="/", stdin=theirs.fileno(), stdout=quiet, stderr=quiet, process_group=0
             )
         return self._line
 
@@ -99,7 +99,7 @@ def _python(code: str) -> list[str]:
 
 
 def start(
-    folder: RunFolder, command: Command, card_lock: int, nursery: Nursery | None = None
+    folder: RunFolder, command: Command, card_lock: int, fork_server: ForkServer | None = None
 ) -> "subprocess.Popen[bytes] | None":
     """Return the keeper if it is our own child."""
     folder.path.mkdir(PRIVATE_FOLDER, parents=True)
@@ -118,22 +118,22 @@ def start(
         # Both pipes are open before the keeper exists, so there is no moment at which it is starting but looks dead.
         control = held(fifo.listen(folder.control))
         held(fifo.listen(folder.pulse))
-        pulse = held(os.open(folder.pulse, os.O_WRONLY | os.O_NONBLOCK))
+        progress = held(os.open(folder.pulse, os.O_WRONLY | os.O_NONBLOCK))
         stderr = held(os.open(folder.path / "stderr", os.O_WRONLY | os.O_CREAT | os.O_APPEND, PRIVATE_FILE))
         env = {**command.env, "PWD": str(command.cwd), MARKER: folder.path.name}
         rest = [str(command.timeout), str(command.unwatched_limit), streams, *argv]
-        request, descriptors = (str(command.cwd), env, str(folder.path), *rest), (control, pulse, stderr, card_lock)
-        # An agent's keeper is started afresh: its heir is found by the marker, which a fork does not show.
-        if command.script is not None and nursery and nursery.fork(request, descriptors):
+        request, descriptors = (str(command.cwd), env, str(folder.path), *rest), (control, progress, stderr, card_lock)
+        # An agent's keeper is started afresh: its backup reader is found by the marker, which a fork does not show.
+        if command.script is not None and fork_server and fork_server.fork(request, descriptors):
             return None
         return subprocess.Popen(
-            [*_python(_KEEPER), str(folder.path), str(control), str(pulse), *rest],
+            [*_python(_KEEPER), str(folder.path), str(control), str(progress), *rest],
             cwd=command.cwd,
             env=env,
             stdin=held(os.open(stdin, os.O_RDONLY)),
             stdout=subprocess.DEVNULL,
             stderr=stderr,
-            pass_fds=(control, pulse, card_lock),
+            pass_fds=(control, progress, card_lock),
             start_new_session=True,
         )
 
@@ -152,7 +152,7 @@ def command_pid(folder: RunFolder) -> int | None:
 
 
 @dataclass(frozen=True)
-class Pulse:
+class ProgressPipe:
     descriptor: int | None
 
     async def wait(self, timeout: float) -> bool:
@@ -174,11 +174,11 @@ class Pulse:
 
 
 @contextmanager
-def watching(folder: RunFolder) -> Iterator[Pulse]:
+def watching(folder: RunFolder) -> Iterator[ProgressPipe]:
     """While this is open, the keeper knows that its run is watched."""
     descriptor = os.open(folder.pulse, os.O_RDONLY | os.O_NONBLOCK) if folder.pulse.exists() else None
     try:
-        yield Pulse(descriptor)
+        yield ProgressPipe(descriptor)
     finally:
         if descriptor is not None:
             os.close(descriptor)

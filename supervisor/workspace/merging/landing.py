@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from supervisor.workspace import pins, submodules
-from supervisor.workspace.branches import checkout_of, fast_forward
 from supervisor.workspace.git import WorkspaceError, try_git
-from supervisor.workspace.landed import is_landed, is_wholly_landed
-from supervisor.workspace.merging import Conflict, merge, squash
+from supervisor.workspace.merging.branches import checkout_of, fast_forward
+from supervisor.workspace.merging.merge import Conflict, merge, squash
+from supervisor.workspace.merging.merge_detection import is_landed, is_wholly_landed
+from supervisor.workspace.merging.stacking import own_start
 from supervisor.workspace.repository import base_commit, find_commit, is_ancestor, only_joins
-from supervisor.workspace.stacking import own_start
-from supervisor.workspace.worktree import Worktree, create_scratch, discard_scratch, exclusive, remove
+from supervisor.workspace.worktrees import pins, submodules
+from supervisor.workspace.worktrees.worktree import Worktree, create_scratch, discard_scratch, exclusive, remove
 
 __all__ = ["Conflict", "bring_submodules", "is_landed", "merge_for_landing", "move_target", "retire"]
 

@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from supervisor.workspace.proposal import Proposal, choose, propose
-from supervisor.workspace.recipes.facts import Facts
-from supervisor.workspace.worktree import Worktree, create
+from supervisor.workspace.proposal.propose import Proposal, choose, propose
+from supervisor.workspace.proposal.recipes.facts import Facts
+from supervisor.workspace.worktrees.worktree import Worktree, create
 from tests.support.repositories import git, make_repository, write_files
 from tests.support.waiting import missing
 

@@ -8,7 +8,7 @@ import anyio
 
 from supervisor.workspace.git import WorkspaceError, git, try_git
 from supervisor.workspace.repository import common_dir, current_branch, unfinished_operation
-from supervisor.workspace.worktree import HERE, exclusive
+from supervisor.workspace.worktrees.worktree import HERE, exclusive
 
 # During these HEAD is detached, and git returns to the branch afterwards.
 _RETURNS_TO = {"rebase-merge/head-name": "rebase", "rebase-apply/head-name": "rebase", "BISECT_START": "bisect"}

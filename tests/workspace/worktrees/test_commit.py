@@ -2,10 +2,17 @@ import os
 
 import pytest
 
-from supervisor.workspace.commit import Leftovers, check_signing, commit_script, has_changes, head, prepare_commit
 from supervisor.workspace.git import WorkspaceError
-from supervisor.workspace.private import ignore_env
-from supervisor.workspace.worktree import git_dirs
+from supervisor.workspace.worktrees.commit import (
+    Leftovers,
+    check_signing,
+    commit_script,
+    has_changes,
+    head,
+    prepare_commit,
+)
+from supervisor.workspace.worktrees.excluded import ignore_env
+from supervisor.workspace.worktrees.worktree import git_dirs
 from tests.support.processes import processes_under
 from tests.support.repositories import commit_files, git, make_repository, write_files
 from tests.support.waiting import eventually

@@ -2,10 +2,10 @@ import shutil
 
 import pytest
 
-from supervisor.workspace.commit import Leftovers, prepare_commit
-from supervisor.workspace.landing import bring_submodules, move_target
+from supervisor.workspace.merging.landing import bring_submodules, move_target
 from supervisor.workspace.repository import diff
-from supervisor.workspace.worktree import Worktree, create, remove, submodule_script
+from supervisor.workspace.worktrees.commit import Leftovers, prepare_commit
+from supervisor.workspace.worktrees.worktree import Worktree, create, remove, submodule_script
 from tests.support.repositories import IDENTITY, commit_files, git, make_repository, write_files
 
 pytestmark = pytest.mark.anyio

@@ -1,0 +1,1 @@
+"""Bringing branches together: stacking one card on another, landing a card, and detecting a merge."""
