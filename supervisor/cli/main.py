@@ -10,30 +10,14 @@ import click
 
 from loopstate.errors import StateError
 from supervisor import __version__
-from supervisor.cli import (
-    auditing,
-    boards,
-    cards,
-    completing,
-    configuring,
-    deciding,
-    demo,
-    detecting,
-    doctoring,
-    importing,
-    logs,
-    looking,
-    migrating,
-    opening,
-    projects,
-    reporting,
-    running,
-    services,
-    stacks,
-    status,
-    waiting,
-)
-from supervisor.cli.frame import Group, complain, remark
+from supervisor.cli import completion
+from supervisor.cli.base import Group, complain, remark
+from supervisor.cli.commands.cards import add, cancel, edit, import_, review, wait
+from supervisor.cli.commands.checks import audit_config, detect, doctor
+from supervisor.cli.commands.setup import config, demo, project, stack
+from supervisor.cli.commands.supervisor import board, migrate, pause, run, service, stop, tick
+from supervisor.cli.commands.views import diff, logs, report, show, spend, status
+from supervisor.cli.commands.views.open import open_dashboard
 from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK, MeerkatError
 from supervisor.foundation.garbage import collect_seldom
 
@@ -53,12 +37,12 @@ def meerkat() -> None:
 
 
 for command in (
-    *(cards.add, importing.import_cards, running.run),
-    *(status.status, looking.show, logs.logs, looking.diff, looking.spend, waiting.wait),
-    *(reporting.report, opening.open_dashboard, deciding.accept, deciding.reject, deciding.answer),
-    *(cards.edit, cards.cancel, cards.retry, running.tick, running.pause, running.resume, running.stop),
-    *(projects.project, configuring.config, boards.board, services.service, migrating.migrate, demo.demo),
-    *(doctoring.doctor, detecting.detect, auditing.audit_config, stacks.stack, completing.completion),
+    *(add.add, import_.import_cards, run.run),
+    *(status.status, show.show, logs.logs, diff.diff, spend.spend, wait.wait),
+    *(report.report, open_dashboard, review.accept, review.reject, review.answer),
+    *(edit.edit, cancel.cancel, cancel.retry, tick.tick, pause.pause, pause.resume, stop.stop),
+    *(project.project, config.config, board.board, service.service, migrate.migrate, demo.demo),
+    *(doctor.doctor, detect.detect, audit_config.audit_config, stack.stack, completion.completion),
 ):
     meerkat.add_command(command)
 

@@ -4,7 +4,7 @@ import subprocess
 import tempfile
 from dataclasses import replace
 
-from supervisor.cli.shortcut import ask_status
+from supervisor.cli.hosting.status_socket import ask_status
 from supervisor.foundation.card import Card
 from supervisor.foundation.digest import Digest
 from tests.support.meerkat import COMMAND, PREFIX

@@ -170,6 +170,7 @@ def test_the_command_gives_each_format_and_makes_no_state(meerkat, monkeypatch, 
 
 
 def test_the_summary_costs_the_supervisor_no_template_engine():
-    program = "import sys, supervisor.cli.hooks, supervisor.operations.report.summary; print('jinja2' in sys.modules)"
+    modules = "supervisor.cli.hosting.wiring, supervisor.operations.report.summary"
+    program = f"import sys, {modules}; print('jinja2' in sys.modules)"
 
     assert subprocess.check_output([sys.executable, "-I", "-c", program], text=True) == "False\n"

@@ -1,0 +1,192 @@
+"""What every command shares: the global flags, the settings, and how results and errors are printed.
+
+The commands import what they need when they run, so that ``--help`` and usage errors come at once.
+"""
+
+import functools
+import inspect
+import json
+import os
+import sys
+import textwrap
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+from click.shell_completion import CompletionItem
+
+from supervisor.cli.output.style import Line
+from supervisor.cli.output.terminal import drawn_for, live_line
+from supervisor.foundation.errors import MeerkatError
+from supervisor.foundation.vocabulary import AGENT_KINDS, NO_SUPERVISOR
+
+if TYPE_CHECKING:
+    from supervisor.foundation.config import Config
+    from supervisor.foundation.loader import Flags
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _offer_paths(kind: str) -> Callable[[click.Context, click.Parameter, str], list[CompletionItem[str]]]:
+    return lambda context, parameter, typed: [CompletionItem(typed, type=kind)]
+
+
+# For a parameter that names a path, which the shell then completes.
+FILE: dict[str, Any] = {"metavar": "FILE", "shell_complete": _offer_paths("file")}
+DIR: dict[str, Any] = {"metavar": "DIR", "shell_complete": _offer_paths("dir")}
+
+_FLAGS: dict[str, dict[str, Any]] = {
+    "--url": {"metavar": "URL", "help": "The board, used exactly as given."},
+    "--token": {"metavar": "TOKEN", "help": "The board's token. TASKD_TOKEN keeps it out of the process list."},
+    "--env-file": {**FILE, "help": "The shared settings file."},
+    "--state-dir": {**DIR, "help": "The loop's state directory."},
+    "--actor-kind": {"type": click.Choice(AGENT_KINDS), "help": "The kind whose file has the supervisor's settings."},
+    "--home": {**DIR, "help": "Where the agents' own folders are. It never selects the state."},
+}
+
+
+def option_group(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def _remember(context: click.Context, option: click.Parameter, value: object) -> None:
+    if value not in (None, False):
+        context.find_root().ensure_object(dict)[option.name] = value
+
+
+def _global_options(*, hidden: bool) -> list[click.Parameter]:
+    shared: dict[str, Any] = {"expose_value": False, "callback": _remember}
+    flags = [click.Option([name], hidden=hidden, **shared, **details) for name, details in _FLAGS.items()]
+    return [click.Option(["--json"], is_flag=True, help="Print the result as JSON.", **shared), *flags]
+
+
+class _WithExamples(click.Command):
+    """A docstring's last unwrapped paragraph holds the examples, which get a section after the options."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        words, mark, examples = inspect.cleandoc(self.help or "").rpartition("\b\n")
+        if mark:
+            self.help, self.epilog = words.rstrip(), textwrap.dedent(examples)
+
+    def get_short_help_str(self, limit: int = 45) -> str:
+        return super().get_short_help_str(sys.maxsize)  # the first sentence is wrapped, and never cut
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        if self.epilog:
+            with formatter.section("Examples"):
+                formatter.write_text(f"\b\n{self.epilog}")
+
+
+class Command(_WithExamples):
+    """Takes the global flags after its name too, and may be a coroutine."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.params += _global_options(hidden=True)
+        if inspect.iscoroutinefunction(self.callback):
+            self.callback = functools.partial(run_async, self.callback)
+
+
+class Group(_WithExamples, click.Group):
+    command_class = Command
+    group_class = type
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.params += _global_options(hidden=self.name != "meerkat")
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+def run_async(command: Callable[..., Any], **arguments: object) -> Any:
+    import anyio
+
+    return anyio.run(functools.partial(command, **arguments))
+
+
+def given() -> dict[str, Any]:
+    return dict(click.get_current_context().find_root().obj or {})
+
+
+def flags() -> "Flags":
+    from supervisor.foundation.loader import Flags
+
+    return Flags(**{name: value for name, value in given().items() if name != "json"})
+
+
+def load(*, writes: bool = True, warn: bool = True, only_places: bool = False) -> "Config":
+    """State that waits to be migrated stops a command that ``writes``, and is pointed out to any other."""
+    from supervisor.foundation.loader import load_config
+
+    config = load_config(flags(), os.environ, only_places=only_places)
+    if not only_places and (refusal := why_unmigrated(config)):
+        from supervisor.install.takeover.limits import with_coming_limits
+
+        if writes:
+            raise refusal
+        if warn:
+            remark(f"Warning: {refusal.message}")
+        return with_coming_limits(config)
+    return config
+
+
+def why_unmigrated(config: "Config") -> MeerkatError | None:
+    """Until a TaskPanel loop's state is migrated, commands may look at it but never start a second state beside it."""
+    from supervisor.install.takeover.journal import is_unfinished
+
+    if is_unfinished(config.root):
+        message = "A migration from TaskPanel's loop was cut short. Run ./install.sh again to finish it."
+    elif config.unmigrated:
+        message = f"{config.unmigrated} holds the legacy state of TaskPanel's loop. Run ./install.sh to migrate it."
+    else:
+        return None
+    return MeerkatError(message, code="NOT_MIGRATED")
+
+
+def without_autostart(config: "Config") -> "Config":
+    return replace(config, board=config.board.model_copy(update={"no_autostart": True}))
+
+
+def wants_json() -> bool:
+    return "json" in given()
+
+
+def result(data: object, text: str | Callable[[], str | list[Line]]) -> None:
+    """A result goes to standard output, as JSON if that was asked for."""
+    if wants_json():
+        # Indenting is slow, and only a reader needs it.
+        click.echo(json.dumps(data, indent=2 if sys.stdout.isatty() else None))
+        return
+    lines = text if isinstance(text, str) else text()
+    if words := drawn_for(sys.stdout, [(lines,)] if isinstance(lines, str) else lines):
+        click.echo(words)
+
+
+def remark(text: str) -> None:
+    live_line.print_above((text,))
+
+
+def complain(error: MeerkatError) -> None:
+    remark(f"meerkat: {error.render()}")
+
+
+def point_out_no_supervisor(config: "Config", *, only_a_service: bool = False) -> None:
+    """Without a service it is usual to queue first and run later. With one, the user expects the card to start."""
+    from supervisor.loop import control
+
+    if control.is_running(config.state):
+        return
+    from supervisor.install.description import read_deployment  # here, to spare the usual `add` its imports
+
+    if read_deployment(config.root):
+        remark("No supervisor is running. Start the service with: meerkat service start")
+    elif not only_a_service:
+        remark(NO_SUPERVISOR)

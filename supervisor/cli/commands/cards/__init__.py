@@ -1,0 +1,1 @@
+"""Commands that add cards, change them and decide on them."""

@@ -1,0 +1,46 @@
+"""``add``."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from supervisor.cli.base import Command, load, point_out_no_supervisor, remark, result
+from supervisor.cli.commands.cards.options import card_as_json, card_options, draft_from, place_options
+from supervisor.foundation.errors import UsageError
+
+
+@click.command(cls=Command)
+@click.argument("title")
+@card_options
+@place_options
+async def add(
+    role: str | None, after: tuple[str, ...], folder: Path | None, project: str | None, **fields: Any
+) -> None:
+    """Queue a card, and print its identifier.
+
+    \b
+      meerkat add "Fix the flaky login test" --verify "pytest tests/test_login.py"
+      meerkat add "Document the new flag" --after SHOP-0001
+      meerkat add "Format everything" --run "ruff format ."
+    """
+    from supervisor.cli.commands.setup.project import describe_registration, point_out_limits
+    from supervisor.operations.adding import queue_card
+    from supervisor.operations.projects import Registered, current_folder
+
+    draft = draft_from(**{**fields, "accept": fields["accept"] or "human"})
+    if draft.script is not None and not draft.script.strip():
+        raise UsageError("--run is empty. Give it a script, or leave it out to have an agent do the card.")
+    config = load()
+    if folder is None and project is None:
+        folder = current_folder()
+
+    def announce(found: Registered) -> None:
+        remark(describe_registration(found))
+        point_out_limits(config)
+
+    card, found = await queue_card(
+        config, draft, folder=folder, project=project, role=role, after=after, on_registered=announce
+    )
+    result(card_as_json(card), card.identifier)
+    point_out_no_supervisor(config, only_a_service=not found.is_new)

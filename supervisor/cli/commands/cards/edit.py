@@ -1,0 +1,34 @@
+"""``edit``."""
+
+from typing import Any
+
+import click
+
+from supervisor.cli.base import Command, load, remark, result
+from supervisor.cli.commands.cards.options import card_as_json, card_options, draft_from
+from supervisor.cli.completion import OPEN_STATUSES, cards_in
+from supervisor.foundation.vocabulary import Status
+
+
+@click.command(cls=Command)
+@click.argument("card", shell_complete=cards_in(*OPEN_STATUSES))
+@click.option("--title", metavar="TEXT")
+@card_options
+async def edit(card: str, **fields: Any) -> None:
+    """Change a card. An empty --verify, --model or --run removes it; a --criterion is added.
+
+    \b
+      meerkat edit SHOP-0001 --priority urgent
+      meerkat edit SHOP-0001 --verify "make test" --criterion "No new dependency"
+    """
+    from supervisor.operations.cards import edit_card
+    from supervisor.operations.connection import connect
+
+    draft = draft_from(**fields)
+    async with connect(load()) as board:
+        edited = await edit_card(board, card, draft)
+    result(card_as_json(edited), edited.identifier)
+    if edited.status == Status.IN_PROGRESS:
+        remark("It is running as it was. For the change to count, cancel it and then retry it.")
+    elif edited.status == Status.BLOCKED:
+        remark(f"Queue it again with: meerkat retry {edited.identifier}")

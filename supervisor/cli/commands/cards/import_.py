@@ -1,0 +1,154 @@
+"""``import``."""
+
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from supervisor.cli.base import FILE, Command, load, point_out_no_supervisor, remark, result
+from supervisor.cli.commands.cards.options import place_options, work_options
+from supervisor.cli.output.style import Line
+from supervisor.foundation.errors import MeerkatError, UsageError
+from supervisor.foundation.text import count, decode, one_line
+from supervisor.foundation.vocabulary import Json
+
+if TYPE_CHECKING:
+    from supervisor.operations.importing.plan import Planned
+
+MAX_FILE_BYTES = 4 * 1024 * 1024
+FORMATS = ("markdown", "checklist", "headings", "csv", "tsv", "json", "jsonl")
+_DETAILS = ("project", "after", "priority", "kind", "role", "model", "accept", "run", "verify", "criteria", "body")
+
+
+@click.command("import", cls=Command)
+@click.argument("file", **FILE)
+@click.option("--dry-run", is_flag=True, help="Check the file and show its cards, but change nothing.")
+@click.option("--format", "forced", type=click.Choice(FORMATS, case_sensitive=False), help="Default: by its content.")
+@place_options
+@work_options
+async def import_cards(file: str, dry_run: bool, forced: str | None, folder: Path | None, **options: Any) -> None:
+    """Queue many cards from Markdown, CSV or JSON. FILE may be - for stdin.
+
+    One bad card stops them all, and a card that was imported before is not added again. The options of `add` count for
+    each card that does not say otherwise.
+
+    \b
+    In Markdown, each box or each heading is a card:
+      - [ ] Add CSV export
+        verify: pytest tests/test_export.py
+        Write a header row first.
+      - [ ] Document the export
+        after: Add CSV export
+
+    Fields, columns and keys: title, body, id, after, dir, project, kind, role, model, priority, criteria, verify,
+    accept, run.
+
+    \b
+      meerkat import plan.md --dry-run
+      meerkat import cards.csv --dir ~/shop --priority low
+      gh issue list --json number,title,body,labels | meerkat import -
+    """
+    from supervisor.cli.commands.setup.project import describe_proposal, describe_registration, point_out_limits
+    from supervisor.cli.output.progress import spinner
+    from supervisor.operations.importing.applying import import_rows
+    from supervisor.operations.importing.formats import read_cards
+    from supervisor.operations.importing.progress import Progress
+    from supervisor.operations.importing.rows import describe, gather
+
+    reading = read_cards(_read(file), Path(file).suffix, forced)
+    options["dir"] = folder and os.path.abspath(os.path.expanduser(folder))
+    lists = {name: given if isinstance(given, tuple) else [given or ""] for name, given in options.items()}
+    defaults = gather((name, text) for name, texts in lists.items() for text in texts)
+    base = Path(file).absolute().parent if file != "-" and Path(file).is_file() else Path.cwd()
+    config, notes = load(writes=not dry_run), describe(reading.notes)
+    for note in notes:
+        remark(f"Note: {note}")
+    progress = Progress()
+
+    async def news() -> Line:
+        return (progress.text,)
+
+    async with spinner(progress.text, news):
+        plan = await import_rows(
+            config,
+            reading,
+            defaults,
+            base,
+            dry_run=dry_run,
+            on_registered=lambda new: remark(describe_registration(new)),
+            progress=progress,
+        )
+    cards, ticked = list(map(_about, plan)), len(reading.rows) - len(plan)
+    added = sum(each.is_new for each in plan)
+    projects = {each.project.board_id: each.project for each in plan if each.is_new and each.project.is_new}
+    entries = {name: new.entry for name, new in projects.items()}
+    counts = {"dry_run": dry_run, "added": added, "ticked": ticked}
+    result(
+        {**counts, "cards": cards, "new_projects": entries, "notes": notes},
+        "\n".join(_describe(card, dry_run) for card in cards),
+    )
+    if dry_run:
+        for new in projects.values():
+            remark(describe_proposal(new))
+    elif projects:
+        point_out_limits(config)
+    skipped = {"imported before": len(plan) - added, "marked as done": ticked}
+    rest = "".join(f" {number} {why}." for why, number in skipped.items() if number)
+    remark(f"{'Would add' if dry_run else 'Added'} {count(added, 'card')}.{rest}")
+    if any(each.is_edited for each in plan):
+        remark("An import changes no card. Use meerkat edit, or give the row a new title to add it as another card.")
+    if added and not dry_run:
+        point_out_no_supervisor(config)
+
+
+def _read(file: str) -> str:
+    from supervisor.foundation.userfile import read_users_file
+
+    if file != "-":
+        if (text := read_users_file(Path(file), MAX_FILE_BYTES, may_be_pipe=True)) is None:
+            raise MeerkatError(f"There is no file {file}. Check the path, or give - to read standard input.")
+        return text
+    if sys.stdin is None or sys.stdin.isatty():
+        raise UsageError("- reads standard input, and nothing is piped to it. Pipe the cards in, or name a file.")
+    if len(raw := sys.stdin.buffer.read(MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
+        raise MeerkatError(f"The input is larger than the limit of {MAX_FILE_BYTES // 1024} KiB. Import it in parts.")
+    return decode(raw)
+
+
+def _about(each: "Planned") -> Json:
+    card, draft = each.card, each.draft
+    unchanged = "edited" if each.is_edited else "unchanged"
+    return {
+        "line": each.row.line,
+        "issue": each.row.issue,
+        "outcome": "added" if each.is_new else "completed" if each.is_half_made else unchanged,
+        "identifier": card and card.identifier,
+        "status": card and card.status,
+        "project": each.project.board_id,
+        **{name: getattr(draft, name) for name in ("title", "body", "priority", "kind", "model", "accept")},
+        "role": each.row.text("role") or None,
+        "run": draft.script,
+        "verify": list(draft.verify),
+        "criteria": list(draft.criteria),
+        "after": each.after_names,
+    }
+
+
+def _describe(card: Json, dry_run: bool) -> str:
+    place = f"issue #{card['issue']}" if card["issue"] else f"line {card['line']}"
+    outcome = {
+        "added": "",
+        "completed": "  (left unfinished by an earlier import)",
+        "unchanged": f"  (imported before; {card['status']})",
+        "edited": f"  (imported before; {card['status']}; {place} differs from it)",
+    }[card["outcome"]]
+    lines = [f"{card['identifier'] or place}  {one_line(card['title'])}{outcome}"]
+    for name in _DETAILS if dry_run and card["outcome"] == "added" else ():
+        for value in card[name] if isinstance(card[name], list) else [card[name]]:
+            if value and (name, value) != ("accept", "human"):
+                # A command is shown whole, since this is where a user sees what would run.
+                text = one_line(value, 100) if name == "body" else value.replace("\n", "\n" + " " * 14)
+                lines.append(f"    {name:<10}{text}")
+    return "\n".join(lines)

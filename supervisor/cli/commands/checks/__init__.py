@@ -1,0 +1,1 @@
+"""Commands that check this machine and its settings. They only read."""

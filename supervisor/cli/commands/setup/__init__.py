@@ -1,0 +1,1 @@
+"""Commands that set up projects and settings, and the demo."""

@@ -1,0 +1,165 @@
+"""``project add``, ``set``, ``list`` and ``remove``."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from supervisor.cli.base import DIR, Group, load, option_group, remark, result
+from supervisor.cli.completion import known_projects
+from supervisor.foundation.errors import UsageError
+from supervisor.foundation.vocabulary import LANDINGS, Json, strings
+
+if TYPE_CHECKING:
+    from supervisor.foundation.config import Config
+    from supervisor.foundation.projects import Project
+    from supervisor.operations.projects import Registered
+
+
+@click.group(cls=Group)
+def project() -> None:
+    """Register folders, and set how each is prepared and checked.
+
+    \b
+      meerkat project add ~/code/shop
+      meerkat project list
+    """
+
+
+_entry_options = option_group(
+    click.option("--setup", metavar="CMD", multiple=True, help="Run in each new worktree. '' for none."),
+    click.option("--verify", metavar="CMD", multiple=True, help="A check for every card. '' for none."),
+    click.option("--copy", metavar="PATH", multiple=True, help="An untracked file for worktrees. '' for none."),
+    click.option("--base-ref", metavar="REF", help="What cards branch from."),
+    click.option("--merge-ref", metavar="REF", help="The branch that accepted work belongs on."),
+    click.option("--land", type=click.Choice(LANDINGS), help="Merge accepted work here, or push it and use gh."),
+)
+
+
+@project.command("add")
+@click.argument("folder", required=False, type=Path, shell_complete=DIR["shell_complete"])
+@click.option(
+    "--name", "--project", metavar="NAME", help="The board's project. Default: a new one, named after the folder."
+)
+@click.option("--dir", "named_folder", type=Path, hidden=True)
+@_entry_options
+async def add(folder: Path | None, named_folder: Path | None, name: str | None, **entry: Any) -> None:
+    """Register FOLDER, or this repository. Commands that you do not give are proposed from its files.
+
+    \b
+      meerkat project add
+      meerkat project add ~/code/shop --setup "npm ci" --verify "npm test"
+    """
+    from supervisor.operations.connection import connect
+    from supervisor.operations.projects import change_project, entry_fields, project_for
+
+    if named_folder and folder:
+        name = name or str(folder)  # `add NAME --dir FOLDER`, as `set` takes them
+    config, fields = load(), entry_fields(**entry)
+    async with connect(config, bind=True) as board:
+        found = await project_for(config, board, named_folder or folder or Path.cwd(), name, fields)
+    assert found.project
+    if found.is_new:
+        remark(describe_registration(found))
+    saved = await change_project(config, found.project.name, Path.cwd(), None, fields) if fields else found.project
+    result(_as_json(saved), saved.name)
+
+
+@project.command("set")
+@click.argument("name", required=False, shell_complete=known_projects)
+@click.option("--dir", "folder", **DIR, type=Path, help="Where the project is on this machine.")
+@_entry_options
+async def set_(name: str | None, folder: Path | None, **entry: Any) -> None:
+    """Change the project NAME, or the one that you are in. --setup, --verify and --copy are repeatable.
+
+    \b
+      meerkat project set --verify "make lint" --verify "make test"
+      meerkat project set shop --copy .env
+    """
+    from supervisor.operations.projects import change_project, entry_fields
+
+    fields = entry_fields(**entry)
+    if not (fields or folder):
+        raise UsageError("Nothing to change. Give at least one option; see: meerkat project set --help")
+    saved = await change_project(load(), name, Path.cwd(), folder, fields)
+    result(_as_json(saved), _describe(saved))
+
+
+@project.command("list")
+def list_() -> None:
+    """List the projects.
+
+    \b
+      meerkat project list
+    """
+    from supervisor.foundation.projects import read_projects
+
+    known = read_projects(load(writes=False).projects_file).values()
+    words = (
+        "\n\n".join(map(_describe, known)) or "No projects yet. `meerkat add` registers the repository that it is in."
+    )
+    result({"projects": list(map(_as_json, known))}, words)
+
+
+@project.command("remove")
+@click.argument("name", shell_complete=known_projects)
+def remove(name: str) -> None:
+    """Forget where a project is. Its cards, branches and worktrees stay.
+
+    \b
+      meerkat project remove shop
+    """
+    from supervisor.operations.projects import remove_project
+
+    removed = remove_project(load(), name, Path.cwd())
+    result(_as_json(removed), f"Removed project {removed.name}.")
+
+
+def describe_registration(found: "Registered") -> str:
+    assert found.project
+    name = found.project.name
+    lines = [f"Registered project {_describe(found.project)}"]
+    if found.reasons:
+        lines.append(f"These were chosen from {', '.join(found.reasons)}, and are tried once on the base first.")
+    if found.project.base_ref:
+        lines.append(
+            "Cards start from what is committed there. Your checkout, and its uncommitted changes, are left alone."
+        )
+    else:
+        lines.append("It is no git repository, so cards work in the folder itself, one at a time.")
+    return "\n".join([*lines, f"To change it: meerkat project set {name} --verify CMD --setup CMD --copy PATH"])
+
+
+def describe_proposal(found: "Registered") -> str:
+    assert found.project
+    commands: dict[str, Any] = {key: strings(found.entry.get(key)) for key in ("setup", "verify", "copy")}
+    proposed = replace(found.project, base_ref=found.entry.get("base_ref"), **commands)
+    return f"Would register project {_describe(proposed)}"
+
+
+def point_out_limits(config: "Config") -> None:
+    """For a new project, since that is when a user first spends anything."""
+    from supervisor.loop.budget import describe_limits
+
+    remark(f"Limits: {describe_limits(config.loop)}. To see or change them: meerkat config list")
+
+
+def _describe(entry: "Project") -> str:
+    rows = [
+        *([("fault", entry.fault)] if entry.fault else []),
+        *([("base", entry.base_ref)] if entry.base_ref else []),
+        *([("land", "pull-request")] if entry.opens_pull_requests else []),
+        *(("setup", command) for command in entry.setup or ["(none)"]),
+        *(("verify", command) for command in entry.verify or ["(none, so cards are delivered unchecked)"]),
+        ("copy", ", ".join(entry.copy) or "(none)"),
+    ]
+    return "\n".join([f"{entry.name}  {entry.path or '(no folder)'}", *(f"  {key:7} {value}" for key, value in rows)])
+
+
+def _as_json(entry: "Project") -> Json:
+    fields = {
+        key: getattr(entry, key)
+        for key in ("base_ref", "merge_ref", "setup", "verify", "copy", "opens_pull_requests", "fault")
+    }
+    return {"project": entry.name, "local_path": entry.path, **fields}

@@ -1,0 +1,1 @@
+"""Commands that start and stop the supervisor, its service and its board."""

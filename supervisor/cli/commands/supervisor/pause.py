@@ -1,0 +1,53 @@
+"""``pause`` and ``resume``."""
+
+import time
+
+import click
+
+from supervisor.cli.base import Command, load, remark, result
+from supervisor.cli.completion import known_projects
+from supervisor.foundation.vocabulary import AGENT_KINDS
+
+_kind_option = click.option("--kind", type=click.Choice(AGENT_KINDS), help="Only this agent.")
+_project_option = click.option("--project", metavar="NAME", shell_complete=known_projects, help="Only this project.")
+
+
+@click.command(cls=Command)
+@_kind_option
+@_project_option
+def pause(kind: str | None, project: str | None) -> None:
+    """Start no more cards or agents. Live runs go on to their end.
+
+    \b
+      meerkat pause
+      meerkat pause --project shop
+    """
+    from loopstate.store import open_store
+    from supervisor.operations import pausing
+
+    config = load()
+    with open_store(config.state) as store:
+        hold = pausing.pause(config, store, kind, project)
+    result({"paused": hold.scope}, hold.reason)
+
+
+@click.command(cls=Command)
+@_kind_option
+@_project_option
+def resume(kind: str | None, project: str | None) -> None:
+    """End a pause. With no option, every pause ends.
+
+    \b
+      meerkat resume
+      meerkat resume --kind codex
+    """
+    from loopstate.store import open_store
+    from supervisor.operations import pausing
+
+    config = load()
+    with open_store(config.state) as store:
+        lifted, left = pausing.resume(config, store, kind, project), store.holds.all()
+    result({"resumed": [hold.scope for hold in lifted]}, "Resumed." if lifted else "That was not paused.")
+    for hold in left:
+        if hold.is_in_force(time.time()):
+            remark(hold.reason)

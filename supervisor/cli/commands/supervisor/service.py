@@ -1,0 +1,209 @@
+"""``service``: the unit that keeps the supervisor alive."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from supervisor.cli.base import Group, load, remark, result
+from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK
+from supervisor.foundation.text import count
+from units.service import SCHEDULERS
+
+if TYPE_CHECKING:
+    from supervisor.foundation.config import Config
+
+STARTING = "Starting the service, and waiting until it is healthy"
+
+_scheduler_option = click.option(
+    "--scheduler",
+    type=click.Choice(("auto", *SCHEDULERS)),
+    help="Default: the one that is in use, else the best that this machine has.",
+)
+
+
+@click.group(cls=Group)
+def service() -> None:
+    """Have systemd, launchd or cron keep the supervisor alive.
+
+    \b
+      meerkat service install
+      meerkat service status
+    """
+
+
+def _scheduler(config: "Config", named: str | None) -> str:
+    from supervisor.install.description import host_of, read_deployment
+    from units.schedulers import choose
+
+    if named is None and (deployment := read_deployment(config.root)):
+        return deployment.scheduler
+    return choose(host_of(config)).name if named in (None, "auto") else str(named)
+
+
+@service.command("install")
+@_scheduler_option
+@click.option("--set", "settings", metavar="KEY=VALUE", multiple=True, help="Save this setting first. Repeatable.")
+@click.option("--no-start", is_flag=True, help="Only put the command in place, and stop a service that is running.")
+@click.option("--dry-run", is_flag=True, help="Say what would be done, and change nothing.")
+@click.option("-y", "--yes", is_flag=True, help="Do not ask before taking over from TaskPanel's loop.")
+async def install(scheduler: str | None, settings: tuple[str, ...], no_start: bool, dry_run: bool, yes: bool) -> None:
+    """Install or upgrade the service, after migrating a TaskPanel loop, and wait until it is healthy.
+
+    \b
+      meerkat service install
+      meerkat service install --scheduler cron --set HOURS=22:00-06:00
+    """
+    from supervisor.cli.commands.supervisor.migrate import take_over
+    from supervisor.cli.output.progress import spinner
+    from supervisor.foundation.layers import Layer
+    from supervisor.foundation.settings import LoopSettings
+    from supervisor.install import installing
+    from supervisor.install import service as lifecycle
+    from supervisor.install.deploy import deploy
+    from supervisor.install.description import Deployment
+    from supervisor.operations.settings import check_setting, full_key
+
+    config = load(writes=False, warn=False)
+    given = {full_key(key): value for key, _, value in (setting.partition("=") for setting in settings)}
+    for key, value in given.items():
+        check_setting(key, value, config.shared_file)
+    scheduler = _scheduler(config, scheduler)
+    if not no_start:
+        installing.require_usable(config, Deployment.from_here(config, scheduler))
+        asked = LoopSettings.from_layers([Layer.of_values("--set", given)])
+        for line in await take_over(dry_run=dry_run, yes=yes, may_merge=asked.workflow):
+            remark(line)
+    if dry_run:
+        words = (
+            "stop the service" if no_start else f"install the service {_under(scheduler)}, and wait for its heartbeat"
+        )
+        return result({"dry_run": True, "scheduler": scheduler}, f"Would {words}. Nothing was changed.")
+    migrated = load(writes=False, warn=False)
+    with installing.undone_on_failure(config, migrated, remark) as originals:
+        installing.save_settings(migrated, given, remark)
+        saved = load(writes=False, warn=False)
+        if no_start:
+            await lifecycle.stop(saved)
+        else:
+            async with spinner(STARTING):
+                await deploy(saved, Deployment.from_here(saved, scheduler), originals)
+    installing.keep_version(saved, remark, runs_service=not no_start)
+    _report(saved)
+    return None
+
+
+@service.command("uninstall")
+@click.option("--program", is_flag=True, help="Also remove the program that install.sh put in place.")
+@click.option("--dry-run", is_flag=True, help="Say what would be done, and change nothing.")
+async def uninstall(program: bool, dry_run: bool) -> None:
+    """Remove the service, end its runs so that they can resume, and stop the embedded board. All data stays.
+
+    \b
+      meerkat service uninstall
+      meerkat service uninstall --program --dry-run
+    """
+    from supervisor.install import service as lifecycle
+    from supervisor.install.program import Version, remove_program
+
+    config = load(only_places=True)
+    if dry_run:
+        return result({"dry_run": True}, f"Would remove the service of {config.root}, and keep all data there.")
+    runs = await lifecycle.uninstall(config)
+    ended = f" Ended {count(runs, 'run')}, which can resume." if runs else ""
+    result({"runs_stopped": runs}, f"No service is installed now.{ended} All data stays in {config.root}")
+    if program and (version := Version.running()):
+        remark(remove_program(version, config.user_home))
+    return None
+
+
+@service.command("start")
+async def start() -> None:
+    """Start it, and wait until it is healthy.
+
+    \b
+      meerkat service start
+    """
+    from supervisor.cli.output.progress import spinner
+    from supervisor.install import service as lifecycle
+
+    async with spinner(STARTING):
+        await lifecycle.start(config := load())
+    _report(config)
+
+
+@service.command("stop")
+async def stop() -> None:
+    """Stop it, and end its runs so that they can resume. It stays stopped until it is started.
+
+    \b
+      meerkat service stop
+    """
+    from supervisor.install import service as lifecycle
+
+    lifecycle.installed(config := load(only_places=True))
+    await lifecycle.stop(config)
+    _report(config)
+
+
+@service.command("restart")
+async def restart() -> None:
+    """Restart the supervisor. Runs go on.
+
+    \b
+      meerkat service restart
+    """
+    from supervisor.cli.output.progress import spinner
+    from supervisor.install import service as lifecycle
+
+    async with spinner(STARTING):
+        await lifecycle.restart(config := load())
+    _report(config)
+
+
+@service.command("status")
+def status() -> int:
+    """Say whether it is installed, loaded, healthy and up to date. Exit 1 unless it is healthy.
+
+    \b
+      meerkat service status
+    """
+    return EXIT_OK if _report(load(only_places=True)) else EXIT_FAILURE
+
+
+@service.command("render")
+@_scheduler_option
+def render(scheduler: str | None) -> None:
+    """Print the unit, and nothing else.
+
+    \b
+      meerkat service render --scheduler systemd
+    """
+    from supervisor.install.description import Deployment
+
+    config = load(writes=False, warn=False)
+    deployment = Deployment.from_here(config, _scheduler(config, scheduler))
+    unit = deployment.manager(config).render(deployment.service(config))
+    result({"scheduler": deployment.scheduler, "unit": unit}, unit.removesuffix("\n"))
+
+
+def _under(scheduler: str) -> str:
+    return "without a service manager" if scheduler == "none" else f"under {scheduler}"
+
+
+def _report(config: "Config") -> bool:
+    from supervisor.install import service as lifecycle
+
+    seen = lifecycle.status(config)
+    under = _under(seen["scheduler"])
+    if not seen["installed"]:
+        words = "The service is not installed. Install it with: meerkat service install"
+    elif not seen["loaded"]:
+        words = f"The service is installed {under}, but stopped. Start it with: meerkat service start"
+    elif not seen["healthy"]:
+        words = f"The service is loaded {under}, but not healthy. See why in {config.log_file.parent}"
+    else:
+        words = f"The service is running {under}, and is healthy (pid {seen['pid']})."
+    if seen["out_of_date"]:
+        words += "\nIt is out of date: this Meerkat would run it differently. Update it with: meerkat service install"
+    result(seen, "\n".join([words, *(f"Warning: {warning}" for warning in seen["warnings"])]))
+    return bool(seen["healthy"])

@@ -1,0 +1,31 @@
+"""``diff``."""
+
+import sys
+
+import click
+
+from supervisor.cli.base import Command, load, result, wants_json
+from supervisor.cli.completion import cards_in
+
+
+@click.command(cls=Command)
+@click.argument("card", shell_complete=cards_in())
+@click.option("--stat", is_flag=True, help="Only the files, and how much each changed.")
+async def diff(card: str, stat: bool) -> None:
+    """Show what a card has committed.
+
+    \b
+      meerkat diff SHOP-0001 --stat
+      meerkat diff SHOP-0001 | git apply
+    """
+    from loopstate.store import open_store
+    from supervisor.cli.output.cards import render_patch, render_stat
+    from supervisor.operations import views
+
+    config = load(writes=False)
+    with open_store(config.state, create=False) as store:
+        patch = await views.diff(config, store, card, stat=stat)
+    if wants_json() or sys.stdout.isatty():
+        result({"diff": patch}, lambda: render_stat(patch) if stat else render_patch(patch))
+    else:
+        sys.stdout.write(patch)  # exact, for `git apply`

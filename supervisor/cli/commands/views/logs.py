@@ -1,0 +1,75 @@
+"""``logs``. It works while the supervisor is down."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from supervisor.cli.base import Command, load, remark, result, wants_json
+from supervisor.cli.completion import cards_in
+from supervisor.foundation.errors import UsageError
+from supervisor.foundation.text import printable
+
+FOLLOW_INTERVAL = 0.1
+LOG_TAIL_LINES = 200
+
+
+@click.command(cls=Command)
+@click.argument("card", required=False, shell_complete=cards_in())
+@click.option("-f", "--follow", is_flag=True, help="Keep printing, until the card's work ends.")
+@click.option("--raw", is_flag=True, help="The agent's own stream, as it printed it.")
+async def logs(card: str | None, follow: bool, raw: bool) -> None:
+    """Show what a card's agent said and did. With no card, the supervisor's own log.
+
+    \b
+      meerkat logs SHOP-0001 --follow
+      meerkat logs
+    """
+    import anyio
+
+    from loopstate.store import open_store
+    from supervisor.operations import settling, views
+    from supervisor.operations.transcripts import Transcript
+
+    if follow and wants_json():
+        raise UsageError("--json prints one document, so it does not go with --follow. Try --raw.")
+    config = load(writes=False)
+    if card is None:
+        return await _print_log(config.log_file, follow)
+    with open_store(config.state, create=follow and not config.unmigrated) as store:
+        job_id, _ = await views.find_job(config, store, card)
+        transcript = Transcript(config, store, job_id, raw)
+        if wants_json():
+            return result({"lines": list(transcript.news())}, "")
+        while True:
+            is_last = not (follow and await settling.has_work_ahead(config, store, job_id))
+            for line in transcript.news():
+                print(printable(line) if sys.stdout.isatty() else line)
+            sys.stdout.flush()
+            if is_last:
+                break
+            await anyio.sleep(FOLLOW_INTERVAL)
+    if not transcript.offsets:
+        remark(f"{card} has not run yet. See what it waits for with: meerkat show {card}")
+    return None
+
+
+async def _print_log(file: Path, follow: bool) -> None:
+    import anyio
+
+    def read(offset: int) -> tuple[list[str], int]:
+        size = file.stat().st_size if file.exists() else 0
+        if size in (0, offset):
+            return [], size
+        with file.open("rb") as log:
+            log.seek(offset if offset < size else 0)  # smaller than before: it was rotated
+            return log.read().decode(errors="replace").splitlines(), log.tell()
+
+    lines, offset = read(0)
+    result({"lines": lines[-LOG_TAIL_LINES:]}, "\n".join(lines[-LOG_TAIL_LINES:]))
+    if not lines:
+        remark(f"The supervisor has logged nothing in {file} yet.")
+    while follow:
+        await anyio.sleep(FOLLOW_INTERVAL)
+        lines, offset = read(offset)
+        result(None, "\n".join(lines))

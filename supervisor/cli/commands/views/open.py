@@ -1,0 +1,94 @@
+"""``open``."""
+
+import sys
+import time
+from typing import TYPE_CHECKING
+
+import click
+
+from supervisor.cli.base import Command, complain, load, remark, result
+from supervisor.cli.completion import cards_in
+from supervisor.foundation.errors import MeerkatError
+
+if TYPE_CHECKING:
+    import socket
+
+    from loopstate.dashboard import Dashboard
+    from supervisor.foundation.config import Config
+
+
+@click.command("open", cls=Command)
+@click.argument("card", required=False, shell_complete=cards_in())
+@click.option("--no-browser", is_flag=True, help="Only print the link.")
+async def open_dashboard(card: str | None, no_browser: bool) -> None:
+    """Open the dashboard in your browser. With no supervisor running, serve it until Ctrl-C.
+
+    \b
+      meerkat open
+      meerkat open SHOP-0001
+      meerkat open --no-browser
+    """
+    from dataclasses import replace
+
+    from loopstate.dashboard import Dashboard, read_dashboard
+    from supervisor.operations.overview import live_dashboard
+    from supervisor.web.hosting import open_port, wake
+
+    config = load()
+    if dashboard := live_dashboard(config):
+        wake(dashboard)
+        return _announce(dashboard, card, no_browser)
+    with open_port(None, config.loop.dashboard_port or 0) as listener:
+        dashboard = replace(read_dashboard(config.state) or Dashboard.new(), port=listener.getsockname()[1])
+        _announce(dashboard, card, no_browser)
+        remark("No supervisor serves the dashboard, so this command does. Ctrl-C ends it.")
+        await _serve_alone(config, listener, dashboard.token)
+    return None
+
+
+def _announce(dashboard: "Dashboard", card: str | None, no_browser: bool) -> None:
+    import os
+    import subprocess
+
+    from supervisor.web.access import Access
+    from supervisor.web.paths import card_path
+
+    def link() -> str:
+        page = dashboard.url.removesuffix("/") + (card_path(card) if card else "/")
+        return f"{page}?ticket={Access(dashboard.token).ticket(time.time())}"
+
+    printed = link()
+    result({"url": printed}, printed)
+    # With no screen, Python would start a browser inside the terminal, and the page needs JavaScript.
+    has_screen = sys.platform == "darwin" or any(map(os.environ.get, ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")))
+    if has_screen and not no_browser:
+        # Detached, since some browsers return only when they are closed, and Ctrl-C here must not close them.
+        command = [sys.executable, "-I", "-m", "webbrowser", link()]  # a link works once, so it gets its own
+        nothing = subprocess.DEVNULL
+        subprocess.Popen(command, stdin=nothing, stdout=nothing, stderr=nothing, start_new_session=True)
+
+
+async def _serve_alone(config: "Config", listener: "socket.socket", token: str) -> None:
+    import threading
+
+    import anyio
+
+    from supervisor.cli.commands.cards.review import land_here
+    from supervisor.cli.hosting.log_setup import start_logging
+    from supervisor.loop import control
+    from supervisor.web.hosting import serve
+
+    start_logging(config, to_terminal=False)
+    accepted = threading.Event()
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(serve, listener, token, lambda: config, accepted.set)
+        try:
+            while await anyio.to_thread.run_sync(accepted.wait, abandon_on_cancel=True):
+                accepted.clear()
+                try:
+                    if not control.is_running(config.state):
+                        await land_here()
+                except MeerkatError as error:
+                    complain(error)
+        finally:
+            accepted.set()  # frees the thread that waits

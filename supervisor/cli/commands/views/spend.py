@@ -1,0 +1,26 @@
+"""``spend``."""
+
+import click
+
+from supervisor.cli.base import Command, load, result
+
+
+@click.command(cls=Command)
+@click.option("--days", type=click.IntRange(1, 3660), default=7, show_default=True, help="How far back to look.")
+def spend(days: int) -> None:
+    """Add up tokens and dollars by day, kind, project and card.
+
+    \b
+      meerkat spend
+      meerkat spend --days 30 --json
+    """
+    import time
+
+    from loopstate.store import open_store
+    from supervisor.cli.output.cards import render_spend
+    from supervisor.operations.spend import by_day
+
+    config = load(writes=False)
+    with open_store(config.state, create=False) as store:
+        seen = by_day(config, store, time.time(), days)
+    result({"days": seen}, lambda: render_spend(seen))

@@ -1,0 +1,58 @@
+"""``status``. It works while the supervisor is down."""
+
+import os
+from typing import TYPE_CHECKING
+
+import click
+
+from supervisor.cli.base import Command, given, load, remark, result, run_async, wants_json, without_autostart
+from supervisor.foundation.errors import EXIT_OK, UsageError
+from supervisor.foundation.vocabulary import Json
+
+if TYPE_CHECKING:
+    from supervisor.foundation.config import Config
+
+FIRST_CARDS = 50  # of each status
+
+
+@click.command(cls=Command)
+@click.option("--all", "everything", is_flag=True, help="List every card, done and cancelled ones too.")
+@click.option("-w", "--watch", is_flag=True, help="Keep it up to date. Into a pipe, print it whenever it changes.")
+def status(everything: bool, watch: bool) -> int:
+    """List the cards, and what each one waits for.
+
+    \b
+      meerkat status
+      meerkat status --watch
+      meerkat status --all --json
+    """
+    from supervisor.cli.hosting.status_socket import ask_status
+    from supervisor.cli.output.cards import render_status
+
+    limit = None if everything or wants_json() else FIRST_CARDS
+    if watch and wants_json():
+        raise UsageError("--json prints one document, so it does not go with --watch.")
+    if watch:
+        return int(run_async(_watch, limit=limit, everything=everything))
+    seen = ask_status(os.environ, limit) if given().keys() <= {"json"} else None
+    seen = seen or run_async(_look, config=load(writes=False), limit=limit)
+    result(seen, lambda: render_status(seen, everything))
+    if seen["board"]["error"]:
+        remark(f"meerkat: {seen['board']['error']}")
+    return EXIT_OK
+
+
+async def _look(config: "Config", limit: int | None) -> Json:
+    from loopstate.store import open_store
+    from supervisor.operations import overview
+
+    with open_store(config.state, create=False) as store:
+        return await overview.status(config, store, limit=limit)
+
+
+async def _watch(limit: int | None, everything: bool) -> int:
+    from supervisor.cli.commands.views.status_watch import watch
+
+    first = await _look(load(writes=False), limit)
+    # Only the first look may start a board, or none could be stopped while someone watches it.
+    return await watch(first, lambda: _look(without_autostart(load(writes=False, warn=False)), limit), everything)

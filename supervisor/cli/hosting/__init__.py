@@ -1,0 +1,1 @@
+"""What the command line sets up around a running supervisor."""

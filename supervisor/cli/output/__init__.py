@@ -1,0 +1,1 @@
+"""Turning results into text for a terminal or a pipe."""

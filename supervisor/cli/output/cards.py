@@ -1,0 +1,187 @@
+"""Views as text for a terminal. Pure."""
+
+import re
+import time
+from collections.abc import Sequence, Set
+from itertools import groupby, islice
+from operator import itemgetter
+
+from loopstate.timestamps import from_iso
+from supervisor.cli.output.style import Line, Painted, columns, in_colour_of, joined, shorten
+from supervisor.foundation.text import count, duration, gist, one_line, printable
+from supervisor.foundation.vocabulary import FINISHED_STATUSES, NEEDING_USER, NO_SUPERVISOR, Json, Status
+
+TITLE_WIDTH = 60
+URGENT_SHARE = 4  # rows for an urgent status, to each one for another
+_AWAY = "(unreachable), so cards may be missing"
+_URGENT = (*NEEDING_USER, Status.IN_PROGRESS)
+
+
+def table(rows: Sequence[Sequence[str]]) -> list[str]:
+    return ["".join(line) for line in columns(rows)]
+
+
+def render_status(seen: Json, everything: bool) -> list[Line]:
+    return _status(seen, _listed(seen, everything), "; see them with --all")
+
+
+def fit_status(seen: Json, everything: bool, height: int) -> list[Line]:
+    """In at most ``height`` lines. Every status gets some, and those that need the user or are running get most."""
+    cards = [
+        (rank * (1 if status in _URGENT else URGENT_SHARE), card)
+        for status, group in groupby(_listed(seen, everything), itemgetter("status"))
+        for rank, card in enumerate(islice(group, height))
+    ]
+    by_need = sorted(range(len(cards)), key=lambda place: cards[place][0])
+    for number in range(min(len(cards), height), -1, -1):
+        lines = _status(seen, [cards[place][1] for place in sorted(by_need[:number])], "")
+        if len(lines) <= height:
+            break
+    return lines[:height]
+
+
+def _listed(seen: Json, everything: bool) -> list[Json]:
+    return [card for card in seen["cards"] if everything or card["status"] not in FINISHED_STATUSES]
+
+
+def _status(seen: Json, shown: list[Json], hint: str) -> list[Line]:
+    counts = {status: total for status, total in seen["counts"].items() if total}
+    # The heading says these once for all cards.
+    said = {"", NO_SUPERVISOR, *(hold["reason"] for hold in seen["holds"])}
+    rows = columns([(one_line(card["identifier"]), _state(card), _short(card["title"], TITLE_WIDTH)) for card in shown])
+    listing: list[Line] = []
+    for status, group in groupby(zip(shown, rows, strict=True), lambda pair: pair[0]["status"]):
+        left = counts.get(status, 0)
+        for card, row in group:
+            left -= 1
+            listing.append(row)
+            if (reason := gist(card["waiting"])) not in said:
+                listing.append((f"    {reason}",))
+        if left > 0:
+            listing.append((Painted(f"… and {left:,} more {status}{hint}", "dim"),))
+    totals = joined(", ", (in_colour_of(status, f"{total:,} {status}") for status, total in counts.items()))
+    ending = [line for line in (totals, _next_step(seen, counts.keys())) if line]
+    return [*_heading(seen), *(line for block in (listing, ending) if block for line in ((), *block))]
+
+
+def _heading(seen: Json) -> list[Line]:
+    supervisor, board, spend = seen["supervisor"], seen["board"], seen["spend"]
+    facts = {
+        "Supervisor": Painted(f"running (pid {supervisor['pid']})", "green")
+        if supervisor["running"]
+        else Painted("not running; start it with: meerkat run", "yellow"),
+        "Board": board["url"] if board["reachable"] else Painted(f"{board['url'] or ''} {_AWAY}".strip(), "red"),
+        "Dashboard": seen["dashboard_url"] and f"{seen['dashboard_url']}; open it with: meerkat open",
+        "Today": spend["tokens"] and "; ".join([spend["text"], *(cap["text"] for cap in spend["caps"])]),
+    }
+    lines = columns([row for row in facts.items() if row[1]])
+    lines += [(Painted(hold["reason"], "yellow"),) for hold in seen["holds"]]
+    if seen["slept_seconds"]:
+        lines.append((f"The machine slept for {duration(seen['slept_seconds'])} in the last day.",))
+    if legacy := seen["legacy"]:
+        queued = [(one_line(card["identifier"]), card["status"], card["branch"] or "") for card in legacy["cards"]]
+        lines += [(), (f"TaskPanel's loop has {count(len(queued), 'card')} queued in {legacy['path']}",)]
+        lines += columns(queued)
+    return lines
+
+
+def _next_step(seen: Json, statuses: Set[str]) -> Line:
+    if seen["legacy"] or not seen["board"]["reachable"] or not statuses <= FINISHED_STATUSES:
+        return ()
+    state = "Nothing is queued" if statuses else "No cards yet"
+    return (f"{state}. In a repository, run: ", Painted('meerkat add "what you want done"', "bold"))
+
+
+def _short(text: str, width: int) -> str:
+    return shorten(one_line(text), width)
+
+
+def _state(card: Json) -> str:
+    return in_colour_of(card["status"], _state_in_words(card))
+
+
+def _state_in_words(card: Json) -> str:
+    if card["status"] == Status.IN_PROGRESS and (card["phase"] or card["waiting"]):
+        return f"{card['status']} ({card['phase'] or 'waiting'})"
+    if card["status"] == Status.IN_REVIEW and card["checked"] is not None:
+        stage = f", {card['stage']}" if card["stage"] else ""
+        return f"{card['status']} ({'checked' if card['checked'] else 'unchecked'}{stage})"
+    return one_line(card["status"])
+
+
+def render_card(card: Json) -> list[Line]:
+    facts = {
+        "Status": _state(card),
+        "Project": card["project"],
+        "Priority": card["priority"],
+        "After": ", ".join(card["after"]),
+        "Branch": card["branch"] and f"{card['branch']}{' at ' + card['commit'][:10] if card['commit'] else ''}",
+        "Landed": card["landed"] and one_line(card["landed"], 1000),
+        "Worktree": card["worktree"],
+        "Spend": card["spend"]["tokens"] and card["spend"]["text"],
+    }
+    runs = sorted([*card["runs"], *card["steps"]], key=lambda run: run["started_at"])
+    comments = [note for note in card["comments"] if not note["repeats_waiting"] and note["body"] != card["sent_back"]]
+    sections = {
+        "Waiting": _lines(card["waiting"]),
+        "Sent back": _lines(card["sent_back"]),
+        "Description": _lines(card["description"]),
+        "Script": _lines(card["script"]),
+        "Criteria": _lines("\n".join(f"- {criterion}" for criterion in card["criteria"])),
+        "Runs": columns([_run_row(run) for run in runs]),
+        "Report": _lines(card["report"] and str(card["report"].get("conclusion"))),
+        "Review": _lines(card["verdict"]),
+        "Comments": _lines("\n".join(f"{note['author']}: {note['body']}" for note in comments)),
+    }
+    lines: list[Line] = [(Painted(f"{card['identifier']}  {one_line(card['title'], 1000)}", "bold"),)]
+    lines += columns([row for row in facts.items() if row[1]])
+    for name, section in sections.items():
+        if section:
+            lines += [(), (Painted(name, "bold"),), *(("  ", *line) if any(line) else () for line in section)]
+    return lines
+
+
+def _lines(text: str | None) -> list[Line]:
+    return [(line,) for line in printable(text or "").strip().splitlines()]
+
+
+def _run_row(run: Json) -> tuple[str, ...]:
+    began, ended = from_iso(run["started_at"]), from_iso(run["ended_at"])
+    labels = [word for word in ("estimate", "notional") if run[f"cost_is_{word}"]]
+    cost = " ".join([f"${run['cost_usd']:.4f}", *(f"({word})" for word in labels)]) if run["cost_usd"] else "unpriced"
+    return (
+        run["phase"] if run["lane"] == "worker" else run["lane"],
+        _short(run["command"], 40),
+        in_colour_of(run["outcome"]),
+        "" if run["exit_code"] is None else f"exit {run['exit_code']}",
+        duration(ended - began) if began and ended else "",
+        f"{run['tokens']:,} tokens, {cost}" if run["tokens"] else "",
+    )
+
+
+def render_patch(patch: str) -> list[Line]:
+    lines: list[Line] = []
+    is_header = True  # inside a hunk, "--- a" is a removed line
+    for line in patch.removesuffix("\n").split("\n"):
+        is_header = line.startswith("diff ") or (is_header and not line.startswith("@@"))
+        style = "bold" if is_header else {"+": "green", "-": "red", "@": "cyan"}.get(line[:1])
+        lines.append((Painted(line.removesuffix("\r"), style),))
+    return lines
+
+
+def render_stat(stat: str) -> list[Line]:
+    bars = re.findall(r"^(.+?)(?:(?<=\d )(\+*)(-*))?$", stat, re.MULTILINE)
+    return [(words, Painted(added, "green"), Painted(removed, "red")) for words, added, removed in bars]
+
+
+def render_spend(days: list[Json]) -> str:
+    blocks = []
+    for day in days:
+        began = time.strftime("%a %d %b %H:%M", time.localtime(from_iso(day["since"])))
+        rows = [
+            (grouping.removesuffix("s"), one_line(str(name)), spend["text"])
+            for grouping in ("kinds", "projects", "cards")
+            for name, spend in day[grouping].items()
+        ]
+        blocks.append("\n".join([f"From {began}: {day['text']}", *(f"  {line}" for line in table(rows))]))
+    return "\n\n".join(blocks) or "No agent has used anything in that time."

@@ -1,0 +1,101 @@
+"""What the live line says during ``run``, ``wait`` and the slow steps of a service."""
+
+import itertools
+import sqlite3
+import sys
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
+from contextlib import asynccontextmanager, suppress
+from typing import TYPE_CHECKING
+
+import anyio
+
+from supervisor.cli.output.style import Line, Painted, in_colour_of, joined
+from supervisor.cli.output.terminal import is_terminal, live_line
+from supervisor.foundation.card import Card
+from supervisor.foundation.errors import MeerkatError
+from supervisor.foundation.vocabulary import Status
+from supervisor.loop.limits import Limits
+from supervisor.operations.spend import describe_spend
+
+if TYPE_CHECKING:
+    from supervisor.loop.context import Context
+
+SPINNER = "|/-\\"
+SPIN_INTERVAL = 0.25
+RUN_INTERVAL = 0.5
+SEPARATOR = " · "
+
+
+@asynccontextmanager
+async def beside(*chores: Callable[[], Coroutine[None, None, None]]) -> AsyncIterator[None]:
+    """The chores end with the block. An error comes out as itself, and not in a group."""
+    try:
+        async with anyio.create_task_group() as tasks:
+            for chore in chores:
+                tasks.start_soon(chore)
+            yield
+            tasks.cancel_scope.cancel()
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
+
+
+@asynccontextmanager
+async def spinner(words: str, news: Callable[[], Awaitable[Line]] | None = None) -> AsyncIterator[None]:
+    """On a terminal, show the time that the block has taken, and ``words`` or else the latest ``news``."""
+
+    async def spin() -> None:
+        began = anyio.current_time()
+        line: Line = (words,)
+        for mark in itertools.cycle(SPINNER):
+            if news and mark == SPINNER[0]:
+                with suppress(MeerkatError):  # whether an outage matters is for the block to say
+                    line = await news()
+            minutes, seconds = divmod(int(anyio.current_time() - began), 60)
+            live_line.show((Painted(f"{mark} {minutes}:{seconds:02}  ", "dim"), *line))
+            await anyio.sleep(SPIN_INTERVAL)
+
+    try:
+        async with beside(*[spin] * is_terminal(sys.stderr)):
+            yield
+    finally:
+        live_line.clear()
+
+
+def describe_wait(awaited: Sequence[Card], unsettled: Sequence[Card]) -> Line:
+    ids = {card.id for card in awaited}
+    left = [card for card in unsettled if card.id in ids]
+    running = [card.identifier for card in left if card.status == Status.IN_PROGRESS]
+    now = in_colour_of(Status.IN_PROGRESS, f"running {', '.join(running)}") if running else "none running"
+    return joined(SEPARATOR, [f"{len(ids) - len(left):,} of {len(ids):,} settled", now])
+
+
+async def show_run(context: "Context") -> None:
+    """A companion of the supervisor. While that is idle, this reads and writes nothing."""
+    seen = None
+    try:
+        while True:
+            now = (context.last_tick_at, context.is_stopping, context.client is None)
+            if context.driving or now != seen:
+                seen = now
+                with suppress(sqlite3.Error):  # the loop reports it, and outlasts it
+                    live_line.show(_describe_run(context))
+            await anyio.sleep(RUN_INTERVAL)
+    finally:
+        live_line.clear()
+
+
+def _describe_run(context: "Context") -> Line:
+    queue, spent = context.store.queue, Limits.of(context.config.loop, context.store).spent_today
+    running = [job for job in queue.active() if job.is_running]
+    started = {job.id for job in running}
+    queued = [card for card in context.mirror.with_status(Status.TODO) if card.type != "review"]
+    parts = (
+        Painted("stopping", "yellow") if context.is_stopping else "",
+        "" if context.client else Painted("waiting for the board", "yellow"),
+        in_colour_of(Status.IN_PROGRESS, f"{len(running)} running"),
+        f"{sum(card.id not in started for card in queued):,} queued",
+        in_colour_of(Status.IN_REVIEW, f"{sum(not job.sent_back for job in queue.delivered()):,} delivered"),
+        f"today {describe_spend(spent)}" if spent.tokens else "nothing spent today",
+        Painted(", ".join(f"{job.order.identifier} ({job.phase})" for job in running), "dim"),
+    )
+    return joined(SEPARATOR, filter(None, parts))
