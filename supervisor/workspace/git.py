@@ -1,21 +1,14 @@
 """Running git so that it asks nothing, runs none of a project's hooks, and never outlives the call."""
 
 import os
-import signal
-import subprocess
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import anyio
-from anyio.abc import ByteReceiveStream, Process
-
-from supervisor.foundation.children import start_in_own_session
+from supervisor.foundation.children import run_briefly
 from supervisor.foundation.errors import MeerkatError
 
 TIMEOUT = 600.0
-GRACE = 2.0
 
 _SETTINGS = (
     "core.hooksPath=/dev/null",
@@ -72,32 +65,24 @@ async def try_git(
     max_bytes: int | None = None,
 ) -> Answer:
     """Like ``git``, where a refusal is an answer. It still raises if git could not look at the repository at all."""
-    process = await _start(cwd, args, {**(_inherited() if inherit else {}), **_VARIABLES, **(env or {})})
-    output, errors = bytearray(), bytearray()
-    exit_code = None
+    command = ["git", *(part for setting in _SETTINGS for part in ("-c", setting)), *args]
+    env = {**(_inherited() if inherit else {}), **_VARIABLES, **(env or {})}
     try:
-        with anyio.move_on_after(timeout):
-            async with anyio.create_task_group() as readers:
-                readers.start_soon(_read, process.stdout, output, max_bytes)
-                readers.start_soon(_read, process.stderr, errors)
-            exit_code = await process.wait()
-    finally:
-        with anyio.CancelScope(shield=True):
-            if exit_code is None:
-                await _end_group(process)
-            await process.aclose()
-    if exit_code is None:
+        done = await run_briefly(command, timeout=timeout, cwd=cwd, env=env, max_bytes=max_bytes)
+    except (OSError, ValueError) as error:
+        raise _cannot_start(cwd, env, error) from error
+    if done.exit_code is None:
         raise GitTimeout(
             f"`git {_verb(args)}` did not finish within {timeout:g} s in {cwd}. "
             "Run it there to see what it waits for, then try again."
         )
-    complaint = errors.decode(errors="replace").strip()
-    if exit_code and ("dubious ownership" in complaint or "unsafe repository" in complaint):
+    complaint = done.stderr.decode(errors="replace").strip()
+    if done.exit_code and ("dubious ownership" in complaint or "unsafe repository" in complaint):
         raise WorkspaceError(
             f"Git refuses the repository at {cwd} because another user owns it. "
             f"Run Meerkat as that user, or mark it as a safe.directory. Git said: {complaint}"
         )
-    return Answer(exit_code, os.fsdecode(bytes(output)).removesuffix("\n"), complaint)
+    return Answer(done.exit_code, os.fsdecode(done.stdout).removesuffix("\n"), complaint)
 
 
 def records(output: str) -> list[str]:
@@ -125,28 +110,9 @@ def _verb(args: tuple[str, ...]) -> str:
     return next((arg for arg in args if not arg.startswith("-")), "")
 
 
-async def _start(cwd: Path, args: tuple[str, ...], env: Mapping[str, str]) -> Process:
-    command = ["git", *(part for setting in _SETTINGS for part in ("-c", setting)), *args]
-    try:
-        return await start_in_own_session(command, cwd=cwd, env=env, stdin=subprocess.DEVNULL)
-    except (OSError, ValueError) as error:
-        if not os.path.isdir(cwd):
-            raise WorkspaceError(f"The folder {cwd} does not exist. Bring it back, then try again.") from error
-        if isinstance(error, FileNotFoundError):
-            raise WorkspaceError(f"git is not on PATH ({env.get('PATH', '')}). Install it, then try again.") from error
-        raise WorkspaceError(f"Cannot start git in {cwd}: {error}. Put that right, then try again.") from error
-
-
-async def _read(stream: ByteReceiveStream | None, into: bytearray, max_bytes: int | None = None) -> None:
-    assert stream is not None
-    async for chunk in stream:
-        into.extend(chunk if max_bytes is None else chunk[: max_bytes - len(into)])
-
-
-async def _end_group(process: Process) -> None:
-    # SIGTERM first, on which git takes its lock files away.
-    for signal_number in (signal.SIGTERM, signal.SIGKILL):
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal_number)
-        with anyio.move_on_after(GRACE):
-            await process.wait()
+def _cannot_start(cwd: Path, env: Mapping[str, str], error: Exception) -> WorkspaceError:
+    if not os.path.isdir(cwd):
+        return WorkspaceError(f"The folder {cwd} does not exist. Bring it back, then try again.")
+    if isinstance(error, FileNotFoundError):
+        return WorkspaceError(f"git is not on PATH ({env.get('PATH', '')}). Install it, then try again.")
+    return WorkspaceError(f"Cannot start git in {cwd}: {error}. Put that right, then try again.")

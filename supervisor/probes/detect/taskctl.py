@@ -2,18 +2,16 @@
 
 import json
 import os
-import select
 import shutil
-import signal
-import subprocess
-import threading
-import time
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from anyio.from_thread import start_blocking_portal
+
+from supervisor.foundation.children import run_briefly
 from supervisor.foundation.vocabulary import DEFAULT_ROOT_NAME, Json
 from supervisor.probes.detect.ladder import Found
 from supervisor.probes.detect.places import Places
@@ -23,7 +21,6 @@ from supervisor.probes.reader import Reader
 from units.taskpanel.program import PROGRAM
 
 ANSWER_SECONDS = 2.0
-POLL_SECONDS = 0.05
 MAX_ANSWER_BYTES = 64 * 1024
 
 
@@ -59,13 +56,14 @@ def candidates(request: Request, places: Places) -> list[Found[Path]]:
 
 @contextmanager
 def asking(files: Sequence[Found[Path]], environ: Mapping[str, str]) -> Iterator[Asked]:
-    """On leaving, whichever still run are ended."""
-    enough = threading.Event()
-    with ThreadPoolExecutor(len(files) or 1) as pool:
+    """Ask each file for its version in the background. On leaving, those that still run are ended."""
+    with start_blocking_portal() as portal:
+        asked = [(file, portal.start_task_soon(_ask, file.value, environ)) for file in files]
         try:
-            yield [(file, pool.submit(_ask, file.value, environ, enough)) for file in files]
+            yield asked
         finally:
-            enough.set()
+            for _, answer in asked:
+                answer.cancel()
 
 
 def first_that_answers(asked: Asked, reader: Reader) -> Json:
@@ -92,37 +90,20 @@ def parse_answer(output: bytes) -> Answer | None:
     return None
 
 
-def _ask(file: Path, environ: Mapping[str, str], enough: threading.Event) -> Answer:
+async def _ask(file: Path, environ: Mapping[str, str]) -> Answer:
     interpreter = ["node"] if file.suffix in (".mjs", ".js") else []
     try:
-        process = subprocess.Popen(
+        done = await run_briefly(
             [*interpreter, str(file), "--version", "--json"],
+            timeout=ANSWER_SECONDS,
             env={**environ, "TASKD_NO_AUTOSTART": "1"},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
+            max_bytes=MAX_ANSWER_BYTES,
+            is_enough=lambda output: len(output) == MAX_ANSWER_BYTES or parse_answer(output) is not None,
+            grace=0,
         )
     except OSError as error:
         return Answer(fault=f"cannot be started{' with node' if interpreter else ''} ({error.strerror})")
-    with process:
-        assert process.stdout
-        try:
-            return _listen(process.stdout.fileno(), enough)
-        finally:
-            # Before it is reaped, while the group's number cannot yet be another's.
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
-
-
-def _listen(pipe: int, enough: threading.Event) -> Answer:
-    deadline = time.monotonic() + ANSWER_SECONDS
-    output = b""
-    while not enough.is_set() and (left := deadline - time.monotonic()) > 0:
-        if select.select([pipe], [], [], min(left, POLL_SECONDS))[0]:
-            output += (chunk := os.read(pipe, MAX_ANSWER_BYTES))
-            if answer := parse_answer(output):
-                return answer
-            if not chunk or len(output) > MAX_ANSWER_BYTES:
-                return Answer(fault="did not tell its version")
-    return Answer(fault=f"gave no answer in {ANSWER_SECONDS:g} s")
+    if answer := parse_answer(done.stdout):
+        return answer
+    timed_out = done.exit_code is None and len(done.stdout) < MAX_ANSWER_BYTES
+    return Answer(fault=f"gave no answer in {ANSWER_SECONDS:g} s" if timed_out else "did not tell its version")

@@ -1,14 +1,13 @@
 """Asking the installed CLI for its catalog, if its help says that it can be asked."""
 
-import os
 import re
 import shutil
-import signal
-import subprocess
-import tempfile
 from collections.abc import Mapping
-from contextlib import suppress
+from functools import partial
 
+import anyio
+
+from supervisor.foundation.children import run_briefly
 from supervisor.foundation.errors import ConfigError
 from supervisor.foundation.text import decode, printable
 from supervisor.stack.catalog.documents import MAX_JSON_BYTES, parse_json
@@ -41,27 +40,16 @@ def ask_installed(environ: Mapping[str, str]) -> tuple[Catalog, str]:
 
 def _run(program: str, arguments: list[str], environ: Mapping[str, str]) -> str | None:
     """Return what it printed, or None if it failed."""
-    shown, nothing = " ".join([PROGRAM, *arguments]), subprocess.DEVNULL
+    shown = " ".join([PROGRAM, *arguments])
     # Without this, even --help starts a detached check for updates.
     env = {**environ, "AGENTS_INC_SKIP_NEW_VERSION_CHECK": "true"}
-    # A file, since a child of the CLI could hold a pipe open.
-    with tempfile.TemporaryFile() as output:
-        try:
-            process = subprocess.Popen(
-                [program, *arguments], env=env, stdin=nothing, stdout=output, stderr=nothing, start_new_session=True
-            )
-        except OSError as error:
-            raise ConfigError(f"Cannot run {program}: {error.strerror}.") from None
-        try:
-            process.wait(TIMEOUT_SECONDS)
-        except subprocess.TimeoutExpired:
-            raise ConfigError(f"`{shown}` did not end within {TIMEOUT_SECONDS:g} s.") from None
-        finally:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
-        output.seek(0)
-        raw = output.read(MAX_JSON_BYTES + 1)
-    if len(raw) > MAX_JSON_BYTES:
+    run = partial(run_briefly, timeout=TIMEOUT_SECONDS, env=env, max_bytes=MAX_JSON_BYTES + 1, grace=0)
+    try:
+        done = anyio.run(run, [program, *arguments])
+    except OSError as error:
+        raise ConfigError(f"Cannot run {program}: {error.strerror}.") from None
+    if done.exit_code is None:
+        raise ConfigError(f"`{shown}` did not end within {TIMEOUT_SECONDS:g} s.")
+    if len(done.stdout) > MAX_JSON_BYTES:
         raise ConfigError(f"`{shown}` printed more than the limit of {MAX_JSON_BYTES // 1024} KiB.")
-    return decode(raw) if process.returncode == 0 else None
+    return decode(done.stdout) if done.exit_code == 0 else None

@@ -156,7 +156,7 @@ class Killed(BaseException):
 async def test_a_step_that_is_cut_short_anywhere_can_be_repeated(root, tree, start, monkeypatch, step):
     actions = {"create": lambda: create(tree, start, env={}), "remove": lambda: remove(tree)}
     act = actions.get(step, lambda: restore(tree))
-    start_git = git_module._start
+    start_git = git_module.run_briefly
     for allowed in itertools.count():
         await restore(tree)
         if step.startswith("restore"):
@@ -165,19 +165,19 @@ async def test_a_step_that_is_cut_short_anywhere_can_be_repeated(root, tree, sta
             git(root, "worktree", "prune")
         calls = itertools.count()
 
-        async def start_or_die(*args, calls=calls, allowed=allowed):
+        async def start_or_die(*args, calls=calls, allowed=allowed, **options):
             if next(calls) == allowed:
                 raise Killed
-            return await start_git(*args)
+            return await start_git(*args, **options)
 
-        monkeypatch.setattr(git_module, "_start", start_or_die)
+        monkeypatch.setattr(git_module, "run_briefly", start_or_die)
         try:
             await act()
             break
         except Killed:
             await act()
         finally:
-            monkeypatch.setattr(git_module, "_start", start_git)
+            monkeypatch.setattr(git_module, "run_briefly", start_git)
         if step == "remove":
             assert (worktree_count(root), list(tree.path.parent.iterdir())) == (1, [])
         else:
