@@ -1,11 +1,11 @@
 """A patch as a page shows it: by file, with line numbers, and only so much at once. Pure."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
+
+from supervisor.workspace.patch import FileChange, Hunk, LineKind, Status, parse_patch
 
 MAX_BYTES = 16 * 1024 * 1024
 MAX_FILES = 300
@@ -13,40 +13,30 @@ LINES_AT_ONCE = 1000
 OPEN_LINES = 1500  # on the whole page, until the reader asks for more
 LARGE_FILE_LINES = 500
 LONGEST_LINE = 1000
-_HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
-_KINDS = {"+": "added", "-": "removed", " ": "same"}
-_CHANGES = {"new file": "added", "deleted file": "deleted", "rename from": "renamed", "old mode": "mode changed"}
+_SIGNS = {LineKind.ADDED: "+", LineKind.REMOVED: "-", LineKind.SAME: " "}
 
 
-class Line(NamedTuple):
-    kind: str
+class Row(NamedTuple):
+    kind: str  # a LineKind, or "note"
     old: int | None
     new: int | None
     text: str
 
 
-@dataclass
+@dataclass(frozen=True)
 class File:
     path: str
     change: str | None
     is_binary: bool
-    hunks: str
-    is_open: bool = False
+    hunks: tuple[Hunk, ...]
+    added: int
+    removed: int
+    length: int  # in rows
+    is_open: bool
 
-    @cached_property
-    def added(self) -> int:
-        return self.hunks.count("\n+")
-
-    @cached_property
-    def removed(self) -> int:
-        return self.hunks.count("\n-")
-
-    @cached_property
-    def length(self) -> int:
-        return self.hunks.count("\n") + 1 if self.hunks else 0
-
-    def lines(self, start: int) -> list[Line]:
-        return list(islice(_numbered(self.hunks), start, start + LINES_AT_ONCE))
+    def lines(self, start: int) -> list[Row]:
+        rows = islice(_rows(self.hunks), start, start + LINES_AT_ONCE)
+        return [row._replace(text=_for_display(row.text)) for row in rows]
 
 
 @dataclass(frozen=True)
@@ -56,41 +46,42 @@ class Diff:
 
 
 def parse(patch: str) -> Diff:
-    parts = f"\n{patch}".removesuffix("\n").split("\ndiff --git ", MAX_FILES + 1)[1:]
-    files, room = [_file(part) for part in parts[:MAX_FILES]], OPEN_LINES
-    for file in files:
-        if file.length <= min(room, LARGE_FILE_LINES):
-            file.is_open, room = True, room - file.length
-    return Diff(files, is_cut=len(parts) > MAX_FILES or len(patch.encode(errors="replace")) >= MAX_BYTES)
+    changes = parse_patch(patch, max_files=MAX_FILES + 1).files
+    files, room = [], OPEN_LINES
+    for change in changes[:MAX_FILES]:
+        files.append(file := _file(change, room))
+        room -= file.length if file.is_open else 0
+    return Diff(files, is_cut=len(changes) > MAX_FILES or len(patch.encode(errors="replace")) >= MAX_BYTES)
 
 
-def _file(part: str) -> File:
-    header, mark, hunks = part.partition("\n@@")
-    names, _, facts = header.partition("\n")
-    if moved := re.search(r"^(?:rename|copy) from (.*)\n(?:rename|copy) to (.*)", facts, re.MULTILINE):
-        path = f"{_unquoted(moved[1])} → {_unquoted(moved[2])}"
-    else:
-        path = _unquoted(names[len(names) // 2 + 1 :]).removeprefix("b/")  # the same name twice, spaces and all
-    change = next((word for start, word in _CHANGES.items() if f"\n{start}" in header), None)
-    return File(path, change, "\nBinary files " in header, f"@@{hunks}" if mark else "")
+def _file(change: FileChange, room: int) -> File:
+    def count(start: str) -> int:
+        return sum(hunk.body.count(f"\n{start}") for hunk in change.hunks)
+
+    is_moved = change.status in (Status.RENAMED, Status.COPIED)
+    label = "mode changed" if change.is_mode_changed else None
+    length = len(change.hunks) + count("")
+    return File(
+        path=f"{change.old_path} → {change.new_path}" if is_moved else change.path,
+        change=label if change.status == Status.MODIFIED else change.status,
+        is_binary=change.is_binary,
+        hunks=change.hunks,
+        added=count("+"),
+        removed=count("-"),
+        length=length,
+        is_open=length <= min(room, LARGE_FILE_LINES),
+    )
 
 
-def _unquoted(name: str) -> str:
-    """git writes a name that holds a quote, a backslash or a control character as C writes a string."""
-    if not name.startswith('"'):
-        return name
-    raw = name[1:-1].encode(errors="replace").decode("unicode_escape", errors="replace")
-    return raw.encode("latin-1", errors="replace").decode(errors="replace")
+def _rows(hunks: tuple[Hunk, ...]) -> Iterator[Row]:
+    for hunk in hunks:
+        yield Row("note", None, None, hunk.header)
+        for line in hunk.lines():
+            yield Row(line.kind, line.old, line.new, _SIGNS[line.kind] + line.text)
+            if not line.has_newline:
+                yield Row("note", None, None, "\\ No newline at end of file")
 
 
-def _numbered(hunks: str) -> Iterator[Line]:
-    old = new = 0
-    for text in hunks.split("\n"):
-        if hunk := _HUNK.match(text):
-            old, new = int(hunk[1]), int(hunk[2])
-        kind = _KINDS.get(text[:1] or " ", "note")
-        has_old, has_new = kind in ("removed", "same"), kind in ("added", "same")
-        rest = f" … and {len(text) - LONGEST_LINE:,} more characters" if len(text) > LONGEST_LINE else ""
-        shown = text[:LONGEST_LINE].removesuffix("\r").replace("\r", "␍").replace("\x1b", "␛") + rest
-        yield Line(kind, old if has_old else None, new if has_new else None, shown)
-        old, new = old + has_old, new + has_new
+def _for_display(text: str) -> str:
+    rest = f" … and {len(text) - LONGEST_LINE:,} more characters" if len(text) > LONGEST_LINE else ""
+    return text[:LONGEST_LINE].removesuffix("\r").replace("\r", "␍").replace("\x1b", "␛") + rest

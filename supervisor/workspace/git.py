@@ -107,7 +107,7 @@ def _inherited() -> dict[str, str]:
 
 
 def _verb(args: tuple[str, ...]) -> str:
-    return next((arg for arg in args if not arg.startswith("-")), "")
+    return next((arg for arg in args if not arg.startswith("-") and "=" not in arg), "")
 
 
 def _cannot_start(cwd: Path, env: Mapping[str, str], error: Exception) -> WorkspaceError:

@@ -22,7 +22,7 @@ async def test_a_diff_is_kept_until_its_branch_moves_a_secret_is_new_or_others_c
 
         reloaded = load_config(Flags(), {**os.environ, "TASKD_TOKEN": TOKEN})
         [file] = (await recent.of(reloaded, store, card)).files
-        assert file.hunks.endswith("+<secret>")
+        assert file.lines(0)[-1].text == "+<secret>"
 
         commit_files(meerkat.show(card)["worktree"], {"by hand": "new\n"})
         moved = await recent.of(config, store, card)

@@ -1,0 +1,185 @@
+"""Git's patches as typed values: which files changed, how, and on which lines."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from pathlib import Path
+from typing import NamedTuple
+
+from supervisor.workspace.git import git, readable
+from supervisor.workspace.repository import find_commit
+
+SUBMODULE_MODE = "160000"
+
+_HUNK_HEADER = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)(?:,\d+)? @@")
+_HEADER_FIELD = re.compile(
+    r"^((?:old|new|new file|deleted file) mode|(?:rename|copy) (?:from|to)|index|Binary files) (.*)", re.MULTILINE
+)
+# An attribute such as `* -diff` makes text look binary, which would hide a change from whoever reads the patch. Git
+# finds no .gitattributes when it runs in its own directory, takes that for the work tree, and has no index.
+_IGNORE_ATTRIBUTES = ("--git-dir=.", "--work-tree=.", "-c", "core.attributesFile=/dev/null", "-c", "attr.tree=")
+_IGNORE_ATTRIBUTES_ENV = {"GIT_INDEX_FILE": "meerkat-no-index", "GIT_ATTR_NOSYSTEM": "1"}
+# `diff-tree` ignores most of the settings that `git diff` follows. These options override the rest.
+_DIFF = (
+    *("-c", "core.bigFileThreshold=512m", "diff-tree", "--patch", "--find-renames", "-l1000"),
+    *("--indent-heuristic", "--submodule=short", "--ignore-submodules=none", "--end-of-options"),
+)
+
+
+class Status(StrEnum):
+    ADDED = "added"
+    DELETED = "deleted"
+    MODIFIED = "modified"
+    RENAMED = "renamed"
+    COPIED = "copied"
+
+
+class LineKind(StrEnum):
+    ADDED = "added"
+    REMOVED = "removed"
+    SAME = "same"
+
+
+class Line(NamedTuple):
+    kind: LineKind
+    old: int | None  # its number before the change, None if it was added
+    new: int | None  # its number after the change, None if it was removed
+    text: str  # without the leading +, - or space
+    has_newline: bool = True
+
+
+@dataclass(frozen=True)
+class Hunk:
+    header: str  # the whole line that starts with @@
+    old_start: int
+    new_start: int
+    body: str  # as git wrote it, with a newline before each line
+
+    def lines(self) -> Iterator[Line]:
+        """Number the lines on demand, because a page shows only a few of a patch that may have millions."""
+        old, new = self.old_start, self.new_start
+        rows = self.body.split("\n")
+        for index, row in enumerate(rows[1:], 2):
+            has_newline = index == len(rows) or not rows[index].startswith("\\")
+            if row.startswith("+"):
+                yield Line(LineKind.ADDED, None, new, row[1:], has_newline)
+                new += 1
+            elif row.startswith("-"):
+                yield Line(LineKind.REMOVED, old, None, row[1:], has_newline)
+                old += 1
+            elif not row.startswith("\\"):  # git's remark "\ No newline at end of file"
+                yield Line(LineKind.SAME, old, new, row[1:], has_newline)
+                old, new = old + 1, new + 1
+
+
+@dataclass(frozen=True)
+class FileChange:
+    """One file's part of a patch. A file that becomes a link, or the reverse, appears twice: deleted, then added."""
+
+    old_path: str | None  # None if the file was added
+    new_path: str | None  # None if the file was deleted
+    status: Status
+    is_binary: bool = False
+    old_mode: str | None = None  # such as "100644". A rename that changes nothing else has no modes
+    new_mode: str | None = None
+    hunks: tuple[Hunk, ...] = ()
+
+    @property
+    def path(self) -> str:
+        """The new path, or the old one of a deleted file."""
+        return self.new_path or self.old_path or ""
+
+    @property
+    def is_mode_changed(self) -> bool:
+        return bool(self.old_mode and self.new_mode) and self.old_mode != self.new_mode
+
+    def lines(self, kind: LineKind | None = None) -> Iterator[Line]:
+        """The lines of all hunks, or only those of one kind."""
+        return (line for hunk in self.hunks for line in hunk.lines() if kind in (None, line.kind))
+
+
+@dataclass(frozen=True)
+class Patch:
+    files: tuple[FileChange, ...]
+
+
+async def read_patch(repo: Path, start: str, tip: str) -> Patch:
+    """Read what changed from one commit to another, whatever the user's git settings and ``.gitattributes`` say.
+
+    Paths are relative to the top of the checkout. A submodule's entry is followed by the changes inside it, if its
+    copy in ``repo`` has both commits.
+    """
+    git_dir = Path(await git(repo, "rev-parse", "--absolute-git-dir"))
+    text = await git(git_dir, *_IGNORE_ATTRIBUTES, *_DIFF, start, tip, "--", env=_IGNORE_ATTRIBUTES_ENV)
+    files = []
+    for file in parse_patch(readable(text) + "\n").files:
+        files.append(file)
+        if file.old_mode == file.new_mode == SUBMODULE_MODE:
+            files += await _changes_inside(repo, file)
+    return Patch(tuple(files))
+
+
+def parse_patch(text: str, *, max_files: int | None = None) -> Patch:
+    """Parse the output of ``git diff`` with the prefixes ``a/`` and ``b/``. The text may be cut off anywhere."""
+    # Every line of content starts with +, - or a space, so none can be mistaken for a header.
+    parts = f"\n{text}".removesuffix("\n").split("\ndiff --git ")[1:]
+    return Patch(tuple(_parse_file(part) for part in parts[:max_files]))
+
+
+async def _changes_inside(repo: Path, submodule: FileChange) -> list[FileChange]:
+    checkout = Path(await git(repo, "rev-parse", "--show-toplevel")) / submodule.path
+    commits = [line.text.removeprefix("Subproject commit ") for line in submodule.lines()]
+    if not commits or not (checkout / ".git").exists() or not all([await find_commit(checkout, c) for c in commits]):
+        return []
+
+    def from_top(path: str | None) -> str | None:
+        return path and f"{submodule.path}/{path}"
+
+    inner = await read_patch(checkout, *commits)
+    return [replace(file, old_path=from_top(file.old_path), new_path=from_top(file.new_path)) for file in inner.files]
+
+
+def _parse_file(part: str) -> FileChange:
+    header, *hunks = part.split("\n@@")
+    names, _, rest = header.partition("\n")
+    fields: dict[str, str] = dict(_HEADER_FIELD.findall(rest))
+    status, old_path, new_path = _status_and_paths(names, fields)
+    unchanged_mode = fields.get("index", "").partition(" ")[2] or None
+    return FileChange(
+        old_path,
+        new_path,
+        status,
+        is_binary="Binary files" in fields or "\nGIT binary patch" in header,
+        old_mode=fields.get("old mode") or fields.get("deleted file mode") or unchanged_mode,
+        new_mode=fields.get("new mode") or fields.get("new file mode") or unchanged_mode,
+        hunks=tuple(filter(None, (_parse_hunk(f"@@{hunk}") for hunk in hunks))),
+    )
+
+
+def _status_and_paths(names: str, fields: dict[str, str]) -> tuple[Status, str | None, str | None]:
+    for verb, status in (("rename", Status.RENAMED), ("copy", Status.COPIED)):
+        if f"{verb} from" in fields and f"{verb} to" in fields:
+            return status, _unquote(fields[f"{verb} from"]), _unquote(fields[f"{verb} to"])
+    # The line holds the same name twice. It is split in the middle, because a name may hold spaces.
+    path = _unquote(names[len(names) // 2 + 1 :]).removeprefix("b/")
+    if "new file mode" in fields:
+        return Status.ADDED, None, path
+    if "deleted file mode" in fields:
+        return Status.DELETED, path, None
+    return Status.MODIFIED, path, path
+
+
+def _parse_hunk(text: str) -> Hunk | None:
+    """Return None for a hunk that was cut off within its header."""
+    header, newline, body = text.partition("\n")
+    numbers = _HUNK_HEADER.match(header)
+    return Hunk(header, int(numbers[1]), int(numbers[2]), newline + body) if numbers else None
+
+
+def _unquote(name: str) -> str:
+    """Undo the C-style quoting that git gives a name with a quote, a backslash or a control character."""
+    if not name.startswith('"'):
+        return name
+    raw = name[1:-1].encode(errors="replace").decode("unicode_escape", errors="replace")
+    return raw.encode("latin-1", errors="replace").decode(errors="replace")
