@@ -1,6 +1,6 @@
 """What every command shares: the global flags, the settings, and how results and errors are printed.
 
-The commands import what they need when they run, so that ``--help`` and usage errors come at once.
+``meerkat --help`` and ``meerkat status`` import this module, so its slow imports are inside its functions.
 """
 
 import functools

@@ -3,19 +3,19 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
+import anyio
 import click
-from click.shell_completion import CompletionItem, get_completion_class
+from click.shell_completion import CompletionItem
 
-from supervisor.cli.base import Command, load, result, without_autostart
+from supervisor.cli.base import load, without_autostart
+from supervisor.foundation.card import Card
+from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
+from supervisor.foundation.projects import read_projects
 from supervisor.foundation.text import one_line
 from supervisor.foundation.vocabulary import BY_URGENCY, FINISHED_STATUSES, Status
-
-if TYPE_CHECKING:
-    from supervisor.foundation.card import Card
-    from supervisor.foundation.config import Config
+from supervisor.operations.connection import connect
 
 BOARD_PATIENCE = 1
 # In this order the queue comes late, and it may be too long to list in time.
@@ -24,28 +24,10 @@ OPEN_STATUSES = [status for status in BY_URGENCY if status not in FINISHED_STATU
 Offers = list[CompletionItem[str]]
 
 
-@click.command(cls=Command)
-@click.argument("shell", type=click.Choice(("bash", "zsh", "fish")))
-def completion(shell: str) -> None:
-    """Print the script that completes commands, cards and projects in a shell.
-
-    \b
-      eval "$(meerkat completion bash)"    # in ~/.bashrc
-      eval "$(meerkat completion zsh)"     # in ~/.zshrc, after compinit
-      meerkat completion fish > ~/.config/fish/completions/meerkat.fish
-    """
-    completer = get_completion_class(shell)
-    assert completer
-    script = completer(click.get_current_context().find_root().command, {}, "meerkat", "_MEERKAT_COMPLETE").source()
-    result({"shell": shell, "script": script}, script.rstrip())
-
-
 def cards_in(*statuses: Status) -> Callable[[click.Context, click.Parameter, str], Offers]:
     """Offer the cards that a command can take: with no status, all."""
 
     def offer(context: click.Context, parameter: click.Parameter, typed: str) -> Offers:
-        import anyio
-
         found: list[Card] = []
         with context.scope(cleanup=False), suppress(MeerkatError, OSError):
             anyio.run(_list_cards, load(writes=False, warn=False), statuses or BY_URGENCY, found)
@@ -57,11 +39,7 @@ def cards_in(*statuses: Status) -> Callable[[click.Context, click.Parameter, str
     return offer
 
 
-async def _list_cards(config: "Config", statuses: Sequence[Status], found: "list[Card]") -> None:
-    import anyio
-
-    from supervisor.operations.connection import connect
-
+async def _list_cards(config: Config, statuses: Sequence[Status], found: list[Card]) -> None:
     with anyio.move_on_after(BOARD_PATIENCE):
         async with connect(without_autostart(config)) as board:
             for status in statuses:
@@ -69,8 +47,6 @@ async def _list_cards(config: "Config", statuses: Sequence[Status], found: "list
 
 
 def known_projects(context: click.Context, parameter: click.Parameter, typed: str) -> Offers:
-    from supervisor.foundation.projects import read_projects
-
     with context.scope(cleanup=False), suppress(MeerkatError, OSError):
         projects = read_projects(load(only_places=True).projects_file).values()
         return _matching(typed, ((project.name, project.path or "") for project in projects))

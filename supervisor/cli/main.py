@@ -1,4 +1,4 @@
-"""The ``meerkat`` command: its list of commands, and the one place where an error becomes an exit code."""
+"""The ``meerkat`` command: its entry point, and the one place where an error becomes an exit code."""
 
 import io
 import json
@@ -10,21 +10,17 @@ import click
 
 from loopstate.errors import StateError
 from supervisor import __version__
-from supervisor.cli import completion
-from supervisor.cli.base import Group, complain, remark
-from supervisor.cli.commands.cards import add, cancel, edit, import_, review, wait
-from supervisor.cli.commands.checks import audit_config, detect, doctor
-from supervisor.cli.commands.setup import config, demo, project, stack
-from supervisor.cli.commands.supervisor import board, migrate, pause, run, service, stop, tick
-from supervisor.cli.commands.views import diff, logs, report, show, spend, status
-from supervisor.cli.commands.views.open import open_dashboard
+from supervisor.cli.base import complain, remark
+from supervisor.cli.commands import LazyGroup
 from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK, MeerkatError
 from supervisor.foundation.garbage import collect_seldom
 
 EXIT_INTERRUPTED = 130
 
 
-@click.group("meerkat", cls=Group, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    "meerkat", cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
 @click.version_option(__version__, message="meerkat %(version)s")
 def meerkat() -> None:
     """Run coding agents on cards, each in its own git worktree, and get checked branches back.
@@ -34,17 +30,6 @@ def meerkat() -> None:
       meerkat run --until-idle
       meerkat status
     """
-
-
-for command in (
-    *(add.add, import_.import_cards, run.run),
-    *(status.status, show.show, logs.logs, diff.diff, spend.spend, wait.wait),
-    *(report.report, open_dashboard, review.accept, review.reject, review.answer),
-    *(edit.edit, cancel.cancel, cancel.retry, tick.tick, pause.pause, pause.resume, stop.stop),
-    *(project.project, config.config, board.board, service.service, migrate.migrate, demo.demo),
-    *(doctor.doctor, detect.detect, audit_config.audit_config, stack.stack, completion.completion),
-):
-    meerkat.add_command(command)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -29,6 +29,13 @@ def launcher(command, home, repo, tmp_path):
     command("add", "Fix it", "--dir", repo)
 
 
+def test_commands_and_options_are_offered():
+    assert offers("re") == ["report", "reject", "retry", "resume"]
+    assert offers("--st") == ["--state-dir"]
+    assert offers("service re") == ["restart", "render"]
+    assert offers("accept --no") == ["--no-wait"]
+
+
 def test_each_command_is_offered_the_cards_that_it_can_take(command, repo, home):
     for title in ("One", "Two", "Three"):
         command("add", title, "--dir", repo)

@@ -2,10 +2,13 @@ import re
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import click
 import pytest
 
+from supervisor.cli import commands
+from supervisor.cli.commands import COMMANDS
 from supervisor.cli.main import main, meerkat
 
 
@@ -44,6 +47,23 @@ def test_help_has_examples_of_the_command_and_they_parse(path, capsys):
     assert path in [parse(arguments)[: len(path)] for arguments in calls_in(examples)]
 
 
+@pytest.mark.parametrize("name", COMMANDS)
+def test_the_table_of_commands_has_the_first_sentence_of_each_commands_help(name):
+    assert COMMANDS[name].summary == meerkat.commands[name].get_short_help_str()
+
+
+def test_every_module_with_a_command_is_in_the_table():
+    folder = Path(commands.__file__).parent
+    files = [file for file in folder.glob("*/*.py") if re.search(r"^@click.(command|group)", file.read_text(), re.M)]
+
+    assert {f"{file.parent.name}.{file.stem}" for file in files} == {entry.module for entry in COMMANDS.values()}
+
+
+def test_a_mistyped_command_gets_a_suggestion(capsys):
+    assert main(["acept"]) == 2
+    assert "'accept'" in capsys.readouterr().err
+
+
 def test_whatever_names_a_card_or_a_path_completes():
     assert [
         (path, each.name)
@@ -69,4 +89,10 @@ def test_help_and_status_import_only_what_they_need(monkeypatch):
     heavy = {"rich", "anyio", "asyncio", "httpx", "pydantic", "structlog", "psutil", "jinja2", "starlette", "sqlite3"}
 
     assert packages_of("--help") & {*heavy, "click"} == {"click"}
+    assert packages_of("completion", "zsh") & heavy == set()
+    assert packages_of("status", "--help") & heavy == set()
     assert packages_of("status") & {"rich", "httpx", "h11"} == {"h11"}
+
+    for name, value in {"_MEERKAT_COMPLETE": "bash_complete", "COMP_WORDS": "meerkat ", "COMP_CWORD": "1"}.items():
+        monkeypatch.setenv(name, value)
+    assert packages_of() & heavy == set()

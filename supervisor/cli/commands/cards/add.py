@@ -7,7 +7,10 @@ import click
 
 from supervisor.cli.base import Command, load, point_out_no_supervisor, remark, result
 from supervisor.cli.commands.cards.options import card_as_json, card_options, draft_from, place_options
+from supervisor.cli.commands.setup.project import describe_registration, point_out_limits
 from supervisor.foundation.errors import UsageError
+from supervisor.operations.adding import queue_card
+from supervisor.operations.projects import Registered, current_folder
 
 
 @click.command(cls=Command)
@@ -24,10 +27,6 @@ async def add(
       meerkat add "Document the new flag" --after SHOP-0001
       meerkat add "Format everything" --run "ruff format ."
     """
-    from supervisor.cli.commands.setup.project import describe_registration, point_out_limits
-    from supervisor.operations.adding import queue_card
-    from supervisor.operations.projects import Registered, current_folder
-
     draft = draft_from(**{**fields, "accept": fields["accept"] or "human"})
     if draft.script is not None and not draft.script.strip():
         raise UsageError("--run is empty. Give it a script, or leave it out to have an agent do the card.")

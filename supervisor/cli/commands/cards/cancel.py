@@ -1,20 +1,19 @@
 """``cancel`` and ``retry``."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from typing import TYPE_CHECKING
 
 import click
 
+from loopstate.store import Store, open_store
 from supervisor.cli.base import Command, complain, load, result
 from supervisor.cli.commands.cards.options import card_as_json
 from supervisor.cli.completion import OPEN_STATUSES, cards_in
+from supervisor.foundation.card import Card
+from supervisor.foundation.config import Config
 from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK, MeerkatError
 from supervisor.foundation.vocabulary import Status
-
-if TYPE_CHECKING:
-    from loopstate.store import Store
-    from supervisor.foundation.card import Card
-    from supervisor.foundation.config import Config
+from supervisor.operations.connection import connect
+from supervisor.operations.steering import cancel_card, retry_card
 
 
 @click.command(cls=Command)
@@ -25,8 +24,6 @@ async def cancel(cards: tuple[str, ...]) -> int:
     \b
       meerkat cancel SHOP-0001 SHOP-0002
     """
-    from supervisor.operations.steering import cancel_card
-
     return await _steer(cancel_card, cards, "cancelled")
 
 
@@ -40,17 +37,13 @@ async def retry(cards: tuple[str, ...]) -> int:
     \b
       meerkat retry SHOP-0001
     """
-    from supervisor.operations.steering import retry_card
-
     return await _steer(retry_card, cards, "queued")
 
 
 async def for_each_card(
-    action: Callable[..., Awaitable["Card"]], config: "Config", store: "Store", refs: Sequence[str]
-) -> list["Card"]:
+    action: Callable[..., Awaitable[Card]], config: Config, store: Store, refs: Sequence[str]
+) -> list[Card]:
     """The cards for which it worked. One bad card does not stop the others."""
-    from supervisor.operations.connection import connect
-
     cards = []
     async with connect(config) as board:
         for ref in refs:
@@ -61,9 +54,7 @@ async def for_each_card(
     return cards
 
 
-async def _steer(action: Callable[..., Awaitable["Card"]], refs: tuple[str, ...], done: str) -> int:
-    from loopstate.store import open_store
-
+async def _steer(action: Callable[..., Awaitable[Card]], refs: tuple[str, ...], done: str) -> int:
     config = load()
     with open_store(config.state) as store:
         steered = await for_each_card(action, config, store, refs)

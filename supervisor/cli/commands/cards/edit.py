@@ -8,6 +8,8 @@ from supervisor.cli.base import Command, load, remark, result
 from supervisor.cli.commands.cards.options import card_as_json, card_options, draft_from
 from supervisor.cli.completion import OPEN_STATUSES, cards_in
 from supervisor.foundation.vocabulary import Status
+from supervisor.operations.cards import edit_card
+from supervisor.operations.connection import connect
 
 
 @click.command(cls=Command)
@@ -21,9 +23,6 @@ async def edit(card: str, **fields: Any) -> None:
       meerkat edit SHOP-0001 --priority urgent
       meerkat edit SHOP-0001 --verify "make test" --criterion "No new dependency"
     """
-    from supervisor.operations.cards import edit_card
-    from supervisor.operations.connection import connect
-
     draft = draft_from(**fields)
     async with connect(load()) as board:
         edited = await edit_card(board, card, draft)

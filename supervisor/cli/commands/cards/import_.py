@@ -3,19 +3,24 @@
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from supervisor.cli.base import FILE, Command, load, point_out_no_supervisor, remark, result
 from supervisor.cli.commands.cards.options import place_options, work_options
+from supervisor.cli.commands.setup.project import describe_proposal, describe_registration, point_out_limits
+from supervisor.cli.output.progress import spinner
 from supervisor.cli.output.style import Line
 from supervisor.foundation.errors import MeerkatError, UsageError
 from supervisor.foundation.text import count, decode, one_line
+from supervisor.foundation.userfile import read_users_file
 from supervisor.foundation.vocabulary import Json
-
-if TYPE_CHECKING:
-    from supervisor.operations.importing.plan import Planned
+from supervisor.operations.importing.applying import import_rows
+from supervisor.operations.importing.formats import read_cards
+from supervisor.operations.importing.plan import Planned
+from supervisor.operations.importing.progress import Progress
+from supervisor.operations.importing.rows import describe, gather
 
 MAX_FILE_BYTES = 4 * 1024 * 1024
 FORMATS = ("markdown", "checklist", "headings", "csv", "tsv", "json", "jsonl")
@@ -50,13 +55,6 @@ async def import_cards(file: str, dry_run: bool, forced: str | None, folder: Pat
       meerkat import cards.csv --dir ~/shop --priority low
       gh issue list --json number,title,body,labels | meerkat import -
     """
-    from supervisor.cli.commands.setup.project import describe_proposal, describe_registration, point_out_limits
-    from supervisor.cli.output.progress import spinner
-    from supervisor.operations.importing.applying import import_rows
-    from supervisor.operations.importing.formats import read_cards
-    from supervisor.operations.importing.progress import Progress
-    from supervisor.operations.importing.rows import describe, gather
-
     reading = read_cards(_read(file), Path(file).suffix, forced)
     options["dir"] = folder and os.path.abspath(os.path.expanduser(folder))
     lists = {name: given if isinstance(given, tuple) else [given or ""] for name, given in options.items()}
@@ -104,8 +102,6 @@ async def import_cards(file: str, dry_run: bool, forced: str | None, folder: Pat
 
 
 def _read(file: str) -> str:
-    from supervisor.foundation.userfile import read_users_file
-
     if file != "-":
         if (text := read_users_file(Path(file), MAX_FILE_BYTES, may_be_pipe=True)) is None:
             raise MeerkatError(f"There is no file {file}. Check the path, or give - to read standard input.")
@@ -117,7 +113,7 @@ def _read(file: str) -> str:
     return decode(raw)
 
 
-def _about(each: "Planned") -> Json:
+def _about(each: Planned) -> Json:
     card, draft = each.card, each.draft
     unchanged = "edited" if each.is_edited else "unchanged"
     return {

@@ -2,19 +2,18 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from supervisor.cli.base import DIR, FILE, option_group
 from supervisor.cli.completion import cards_in, known_projects
+from supervisor.foundation.card import Card
 from supervisor.foundation.errors import MeerkatError, UsageError
+from supervisor.foundation.text import decode
+from supervisor.foundation.userfile import MAX_FILE_BYTES, read_users_file
 from supervisor.foundation.vocabulary import ACCEPTANCE_MODES, AGENT_KINDS, PRIORITIES
-
-if TYPE_CHECKING:
-    from supervisor.foundation.card import Card
-    from supervisor.operations.cards import Draft
-
+from supervisor.operations.cards import Draft
 
 work_options = option_group(
     click.option("--criterion", "criteria", metavar="TEXT", multiple=True, help="What must hold. Repeatable."),
@@ -49,11 +48,7 @@ card_options = option_group(
 )
 
 
-def draft_from(body: str | None, body_file: str | None, **fields: Any) -> "Draft":
-    from supervisor.foundation.text import decode
-    from supervisor.foundation.userfile import MAX_FILE_BYTES, read_users_file
-    from supervisor.operations.cards import Draft
-
+def draft_from(body: str | None, body_file: str | None, **fields: Any) -> Draft:
     if body_file is not None:
         if body is not None:
             raise UsageError("Give either --body or --body-file.")
@@ -69,5 +64,5 @@ def draft_from(body: str | None, body_file: str | None, **fields: Any) -> "Draft
     return Draft(body=body, **fields)
 
 
-def card_as_json(card: "Card") -> dict[str, str]:
+def card_as_json(card: Card) -> dict[str, str]:
     return {"identifier": card.identifier, "title": card.title, "status": card.status, "project": card.project}

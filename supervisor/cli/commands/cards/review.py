@@ -2,18 +2,22 @@
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
+import anyio
 import click
 
+from loopstate.store import open_store
 from supervisor.cli.base import Command, load, remark, result
 from supervisor.cli.commands.cards.cancel import for_each_card
 from supervisor.cli.completion import cards_in
+from supervisor.cli.hosting.log_setup import start_logging
+from supervisor.foundation.config import Config
 from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK
 from supervisor.foundation.vocabulary import Status
-
-if TYPE_CHECKING:
-    from supervisor.foundation.config import Config
+from supervisor.loop import control
+from supervisor.operations.connection import connect
+from supervisor.operations.deciding import accept_card, answer_card, reject_card
+from supervisor.operations.landings import LandingNews, landing_news
 
 POLL_INTERVAL = 0.1
 PATIENCE = 5
@@ -33,10 +37,6 @@ async def accept(cards: tuple[str, ...], no_wait: bool) -> int:
       meerkat accept SHOP-0001 SHOP-0002
       meerkat accept SHOP-0003 --no-wait
     """
-    from loopstate.store import open_store
-    from supervisor.operations.deciding import accept_card
-    from supervisor.operations.landings import LandingNews, landing_news
-
     config = load()
     with open_store(config.state) as store:
         accepted = await for_each_card(accept_card, config, store, cards)
@@ -48,12 +48,7 @@ async def accept(cards: tuple[str, ...], no_wait: bool) -> int:
     return EXIT_OK if len(accepted) == len(cards) and not any(each.went_back for _, each in news) else EXIT_FAILURE
 
 
-async def _see_landed(config: "Config", is_over: Callable[[], bool]) -> None:
-    import anyio
-
-    from supervisor.cli.hosting.log_setup import start_logging
-    from supervisor.loop import control
-
+async def _see_landed(config: Config, is_over: Callable[[], bool]) -> None:
     remark_at = anyio.current_time() + PATIENCE
     while not is_over():
         if not control.is_running(config.state):
@@ -68,6 +63,7 @@ async def _see_landed(config: "Config", is_over: Callable[[], bool]) -> None:
 
 async def land_here() -> None:
     """With no supervisor, a command is one for as long as the landings take. It starts no agent."""
+    # Imported here because the whole loop is slow to import, and a running supervisor usually does the landing.
     from supervisor.loop.daemon import supervise
     from supervisor.loop.hooks import Hooks
 
@@ -83,10 +79,6 @@ async def reject(card: str, why: str) -> None:
     \b
       meerkat reject SHOP-0001 --why "Keep the old flag working"
     """
-    from loopstate.store import open_store
-    from supervisor.operations.connection import connect
-    from supervisor.operations.deciding import reject_card
-
     config = load()
     with open_store(config.state) as store:
         async with connect(config) as board:
@@ -103,9 +95,6 @@ async def answer(card: str, text: tuple[str, ...]) -> None:
     \b
       meerkat answer SHOP-0001 "Use PostgreSQL"
     """
-    from supervisor.operations.connection import connect
-    from supervisor.operations.deciding import answer_card
-
     async with connect(load()) as board:
         answered = await answer_card(board, card, " ".join(text))
     result({"identifier": answered.identifier, "status": answered.status}, f"{answered.identifier} has your answer")

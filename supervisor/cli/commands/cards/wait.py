@@ -1,13 +1,18 @@
 """``wait``."""
 
+import anyio
 import click
 
 from supervisor.cli.base import Command, load, point_out_no_supervisor, result
 from supervisor.cli.completion import OPEN_STATUSES, cards_in
+from supervisor.cli.output.progress import describe_wait, spinner
 from supervisor.cli.output.style import Line, in_colour_of
 from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK, MeerkatError, UsageError
 from supervisor.foundation.text import duration
+from supervisor.foundation.values import seconds
 from supervisor.foundation.vocabulary import DELIVERED_STATUSES
+from supervisor.operations import settling
+from supervisor.operations.connection import connect
 
 
 @click.command(cls=Command)
@@ -20,13 +25,6 @@ async def wait(cards: tuple[str, ...], timeout: str | None) -> int:
       meerkat wait --timeout 2h
       meerkat wait SHOP-0001 && meerkat accept SHOP-0001
     """
-    import anyio
-
-    from supervisor.cli.output.progress import describe_wait, spinner
-    from supervisor.foundation.values import seconds
-    from supervisor.operations import settling
-    from supervisor.operations.connection import connect
-
     try:
         limit = None if timeout is None else seconds(timeout)
     except ValueError as expected:

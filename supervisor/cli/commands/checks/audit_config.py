@@ -2,16 +2,20 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from supervisor.cli.base import DIR, Command, flags, result
+from supervisor.cli.commands.setup.config import key_and_value
+from supervisor.cli.output.cards import table
 from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK, ConfigError, UsageError
+from supervisor.foundation.installation import Installation, read_installation, record_file
+from supervisor.foundation.loader import build_config, find_places, named_path
 from supervisor.foundation.vocabulary import PREFIX, Json
-
-if TYPE_CHECKING:
-    from supervisor.probes.audit.files import Subject
+from supervisor.install.takeover.limits import with_coming_limits
+from supervisor.probes.audit.files import Subject
+from supervisor.probes.audit.findings import PROCESS, refusal
+from supervisor.probes.audit.report import audit
 
 
 @click.command("audit-config", cls=Command)
@@ -24,20 +28,12 @@ def audit_config(config_dir: str | None, fail_on_conflict: bool) -> int:
       meerkat audit-config
       meerkat audit-config --fail-on-conflict
     """
-    from supervisor.probes.audit.report import audit
-
     report = audit(_subject(config_dir))
     result(report, lambda: _render(report))
     return EXIT_FAILURE if fail_on_conflict and report["conflicts"] else EXIT_OK
 
 
-def _subject(config_dir: str | None) -> "Subject":
-    from supervisor.foundation.installation import Installation, read_installation, record_file
-    from supervisor.foundation.loader import build_config, find_places, named_path
-    from supervisor.install.takeover.limits import with_coming_limits
-    from supervisor.probes.audit.files import Subject
-    from supervisor.probes.audit.findings import PROCESS, refusal
-
+def _subject(config_dir: str | None) -> Subject:
     given, environ, faults = flags(), dict(os.environ), []
     try:
         home, root, named_file = map(named_path, (given.home, config_dir, given.env_file))
@@ -72,9 +68,6 @@ def _subject(config_dir: str | None) -> "Subject":
 
 
 def _render(report: Json) -> str:
-    from supervisor.cli.commands.setup.config import key_and_value
-    from supervisor.cli.output.cards import table
-
     settings = [
         (*key_and_value(row), _at(row))
         for row in report["settings"]

@@ -8,6 +8,9 @@ import click
 from supervisor.cli.base import DIR, FILE, Command, given, result
 from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK
 from supervisor.foundation.vocabulary import AGENT_KINDS
+from supervisor.probes.detect.checklist import checklist
+from supervisor.probes.detect.report import survey
+from supervisor.probes.detect.request import Request
 
 
 class _WithOwnKinds(Command):
@@ -34,10 +37,6 @@ def detect(fail_on_missing: bool, **options: Any) -> int:
       meerkat detect
       meerkat detect --actor-kind all --no-network --json
     """
-    from supervisor.probes.detect.checklist import checklist
-    from supervisor.probes.detect.report import survey
-    from supervisor.probes.detect.request import Request
-
     flags = given() | {name: value for name, value in options.items() if value is not None}
     flags.pop("json", None)
     report = survey(Request(os.environ, **flags))

@@ -6,8 +6,12 @@ import shlex
 import click
 
 from supervisor.cli.base import Group, flags, load, remark, result
+from supervisor.cli.output.cards import table
 from supervisor.foundation.errors import ConfigError
+from supervisor.foundation.loader import find_places
 from supervisor.foundation.vocabulary import AGENT_KINDS, PREFIX, Json
+from supervisor.loop import control
+from supervisor.operations.settings import full_key, list_settings, write_setting
 
 _kind_option = click.option("--kind", type=click.Choice(AGENT_KINDS), help="The agent whose own setting this is.")
 
@@ -29,9 +33,6 @@ def list_() -> None:
     \b
       meerkat config list
     """
-    from supervisor.cli.output.cards import table
-    from supervisor.operations.settings import list_settings
-
     loaded = load(writes=False)
     rows = list(list_settings(loaded))
     lines = [(*key_and_value(row), row["source"]) for row in rows]
@@ -68,10 +69,6 @@ def unset(key: str, kind: str | None) -> None:
 
 
 def _write(name: str, value: str | None, kind: str | None) -> None:
-    from supervisor.foundation.loader import find_places
-    from supervisor.loop import control
-    from supervisor.operations.settings import full_key, write_setting
-
     places, key = find_places(flags(), os.environ), full_key(name)
     file = write_setting(places.root, places.shared_file, places.primary_kind, key, value, kind)
     result({"key": key, "file": str(file)}, f"{'Removed' if value is None else 'Set'} {key} in {file}")

@@ -2,19 +2,19 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from supervisor.cli.base import DIR, Group, load, option_group, remark, result
 from supervisor.cli.completion import known_projects
+from supervisor.foundation.config import Config
 from supervisor.foundation.errors import UsageError
+from supervisor.foundation.projects import Project, read_projects
 from supervisor.foundation.vocabulary import LANDINGS, Json, strings
-
-if TYPE_CHECKING:
-    from supervisor.foundation.config import Config
-    from supervisor.foundation.projects import Project
-    from supervisor.operations.projects import Registered
+from supervisor.loop.budget import describe_limits
+from supervisor.operations.connection import connect
+from supervisor.operations.projects import Registered, change_project, entry_fields, project_for, remove_project
 
 
 @click.group(cls=Group)
@@ -51,9 +51,6 @@ async def add(folder: Path | None, named_folder: Path | None, name: str | None, 
       meerkat project add
       meerkat project add ~/code/shop --setup "npm ci" --verify "npm test"
     """
-    from supervisor.operations.connection import connect
-    from supervisor.operations.projects import change_project, entry_fields, project_for
-
     if named_folder and folder:
         name = name or str(folder)  # `add NAME --dir FOLDER`, as `set` takes them
     config, fields = load(), entry_fields(**entry)
@@ -77,8 +74,6 @@ async def set_(name: str | None, folder: Path | None, **entry: Any) -> None:
       meerkat project set --verify "make lint" --verify "make test"
       meerkat project set shop --copy .env
     """
-    from supervisor.operations.projects import change_project, entry_fields
-
     fields = entry_fields(**entry)
     if not (fields or folder):
         raise UsageError("Nothing to change. Give at least one option; see: meerkat project set --help")
@@ -93,8 +88,6 @@ def list_() -> None:
     \b
       meerkat project list
     """
-    from supervisor.foundation.projects import read_projects
-
     known = read_projects(load(writes=False).projects_file).values()
     words = (
         "\n\n".join(map(_describe, known)) or "No projects yet. `meerkat add` registers the repository that it is in."
@@ -110,13 +103,11 @@ def remove(name: str) -> None:
     \b
       meerkat project remove shop
     """
-    from supervisor.operations.projects import remove_project
-
     removed = remove_project(load(), name, Path.cwd())
     result(_as_json(removed), f"Removed project {removed.name}.")
 
 
-def describe_registration(found: "Registered") -> str:
+def describe_registration(found: Registered) -> str:
     assert found.project
     name = found.project.name
     lines = [f"Registered project {_describe(found.project)}"]
@@ -131,21 +122,19 @@ def describe_registration(found: "Registered") -> str:
     return "\n".join([*lines, f"To change it: meerkat project set {name} --verify CMD --setup CMD --copy PATH"])
 
 
-def describe_proposal(found: "Registered") -> str:
+def describe_proposal(found: Registered) -> str:
     assert found.project
     commands: dict[str, Any] = {key: strings(found.entry.get(key)) for key in ("setup", "verify", "copy")}
     proposed = replace(found.project, base_ref=found.entry.get("base_ref"), **commands)
     return f"Would register project {_describe(proposed)}"
 
 
-def point_out_limits(config: "Config") -> None:
+def point_out_limits(config: Config) -> None:
     """For a new project, since that is when a user first spends anything."""
-    from supervisor.loop.budget import describe_limits
-
     remark(f"Limits: {describe_limits(config.loop)}. To see or change them: meerkat config list")
 
 
-def _describe(entry: "Project") -> str:
+def _describe(entry: Project) -> str:
     rows = [
         *([("fault", entry.fault)] if entry.fault else []),
         *([("base", entry.base_ref)] if entry.base_ref else []),
@@ -157,7 +146,7 @@ def _describe(entry: "Project") -> str:
     return "\n".join([f"{entry.name}  {entry.path or '(no folder)'}", *(f"  {key:7} {value}" for key, value in rows)])
 
 
-def _as_json(entry: "Project") -> Json:
+def _as_json(entry: Project) -> Json:
     fields = {
         key: getattr(entry, key)
         for key in ("base_ref", "merge_ref", "setup", "verify", "copy", "opens_pull_requests", "fault")

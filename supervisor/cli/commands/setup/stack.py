@@ -8,8 +8,12 @@ from pathlib import Path
 import click
 
 from supervisor.cli.base import DIR, FILE, Command, result, wants_json
+from supervisor.cli.output.stack import render_report
 from supervisor.cli.output.terminal import drawn_for
 from supervisor.foundation.errors import UsageError
+from supervisor.stack.catalog.acquiring import acquire
+from supervisor.stack.proposal import Proposer
+from supervisor.stack.traversal.reading import survey
 
 MAX_TEXT_LENGTH = 10_000
 
@@ -45,11 +49,6 @@ def stack(
       meerkat stack --intent "a SaaS with billing"
       meerkat stack ~/shop --payload | agents-inc share --stdin
     """
-    from supervisor.cli.output.stack import render_report
-    from supervisor.stack.catalog.acquiring import acquire
-    from supervisor.stack.proposal import Proposer
-    from supervisor.stack.traversal.reading import survey
-
     said = {"--describe": describe, "--intent": intent, "--pick": pick}
     for flag, text in said.items():
         if text is not None and folder:

@@ -2,7 +2,12 @@
 
 import click
 
+from supervisor.board.server import serve as serve_board
+from supervisor.board.sla_settings import SlaSettings
 from supervisor.cli.base import Group, load, remark, result
+from supervisor.foundation.config import kind_file
+from supervisor.foundation.transport.autostart import configured_token, listen_address, stop_embedded
+from supervisor.loop import control
 
 
 @click.group(cls=Group)
@@ -22,11 +27,6 @@ def serve() -> None:
     \b
       meerkat board serve
     """
-    from supervisor.board.server import serve as serve_board
-    from supervisor.board.sla_settings import SlaSettings
-    from supervisor.foundation.config import kind_file
-    from supervisor.foundation.transport.autostart import configured_token, listen_address
-
     config = load(writes=False)
     listen, files = listen_address(config), config.board_files
 
@@ -53,9 +53,6 @@ async def stop() -> None:
     \b
       meerkat board stop
     """
-    from supervisor.foundation.transport.autostart import stop_embedded
-    from supervisor.loop import control
-
     config = load(only_places=True)
     was_running = await stop_embedded(config.board_files)
     result({"was_running": was_running}, "The board has stopped." if was_running else "The board was not running.")

@@ -8,6 +8,15 @@ import click
 
 from supervisor.cli.base import Command, flags, load, remark, result
 from supervisor.foundation.errors import MeerkatError
+from supervisor.foundation.loader import find_places, named_path
+from supervisor.foundation.vocabulary import PREFIX
+from supervisor.install import service
+from supervisor.install.description import host_of
+from supervisor.install.takeover import migration
+from supervisor.install.takeover.finding import find_takeover
+from supervisor.install.takeover.reverting import describe_revert, make_way, revert
+from supervisor.loop import control
+from units.commands import Host
 
 
 @click.command(cls=Command)
@@ -15,7 +24,9 @@ from supervisor.foundation.errors import MeerkatError
 @click.option("--revert", is_flag=True, help="Remove our service, and bring back the old state and units.")
 @click.option("-y", "--yes", is_flag=True, help="Do not ask.")
 async def migrate(dry_run: bool, revert: bool, yes: bool) -> None:
-    """Stop TaskPanel's loop and take over its state. install.sh does this too.
+    """Stop TaskPanel's loop and take over its state.
+
+    install.sh does this too.
 
     \b
       meerkat migrate --dry-run
@@ -27,13 +38,6 @@ async def migrate(dry_run: bool, revert: bool, yes: bool) -> None:
 
 async def take_over(*, dry_run: bool, yes: bool, may_merge: bool = True) -> list[str]:
     """Return the plan, or what was done."""
-    from supervisor.foundation.loader import find_places, named_path
-    from supervisor.foundation.vocabulary import PREFIX
-    from supervisor.install.takeover import migration
-    from supervisor.install.takeover.finding import find_takeover
-    from supervisor.loop import control
-    from units.commands import Host
-
     given = flags()
     places = find_places(given, os.environ)
     host = Host(places.user_home, os.environ)
@@ -55,10 +59,6 @@ async def take_over(*, dry_run: bool, yes: bool, may_merge: bool = True) -> list
 
 
 async def _revert(*, dry_run: bool, yes: bool) -> list[str]:
-    from supervisor.install import service
-    from supervisor.install.description import host_of
-    from supervisor.install.takeover.reverting import describe_revert, make_way, revert
-
     config = load(only_places=True)
     plan = describe_revert(config.root)
     if dry_run:

@@ -4,9 +4,11 @@ import time
 
 import click
 
+from loopstate.store import open_store
 from supervisor.cli.base import Command, load, remark, result
 from supervisor.cli.completion import known_projects
 from supervisor.foundation.vocabulary import AGENT_KINDS
+from supervisor.operations import pausing
 
 _kind_option = click.option("--kind", type=click.Choice(AGENT_KINDS), help="Only this agent.")
 _project_option = click.option("--project", metavar="NAME", shell_complete=known_projects, help="Only this project.")
@@ -22,9 +24,6 @@ def pause(kind: str | None, project: str | None) -> None:
       meerkat pause
       meerkat pause --project shop
     """
-    from loopstate.store import open_store
-    from supervisor.operations import pausing
-
     config = load()
     with open_store(config.state) as store:
         hold = pausing.pause(config, store, kind, project)
@@ -41,9 +40,6 @@ def resume(kind: str | None, project: str | None) -> None:
       meerkat resume
       meerkat resume --kind codex
     """
-    from loopstate.store import open_store
-    from supervisor.operations import pausing
-
     config = load()
     with open_store(config.state) as store:
         lifted, left = pausing.resume(config, store, kind, project), store.holds.all()

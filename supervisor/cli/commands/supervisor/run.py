@@ -4,8 +4,14 @@ import os
 
 import click
 
+from supervisor.agents.prices import read_prices
 from supervisor.cli.base import Command, flags, load
+from supervisor.cli.hosting.log_setup import rotate_service_log, start_logging
+from supervisor.cli.hosting.wiring import hooks_for
 from supervisor.foundation.errors import MeerkatError
+from supervisor.foundation.loader import find_places
+from supervisor.install.description import service_log
+from supervisor.loop.daemon import supervise
 
 
 @click.command(cls=Command)
@@ -18,13 +24,6 @@ async def run(until_idle: bool, under: str | None) -> None:
       meerkat run
       meerkat run --until-idle
     """
-    from supervisor.agents.prices import read_prices
-    from supervisor.cli.hosting.log_setup import rotate_service_log, start_logging
-    from supervisor.cli.hosting.wiring import hooks_for
-    from supervisor.foundation.loader import find_places
-    from supervisor.install.description import service_log
-    from supervisor.loop.daemon import supervise
-
     # Taken out, or whatever we start could speak to systemd in our name.
     systemd = {name: os.environ.pop(name, "") for name in ("NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID")}
     if under:

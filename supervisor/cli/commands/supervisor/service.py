@@ -1,16 +1,23 @@
 """``service``: the unit that keeps the supervisor alive."""
 
-from typing import TYPE_CHECKING
-
 import click
 
 from supervisor.cli.base import Group, load, remark, result
+from supervisor.cli.commands.supervisor.migrate import take_over
+from supervisor.cli.output.progress import spinner
+from supervisor.foundation.config import Config
 from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK
+from supervisor.foundation.layers import Layer
+from supervisor.foundation.settings import LoopSettings
 from supervisor.foundation.text import count
+from supervisor.install import installing
+from supervisor.install import service as lifecycle
+from supervisor.install.deploy import deploy
+from supervisor.install.description import Deployment, host_of, read_deployment
+from supervisor.install.program import Version, remove_program
+from supervisor.operations.settings import check_setting, full_key
+from units.schedulers import choose
 from units.service import SCHEDULERS
-
-if TYPE_CHECKING:
-    from supervisor.foundation.config import Config
 
 STARTING = "Starting the service, and waiting until it is healthy"
 
@@ -31,10 +38,7 @@ def service() -> None:
     """
 
 
-def _scheduler(config: "Config", named: str | None) -> str:
-    from supervisor.install.description import host_of, read_deployment
-    from units.schedulers import choose
-
+def _scheduler(config: Config, named: str | None) -> str:
     if named is None and (deployment := read_deployment(config.root)):
         return deployment.scheduler
     return choose(host_of(config)).name if named in (None, "auto") else str(named)
@@ -53,16 +57,6 @@ async def install(scheduler: str | None, settings: tuple[str, ...], no_start: bo
       meerkat service install
       meerkat service install --scheduler cron --set HOURS=22:00-06:00
     """
-    from supervisor.cli.commands.supervisor.migrate import take_over
-    from supervisor.cli.output.progress import spinner
-    from supervisor.foundation.layers import Layer
-    from supervisor.foundation.settings import LoopSettings
-    from supervisor.install import installing
-    from supervisor.install import service as lifecycle
-    from supervisor.install.deploy import deploy
-    from supervisor.install.description import Deployment
-    from supervisor.operations.settings import check_setting, full_key
-
     config = load(writes=False, warn=False)
     given = {full_key(key): value for key, _, value in (setting.partition("=") for setting in settings)}
     for key, value in given.items():
@@ -102,9 +96,6 @@ async def uninstall(program: bool, dry_run: bool) -> None:
       meerkat service uninstall
       meerkat service uninstall --program --dry-run
     """
-    from supervisor.install import service as lifecycle
-    from supervisor.install.program import Version, remove_program
-
     config = load(only_places=True)
     if dry_run:
         return result({"dry_run": True}, f"Would remove the service of {config.root}, and keep all data there.")
@@ -123,9 +114,6 @@ async def start() -> None:
     \b
       meerkat service start
     """
-    from supervisor.cli.output.progress import spinner
-    from supervisor.install import service as lifecycle
-
     async with spinner(STARTING):
         await lifecycle.start(config := load())
     _report(config)
@@ -138,8 +126,6 @@ async def stop() -> None:
     \b
       meerkat service stop
     """
-    from supervisor.install import service as lifecycle
-
     lifecycle.installed(config := load(only_places=True))
     await lifecycle.stop(config)
     _report(config)
@@ -152,9 +138,6 @@ async def restart() -> None:
     \b
       meerkat service restart
     """
-    from supervisor.cli.output.progress import spinner
-    from supervisor.install import service as lifecycle
-
     async with spinner(STARTING):
         await lifecycle.restart(config := load())
     _report(config)
@@ -178,8 +161,6 @@ def render(scheduler: str | None) -> None:
     \b
       meerkat service render --scheduler systemd
     """
-    from supervisor.install.description import Deployment
-
     config = load(writes=False, warn=False)
     deployment = Deployment.from_here(config, _scheduler(config, scheduler))
     unit = deployment.manager(config).render(deployment.service(config))
@@ -190,9 +171,7 @@ def _under(scheduler: str) -> str:
     return "without a service manager" if scheduler == "none" else f"under {scheduler}"
 
 
-def _report(config: "Config") -> bool:
-    from supervisor.install import service as lifecycle
-
+def _report(config: Config) -> bool:
     seen = lifecycle.status(config)
     under = _under(seen["scheduler"])
     if not seen["installed"]:

@@ -4,6 +4,8 @@ import click
 
 from supervisor.cli.base import Command, load, result
 from supervisor.foundation.text import count
+from supervisor.install import service
+from supervisor.install.description import read_deployment
 
 
 @click.command(cls=Command)
@@ -13,9 +15,6 @@ async def stop() -> None:
     \b
       meerkat stop
     """
-    from supervisor.install import service
-    from supervisor.install.description import read_deployment
-
     config = load(only_places=True)
     was_running, runs = await service.stop(config)
     words = "The supervisor has stopped." if was_running else "No supervisor was running."

@@ -2,7 +2,14 @@
 
 import click
 
+from loopstate.job import Lane
+from loopstate.store import open_store
 from supervisor.cli.base import Command, load, remark, result
+from supervisor.loop import control
+from supervisor.loop import tick as ticks
+from supervisor.loop.mirror import Mirror
+from supervisor.loop.sites import installed_roles
+from supervisor.operations.connection import connect
 
 
 @click.command(cls=Command)
@@ -13,14 +20,6 @@ async def tick(dry_run: bool) -> None:
     \b
       meerkat tick --dry-run
     """
-    from loopstate.job import Lane
-    from loopstate.store import open_store
-    from supervisor.loop import control
-    from supervisor.loop import tick as ticks
-    from supervisor.loop.mirror import Mirror
-    from supervisor.loop.sites import installed_roles
-    from supervisor.operations.connection import connect
-
     config, mirror = load(writes=not dry_run), Mirror()
     roles = installed_roles(config)
     is_real = not dry_run and control.is_running(config.state)

@@ -4,8 +4,11 @@ import sys
 
 import click
 
+from loopstate.store import open_store
 from supervisor.cli.base import Command, load, result, wants_json
 from supervisor.cli.completion import cards_in
+from supervisor.cli.output.cards import render_patch, render_stat
+from supervisor.operations import views
 
 
 @click.command(cls=Command)
@@ -18,10 +21,6 @@ async def diff(card: str, stat: bool) -> None:
       meerkat diff SHOP-0001 --stat
       meerkat diff SHOP-0001 | git apply
     """
-    from loopstate.store import open_store
-    from supervisor.cli.output.cards import render_patch, render_stat
-    from supervisor.operations import views
-
     config = load(writes=False)
     with open_store(config.state, create=False) as store:
         patch = await views.diff(config, store, card, stat=stat)

@@ -3,12 +3,16 @@
 import sys
 from pathlib import Path
 
+import anyio
 import click
 
+from loopstate.store import open_store
 from supervisor.cli.base import Command, load, remark, result, wants_json
 from supervisor.cli.completion import cards_in
 from supervisor.foundation.errors import UsageError
 from supervisor.foundation.text import printable
+from supervisor.operations import settling, views
+from supervisor.operations.transcripts import Transcript
 
 FOLLOW_INTERVAL = 0.1
 LOG_TAIL_LINES = 200
@@ -25,12 +29,6 @@ async def logs(card: str | None, follow: bool, raw: bool) -> None:
       meerkat logs SHOP-0001 --follow
       meerkat logs
     """
-    import anyio
-
-    from loopstate.store import open_store
-    from supervisor.operations import settling, views
-    from supervisor.operations.transcripts import Transcript
-
     if follow and wants_json():
         raise UsageError("--json prints one document, so it does not go with --follow. Try --raw.")
     config = load(writes=False)
@@ -55,8 +53,6 @@ async def logs(card: str | None, follow: bool, raw: bool) -> None:
 
 
 async def _print_log(file: Path, follow: bool) -> None:
-    import anyio
-
     def read(offset: int) -> tuple[list[str], int]:
         size = file.stat().st_size if file.exists() else 0
         if size in (0, offset):

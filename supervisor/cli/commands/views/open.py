@@ -1,20 +1,28 @@
 """``open``."""
 
+import os
+import socket
+import subprocess
 import sys
+import threading
 import time
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
+import anyio
 import click
 
+from loopstate.dashboard import Dashboard, read_dashboard
 from supervisor.cli.base import Command, complain, load, remark, result
+from supervisor.cli.commands.cards.review import land_here
 from supervisor.cli.completion import cards_in
+from supervisor.cli.hosting.log_setup import start_logging
+from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
-
-if TYPE_CHECKING:
-    import socket
-
-    from loopstate.dashboard import Dashboard
-    from supervisor.foundation.config import Config
+from supervisor.loop import control
+from supervisor.operations.overview import live_dashboard
+from supervisor.web.access import Access
+from supervisor.web.hosting import open_port, serve, wake
+from supervisor.web.paths import card_path
 
 
 @click.command("open", cls=Command)
@@ -28,12 +36,6 @@ async def open_dashboard(card: str | None, no_browser: bool) -> None:
       meerkat open SHOP-0001
       meerkat open --no-browser
     """
-    from dataclasses import replace
-
-    from loopstate.dashboard import Dashboard, read_dashboard
-    from supervisor.operations.overview import live_dashboard
-    from supervisor.web.hosting import open_port, wake
-
     config = load()
     if dashboard := live_dashboard(config):
         wake(dashboard)
@@ -46,13 +48,7 @@ async def open_dashboard(card: str | None, no_browser: bool) -> None:
     return None
 
 
-def _announce(dashboard: "Dashboard", card: str | None, no_browser: bool) -> None:
-    import os
-    import subprocess
-
-    from supervisor.web.access import Access
-    from supervisor.web.paths import card_path
-
+def _announce(dashboard: Dashboard, card: str | None, no_browser: bool) -> None:
     def link() -> str:
         page = dashboard.url.removesuffix("/") + (card_path(card) if card else "/")
         return f"{page}?ticket={Access(dashboard.token).ticket(time.time())}"
@@ -68,16 +64,7 @@ def _announce(dashboard: "Dashboard", card: str | None, no_browser: bool) -> Non
         subprocess.Popen(command, stdin=nothing, stdout=nothing, stderr=nothing, start_new_session=True)
 
 
-async def _serve_alone(config: "Config", listener: "socket.socket", token: str) -> None:
-    import threading
-
-    import anyio
-
-    from supervisor.cli.commands.cards.review import land_here
-    from supervisor.cli.hosting.log_setup import start_logging
-    from supervisor.loop import control
-    from supervisor.web.hosting import serve
-
+async def _serve_alone(config: Config, listener: socket.socket, token: str) -> None:
     start_logging(config, to_terminal=False)
     accepted = threading.Event()
     async with anyio.create_task_group() as tasks:

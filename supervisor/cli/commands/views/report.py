@@ -5,8 +5,14 @@ import time
 
 import click
 
+from loopstate.store import open_store
 from supervisor.cli.base import Command, load, result, wants_json
 from supervisor.foundation.errors import UsageError
+from supervisor.operations.report.gathering import gather
+from supervisor.operations.report.markdown import render_markdown
+from supervisor.operations.report.page import page_of
+from supervisor.operations.report.period import parse_start
+from supervisor.operations.report.text import render_text
 
 
 @click.command(cls=Command)
@@ -25,13 +31,6 @@ async def report(since: str | None, form: str | None) -> None:
       meerkat report --since 7d --format markdown > week.md
       meerkat report --format html > report.html
     """
-    from loopstate.store import open_store
-    from supervisor.operations.report.gathering import gather
-    from supervisor.operations.report.markdown import render_markdown
-    from supervisor.operations.report.page import page_of
-    from supervisor.operations.report.period import parse_start
-    from supervisor.operations.report.text import render_text
-
     if wants_json() and form not in (None, "json"):
         raise UsageError(f"--json and --format {form} ask for two formats. Leave one out.")
     start = None if since is None else parse_start(since, time.time())
@@ -41,7 +40,7 @@ async def report(since: str | None, form: str | None) -> None:
     if form == "json":
         click.echo(json.dumps(seen, indent=2))
     elif form == "html":
-        from supervisor.web.report import render_html
+        from supervisor.web.report import render_html  # only this format needs the slow import of jinja2
 
         click.echo(render_html(page_of(seen)))
     else:

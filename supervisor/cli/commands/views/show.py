@@ -2,8 +2,12 @@
 
 import click
 
+from loopstate.store import open_store
 from supervisor.cli.base import Command, load, result
 from supervisor.cli.completion import cards_in
+from supervisor.cli.output.cards import render_card
+from supervisor.operations import views
+from supervisor.operations.connection import connect
 
 
 @click.command(cls=Command)
@@ -15,11 +19,6 @@ async def show(card: str) -> None:
       meerkat show SHOP-0001
       meerkat show shop-0001 --json
     """
-    from loopstate.store import open_store
-    from supervisor.cli.output.cards import render_card
-    from supervisor.operations import views
-    from supervisor.operations.connection import connect
-
     config = load(writes=False)
     with open_store(config.state, create=False) as store:
         async with connect(config) as board:

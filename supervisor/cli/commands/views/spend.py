@@ -1,8 +1,13 @@
 """``spend``."""
 
+import time
+
 import click
 
+from loopstate.store import open_store
 from supervisor.cli.base import Command, load, result
+from supervisor.cli.output.cards import render_spend
+from supervisor.operations.spend import by_day
 
 
 @click.command(cls=Command)
@@ -14,12 +19,6 @@ def spend(days: int) -> None:
       meerkat spend
       meerkat spend --days 30 --json
     """
-    import time
-
-    from loopstate.store import open_store
-    from supervisor.cli.output.cards import render_spend
-    from supervisor.operations.spend import by_day
-
     config = load(writes=False)
     with open_store(config.state, create=False) as store:
         seen = by_day(config, store, time.time(), days)

@@ -1,4 +1,8 @@
-"""``status``. It works while the supervisor is down."""
+"""``status``. It works while the supervisor is down.
+
+A running supervisor answers over a socket, and that path must stay quick. So the slow imports, which only the other
+paths need, are inside the functions.
+"""
 
 import os
 from typing import TYPE_CHECKING
@@ -6,6 +10,8 @@ from typing import TYPE_CHECKING
 import click
 
 from supervisor.cli.base import Command, given, load, remark, result, run_async, wants_json, without_autostart
+from supervisor.cli.hosting.status_socket import ask_status
+from supervisor.cli.output.cards import render_status
 from supervisor.foundation.errors import EXIT_OK, UsageError
 from supervisor.foundation.vocabulary import Json
 
@@ -26,9 +32,6 @@ def status(everything: bool, watch: bool) -> int:
       meerkat status --watch
       meerkat status --all --json
     """
-    from supervisor.cli.hosting.status_socket import ask_status
-    from supervisor.cli.output.cards import render_status
-
     limit = None if everything or wants_json() else FIRST_CARDS
     if watch and wants_json():
         raise UsageError("--json prints one document, so it does not go with --watch.")
