@@ -21,6 +21,7 @@ class Relay(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
         self.fault = None  # "down", or a key of BAD_ANSWERS
         self.answers_to_lose = []  # ends of paths; each is passed on once, and its answer dropped
+        self.before_request = lambda path: None  # the request waits until this has returned
         self.streams = []
         self.stops_at = lambda moment, write: False  # asked "before" and "after" each write; True drops it there
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
@@ -49,6 +50,7 @@ class _Handler(BaseHTTPRequestHandler):
                 self.answer(status, [("content-length", len(text) + missing)], [text])
             if relay.fault:
                 return
+            relay.before_request(self.path)
             write = None if self.command == "GET" or self.path.endswith("/export") else (self.path, body)
             if write and relay.stops_at("before", write):
                 return

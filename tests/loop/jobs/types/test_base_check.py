@@ -14,10 +14,10 @@ def test_the_first_card_says_what_was_chosen_and_that_is_tried_once(meerkat, tmp
 
     assert all(words in first.stderr for words in ("make test", "Makefile", "meerkat project set tool"))
     assert (first.stdout, second.stdout, second.stderr) == ("TOOL-0001\n", "TOOL-0002\n", "")
-    trial, *cards = (tmp_path / "checked").read_text().splitlines()
-    assert "trial" in trial
+    base_check, *cards = (tmp_path / "checked").read_text().splitlines()
+    assert base_check.startswith(f"{repo}/.worktrees/")
     assert sorted(cards) == [f"{repo}/.worktrees/TOOL-000{number}" for number in (1, 2)]
-    assert "trial" not in git(repo, "worktree", "list")
+    assert base_check not in git(repo, "worktree", "list")
 
 
 def test_a_base_that_fails_holds_the_cards_until_it_is_mended(meerkat, repo, stub):

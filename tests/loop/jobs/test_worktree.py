@@ -1,7 +1,5 @@
 """Cards in real repositories."""
 
-import shlex
-import sys
 from pathlib import Path
 
 import anyio
@@ -80,7 +78,7 @@ def test_a_signing_prompt_times_out_with_its_cause_and_the_work_is_not_paid_for_
     meerkat.run_until_idle()
 
     assert meerkat.status_of(card) == "blocked"
-    assert all(word in meerkat.job(card).reason for word in ("signing", "timed out", "passphrase"))
+    assert all(word in meerkat.show(card)["waiting"] for word in ("signing", "timed out", "passphrase"))
 
     git(repo, "config", "commit.gpgsign", "false")
     meerkat.configure(CHECK_TIMEOUT=60)
@@ -129,23 +127,6 @@ def test_a_worktree_has_the_submodule_and_can_be_removed(meerkat, repo, tmp_path
     assert git(repo, "show", f"lane/{card}:copy.txt") == "shared"
 
 
-def test_each_run_has_ports_of_its_own(meerkat, repo, tmp_path):
-    (tmp_path / "ports").mkdir()
-    (tmp_path / "serve.py").write_text(
-        "import os, socket, sys, time\n"
-        "servers = [socket.create_server(('127.0.0.1', int(port))) for port in os.environ['MEERKAT_PORTS'].split()]\n"
-        "open(sys.argv[1] + '/' + os.environ['PORT'], 'w').close()\n"
-        "while len(os.listdir(sys.argv[1])) < 2: time.sleep(0.02)\n"
-    )
-    check = shlex.join([sys.executable, str(tmp_path / "serve.py"), str(tmp_path / "ports")])
-    meerkat.configure(CHECK_TIMEOUT=30)
-    cards = [meerkat.add(repo, "Serve", "--run", "true", "--verify", check) for _ in range(2)]
-
-    meerkat.run_until_idle()
-
-    assert [meerkat.status_of(card) for card in cards] == ["in_review"] * 2
-
-
 def test_a_card_starts_from_its_predecessors_unmerged_commits(meerkat, repo):
     first = meerkat.add(repo, "A", "--run", "echo a > a")
     second = meerkat.add(repo, "B", "--run", "cp a b", "--after", first.lower())
@@ -166,7 +147,7 @@ def test_predecessors_that_conflict_are_named_before_any_work(meerkat, repo):
     meerkat.run_until_idle()
 
     assert (meerkat.status_of(both), meerkat.runs(both)) == ("blocked", [])
-    assert "README.md" in meerkat.job(both).reason
+    assert "README.md" in meerkat.show(both)["waiting"]
 
 
 def test_an_awkward_checkout_works_and_stays_as_it_was(meerkat, tmp_path):

@@ -7,6 +7,7 @@ import pytest
 from loopstate.store import open_store
 from supervisor.loop.deliveries import landing_id
 from supervisor.loop.scratch import pull_request_script
+from tests.support.relay import Relay
 from tests.support.repositories import commit_files, git, make_repository
 from tests.support.waiting import eventually
 
@@ -34,8 +35,8 @@ def test_a_chain_of_five_finishes_stays_reviewable_alone_and_lands_in_order(meer
 
     meerkat.run_until_idle()
 
-    assert [meerkat.job(card).review for card in cards] == ["approved"] * 5
-    assert meerkat.job(cards[1]).tree.start == meerkat.job(cards[0]).tree.head
+    assert [meerkat.show(card)["review"] for card in cards] == ["approved"] * 5
+    assert git(repo, "rev-parse", f"lane/{cards[1]}^") == meerkat.show(cards[0])["commit"]
     assert changed(meerkat, cards[3]) == ["f3"]
     assert f"lands after {cards[3]}" in meerkat("accept", cards[4]).stdout
     assert not (repo / "f0").exists()
@@ -53,18 +54,23 @@ def test_a_card_no_longer_says_that_it_waits_once_the_one_before_it_is_closed(me
     second = meerkat.add(repo, "Second", "--run", "touch b", "--after", first)
     meerkat.run_until_idle()
     assert f"lands after {first}" in meerkat("accept", second).stdout
-    with open_store(meerkat.state) as store:
-        store.db.executescript(f"""
-            CREATE TABLE said (reason);
-            CREATE TRIGGER on_closing BEFORE UPDATE ON jobs
-            WHEN old.identifier = '{first}' AND old.is_delivered AND NOT new.is_delivered
-            BEGIN
-                INSERT INTO said SELECT json_extract(body, '$.reason') FROM jobs WHERE id = '{meerkat.job(second).id}';
-            END;
-        """)
+    second_id, said = meerkat.task(second)["id"], []
 
-        assert meerkat("accept", first, second).stdout.count("is done") == 2
-        assert [tuple(row) for row in store.db.execute("SELECT * FROM said")] == [(None,)]
+    def look(path):
+        """The supervisor waits for this answer, so it cannot yet have decided anything new about the second card."""
+        if second_id in path and meerkat.status_of(first) == "done" and not meerkat.show(first)["accepted"]:
+            said.append(meerkat.show(second)["waiting"] or "")
+
+    relay = Relay(meerkat.pointer["url"])
+    relay.before_request = look
+    try:
+        accepted = meerkat("accept", first, second, env={"TASKD_URL": relay.url, "TASKD_TOKEN": meerkat.token})
+    finally:
+        relay.end()
+
+    assert accepted.stdout.count("is done") == 2
+    assert said
+    assert not any(first in waiting for waiting in said)
 
 
 def test_two_accepted_cards_that_edit_one_line(meerkat, stub, repo):
@@ -99,6 +105,15 @@ def test_the_branch_does_not_move_if_a_check_fails_on_the_merged_result(meerkat,
 
     assert git(repo, "rev-parse", "main") == main
     assert meerkat.status_of(card) == "todo"
+
+
+def test_a_check_that_is_added_after_the_delivery_guards_the_landing(meerkat, repo):
+    card = meerkat.add(repo, "Break", "--run", "touch broken")
+    meerkat.run_until_idle()
+    meerkat("project", "set", "shop", "--verify", "test ! -e broken")
+
+    assert "did not land" in meerkat("accept", card, expect=1).stdout
+    assert not (repo / "broken").exists()
 
 
 @pytest.mark.parametrize("how", ["--squash", "--no-ff"])
@@ -241,7 +256,7 @@ def test_a_card_that_is_taken_back_while_it_waits_does_not_land(meerkat, repo, c
     card, main = waits_to_land(meerkat, repo), git(repo, "rev-parse", "main")
     meerkat(*command, card)
     with open_store(meerkat.state) as store:
-        due = store.queue.job(landing_id(meerkat.job(card).id)).not_before
+        due = store.queue.job(landing_id(meerkat.task(card)["id"])).not_before
     eventually(lambda: time.time() > due)
 
     meerkat.run_until_idle()
@@ -296,7 +311,7 @@ def test_a_card_after_one_that_landed_before_the_repository_moved_is_reviewed(me
 
     meerkat.run_until_idle()
 
-    assert (meerkat.job(second).review, meerkat.task(second)["delivery_round"]) == ("approved", 1)
+    assert (meerkat.show(second)["review"], meerkat.task(second)["delivery_round"]) == ("approved", 1)
 
 
 def test_what_cannot_land_says_why(meerkat, repo):

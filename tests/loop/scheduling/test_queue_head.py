@@ -1,4 +1,4 @@
-"""A pass looks only at the front of a long queue, and still finds every card that can start."""
+"""A pass looks only at the head of a long queue, and still finds every card that can start."""
 
 from supervisor.loop.front import EXPLAINED
 

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from tests.loop.test_review import REWORKED
+from tests.loop.acceptance.test_review import REWORKED
 from tests.support.meerkat import COMMAND
 from tests.support.relay import Relay
 from tests.support.repositories import git

@@ -87,7 +87,7 @@ def test_events_start_and_cancel_a_run_and_heartbeats_keep_its_claim(meerkat, ta
     eventually(lambda: taskd.task(card)["heartbeat_at"] > beaten)
 
     meerkat("cancel", card)
-    eventually(lambda: not meerkat.job(card).is_active)
+    eventually(lambda: meerkat.show(card)["phase"] is None)
     assert taskd.status_of(card) == "canceled"
 
     meerkat("retry", card)

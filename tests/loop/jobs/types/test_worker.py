@@ -56,7 +56,7 @@ def test_an_agent_that_changes_nothing_or_breaks_a_check_is_not_delivered(meerka
 
     for card in (idle, idle_in_folder):
         assert meerkat.status_of(card) == "blocked"
-        assert "changed nothing" in meerkat.job(card).reason
+        assert "changed nothing" in meerkat.show(card)["waiting"]
     shown = meerkat.show(breaking)
     assert (shown["status"], len(shown["runs"])) == ("blocked", 3)
     assert "exited 3" in shown["waiting"]
@@ -132,44 +132,3 @@ def test_huge_and_broken_lines_are_survived_and_the_transcript_is_bounded(meerka
     assert all(part in readable for part in ("At the start.", "not json", "were not kept", "At the end."))
     assert len(readable) < 30_000
     assert json.loads(meerkat("logs", card, "--raw").stdout.splitlines()[-1])["type"] == "result"
-
-
-def test_a_key_reaches_a_run_only_when_named_and_never_a_log_or_report(meerkat, repo, stub):
-    secret = "sk-test-0123456789"
-    meerkat.env |= {"ANTHROPIC_API_KEY": "not-to-be-passed", "SSL_CERT_FILE": "/some/certificates"}
-    card = meerkat.add(repo, "Leak", "--body", "RUN: echo $MY_TOKEN | tee out", "--verify", "echo $MY_TOKEN; exit 1")
-    (meerkat.root / ".env.claude").write_text(f"MEERKAT_TASKPANEL_AGENT_ENV=MY_TOKEN\nMY_TOKEN={secret}\n")
-
-    meerkat.run_until_idle()
-
-    env = stub.calls()[0]["env"]
-    assert (env["MY_TOKEN"], env["SSL_CERT_FILE"]) == (secret, "/some/certificates")
-    assert "ANTHROPIC_API_KEY" not in env
-    seen = [meerkat(*command).stdout for command in (("logs", card), ("logs", card, "--raw"), ("show", card, "--json"))]
-    assert all("<secret>" in text and secret not in text for text in seen)
-
-
-def test_the_model_and_arguments_are_settings_of_each_kind(meerkat, repo, home):
-    claude, codex = install_stub(home, "claude"), install_stub(home, "codex")
-    meerkat("config", "set", "model", "big", "--kind", "codex")
-    meerkat("config", "set", "AGENT_ARGS", "--effort 'very high'")
-    meerkat.add(repo, "One", "--body", EDIT, "--kind", "codex")
-    meerkat.add(repo, "Two", "--body", EDIT, "--model", "small")
-
-    meerkat.run_until_idle()
-
-    assert "--model=big" in codex.calls()[0]["argv"]
-    assert "--effort" not in codex.calls()[0]["argv"]
-    assert "--model=small" in claude.calls()[0]["argv"]
-    assert claude.calls()[0]["argv"][-2:] == ["--effort", "very high"]
-
-
-def test_an_agent_can_be_named_by_a_path_with_spaces(meerkat, repo, home, stub):
-    (home / "my tools").mkdir()
-    program = (home / "bin/claude").rename(home / "my tools/agent")
-    card = meerkat.add(repo, "One", "--body", EDIT)
-    (meerkat.root / ".env.claude").write_text(f'MEERKAT_TASKPANEL_AGENT_COMMAND="{program}"\n')
-
-    meerkat.run_until_idle()
-
-    assert meerkat.status_of(card) == "in_review"

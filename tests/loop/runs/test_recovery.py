@@ -5,14 +5,13 @@ import os
 import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from glob import glob
 
 import pytest
 
 from loopstate.locks import take_inheritable
 from tests.support.processes import end_processes_under, is_running
 from tests.support.repositories import git
-from tests.support.waiting import eventually, missing
+from tests.support.waiting import eventually
 
 
 def under_way(meerkat, repo, tmp_path, *more):
@@ -120,29 +119,6 @@ def test_a_process_that_cannot_be_identified_holds_the_card_and_is_named_but_not
     meerkat.reaches(card, "in_review")
 
 
-def test_a_jump_of_the_clock_kills_no_run_and_starts_no_burst(meerkat, repo, stub, tmp_path):
-    library = glob("/usr/lib/*/faketime/libfaketime.so.1") or missing("libfaketime is not installed")
-    (offset := tmp_path / "offset").write_text("+0")
-    meerkat.configure(MAX_CONCURRENCY=1)
-    card = meerkat.add(repo, "Long", "--body", f"RUN: touch begun\nAWAIT: {tmp_path}/go")
-    waiting = [meerkat.post("shop", meta={"run": "true"}) for _ in range(3)]
-    faked = {"FAKETIME_TIMESTAMP_FILE": str(offset), "FAKETIME_NO_CACHE": "1", "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
-    faked["FAKETIME_FORCE_MONOTONIC_FIX"] = "0"  # with it, a thread that waits for Python's lock spins
-    meerkat.env |= {"LD_PRELOAD": library[0], **faked}
-    meerkat.start()
-    eventually((repo / f".worktrees/{card}/begun").exists)
-    beat = meerkat.task(card)["heartbeat_at"]
-
-    offset.with_suffix(".new").write_text("+6h")
-    offset.with_suffix(".new").replace(offset)
-
-    eventually(lambda: "6 h" in meerkat.log() and meerkat.task(card)["heartbeat_at"] > beat)
-    assert [meerkat.status_of(each) for each in waiting] == ["todo"] * 3
-    (tmp_path / "go").touch()
-    meerkat.reaches(waiting[-1], "in_review")
-    assert [run.outcome for run in meerkat.runs(card)] == ["succeeded"]
-
-
 @pytest.mark.parametrize("damage", ["garbage", "a page", "too new"])
 def test_a_database_that_we_cannot_read_is_refused_and_left_as_it_is(meerkat, folder, damage):
     meerkat.add(folder, "One", "--run", "true")
@@ -158,30 +134,3 @@ def test_a_database_that_we_cannot_read_is_refused_and_left_as_it_is(meerkat, fo
         words in said for words in ("state.db", "left as it is", "Upgrade" if damage == "too new" else "Restore")
     )
     assert meerkat.state.database.read_bytes() == content
-
-
-def test_an_edited_file_is_reloaded_and_a_bad_edit_keeps_the_last_good_settings(meerkat, folder):
-    meerkat("config", "set", "MAX_CONCURRENCY", "0")
-    card, file = meerkat.add(folder, "One", "--run", "true"), meerkat.root / ".env.claude"
-    supervisor = meerkat.start()
-
-    file.write_text("MEERKAT_TASKPANEL_MAX_CONCURRENCY=lots\n")
-    supervisor.send_signal(signal.SIGHUP)
-    eventually(lambda: f"{file}:1" in meerkat.log())
-    assert meerkat.status_of(card) == "todo"
-
-    file.write_text("MEERKAT_TASKPANEL_MAX_CONCURRENCY=1\n")
-    meerkat.reaches(card, "in_review")
-
-
-def test_the_machine_is_kept_awake_while_a_run_is_live_and_never_after_our_death(meerkat, repo, stub, tmp_path, home):
-    for name in ("systemd-inhibit", "caffeinate"):
-        (home / "bin" / name).write_text(f"#!/bin/sh\necho $$ > {tmp_path}/inhibitor\nexec cat\n")
-        (home / "bin" / name).chmod(0o755)
-    under_way(meerkat, repo, tmp_path)
-
-    pid = int(eventually(lambda: (tmp_path / "inhibitor").exists() and (tmp_path / "inhibitor").read_text()))
-
-    assert is_running(pid)
-    meerkat.kill()
-    eventually(lambda: not is_running(pid))

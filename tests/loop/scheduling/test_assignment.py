@@ -51,7 +51,7 @@ def test_a_role_runs_on_the_agent_where_it_is_installed(meerkat, stub, reviewer,
     assert "You are Ada" in worked["prompt"]
     assert "Never guess" in worked["prompt"]
     assert "You are Grace" in reviewed["prompt"]
-    assert (stub.calls(), meerkat.job(card).review) == ([], "approved")
+    assert (stub.calls(), meerkat.show(card)["review"]) == ([], "approved")
     assert "broken/role.json" in ran.stdout + ran.stderr
     assert {role["agent"] for role in json.loads((meerkat.root / "roles.json").read_text())["roles"]} == {
         "Ada",
@@ -86,7 +86,7 @@ def test_a_role_that_delivers_its_own_card_goes_on_and_is_checked_before_review(
 
     (meerkat.home / "go").touch()
 
-    eventually(lambda: meerkat.job(card).review == "approved")
+    eventually(lambda: meerkat.show(card)["review"] == "approved")
     assert [report["conclusion"] for report in meerkat.api("GET", f"/tasks/{card}/reports")["reports"]] == [
         "My own report."
     ]

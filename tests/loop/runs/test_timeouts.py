@@ -53,7 +53,7 @@ def test_an_agent_that_keeps_hanging_is_blocked_with_the_cause_and_its_last_outp
     meerkat.run_until_idle()
 
     assert (meerkat.status_of(card), [run.outcome for run in meerkat.runs(card)]) == ("blocked", ["timed_out"] * 3)
-    assert all(words in meerkat.job(card).reason for words in (limit, "Let me think."))
+    assert all(words in meerkat.show(card)["waiting"] for words in (limit, "Let me think."))
 
 
 def test_an_agent_that_never_starts_has_a_limit_of_its_own(meerkat, repo):
@@ -62,7 +62,7 @@ def test_an_agent_that_never_starts_has_a_limit_of_its_own(meerkat, repo):
 
     meerkat.run_until_idle()
 
-    assert (meerkat.status_of(card), "STARTUP_TIMEOUT" in meerkat.job(card).reason) == ("blocked", True)
+    assert (meerkat.status_of(card), "STARTUP_TIMEOUT" in meerkat.show(card)["waiting"]) == ("blocked", True)
 
 
 def test_an_outage_at_the_provider_uses_no_attempt_but_is_bounded_too(meerkat, repo, stub):

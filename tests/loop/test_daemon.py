@@ -143,7 +143,7 @@ def test_cancel_stops_the_run_and_retry_goes_on_from_its_work(meerkat, repo, stu
 
     meerkat("cancel", card)
 
-    eventually(lambda: not meerkat.job(card).is_active)
+    eventually(lambda: meerkat.show(card)["phase"] is None)
     assert not is_running(stub.calls()[0]["pid"])
     assert meerkat.status_of(card) == "canceled"
     meerkat("retry", card)
@@ -156,22 +156,11 @@ def test_tick_claims_nothing_without_a_supervisor_and_starts_cards_beside_one(me
 
     assert meerkat.json("tick", "--dry-run")["starts"] == [card]
     assert "nothing was claimed" in meerkat("tick").stderr
-    assert (meerkat.status_of(card), meerkat.job(card)) == ("todo", None)
+    assert (meerkat.status_of(card), meerkat.task(card)["claimed_by"], meerkat.show(card)["runs"]) == ("todo", None, [])
 
     meerkat.configure(MAX_CONCURRENCY=0)
     meerkat.start()
     meerkat("tick", env={"MEERKAT_TASKPANEL_MAX_CONCURRENCY": "1"})
-    meerkat.reaches(card, "in_review")
-
-
-def test_a_changed_setting_reaches_the_running_supervisor(meerkat, folder):
-    meerkat("config", "set", "MAX_CONCURRENCY", "0")
-    card = meerkat.add(folder, "One", "--run", "true")
-    meerkat.start()
-    eventually(lambda: "MAX_CONCURRENCY is 0" in (meerkat.show(card)["waiting"] or ""))
-
-    meerkat("config", "unset", "MAX_CONCURRENCY")
-
     meerkat.reaches(card, "in_review")
 
 

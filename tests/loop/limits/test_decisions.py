@@ -117,14 +117,14 @@ def test_spend_says_what_is_estimated_notional_or_unpriced():
 
 @given(st.none() | st.floats(-1e9, 1e9))
 def test_no_stated_reset_gives_a_busy_loop_or_an_endless_hold(ahead):
-    now, hold, trials = 2e9, None, 0
+    now, hold, tries = 2e9, None, 0
     while now < 2e9 + 86_400:
         failure = Failure(Cause.USAGE_LIMIT, "Limit.", None if ahead is None else now + ahead)
         hold = holding.hold_for(replace(RUN, started_at=now), failure, hold, [], now, backoff=2)
         assert now <= hold.until <= now + 6 * 3600
-        now, trials = hold.until, trials + 1
+        now, tries = hold.until, tries + 1
 
-    assert trials <= 30
+    assert tries <= 30
 
 
 def test_runs_that_meet_one_limit_together_are_one_strike():

@@ -1,4 +1,4 @@
-"""The patrol reports each breach once, from our board or from another."""
+"""Each breach of an SLA is reported once, from our board or from another."""
 
 import json
 import os
@@ -86,7 +86,7 @@ async def test_a_board_without_the_route_is_mentioned_once(context):
 
 
 @pytest.mark.anyio
-async def test_the_first_patrol_waits_for_the_board_and_its_failure_holds_nothing_up(context):
+async def test_the_first_sla_check_waits_for_the_board_and_its_failure_holds_nothing_up(context):
     with anyio.fail_after(30):
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(run_patrol, context)
@@ -99,7 +99,7 @@ async def test_the_first_patrol_waits_for_the_board_and_its_failure_holds_nothin
 
 
 @pytest.mark.parametrize(("interval", "expected"), [(5, 5), (60, 300), (900, 900)])
-def test_only_a_short_interval_patrols_more_often_than_the_period(interval, expected):
+def test_only_a_short_interval_checks_more_often_than_the_period(interval, expected):
     assert patrol_interval(config_with(CONTINUE_INTERVAL=interval)) == expected
 
 

@@ -91,7 +91,7 @@ def test_a_card_is_not_admitted_twice():
     assert started(planned([card("1"), card("2"), card("3")], active=[job("1")], unsent={"2"})) == ["3"]
 
 
-def test_a_parked_job_frees_its_slot_and_goes_first_once_it_is_due():
+def test_a_waiting_job_frees_its_slot_and_goes_first_once_it_is_due():
     one_slot = {"MAX_CONCURRENCY": "1"}
     early = planned([card("new")], active=[job("old", is_parked=True, not_before=130)], settings=one_slot)
     due = planned([card("new")], active=[job("old", is_parked=True, not_before=90)], settings=one_slot)
@@ -100,10 +100,10 @@ def test_a_parked_job_frees_its_slot_and_goes_first_once_it_is_due():
     assert started(due) == ["old"]
 
 
-def test_a_parked_job_keeps_its_plain_folder():
-    parked = job("old", "plain", is_parked=True, not_before=130)
+def test_a_waiting_job_keeps_its_plain_folder():
+    waiting = job("old", "plain", is_parked=True, not_before=130)
 
-    assert started(planned([card("new", "plain")], active=[parked])) == []
+    assert started(planned([card("new", "plain")], active=[waiting])) == []
 
 
 @pytest.mark.parametrize(
@@ -120,14 +120,14 @@ def test_a_card_starts_once_its_predecessor_is_checked_here_or_done(status, is_o
     assert commits is not None or "after before" in result.waits["1"].reason
 
 
-def test_one_trial_serves_all_of_a_projects_cards():
+def test_one_base_check_serves_all_of_a_projects_cards():
     cards = [card("1", "checked"), card("2", "checked")]
 
-    [trial] = planned(cards).starts
+    [base_check] = planned(cards).starts
 
-    assert trial.lane == Lane.TRIAL
-    assert planned(cards, active=[trial]).starts == []
-    assert started(planned(cards, past=[replace(trial, phase=Phase.FINISHED, result=Result.PASSED)])) == ["1", "2"]
+    assert base_check.lane == Lane.TRIAL
+    assert planned(cards, active=[base_check]).starts == []
+    assert started(planned(cards, past=[replace(base_check, phase=Phase.FINISHED, result=Result.PASSED)])) == ["1", "2"]
 
 
 def test_a_card_that_comes_back_keeps_its_agent_and_conversation():
