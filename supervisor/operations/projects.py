@@ -15,8 +15,9 @@ from supervisor.foundation.userfile import editing
 from supervisor.foundation.vocabulary import Json
 from supervisor.loop import control
 from supervisor.operations.naming import unused_prefix, unused_project_id
+from supervisor.workspace.git import try_git
 from supervisor.workspace.proposal.propose import propose
-from supervisor.workspace.repository import base_commit, current_branch, repository_root
+from supervisor.workspace.repository import WORKTREES, base_commit, current_branch, repository_root
 from supervisor.workspace.worktrees.excluded import check_pattern
 
 
@@ -43,11 +44,17 @@ async def project_for(
     folder: Path | None,
     name: str | None,
     fields: Mapping[str, object] | None = None,
+    *,
+    exact: bool = False,
 ) -> Registered:
-    """The project with that name, or at that folder. A folder that has none is registered, with ``fields``."""
+    """The project with that name, or at that folder. A folder that has none is registered, with ``fields``.
+
+    A folder inside a repository stands for the nearest project above it, or else for the whole repository. With
+    ``exact``, that folder is a project of its own.
+    """
     with editing(config.root):
         known, rows = read_projects(config.projects_file), await board.projects()
-        found = await locate_project(known, rows, folder, name, fields)
+        found = await locate_project(known, rows, folder, name, fields, exact=exact)
         if found.is_new and found.project:
             save_project(config.projects_file, found.project.name, found.entry)
             control.wake(config.state)
@@ -64,10 +71,12 @@ async def locate_project(
     folder: Path | None,
     name: str | None,
     fields: Mapping[str, object] | None = None,
+    *,
+    exact: bool = False,
 ) -> Registered:
     """What ``project_for`` would find among our projects and the board's ``rows``. It registers nothing."""
     if folder is not None:
-        return await _by_folder(known, rows, folder, name, fields or {})
+        return await _by_folder(known, rows, folder, name, fields or {}, exact)
     assert name is not None
     return _by_name(known, rows, name)
 
@@ -89,10 +98,13 @@ async def _by_folder(
     folder: Path,
     name: str | None,
     fields: Mapping[str, object],
+    exact: bool,
 ) -> Registered:
     folder = _existing_folder(folder)
     root = await repository_root(folder)
-    places = [folder, *(parent for parent in folder.parents if root and parent.is_relative_to(root))]
+    is_own_project = root is None or (exact and {".git", WORKTREES}.isdisjoint(folder.relative_to(root).parts))
+    home = root if root and not is_own_project else folder
+    places = [place for place in (folder, *folder.parents) if place.is_relative_to(home)]
     candidates = [project for project in known.values() if name in (None, project.name)]
     if project := next((project for place in places for project in candidates if project.is_at(place)), None):
         return Registered(_board_id(rows, project.name) or project.name, project)
@@ -105,17 +117,21 @@ async def _by_folder(
         _check_name(name)
     # A new folder never takes over a board's project just because their names are alike.
     taken = {*known, *(str(row.get(key)) for row in rows for key in ("id", "name"))}
-    name = name or unused_project_id((root or folder).name, taken)
-    proposed, reasons = await _propose(root, fields.get("base_ref")) if root else ({}, ())
-    project = Project(name, path=str(root or folder))
+    name = name or unused_project_id(home.name, taken)
+    proposed, reasons = await _propose(root, home, fields.get("base_ref")) if root else ({}, ())
+    project = Project(name, path=str(home))
     entry = {"local_path": project.path, **proposed, **fields}
     return Registered(_board_id(rows, name) or name, project, is_new=True, reasons=reasons, entry=entry)
 
 
-async def _propose(root: Path, base_ref: object) -> tuple[Json, tuple[str, ...]]:
+async def _propose(root: Path, folder: Path, base_ref: object) -> tuple[Json, tuple[str, ...]]:
     commit = await base_commit(root, str(base_ref) if base_ref else None)
-    branch, proposal = await current_branch(root), await propose(root)
-    commands = {"setup": proposal.setup, "verify": proposal.verify, "copy": proposal.copy}
+    inside = folder.relative_to(root)
+    if folder != root and not (await try_git(root, "cat-file", "-e", f"{commit}:{inside}")).ok:
+        return {}, ()  # no worktree would have this folder, so it is worked on in place
+    branch, proposal = await current_branch(root), await propose(folder)
+    copy = tuple(str(inside / name) for name in proposal.copy)  # these paths start at the top of the repository
+    commands = {"setup": proposal.setup, "verify": proposal.verify, "copy": copy}
     fields = {"base_ref": branch or commit, "merge_ref": branch, **commands}
     return {key: value for key, value in fields.items() if value}, proposal.reasons
 

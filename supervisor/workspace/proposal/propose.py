@@ -41,6 +41,7 @@ class Proposal:
 
 
 async def propose(root: Path) -> Proposal:
+    """Propose commands for the project in ``root``, which may be one folder of a repository."""
     return choose(await _gather(root), [name for name in os.listdir(root) if (root / name).is_file()])
 
 
@@ -88,7 +89,7 @@ async def _gather(root: Path) -> Facts:
         return Facts(frozenset())
     paths = frozenset(records(await git(root, "ls-tree", "-r", "--name-only", "-z", commit)))
     texts = {
-        name: (await try_git(root, "cat-file", "blob", f"{commit}:{name}")).output
+        name: (await try_git(root, "cat-file", "blob", f"{commit}:./{name}")).output
         for name in filter(_MANIFEST.fullmatch, paths)
     }
     tests = [str(path) for path in python.find_tests(paths)[:SAMPLED_TESTS]]

@@ -55,7 +55,8 @@ async def add(folder: Path | None, named_folder: Path | None, name: str | None, 
         name = name or str(folder)  # `add NAME --dir FOLDER`, as `set` takes them
     config, fields = load(), entry_fields(**entry)
     async with connect(config, bind=True) as board:
-        found = await project_for(config, board, named_folder or folder or Path.cwd(), name, fields)
+        named = named_folder or folder
+        found = await project_for(config, board, named or Path.cwd(), name, fields, exact=named is not None)
     assert found.project
     if found.is_new:
         remark(describe_registration(found))
