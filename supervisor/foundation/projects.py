@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,11 +28,13 @@ class Project:
     fault: str | None = None  # a bad entry holds its own cards, and no other project's
 
     def directory(self) -> Path:
-        remedy = f"Run: meerkat project set {self.name} --dir FOLDER"
+        remedy = f"meerkat project set {shlex.quote(self.name)} --dir FOLDER"
         if self.fault:
             raise ConfigError(self.fault, code="PROJECT_MAP_UNREADABLE")
         if not self.path:
-            raise ConfigError(f"Project {self.name} has no folder. {remedy}", code="PROJECT_DIR_REQUIRED")
+            raise ConfigError(
+                f"Project {self.name} has no folder. Run: {remedy}", code="PROJECT_DIR_REQUIRED", remedy=remedy
+            )
         path = Path(os.path.expanduser(self.path))
         for holds, code, fault in (
             (os.path.isabs, "PROJECT_DIR_NOT_ABSOLUTE", "is not an absolute path"),
@@ -39,7 +42,9 @@ class Project:
             (os.path.isdir, "PROJECT_DIR_NOT_A_DIRECTORY", "is not a folder"),
         ):
             if not holds(path):
-                raise ConfigError(f"The folder of project {self.name}, {path}, {fault}. {remedy}", code=code)
+                raise ConfigError(
+                    f"The folder of project {self.name}, {path}, {fault}. Run: {remedy}", code=code, remedy=remedy
+                )
         return path
 
     def is_at(self, folder: Path) -> bool:

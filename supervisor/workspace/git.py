@@ -1,6 +1,7 @@
 """Running git so that it asks nothing, runs none of a project's hooks, and never outlives the call."""
 
 import os
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -83,6 +84,11 @@ async def try_git(
             f"Run Meerkat as that user, or mark it as a safe.directory. Git said: {complaint}"
         )
     return Answer(done.exit_code, os.fsdecode(done.stdout).removesuffix("\n"), complaint)
+
+
+def git_command(folder: Path, *args: str) -> str:
+    """Write a git command that the user can run from anywhere, as the ``remedy`` of an error."""
+    return readable(shlex.join(["git", "-C", str(folder), *args]))
 
 
 def records(output: str) -> list[str]:

@@ -93,7 +93,8 @@ async def base_commit(root: Path, base_ref: str | None) -> str:
     if not base_ref or not await find_commit(root, "HEAD"):
         raise WorkspaceError(f"The repository {root} has no commit yet to start from. Make a first commit there.")
     raise WorkspaceError(
-        f"The repository {root} has no branch or commit {base_ref!r}. Create or fetch it, or choose another base."
+        f"The repository {root} has no branch or commit {base_ref!r}. Create or fetch it, or choose another base.",
+        code="BAD_BASE",
     )
 
 

@@ -138,4 +138,5 @@ async def test_a_bad_token_file_is_refused_and_not_shown(load, root, server, mod
     with pytest.raises(ConfigError) as raised:
         await find_board(load(TASKD_URL=server.url, TASKD_TOKEN_FILE=write(root / "token", "hunter2", mode)))
     assert raised.value.code == code
+    assert raised.value.remedy == (f"chmod 600 {root}/token" if code == "CONFIG_FILE_INSECURE" else None)
     assert "hunter2" not in raised.value.message

@@ -54,6 +54,7 @@ def test_a_bad_folder_never_falls_through_and_holds_only_its_project(file, folde
     with pytest.raises(ConfigError, match="bad") as raised:
         projects["bad"].directory()
     assert (raised.value.code, projects["good"].directory()) == (code, folder)
+    assert raised.value.remedy == (None if code == "PROJECT_MAP_UNREADABLE" else "meerkat project set bad --dir FOLDER")
 
 
 @pytest.mark.parametrize(

@@ -64,8 +64,9 @@ async def test_a_detached_head_has_no_branch_but_is_a_base(root, start):
 
 @pytest.mark.parametrize("ref", ["nothing", "--all", "^main", "main..main", "$(x)"])
 async def test_a_missing_base_is_named(root, ref):
-    with pytest.raises(WorkspaceError, match="has no branch or commit"):
+    with pytest.raises(WorkspaceError, match="has no branch or commit") as raised:
         await base_commit(root, ref)
+    assert raised.value.code == "BAD_BASE"
 
 
 @pytest.mark.parametrize("ref", [None, "main"])

@@ -34,7 +34,13 @@ class BoardDenied(BoardUnavailable):
 
 
 class BoardDown(BoardUnavailable):
-    """Nothing listens at the address."""
+    """Nothing listens at the address. With ``is_autostart_off``, TASKD_NO_AUTOSTART kept a board from starting."""
+
+    def __init__(
+        self, message: str, *, code: str | None = None, remedy: str | None = None, is_autostart_off: bool = False
+    ) -> None:
+        super().__init__(message, code=code, remedy=remedy)
+        self.is_autostart_off = is_autostart_off
 
 
 def unreachable(url: str, cause: str) -> BoardDown:

@@ -24,6 +24,8 @@ from supervisor.foundation.transport.http import health
 from supervisor.foundation.transport.pointer import read_pointer
 from supervisor.foundation.transport.token import read_token_file
 
+_SERVE = "meerkat board serve"
+
 
 async def find_board(config: Config, *, bind: bool = False) -> Address:
     """With ``bind``, a state directory that has no board yet takes this one."""
@@ -67,13 +69,18 @@ async def _climb_ladder(config: Config, binding: Binding | None) -> Address:
         except BoardDown:
             continue
     if config.board.no_autostart:
-        raise BoardDown("No board is running, and TASKD_NO_AUTOSTART is set. Start one with: meerkat board serve")
+        raise BoardDown(
+            f"No board is running, and TASKD_NO_AUTOSTART is set. Start one with: {_SERVE}",
+            remedy=_SERVE,
+            is_autostart_off=True,
+        )
     if is_ours or not _taskpanel_is_installed(config):
         return await _reach(config, (await start_embedded(config)).url)
     if not os.access(_taskd(config), os.X_OK):
         raise BoardDown(
             "TaskPanel is installed here, but its board is not running. Start taskd; Meerkat waits for it. "
-            "To begin with an empty board of Meerkat's own, run: meerkat board serve"
+            f"To begin with an empty board of Meerkat's own, run: {_SERVE}",
+            remedy=_SERVE,
         )
     return await _reach(config, (await start_taskpanel(config, _taskd(config))).url)
 

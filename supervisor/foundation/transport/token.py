@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from pathlib import Path
 
 from supervisor.foundation.errors import ConfigError
@@ -19,8 +20,11 @@ def is_token_shape(text: str) -> bool:
 
 def require_private(path: Path) -> None:
     if path.stat().st_mode & 0o077:
+        remedy = f"chmod 600 {shlex.quote(str(path))}"
         raise ConfigError(
-            f"{path} holds a token, but other users can read it. Run: chmod 600 '{path}'", code="CONFIG_FILE_INSECURE"
+            f"{path} holds a token, but other users can read it. Run: {remedy}",
+            code="CONFIG_FILE_INSECURE",
+            remedy=remedy,
         )
 
 

@@ -85,8 +85,9 @@ async def _carry_out(journal: Journal, host: Host, validate: Callable[[], object
     try:
         validate()
     except MeerkatError as error:
-        origins = [f"{file} was a copy of {origin}." for file, origin in takeover.copies.items() if file in str(error)]
-        raise MeerkatError("\n".join([error.message, *origins])) from error
+        # The error may name a copy, which is deleted again. The user must then correct its original.
+        origins = [f"{file} was a copy of {origin}." for file, origin in takeover.copies.items()]
+        raise MeerkatError("\n".join([error.message, *origins]), remedy=error.remedy) from error
     if takeover.keeps_target:
         return
     await build_staging(journal, old)

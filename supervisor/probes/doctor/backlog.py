@@ -57,7 +57,7 @@ async def read_backlog(config: Config, store: Store, patience: float) -> Backlog
         except BoardDown as error:
             if anyio.current_time() < deadline:
                 await anyio.sleep(RETRY_PAUSE)
-            elif "TASKD_NO_AUTOSTART" in error.message and not config.board.no_autostart:
+            elif error.is_autostart_off and not config.board.no_autostart:
                 raise BoardDown("No board is running, so the queue was not examined.") from error
             else:
                 raise

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from supervisor.foundation.brief import PROCESS_DIR
-from supervisor.workspace.git import GitTimeout, WorkspaceError, listed, readable, records, try_git
+from supervisor.workspace.git import GitTimeout, WorkspaceError, git_command, listed, readable, records, try_git
 from supervisor.workspace.repository import find_commit, is_ancestor, unfinished_operation
 from supervisor.workspace.worktrees import pins, submodules
 from supervisor.workspace.worktrees.worktree import Worktree, git_dirs, is_dirty, move_branch, unmerged_paths
@@ -88,7 +88,8 @@ async def check_signing(
         cause = f"timed out after {timeout:g} s, probably asking for a passphrase"
     raise WorkspaceError(
         f"In {worktree.root}, commit signing {cause}. Unlock the key in gpg-agent or ssh-agent, "
-        "or turn signing off there: git config commit.gpgsign false"
+        "or turn signing off there: git config commit.gpgsign false",
+        remedy=git_command(worktree.root, "config", "commit.gpgsign", "false"),
     )
 
 

@@ -19,7 +19,7 @@ import anyio
 
 from loopstate.job import LANE
 from supervisor.foundation.brief import PROCESS_DIR
-from supervisor.workspace.git import Answer, WorkspaceError, git, listed, records, try_git
+from supervisor.workspace.git import Answer, WorkspaceError, git, git_command, listed, records, try_git
 from supervisor.workspace.repository import (
     WORKTREES,
     base_commit,
@@ -97,7 +97,8 @@ async def restore(worktree: Worktree) -> bool:
     if not await find_commit(worktree.root, worktree.ref):
         raise WorkspaceError(
             f"The branch {worktree.branch} and its worktree are gone from {worktree.root}. "
-            "Bring the branch back (`git fsck --lost-found` finds its commits), or add the card again."
+            "Bring the branch back (`git fsck --lost-found` finds its commits), or add the card again.",
+            remedy=git_command(worktree.root, "fsck", "--lost-found"),
         )
     async with making(worktree):
         own_dir = _own_dir(worktree, await common_dir(worktree.root))
@@ -148,7 +149,9 @@ async def git_dirs(worktree: Worktree) -> list[Path]:
     if not (own_dir and (worktree.path / ".git").is_file()):
         raise WorkspaceError(
             f"{worktree.path} is no longer a worktree of {worktree.root}. If the repository has moved, run "
-            "`git worktree repair` in that folder. Otherwise move the folder away, and the branch is checked out again."
+            "`git worktree repair` in that folder. Otherwise move the folder away, "
+            "and the branch is checked out again.",
+            remedy=git_command(worktree.path, "worktree", "repair"),
         )
     return [common, own_dir]
 
@@ -185,7 +188,8 @@ async def _check_branch_is_free(worktree: Worktree, base: str) -> None:
     if await find_commit(root, f"refs/heads/{LANE}"):
         raise WorkspaceError(
             f"{root} has a branch named {LANE!r}, so git cannot create {worktree.branch}. "
-            f"Rename it: git branch -m {LANE} {LANE}-old"
+            f"Rename it: git branch -m {LANE} {LANE}-old",
+            remedy=git_command(root, "branch", "-m", LANE, f"{LANE}-old"),
         )
     tip = await find_commit(root, worktree.ref)
     if tip and not await is_ancestor(root, tip, base):

@@ -141,8 +141,9 @@ async def test_signing_is_tried_under_exactly_the_given_environment(tree, start,
     without = dict(os.environ)
     monkeypatch.setenv("UNLOCKED", "1")
     await check_signing(tree, env=os.environ)
-    with pytest.raises(WorkspaceError, match=r"(?s)commit signing failed.*passphrase.*commit\.gpgsign false"):
+    with pytest.raises(WorkspaceError, match=r"(?s)commit signing failed.*passphrase.*commit\.gpgsign false") as raised:
         await check_signing(tree, env=without)
+    assert raised.value.remedy.endswith(" config commit.gpgsign false")
     assert await head(tree) == start
 
 

@@ -133,10 +133,12 @@ async def test_a_conflict_between_predecessors_is_named_and_leaves_nothing(root)
     assert worktree_count(root) == 3
 
 
-async def test_a_branch_named_lane_is_explained(root):
+async def test_a_branch_named_lane_is_explained_and_the_remedy_works(root, sh):
     git(root, "branch", "lane")
-    with pytest.raises(WorkspaceError, match="git branch -m lane"):
+    with pytest.raises(WorkspaceError, match="git branch -m lane") as raised:
         await create(Worktree(root, "A"), "main", env={})
+    sh(raised.value.remedy, "/")
+    await create(Worktree(root, "A"), "main", env={})
 
 
 async def test_creating_again_follows_an_amended_base_but_never_drops_work(root, tree):
