@@ -23,12 +23,6 @@ from supervisor.foundation.vocabulary import Status
 SERVICE_LOG_BYTES = 1024 * 1024
 _LEVELS = {"debug": logging.DEBUG, "info": logging.INFO, "warn": logging.WARNING, "error": logging.ERROR}
 _LEVEL_STYLES = {"debug": "dim", "warning": "yellow", "error": "red", "critical": "red"}
-_STATUS_AFTER = {
-    "ready for review": Status.IN_REVIEW,
-    "waits for an answer": Status.AWAITING,
-    "blocked": Status.BLOCKED,
-    "done": Status.DONE,
-}
 
 
 def rotate_service_log(file: Path) -> None:
@@ -56,7 +50,7 @@ def start_logging(config: Config, *, to_terminal: bool) -> None:
         file.handle(logging.makeLogRecord({"msg": line}))
         with suppress(OSError):
             if to_terminal:
-                live_line.print_above(_for_a_person(level, message, fields))
+                live_line.print_above(terminal_line(level, message, fields))
         raise structlog.DropEvent
 
     structlog.configure(
@@ -67,11 +61,17 @@ def start_logging(config: Config, *, to_terminal: bool) -> None:
         structlog.get_logger().warning(warning)
 
 
-def _for_a_person(level: str, message: str, fields: dict[str, str]) -> Line:
+def terminal_line(level: str, message: str, fields: dict[str, str]) -> Line:
+    """Format a log event for a person to read.
+
+    An event about a card's change of status has the key ``status``, such as ``status="in_review"``. The message then
+    takes that status's colour, and any other message takes the colour of its level.
+    """
+    fields = dict(fields)
+    status = fields.pop("status") if fields.get("status") in tuple(Status) else None
     subject = fields.pop("card", None) or fields.pop("project", None)
     cause, exception = fields.pop("cause", None), fields.pop("exception", None)
     details = ", ".join(f"{key.replace('_', ' ')} {value}" for key, value in fields.items())
-    status = _STATUS_AFTER.get(message)
     pieces = (
         Painted(f"{time.strftime('%H:%M:%S')}  ", "dim"),
         subject and Painted(f"{subject}  ", "bold"),
