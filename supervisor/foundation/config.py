@@ -40,7 +40,7 @@ class Config:
     board_layers: tuple[Layer, ...]
     loop: LoopSettings
     loop_layers: tuple[Layer, ...]
-    kinds: Mapping[str, KindConfig]
+    kinds: Mapping[str, KindConfig]  # the one list of agents, for all code that has a config
     sla: SlaConfig
     environ: Mapping[str, str] = field(repr=False)
     warnings: tuple[str, ...] = ()

@@ -25,6 +25,7 @@ CLAIM_KEEPING_STATUSES = frozenset({Status.IN_PROGRESS, Status.AWAITING, Status.
 
 PRIORITIES = ("low", "medium", "high", "urgent")  # lowest first
 ACCEPTANCE_MODES = ("off", "auto", "human")
+# The built-in agents, for code that runs before a config is loaded. All other code reads `config.kinds`.
 AGENT_KINDS = ("claude", "codex", "pi", "opencode")
 LANDINGS = ("merge", "pull-request")
 SCRIPT_KIND = "script"

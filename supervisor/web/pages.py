@@ -67,7 +67,8 @@ async def listing(visit: Visit) -> Json:
 @_live("add.html")
 async def new_card(visit: Visit) -> Json:
     projects = [project.name for project in read_projects(visit.config.projects_file).values() if project.path]
-    return {"seen": await status(visit.config, visit.store, limit=0), "projects": projects}
+    seen = await status(visit.config, visit.store, limit=0)
+    return {"seen": seen, "projects": projects, "kinds": list(visit.config.kinds)}
 
 
 @_live("card.html")

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from loopstate.legacy.places import AGENT_DIRS
 from supervisor.foundation.config import Config
 from supervisor.foundation.layers import Layer, source_of, value_of
-from supervisor.foundation.vocabulary import AGENT_KINDS, PREFIX
+from supervisor.foundation.vocabulary import PREFIX
 from supervisor.probes.audit.files import read_object
 from supervisor.probes.audit.findings import PER_KIND, Conflict, Recommendation, advice, warning
 
@@ -34,10 +34,10 @@ def kind_order_advice(config: Config) -> Iterator[Recommendation]:
     if layer is None:
         return
     for kind in dict.fromkeys(re.findall(r"[^,\s\"']+", layer.entries[key].value.partition("#")[0].lower())):
-        if kind not in AGENT_KINDS:
+        if kind not in config.kinds:
             named = f" ({kind})" if re.fullmatch(r"[a-z]{1,10}", kind) else ""
             why = f"{key} names an unknown kind{named}, which is passed over."
-            yield advice(layer, key, why, f"Choose from {', '.join(AGENT_KINDS)}.")
+            yield advice(layer, key, why, f"Choose from {', '.join(config.kinds)}.")
         elif kind in AGENT_DIRS and not os.path.isdir(folder := config.home / AGENT_DIRS[kind]):
             yield advice(layer, key, f"{key} names {kind}, but {folder} is missing.", f"Set {kind} up, or remove it.")
 
