@@ -1,4 +1,4 @@
-"""Starting, watching and stopping a keeper. All of it works the same on a keeper that an earlier supervisor started."""
+"""Starting, watching and stopping a keeper. A keeper from an earlier supervisor is handled in the same way."""
 
 import marshal
 import os
@@ -23,8 +23,8 @@ PROGRAM = Path(__file__).with_name("program.py")
 _IMPORT = "import sys; sys.path.append(sys.argv[1].rpartition('/')[0]); import program"
 _KEEPER = f"{_IMPORT}; program.main(sys.argv[2:])"
 _FORK_SERVER = f"{_IMPORT}, forkserver; forkserver.serve(program.main)"
-MARKER = "MEERKAT_RUN"
-UNWATCHED_LIMIT = 600
+MARKER = "MEERKAT_RUN"  # an environment variable that names the run in each of its processes
+UNWATCHED_LIMIT = 600  # seconds without a supervisor, after which a keeper stops its run
 
 
 class Stop(StrEnum):
@@ -44,7 +44,7 @@ class Stop(StrEnum):
 
 @dataclass(frozen=True)
 class Command:
-    """An agent, which gets ``prompt`` on standard input, or a ``script`` for sh."""
+    """What a keeper runs: an agent's ``argv`` with ``prompt`` on standard input, or else a ``script`` for sh."""
 
     cwd: Path
     env: Mapping[str, str] = field(repr=False)
@@ -56,42 +56,42 @@ class Command:
 
 
 class ForkServer:
-    """Our end of ``forkserver.py``. It is started by the first script, and again if it has died."""
+    """The client of ``forkserver.py``. It starts the server for the first script, and again if the server has died."""
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
-        self._line: socket.socket | None = None
+        self._socket: socket.socket | None = None
 
     def fork(self, request: Sequence[object], descriptors: Sequence[int]) -> bool:
-        """False if it cannot, as on macOS, which has no such sockets."""
+        """Ask the server to fork a keeper. Return False if it cannot, as on macOS, which lacks SOCK_SEQPACKET."""
         message = marshal.dumps(list(request))
         if sys.platform != "linux" or len(message) > MAX_REQUEST_BYTES:
             return False
         try:
-            socket.send_fds(self._line or self._start(), [message], descriptors)
+            socket.send_fds(self._socket or self._start(), [message], descriptors)
         except OSError:
             self.close()
             return False
         return True
 
     def close(self) -> None:
-        if self._line:
-            self._line.close()
+        if self._socket:
+            self._socket.close()
         if self._process:
             self._process.kill()
             self._process.wait()
-        self._process = self._line = None
+        self._process = self._socket = None
 
     def _start(self) -> socket.socket:
-        self._line, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        self._line.setblocking(False)
+        self._socket, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        self._socket.setblocking(False)
         with theirs:
             quiet = subprocess.DEVNULL
-            # In a group of its own, out of Ctrl-C's reach.
+            # The server gets its own process group, so that Ctrl-C does not reach it.
             self._process = subprocess.Popen(
                 _python(_FORK_SERVER), cwd="/", stdin=theirs.fileno(), stdout=quiet, stderr=quiet, process_group=0
             )
-        return self._line
+        return self._socket
 
 
 def _python(code: str) -> list[str]:
@@ -101,7 +101,7 @@ def _python(code: str) -> list[str]:
 def start(
     folder: RunFolder, command: Command, card_lock: int, fork_server: ForkServer | None = None
 ) -> "subprocess.Popen[bytes] | None":
-    """Return the keeper if it is our own child."""
+    """Start a keeper for ``command``. Return its process, or None if the fork server started it."""
     folder.path.mkdir(PRIVATE_FOLDER, parents=True)
     if command.script is None:
         write_atomic(folder.prompt, command.prompt, durable=False)
@@ -115,7 +115,7 @@ def start(
             opened.callback(os.close, descriptor)
             return descriptor
 
-        # Both pipes are open before the keeper exists, so there is no moment at which it is starting but looks dead.
+        # Both pipes are open before the keeper exists, so that a keeper that is starting never looks dead.
         control = held(fifo.listen(folder.control))
         held(fifo.listen(folder.pulse))
         progress = held(os.open(folder.pulse, os.O_WRONLY | os.O_NONBLOCK))
@@ -123,7 +123,8 @@ def start(
         env = {**command.env, "PWD": str(command.cwd), MARKER: folder.path.name}
         rest = [str(command.timeout), str(command.unwatched_limit), streams, *argv]
         request, descriptors = (str(command.cwd), env, str(folder.path), *rest), (control, progress, stderr, card_lock)
-        # An agent's keeper is started afresh: its backup reader is found by the marker, which a fork does not show.
+        # Agents do not use the fork server. A leftover backup reader is found by MEERKAT_RUN in /proc/PID/environ, and
+        # a fork shows its parent's environment there.
         if command.script is not None and fork_server and fork_server.fork(request, descriptors):
             return None
         return subprocess.Popen(
@@ -143,7 +144,7 @@ def is_alive(folder: RunFolder) -> bool:
 
 
 def stop(folder: RunFolder, reason: Stop) -> bool:
-    """Return whether there was a keeper to ask."""
+    """Ask the keeper to stop its run, and return whether there was a keeper to ask."""
     return fifo.tell(folder.control, reason)
 
 
@@ -156,11 +157,11 @@ class ProgressPipe:
     descriptor: int | None
 
     async def wait(self, timeout: float) -> bool:
-        """Return at news from the keeper, or after ``timeout``. False once the keeper is gone."""
+        """Wait until the keeper reports progress, or for ``timeout``. Return False once the keeper is gone."""
         if self.descriptor is None:
             return False
-        if (is_there := self._read(self.descriptor)) is not None:
-            return is_there
+        if (is_running := self._read(self.descriptor)) is not None:
+            return is_running
         with anyio.move_on_after(timeout):
             await anyio.wait_readable(self.descriptor)
         return self._read(self.descriptor) is not False
@@ -175,7 +176,7 @@ class ProgressPipe:
 
 @contextmanager
 def watching(folder: RunFolder) -> Iterator[ProgressPipe]:
-    """While this is open, the keeper knows that its run is watched."""
+    """Open the run's progress pipe. While the pipe is open, the keeper knows that a supervisor watches its run."""
     descriptor = os.open(folder.pulse, os.O_RDONLY | os.O_NONBLOCK) if folder.pulse.exists() else None
     try:
         yield ProgressPipe(descriptor)

@@ -1,7 +1,7 @@
 """The fork server: an idle interpreter that forks a keeper for each script, which is quicker than starting Python.
 
-It reads requests from its standard input, a socket, and ends when the supervisor closes that. Its keepers go on. Like
-them, it imports little, and nothing of ours but their program.
+The server reads requests from its standard input, a socket, and exits when the supervisor closes that socket. The
+keepers that it forked keep running. To start quickly, it imports little, and nothing of ours but the keeper's program.
 """
 
 import _signal  # type: ignore[import-not-found]
@@ -25,16 +25,16 @@ def serve(keep: "Callable[[list[str]], None]") -> None:
     except ImportError:
         pass
 
-    line = _socket.socket(fileno=os.dup(0))
+    connection = _socket.socket(fileno=os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     _signal.signal(_signal.SIGCHLD, _signal.SIG_IGN)  # so that ended keepers need no reaping
     while True:
-        request, extras, _, _ = line.recvmsg(MAX_REQUEST_BYTES, _socket.CMSG_SPACE(DESCRIPTORS * INT_BYTES))
+        request, extras, _, _ = connection.recvmsg(MAX_REQUEST_BYTES, _socket.CMSG_SPACE(DESCRIPTORS * INT_BYTES))
         if not request:
             return
         descriptors = memoryview(extras[0][2]).cast("i").tolist()
         if os.fork() == 0:
-            line.close()
+            connection.close()
             _become_keeper(keep, request, *descriptors)
         for descriptor in descriptors:
             os.close(descriptor)

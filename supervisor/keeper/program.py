@@ -2,13 +2,15 @@
 
     program FOLDER CONTROL_FD PROGRESS_FD DEADLINE UNWATCHED_LIMIT merge|split COMMAND...
 
-It copies the command's output into FOLDER, ends the command at the deadline, ends every process that the command left,
-and then writes the exit status. A word on the control pipe stops the run. A byte on the progress pipe tells the
-supervisor that there is news, and fails if no supervisor is reading. The card's lock is one more descriptor, which is
-passed on to the command, so that killing the keeper does not free the card.
+The keeper copies the command's output into FOLDER, ends the command at the deadline, ends every process that the
+command left, and then writes the exit status. It inherits three descriptors:
 
-What is in a pipe is lost with its last reader. So an agent's keeper forks a backup reader, which copies the rest of
-the output if the keeper is killed: a result that the agent has written is then not paid for again.
+- The control pipe. The supervisor stops the run by writing one word to it, which is the reason.
+- The progress pipe. The keeper writes a byte to wake the supervisor. The write fails if no supervisor is reading.
+- The card's lock. The command inherits it too, so that killing the keeper does not free the card.
+
+Data in a pipe is lost when the pipe's last reader dies. So an agent's keeper forks a backup reader, which copies the
+rest of the output if the keeper is killed. A result that the agent has written is then not paid for again.
 
 Every import adds to each card's start, so this file imports little, and nothing of ours.
 """
@@ -28,7 +30,7 @@ SEGMENT_BYTES = 2 * 1024 * 1024
 MAX_SEGMENTS = 16  # past this, the command waits until the supervisor has read and trimmed
 MAX_STDERR_BYTES = 256 * 1024
 GRACE = 5.0  # from SIGTERM to SIGKILL
-GIVE_UP = 30.0  # on a process that SIGKILL does not end
+GIVE_UP = 30.0  # how long to wait for a process that SIGKILL does not end
 PROGRESS_INTERVAL = 5.0
 RETRY_INTERVAL = 0.05
 PR_SET_CHILD_SUBREAPER = 36
@@ -45,7 +47,10 @@ class Output:
         self.pending = b""
 
     def take(self, pipe: int, *, bounded: bool) -> bool:
-        """Return False at the pipe's end. Spliced bytes are never in our memory alone, where a kill would lose them."""
+        """Take the next output from ``pipe``, and return False at its end.
+
+        Linux splices the bytes straight into the file, so they are never only in memory, where a kill would lose them.
+        """
         try:
             if sys.platform == "linux" and (self.room or self._next_segment(bounded)):
                 moved = os.splice(pipe, self.file, self.room)
@@ -62,7 +67,7 @@ class Output:
             self.offset = int(name.removeprefix("output.")) + os.path.getsize(f"{self.folder}/{name}")
 
     def flush(self, *, bounded: bool) -> None:
-        """What cannot be written now stays pending, so a full disk delays output and loses none."""
+        """Write the pending output. What cannot be written stays pending, so a full disk loses no output."""
         try:
             while self.pending and (self.room or self._next_segment(bounded)):
                 written = os.write(self.file, self.pending[: self.room])
@@ -88,8 +93,8 @@ class Output:
         return True
 
 
-def keep_stderr(folder: str, data: bytes) -> None:
-    """Only its end tells why a command failed."""
+def save_stderr(folder: str, data: bytes) -> None:
+    """Append to the run's stderr file. If it grows too large keep only its end, which tells why a command failed."""
     try:
         with open(f"{folder}/stderr", "a+b") as file:
             file.write(data)
@@ -120,7 +125,7 @@ def read_proc(path: str) -> bytes:
 
 
 def stat_of(pid: int) -> list[bytes]:
-    """The fields after the name. Empty if the process is gone, or the system has no /proc."""
+    """The fields of /proc/PID/stat after the name. Empty if the process is gone, or the system has no /proc."""
     return read_proc(f"{pid}/stat").rpartition(b")")[2].split()
 
 
@@ -168,7 +173,7 @@ class Keeper:
         self.code: int | None = None
         self.stopped_for = ""
         self.kill_at = float("inf")
-        self.asked: list[int] = []
+        self.sent_sigterm: list[int] = []
         self.stdout = self.stderr = self.backup_reader = -1
         self.wakeup, signalled = os.pipe()
         os.set_blocking(signalled, False)
@@ -204,22 +209,26 @@ class Keeper:
             pass
 
     def fork_backup_reader(self, *command_ends: int) -> None:
-        """To the supervisor this process is one more survivor. It outlasts SIGTERM, and ends when the output does."""
-        lifeline, self.backup_reader = os.pipe()
+        """Fork a process that waits for the keeper to die, and then copies the rest of the output.
+
+        The supervisor treats it like any other process that outlived its keeper. So it ignores SIGTERM, and exits when
+        the output ends.
+        """
+        keeper_alive, self.backup_reader = os.pipe()
         try:
             if os.fork():
-                return  # `lifeline` stays open here, so that dismissing a dead backup reader is no error
+                return  # `keeper_alive` stays open here, so that dismissing a dead backup reader is no error
         except OSError:
             return
         try:
             for descriptor in (self.backup_reader, self.control, self.progress, *command_ends):
                 os.close(descriptor)
-            if not os.read(lifeline, 1):
+            if not os.read(keeper_alive, 1):
                 self.control = -1
                 self.output.skip_to_end()
                 until = min(self.deadline, time.monotonic() + self.unwatched_limit)
                 while (self.stdout >= 0 or self.output.pending) and time.monotonic() < until:
-                    self.pump(RETRY_INTERVAL)
+                    self.handle_events(RETRY_INTERVAL)
         finally:
             os._exit(0)
 
@@ -241,7 +250,7 @@ class Keeper:
     def watch(self) -> None:
         while self.reap():
             now = time.monotonic()
-            self.beat(now)
+            self.report_progress(now)
             if now >= self.deadline:
                 self.stop("deadline")
             if now - self.watched_at >= self.unwatched_limit:
@@ -254,12 +263,12 @@ class Keeper:
             if is_ending:
                 self.end_processes(now)
             is_waiting = is_ending or bool(self.output.pending)
-            self.pump(
+            self.handle_events(
                 RETRY_INTERVAL if is_waiting else min(PROGRESS_INTERVAL, self.unwatched_limit, self.deadline - now)
             )
 
     def reap(self) -> bool:
-        """Return whether any process of the run is left."""
+        """Collect the children that have exited, and return whether any process of the run is left."""
         try:
             while (ended := os.waitpid(-1, os.WNOHANG))[0]:
                 if ended[0] == self.child:
@@ -271,7 +280,11 @@ class Keeper:
         return True
 
     def end_processes(self, now: float) -> None:
-        """The command is asked first and alone, or an agent would see its tool die and make one more request."""
+        """Send SIGTERM to the run's processes, and SIGKILL once GRACE has passed.
+
+        The command's group is signalled before the rest. Otherwise an agent would see its tool die, and make one more
+        paid request.
+        """
         self.kill_at = min(self.kill_at, now + GRACE)
         is_late = now >= self.kill_at
         targets = [-self.child] if self.code is None else []
@@ -280,19 +293,19 @@ class Keeper:
         if is_late:
             send(signal.SIGKILL, targets)
         else:
-            send(signal.SIGTERM, [target for target in targets if target not in self.asked])
-            self.asked += targets
+            send(signal.SIGTERM, [target for target in targets if target not in self.sent_sigterm])
+            self.sent_sigterm += targets
 
-    def beat(self, now: float) -> None:
+    def report_progress(self, now: float) -> None:
         try:
             os.write(self.progress, b".")
         except OSError:
             return
         self.watched_at = now
 
-    def pump(self, timeout: float, *, bounded: bool = True) -> bool:
-        """Wait for something to happen, and return whether anything did."""
-        # Not `select`: the supervisor's descriptors may be numbered past its limit.
+    def handle_events(self, timeout: float, *, bounded: bool = True) -> bool:
+        """Wait for output, a signal or a request to stop, and handle it. Return whether there was any."""
+        # Descriptors from the supervisor may have numbers too high for `select.select`.
         poller = select.poll()
         for source in (self.control, self.wakeup, self.stderr, -1 if self.output.pending else self.stdout):
             if source >= 0:
@@ -308,7 +321,7 @@ class Keeper:
             elif source == self.stderr:
                 self.stderr = source if data else -1
                 if data:
-                    keep_stderr(self.folder, data)
+                    save_stderr(self.folder, data)
         self.output.flush(bounded=bounded)
         return bool(ready)
 
@@ -317,8 +330,8 @@ class Keeper:
         # Bounded, since a process that we could not end may still be writing.
         for _ in range(64):
             while self.output.pending:
-                self.pump(RETRY_INTERVAL, bounded=False)
-            if not self.pump(0, bounded=False):
+                self.handle_events(RETRY_INTERVAL, bounded=False)
+            if not self.handle_events(0, bounded=False):
                 break
         code = -signal.SIGKILL if self.code is None else self.code
         fields = f'"code": {code}, "stopped_for": "{self.stopped_for}", "ended_at": {ended_at}'
@@ -339,4 +352,4 @@ def main(arguments: list[str]) -> None:
     keeper.start(command, merge=streams == "merge")
     keeper.watch()
     keeper.finish()
-    os._exit(0)  # everything is written, and the supervisor waits for this end
+    os._exit(0)  # everything is written, and the supervisor is waiting for this exit

@@ -1,4 +1,4 @@
-"""Processes that outlived their keeper. We end those that are surely the run's, and only name any other."""
+"""Processes that outlived their keeper. We end those that surely belong to the run, and only name the others."""
 
 import os
 from contextlib import suppress
@@ -17,7 +17,11 @@ POLL_INTERVAL = 0.05
 
 
 def find_survivors(folder: RunFolder) -> set[psutil.Process]:
-    """By the run's marker in the environment, by the command's pid and start time, and by descent from those."""
+    """Find the processes of a run.
+
+    These are the command, known by its pid and start time, any process with the run's marker in its environment, and
+    the descendants of both.
+    """
     started = read_json_object(folder.started) or {}
     is_this_boot = started.get("boot") == read_proc("sys/kernel/random/boot_id").decode().strip()
     is_alive = is_this_boot and started.get("pid_start") and is_same_process(started.get("pid"), started["pid_start"])
@@ -31,12 +35,13 @@ def find_survivors(folder: RunFolder) -> set[psutil.Process]:
 
 
 async def end_survivors(folder: RunFolder) -> None:
+    """Send SIGTERM to each process of a run, and SIGKILL to those that are left after GRACE."""
     began = anyio.current_time()
     known: set[psutil.Process] = set()
     while anyio.current_time() - began < GRACE + GIVE_UP:
         found = await anyio.to_thread.run_sync(find_survivors, folder)
         is_late = anyio.current_time() - began >= GRACE
-        # Remembered, since a process that was known only by descent loses that when its parent ends.
+        # Earlier finds are kept, since a process that was found as a descendant cannot be found once its parent ends.
         living = {process for process in known | found if _is_living(process)}
         if not living:
             return

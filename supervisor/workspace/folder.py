@@ -1,4 +1,4 @@
-"""Where git keeps no record, as in a project that is no repository, file times are our only evidence of work."""
+"""Detecting changes from file times, which are the only evidence of work where git keeps no record."""
 
 import os
 import time
@@ -9,7 +9,7 @@ from supervisor.foundation.brief import PROCESS_DIR
 
 
 def changed_since(folder: Path, moment: float) -> bool:
-    """Whether anything was written, moved or deleted. A deletion shows in the times of the folder that it left."""
+    """Whether anything was written, moved or deleted since ``moment``. A deletion changes its folder's times."""
     pending = [folder.resolve()]
     while pending:
         path = pending.pop()

@@ -21,7 +21,8 @@ _SETTINGS = (
     "submodule.recurse=false",
 )
 _VARIABLES = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1", "LC_ALL": "C"}
-# Any other inherited GIT_ variable may redirect git, as GIT_DIR and GIT_INDEX_FILE do when a hook starts us.
+# Only these GIT_ variables are inherited. Others may point git at the wrong repository, as GIT_DIR and GIT_INDEX_FILE
+# do when a git hook starts Meerkat.
 _INHERITED = ("GIT_CONFIG_", "GIT_AUTHOR_", "GIT_COMMITTER_", "GIT_EXEC_PATH", "GIT_SSH", "GIT_SSL_", "GIT_LFS_")
 
 
@@ -37,7 +38,7 @@ class GitTimeout(WorkspaceError):
 class Answer:
     exit_code: int
     output: str
-    complaint: str
+    complaint: str  # what git wrote to standard error
 
     @property
     def ok(self) -> bool:
@@ -47,12 +48,15 @@ class Answer:
 async def git(
     cwd: Path, *args: str, env: Mapping[str, str] | None = None, timeout: float = TIMEOUT, max_bytes: int | None = None
 ) -> str:
-    """Git's output without its last newline. ``env`` adds to our environment, and paths in ``args`` are no globs."""
+    """Run git and return its output without the last newline. Raise ``WorkspaceError`` if git fails.
+
+    ``env`` is added to our own environment. Paths in ``args`` are taken literally, never as globs.
+    """
     answer = await try_git(cwd, *args, env=env, timeout=timeout, max_bytes=max_bytes)
     if not answer.ok:
         raise WorkspaceError(
             f"`git {_verb(args)}` failed in {cwd}: {answer.complaint or f'exit status {answer.exit_code}'}\n"
-            "Put that right, then try again."
+            "Fix that, then try again."
         )
     return answer.output
 
@@ -65,9 +69,9 @@ async def try_git(
     inherit: bool = True,
     max_bytes: int | None = None,
 ) -> Answer:
-    """Like ``git``, where a refusal is an answer. It still raises if git could not look at the repository at all."""
+    """Run git and return its exit code too. Raise only if git cannot start, times out or distrusts the repository."""
     command = ["git", *(part for setting in _SETTINGS for part in ("-c", setting)), *args]
-    env = {**(_inherited() if inherit else {}), **_VARIABLES, **(env or {})}
+    env = {**(_inherited_env() if inherit else {}), **_VARIABLES, **(env or {})}
     try:
         done = await run_briefly(command, timeout=timeout, cwd=cwd, env=env, max_bytes=max_bytes)
     except (OSError, ValueError) as error:
@@ -92,21 +96,25 @@ def git_command(folder: Path, *args: str) -> str:
 
 
 def records(output: str) -> list[str]:
-    """The entries of output that was asked for with ``-z``."""
+    """Split the output of a git command that was given ``-z``."""
     return [record for record in output.split("\0") if record]
 
 
 def readable(text: str) -> str:
-    """Git's output keeps bytes that are no UTF-8, so that paths survive. A reader or a database cannot take those."""
+    """Replace bytes that are not UTF-8, so that git's output can be shown or stored in the database.
+
+    ``git()`` keeps such bytes, so that any path can be passed back to git.
+    """
     return os.fsencode(text).decode(errors="replace")
 
 
 def listed(paths: Sequence[str], limit: int = 10) -> str:
+    """Join paths for a message, as in "a, b and 3 more"."""
     rest = f" and {len(paths) - limit} more" if len(paths) > limit else ""
     return readable(", ".join(paths[:limit])) + rest
 
 
-def _inherited() -> dict[str, str]:
+def _inherited_env() -> dict[str, str]:
     return {
         name: value for name, value in os.environ.items() if not name.startswith("GIT_") or name.startswith(_INHERITED)
     }
@@ -118,7 +126,7 @@ def _verb(args: tuple[str, ...]) -> str:
 
 def _cannot_start(cwd: Path, env: Mapping[str, str], error: Exception) -> WorkspaceError:
     if not os.path.isdir(cwd):
-        return WorkspaceError(f"The folder {cwd} does not exist. Bring it back, then try again.")
+        return WorkspaceError(f"The folder {cwd} does not exist. Restore it, then try again.")
     if isinstance(error, FileNotFoundError):
         return WorkspaceError(f"git is not on PATH ({env.get('PATH', '')}). Install it, then try again.")
-    return WorkspaceError(f"Cannot start git in {cwd}: {error}. Put that right, then try again.")
+    return WorkspaceError(f"Cannot start git in {cwd}: {error}. Fix that, then try again.")

@@ -29,13 +29,16 @@ class DiffSize:
 
 
 async def repository_root(folder: Path) -> Path | None:
-    """The top of the user's checkout that holds ``folder``, or None where git does not look after that folder."""
+    """Find the top of the user's checkout that holds ``folder``. Return None outside git, or for an ignored folder.
+
+    For a folder in a card's worktree, this is the checkout that the worktree belongs to.
+    """
     folder = folder.resolve()
     top = _nearest_checkout(folder)
     if top is None:
         return None
     if await git(top, "rev-parse", "--is-bare-repository") == "true":
-        raise _bare(top)
+        raise _bare_error(top)
     if folder != top and await is_ignored(top, folder.relative_to(top).as_posix()):
         return None
     for place in (top, *top.parents):
@@ -49,20 +52,20 @@ async def repository_root(folder: Path) -> Path | None:
 def _nearest_checkout(folder: Path) -> Path | None:
     for place in (folder, *folder.parents):
         marker = place / ".git"
-        # Some sandboxes leave an empty `.git` folder behind, which git passes over too.
+        # Some sandboxes leave an empty `.git` folder behind, which git ignores too.
         if os.path.lexists(marker) and not (os.access(marker, os.R_OK) and marker.is_dir() and not os.listdir(marker)):
             return place
         if ".git" not in place.parts and all(os.path.exists(place / name) for name in ("HEAD", "objects", "refs")):
-            raise _bare(place)
+            raise _bare_error(place)
     return None
 
 
-def _bare(place: Path) -> WorkspaceError:
+def _bare_error(place: Path) -> WorkspaceError:
     return WorkspaceError(f"{place} is a bare repository, with no files to work on. Clone it, and use the clone.")
 
 
 async def is_ignored(root: Path, path: str) -> bool:
-    # check-ignore rejects the literal mode, so `./` is what keeps a leading colon from being magic.
+    # check-ignore rejects literal pathspecs, so `./` keeps git from reading a leading colon as pathspec magic.
     return (await try_git(root, "check-ignore", "--quiet", f"./{path}", env={"GIT_LITERAL_PATHSPECS": "0"})).ok
 
 
@@ -83,7 +86,7 @@ async def current_branch(root: Path) -> str | None:
 async def find_commit(root: Path, ref: str) -> str | None:
     answer = await try_git(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
     if answer.exit_code > 1 and answer.complaint:
-        raise WorkspaceError(f"Cannot look up {ref!r} in {root}: {answer.complaint}\nPut that right, then try again.")
+        raise WorkspaceError(f"Cannot look up {ref!r} in {root}: {answer.complaint}\nFix that, then try again.")
     return answer.output if answer.ok and answer.output.isalnum() else None
 
 
@@ -99,7 +102,7 @@ async def base_commit(root: Path, base_ref: str | None) -> str:
 
 
 async def is_ancestor(root: Path, commit: str, of: str) -> bool:
-    """A commit counts as its own ancestor."""
+    """Whether ``commit`` is an ancestor of ``of``, or is the same commit."""
     answer = await try_git(root, "merge-base", "--is-ancestor", "--end-of-options", commit, of)
     if answer.exit_code not in (0, 1):
         raise WorkspaceError(
@@ -113,12 +116,15 @@ async def fork_point(root: Path, one: str, other: str) -> str | None:
 
 
 async def only_joins(root: Path, commit: str, *histories: str) -> bool:
-    """Whether ``commit`` is in ``histories``, or merely merges commits that are, as a stacked card's start may."""
+    """Whether ``commit`` adds nothing but merge commits to ``histories``.
+
+    A card with several predecessors starts from such a merge.
+    """
     return not await git(root, "rev-list", "-1", "--no-merges", commit, "--not", *histories, "--")
 
 
 async def diff_size(root: Path, start: str, end: str) -> DiffSize:
-    """A binary file counts as a file with no lines."""
+    """Count the changed files and lines. A binary file counts as a file with no lines."""
     options = ("--numstat", "--no-textconv", "--ignore-submodules=none", "--end-of-options")
     text = await git(root, "diff", *options, start, end, "--", timeout=MEASURING_TIMEOUT)
     rows = [line.split("\t") for line in text.split("\n") if line]
@@ -127,7 +133,7 @@ async def diff_size(root: Path, start: str, end: str) -> DiffSize:
 
 
 async def identity_env(root: Path) -> dict[str, str]:
-    """The variables that a commit needs where git's configuration does not say who makes it."""
+    """Return the variables that supply an author and a committer where git's configuration has none."""
     found = await try_git(root, "config", "--null", "--get-regexp", r"^(user|author|committer)\.(name|email)$")
     configured = dict(record.partition("\n")[::2] for record in records(found.output))
     env = {}
@@ -142,7 +148,10 @@ async def identity_env(root: Path) -> dict[str, str]:
 async def diff(
     root: Path, start: str, end: str, *, stat: bool = False, max_bytes: int | None = None, inside: str = ""
 ) -> str:
-    """A patch goes on with what changed inside each submodule, where the user's copy of it has both commits."""
+    """Return the patch from ``start`` to ``end`` as text, or with ``stat`` its summary.
+
+    The patch ends with the changes inside each submodule, if the user's copy of that submodule has both commits.
+    """
     plain = ("--no-ext-diff", "--no-textconv", "--no-color", f"--src-prefix=a/{inside}", f"--dst-prefix=b/{inside}")
     form = "--stat" if stat else "--patch"
     between = ("--submodule=short", "--ignore-submodules=none", "--end-of-options", start, end, "--")

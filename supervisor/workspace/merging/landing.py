@@ -1,4 +1,4 @@
-"""Taking a card's work into the branch that it is meant for."""
+"""Landing: merging a card's work into its target branch, and cleaning up afterwards."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -11,7 +11,13 @@ from supervisor.workspace.merging.merge_detection import is_landed, is_wholly_la
 from supervisor.workspace.merging.stacking import own_start
 from supervisor.workspace.repository import base_commit, find_commit, is_ancestor, only_joins
 from supervisor.workspace.worktrees import pins, submodules
-from supervisor.workspace.worktrees.worktree import Worktree, create_scratch, discard_scratch, exclusive, remove
+from supervisor.workspace.worktrees.worktree import (
+    Worktree,
+    create_scratch,
+    discard_scratch,
+    remove,
+    worktree_list_lock,
+)
 
 __all__ = ["Conflict", "bring_submodules", "is_landed", "merge_for_landing", "move_target", "retire"]
 
@@ -36,7 +42,10 @@ async def merge_for_landing(
 
 
 async def move_target(root: Path, branch: str, expected: str, commit: str) -> bool:
-    """Say whether the branch now holds ``commit``. False means that it has left ``expected``: merge again."""
+    """Move the branch from ``expected`` to ``commit``, and return whether it now contains ``commit``.
+
+    False means that somebody else has moved the branch, so the caller must merge again.
+    """
     ref = f"refs/heads/{branch}"
     if await base_commit(root, ref) == expected != commit:
         try:
@@ -48,21 +57,24 @@ async def move_target(root: Path, branch: str, expected: str, commit: str) -> bo
 
 
 async def bring_submodules(root: Path, branch: str, before: str, after: str) -> list[str]:
-    """After a landing, which nothing here may fail. Return what is left for the user to do."""
+    """Update the user's submodules after a landing, and return what the user must still do.
+
+    Errors are ignored, because the landing has already happened and must not be reported as failed.
+    """
     with suppress(WorkspaceError):
         if await submodules.moved(root, before, after):
-            return await pins.follow(root, await checkout_of(root, branch), before, after)
+            return await pins.update_users_submodules(root, await checkout_of(root, branch), before, after)
     return []
 
 
 async def retire(worktree: Worktree, target: str, *, env: Mapping[str, str]) -> bool:
-    """Remove the tree and the branch, each only if that loses nothing, and say whether the tree is gone."""
+    """Remove the worktree and the branch, each only if that loses no work. Return whether the worktree is gone."""
     if not await remove(worktree, env=env):
         return False
     root = worktree.root
     tip = await find_commit(root, worktree.ref)
     if tip and target not in (worktree.branch, worktree.ref) and await is_ancestor(root, tip, target):
-        async with exclusive(root):
-            # Git refuses a branch that is checked out or being rebased, and then it stays.
+        async with worktree_list_lock(root):
+            # Git refuses a branch that is checked out or being rebased, and such a branch is kept.
             await try_git(root, "branch", "--delete", "--force", "--", worktree.branch)
     return True

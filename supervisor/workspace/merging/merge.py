@@ -12,7 +12,7 @@ SIGNING_TIMEOUT = 20.0
 
 
 class Conflict(WorkspaceError):
-    """``onto`` is the commit that would have to be merged. With no ``paths``, uncommitted work is in the way."""
+    """The work conflicts with the commit ``onto`` in ``paths``. With no ``paths``, uncommitted work is in the way."""
 
     def __init__(self, paths: Sequence[str], onto: str) -> None:
         self.paths = tuple(paths)
@@ -20,7 +20,7 @@ class Conflict(WorkspaceError):
         super().__init__(
             f"The work conflicts with {onto[:12]} in {listed(paths)}. Merge that commit and resolve the conflicts."
             if paths
-            else f"Uncommitted work is in the way of {onto[:12]}. Commit it on the card's branch, then merge that."
+            else f"Uncommitted work is in the way of {onto[:12]}. Commit it on the card's branch, then merge."
         )
 
 
@@ -42,13 +42,16 @@ async def merge(scratch: Worktree, commit: str, message: str, onto: str, env: Ma
 
 
 async def join(scratch: Worktree, commits: Sequence[str], env: Mapping[str, str]) -> str:
-    """Merge what a card builds on. Nothing depends on the clock, so that a second try makes the very same commit."""
+    """Merge the commits that a card builds on, and return the result.
+
+    Dates come from the merged commits and not from the clock, so that a second attempt makes the very same commit.
+    """
     for commit in commits:
         dates = await scratch.git("log", "--no-walk", "--no-show-signature", "--format=%ct", "HEAD", commit, "--")
         date = f"@{max(map(int, dates.split()))} +0000"
-        timeless = {**env, "GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date}
+        fixed_dates = {**env, "GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date}
         message = f"Merge {commit[:12]} to build on it"
-        await _merge(scratch, commit, timeless, "--no-gpg-sign", "--message", message, commit)
+        await _merge(scratch, commit, fixed_dates, "--no-gpg-sign", "--message", message, commit)
     return await head(scratch)
 
 
@@ -76,5 +79,5 @@ async def _combine(scratch: Worktree, onto: str, env: Mapping[str, str], *comman
         raise Conflict(paths, onto)
     raise WorkspaceError(
         f"Cannot combine the work with {onto[:12]} in {scratch.root}: {answer.complaint or answer.output}\n"
-        "Put that right, then try again."
+        "Fix that, then try again."
     )

@@ -1,7 +1,7 @@
-"""Whether work has reached a branch, even where a squash or a rebase gave it other commits.
+"""Detecting whether work has reached a branch, even if a squash or a rebase replaced its commits.
 
-Work is in a commit if every edit of its diff is also in the diff from the same start to that commit. Both count lines
-from that start, so the same words in another place are no match.
+A commit contains the work ``start..tip`` if every edit in that diff is also in the diff from ``start`` to the commit.
+Both diffs number their lines as ``start`` has them, so the same text in another place is no match.
 """
 
 import re
@@ -30,7 +30,8 @@ async def is_landed(root: Path, start: str, tip: str, target: str) -> bool:
         return await is_ancestor(root, start, target) or await is_wholly_landed(root, start, target)
     paths = _within_limit(paths)
     wanted = await _edits(root, start, tip, paths)
-    # Work that only undoes a predecessor's seems to be there before either has landed, so it must be seen to arrive.
+    # Work that only undoes its predecessor's work seems to be in the target before either has landed. So we require a
+    # commit that lacks the work, followed by one that has it.
     was_missing = False
     for commit in (fork, *await _candidates(root, fork, target, paths)):
         if not wanted <= await _edits(root, start, commit, paths):
@@ -41,13 +42,13 @@ async def is_landed(root: Path, start: str, tip: str, target: str) -> bool:
 
 
 async def is_wholly_landed(root: Path, commit: str, target: str) -> bool:
-    """Whether all that led to ``commit`` is in ``target``, for which no start needs to be known."""
+    """Whether all changes up to ``commit`` are in ``target``. Unlike ``is_landed``, this needs no start."""
     reached = await fork_point(root, commit, target)
     if not reached:
         return False
     if not (paths := await _changed(root, reached, commit)):
         return True
-    # The usual answer, without trying each card of a long stack.
+    # Usually nothing has landed, and this quick test saves trying each card of a long stack.
     if not await _may_have_arrived(root, commit, target, _within_limit(paths)):
         return False
     if await is_landed(root, reached, commit, target):
@@ -61,7 +62,11 @@ async def is_wholly_landed(root: Path, commit: str, target: str) -> bool:
 
 
 async def _may_have_arrived(root: Path, commit: str, target: str, paths: list[str]) -> bool:
-    """As a copy, which a merge can hold too, or by a second way, as when two predecessors were each merged."""
+    """Whether ``target`` could contain the changes of ``commit`` at all.
+
+    It could if one of its own commits, merges included, edits the same paths. It also could if the two have several
+    merge bases, as when two predecessors were each merged.
+    """
     own_edits = ("--format=", "--name-only", "--full-history", "--diff-merges=combined")
     unconfigured = ("--no-follow", "--no-show-signature", "--ignore-submodules=none")
     if (await git(root, "log", *own_edits, *unconfigured, f"{commit}..{target}", "--", *paths)).strip():
@@ -74,12 +79,15 @@ async def _changed(root: Path, one: str, other: str) -> list[str]:
 
 
 def _within_limit(paths: list[str]) -> list[str]:
-    """Past it, none are named, which git takes for all."""
+    """Return the paths to give to git. For more than MAX_PATHS return none, which git takes to mean all."""
     return paths if len(paths) <= MAX_PATHS else []
 
 
 async def _candidates(root: Path, fork: str, target: str, paths: list[str]) -> list[str]:
-    """Where the work may have arrived, oldest first. A side branch from before the fork would prove nothing."""
+    """List the commits of ``target`` that may have brought the work in, oldest first.
+
+    Only descendants of ``fork`` count, since a side branch from before the fork would prove nothing.
+    """
     order = ("--reverse", "--topo-order", "--ancestry-path", "--full-history")
     commits = (await git(root, "rev-list", *order, f"{fork}..{target}", "--", *paths)).split()
     del commits[COMMITS_AT_EACH_END:-COMMITS_AT_EACH_END]
@@ -93,7 +101,7 @@ async def _edits(root: Path, start: str, end: str, paths: list[str]) -> set[tupl
     for section in f"\n{patch}".split("\ndiff --git ")[1:]:
         header, *hunks = section.split("\n@@ -")
         file, *facts = header.split("\n")
-        # Where no lines are shown, as for a binary or empty file, only the object's name says what it became.
+        # Where no lines are shown, as for a binary or empty file, only the index line identifies the content.
         kinds = ("new ", "deleted ") if hunks else ("new ", "deleted ", "index ")
         edits |= {(file, fact) for fact in facts if fact.startswith(kinds)}
         for hunk in hunks:

@@ -1,4 +1,7 @@
-"""Keeping the diff of a card its own work while what it builds on changes."""
+"""Stacked cards: moving a card's branch when the work that it builds on changes.
+
+A card's *start* is the commit that its own work begins at. The diff from there must show only that card's work.
+"""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -6,22 +9,23 @@ from pathlib import Path
 import anyio
 
 from supervisor.workspace.git import git
-from supervisor.workspace.merging.branches import move_idle
+from supervisor.workspace.merging.branches import move_unused_branch
 from supervisor.workspace.merging.merge import Conflict, join, merge, squash, temporary
 from supervisor.workspace.merging.merge_detection import is_wholly_landed
 from supervisor.workspace.repository import base_commit, find_commit, fork_point, identity_env, is_ancestor, only_joins
 from supervisor.workspace.worktrees.commit import head
-from supervisor.workspace.worktrees.worktree import Worktree, is_dirty, is_there, remove
+from supervisor.workspace.worktrees.worktree import Worktree, is_checked_out, is_dirty, remove
 
 
 async def unlanded(root: Path, commits: Sequence[str], base: str) -> list[str]:
+    """Return those of ``commits`` whose changes are not yet in ``base``."""
     landed = [commit for commit in commits if await is_wholly_landed(root, commit, base)]
     # A squash of a whole stack holds a card's work even where a later card rewrote its lines.
     return [commit for commit in commits if not any([await is_ancestor(root, commit, other) for other in landed])]
 
 
 async def restack(worktree: Worktree, start: str, onto: Sequence[str], *, env: Mapping[str, str]) -> str:
-    """Put the card's work on the merge of ``onto``, and return that new start. The branch moves in one last step."""
+    """Move the card's work onto the merge of ``onto``, and return that new start. The branch moves only at the end."""
     root = worktree.root
     tip, start, *onto = [await base_commit(root, ref) for ref in (worktree.ref, start, *onto)]
     current = await _after_earlier_restacks(worktree, start, tip)
@@ -37,38 +41,45 @@ async def restack(worktree: Worktree, start: str, onto: Sequence[str], *, env: M
             result = await merge(scratch, new_start, f"Merge {new_start[:12]} to stay up to date", new_start, env)
         else:
             result = await _replay(scratch, current, tip, env)
-        await _move(worktree, tip, result, new_start, {**env, "GIT_REFLOG_ACTION": f"{_note(start)}{new_start}"})
+        await _move(worktree, tip, result, new_start, {**env, "GIT_REFLOG_ACTION": f"{_reflog_note(start)}{new_start}"})
     return new_start
 
 
 async def own_start(root: Path, start: str, tip: str, others: Sequence[str]) -> str:
-    """Where the card's own work starts, now that its agent may have merged some of ``others`` or rebased on them."""
+    """Find where the card's own work starts, given that its agent may have merged or rebased on some of ``others``."""
     for other in others:
         taken = await fork_point(root, tip, other)
         if not taken or await is_ancestor(root, taken, start):
             continue
         if await only_joins(root, start, tip) and not await is_wholly_landed(root, start, taken):
-            start = await _joined(root, start, taken, tip)
+            start = await _merged_start(root, start, taken, tip)
         else:
             start = taken
     return start
 
 
-async def _joined(root: Path, start: str, taken: str, tip: str) -> str:
-    """No commit on the branch holds both without the card's work, so one is made, with a ref that keeps it from gc."""
+async def _merged_start(root: Path, start: str, taken: str, tip: str) -> str:
+    """Merge ``start`` and ``taken`` into a commit that can serve as the card's start.
+
+    No commit on the branch holds both without the card's work. A ref keeps git from collecting the new commit.
+    """
     ref = f"refs/meerkat/starts/{start[:12]}-{taken[:12]}"
     if not await find_commit(root, ref):
         try:
             async with temporary(Worktree(root, f"{tip[:12]}.start"), start) as scratch:
                 await git(root, "update-ref", ref, await join(scratch, [taken], await identity_env(root)))
         except Conflict:
-            # A diff that shows too much is safer than one that hides how the agent resolved this.
+            # A diff that shows too much is safer than one that hides how the agent resolved this conflict.
             return taken
     return await base_commit(root, ref)
 
 
 async def _replay(scratch: Worktree, start: str, tip: str, env: Mapping[str, str]) -> str:
-    """Commit by commit where that gives the same files. It may not, if merges are among them."""
+    """Apply ``start..tip`` to the scratch worktree, and return the new tip.
+
+    The commits are kept apart if that gives the same files as a squash. With merges among them it may not, and then
+    the squash is used.
+    """
     onto = await head(scratch)
     own = ("--reverse", "--topo-order", "--no-merges", f"{start}..{tip}")
     messages = await scratch.git("log", "--no-show-signature", "--format=%B", *own, "--")
@@ -85,28 +96,32 @@ async def _replay(scratch: Worktree, start: str, tip: str, env: Mapping[str, str
 async def _move(worktree: Worktree, tip: str, result: str, new_start: str, env: Mapping[str, str]) -> None:
     if await find_commit(worktree.root, worktree.ref) != tip:
         raise Conflict((), new_start)
-    if not is_there(worktree):
+    if not is_checked_out(worktree):
         await remove(worktree)
-        await move_idle(worktree.root, worktree.branch, f"+{result}", env)
+        await move_unused_branch(worktree.root, worktree.branch, f"+{result}", env)
         return
     on_branch = (await worktree.try_git("symbolic-ref", "--quiet", "HEAD")).output == worktree.ref
     if not on_branch or await is_dirty(worktree.path, env):
         raise Conflict((), new_start)
-    # Stopped halfway, it would leave files that look like uncommitted work.
+    # A reset that was stopped halfway would leave files that look like uncommitted work.
     with anyio.CancelScope(shield=True):
         await worktree.git("reset", "--quiet", "--keep", result, env=env)
 
 
 async def _after_earlier_restacks(worktree: Worktree, start: str, tip: str) -> str:
-    """The caller may have been killed before it stored the new start. The reflog got it with the move itself."""
+    """Return the start that an earlier restack gave the branch, or else ``start``.
+
+    The caller may have been killed before it stored the new start. The reflog has it, since git writes the reflog
+    together with the move.
+    """
     moves = await git(worktree.root, "log", "--walk-reflogs", "--no-show-signature", "--format=%gs", worktree.ref, "--")
     for move in moves.split("\n"):
-        if move.startswith(_note(start)):
-            new_start = move.removeprefix(_note(start)).partition(":")[0]
+        if move.startswith(_reflog_note(start)):
+            new_start = move.removeprefix(_reflog_note(start)).partition(":")[0]
             is_current = await is_ancestor(worktree.root, new_start, tip)
             return new_start if is_current else start
     return start
 
 
-def _note(start: str) -> str:
+def _reflog_note(start: str) -> str:
     return f"restack from {start} onto "

@@ -108,7 +108,7 @@ async def _gather(root: Path) -> Facts:
 
 
 async def _installed_pytest() -> str | None:
-    # Asked from `/`, because Python imports from the folder that it starts in.
+    # The probe runs in `/`, because Python imports from the folder that it starts in.
     probe = ["python3", "-c", "import importlib.util, sys; sys.exit(not importlib.util.find_spec('pytest'))"]
     with suppress(OSError, subprocess.CalledProcessError), anyio.move_on_after(PROBE_TIMEOUT):
         await anyio.run_process(probe, cwd="/", stdin=subprocess.DEVNULL)

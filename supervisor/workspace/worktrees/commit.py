@@ -1,4 +1,7 @@
-"""Committing what an agent left. The commit itself runs a project's hooks, so it is a script for a keeper."""
+"""Committing the changes that an agent left in its worktree.
+
+``git commit`` runs the project's hooks, so that step is returned as a script, to be run under a keeper.
+"""
 
 import shlex
 from collections.abc import Mapping, Sequence
@@ -14,15 +17,18 @@ from supervisor.workspace.worktrees.worktree import Worktree, git_dirs, is_dirty
 
 @dataclass(frozen=True)
 class Leftovers:
+    """The result of ``prepare_commit``."""
+
     staged: bool
+    """Whether there is anything to commit."""
     problem: str | None = None
-    """A sentence for the agent. With one, nothing is ready to commit."""
+    """What the agent must fix before anything can be committed."""
     notes: tuple[str, ...] = ()
     """Sentences for the report."""
 
 
 class _Problem(Exception):
-    """Something that only the agent can put right without losing work."""
+    """Something that only the agent can fix without losing work."""
 
 
 async def prepare_commit(worktree: Worktree, start: str, copied: Sequence[str], *, env: Mapping[str, str]) -> Leftovers:
@@ -42,20 +48,20 @@ async def prepare_commit(worktree: Worktree, start: str, copied: Sequence[str], 
             notes += await _check_submodules(worktree, populated, env)
         await _stage_all(worktree, env)
         if populated:
-            await pins.remember(worktree.path)
+            await pins.record_pins(worktree.path)
     except _Problem as problem:
         return Leftovers(False, readable(str(problem)), tuple(notes))
     finally:
-        # Again, since a repository's own rule can un-ignore a private file.
+        # Unstage again, since a rule in the repository's .gitignore can un-ignore a private file.
         await _unstage(worktree, start, private)
     return Leftovers(bool(await _staged(worktree, "HEAD")), None, tuple(notes))
 
 
 def commit_script(worktree: Worktree, message: str, copied: Sequence[str]) -> str:
-    """Shell text that commits what is staged, together with what the project's hooks then do to tracked files."""
-    # Without maintenance: it would go on in the background, and the keeper would end it half-way.
+    """Return a script that commits what is staged, with any changes that the project's hooks make to tracked files."""
+    # Git's maintenance is off, because it would go on in the background, and the keeper would end it half-way.
     commit = "-c gc.auto=0 -c maintenance.auto=false commit --quiet --cleanup=whitespace"
-    # The hooks are not run on their own fixes, since one that stamps a file would never be done.
+    # The hooks are not run again on their own changes, since a hook that stamps a file would change it every time.
     unhooked = "git -c core.hooksPath=/dev/null"
     private = shlex.join(f":(top,literal){path}" for path in (PROCESS_DIR, *copied))
     steps = (
@@ -73,7 +79,10 @@ def commit_script(worktree: Worktree, message: str, copied: Sequence[str]) -> st
 async def check_signing(
     worktree: Worktree, *, env: Mapping[str, str], timeout: float = 20, inherit: bool = False
 ) -> None:
-    """Find out quickly whether a commit can be signed. ``env`` is its whole environment, unless ``inherit``."""
+    """Raise if the repository signs its commits and signing fails or hangs.
+
+    ``env`` is git's whole environment, unless ``inherit`` is set.
+    """
     here = (worktree.path, "--git-dir=.git")
     wanted = await try_git(*here, "config", "--type=bool", "--get", "commit.gpgsign", env=env, inherit=inherit)
     if wanted.output != "true":
@@ -83,7 +92,7 @@ async def check_signing(
         answer = await try_git(*here, *trial, env=env, inherit=inherit, timeout=timeout)
         if answer.ok:
             return
-        cause = f"failed, perhaps for want of a passphrase ({answer.complaint})"
+        cause = f"failed, perhaps because it needs a passphrase ({answer.complaint})"
     except GitTimeout:
         cause = f"timed out after {timeout:g} s, probably asking for a passphrase"
     raise WorkspaceError(
@@ -98,7 +107,7 @@ async def head(worktree: Worktree) -> str:
 
 
 async def differs_from(worktree: Worktree, commit: str) -> bool:
-    """Whether HEAD has left ``commit``, or a tracked file is not as it is there."""
+    """Whether HEAD is at another commit than ``commit``, or a tracked file has uncommitted changes."""
     edits = await worktree.git("status", "--porcelain", "--untracked-files=no", "--ignore-submodules=untracked")
     return bool(edits) or await head(worktree) != commit
 
@@ -133,17 +142,18 @@ async def _return_to_branch(worktree: Worktree) -> list[str]:
 
 
 async def _purge_history(worktree: Worktree, start: str, private: set[str]) -> list[str]:
+    """Undo the agent's commits, keeping their changes, if any of them holds a private file."""
     every_path = ("--format=", "--name-only", "-z", "--no-renames", "--diff-merges=combined", "--no-show-signature")
     touched = records(await worktree.git("log", *every_path, "--end-of-options", f"{start}..HEAD", "--"))
-    leaked = _among(touched, private)
+    leaked = _private_among(touched, private)
     if not leaked:
         return []
     await worktree.git("reset", "--quiet", "--soft", start, "--")
-    return [f"The agent committed {listed(leaked)}, which must stay private, so its commits were redone without that."]
+    return [f"The agent committed {listed(leaked)}, which must stay private, so its commits were redone without it."]
 
 
 async def _unstage(worktree: Worktree, start: str, private: set[str]) -> None:
-    if leaked := _among(await _staged(worktree, start), private):
+    if leaked := _private_among(await _staged(worktree, start), private):
         await worktree.git("reset", "--quiet", start, "--", *leaked)
 
 
@@ -154,11 +164,13 @@ async def _stage_all(worktree: Worktree, env: Mapping[str, str]) -> None:
 
 
 async def _check_nested_repositories(worktree: Worktree, start: str, private: set[str], env: Mapping[str, str]) -> None:
-    """Git would commit a mere pointer to a repository that exists nowhere else."""
+    """Refuse a nested repository that is no submodule. Git would commit only a pointer to it, and not its files."""
     others = records(await worktree.git("ls-files", "-z", "--others", "--exclude-standard", env=env))
     nested = {path.removesuffix("/") for path in others if path.endswith("/")}
     nested |= {path for path in await _staged(worktree, start, "A") if (worktree.path / path / ".git").exists()}
-    nested = {path for path in nested if not (worktree.path / path).is_symlink() and not _among([path], private)}
+    nested = {
+        path for path in nested if not (worktree.path / path).is_symlink() and not _private_among([path], private)
+    }
     if nested and (stray := sorted(nested - await submodules.declared(worktree.path))):
         raise _Problem(
             f"A git repository of its own is in {listed(stray)}, so the files there cannot be committed. "
@@ -167,7 +179,7 @@ async def _check_nested_repositories(worktree: Worktree, start: str, private: se
 
 
 async def _check_submodules(worktree: Worktree, populated: list[Path], env: Mapping[str, str]) -> list[str]:
-    if behind := await pins.catch_up(worktree, worktree.path):
+    if behind := await pins.update_to_pins(worktree, worktree.path):
         raise _Problem(
             f"The branch now pins {listed([str(inner.relative_to(worktree.path)) for inner in behind])} to another "
             "commit than is checked out there. Fetch that commit inside the submodule, and check it out."
@@ -177,7 +189,9 @@ async def _check_submodules(worktree: Worktree, populated: list[Path], env: Mapp
         name = readable(str(inner.relative_to(worktree.path)))
         if await is_dirty(inner, env):
             raise _Problem(f"The submodule {name} has uncommitted changes. Commit them inside it, or undo them.")
-        if await submodules.has_own_commits(inner / ".git") and (branch := await pins.hand_over(worktree, inner)):
+        if await submodules.has_own_commits(inner / ".git") and (
+            branch := await pins.save_in_users_copy(worktree, inner)
+        ):
             notes.append(f"The submodule {name} has new commits. Push them from its branch {branch} in your checkout.")
         if await submodules.has_own_commits(inner / ".git"):
             notes.append(f"The submodule {name} has commits that exist only in this worktree. Push them from there.")
@@ -189,6 +203,6 @@ async def _staged(worktree: Worktree, since: str, kinds: str = "ADMT") -> list[s
     return records(await worktree.git("diff-index", *options, "--end-of-options", since, "--"))
 
 
-def _among(paths: list[str], private: set[str]) -> list[str]:
-    """The private files and folders that any of ``paths`` is, or lies in."""
+def _private_among(paths: list[str], private: set[str]) -> list[str]:
+    """Return the private files and folders that are in ``paths``, or that contain one of ``paths``."""
     return sorted(private & {str(place) for path in paths for place in (path, *PurePosixPath(path).parents)})

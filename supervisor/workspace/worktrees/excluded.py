@@ -1,4 +1,4 @@
-"""What is in a worktree and must never be committed: files copied from the user's checkout, and the litter of tools."""
+"""Files in a worktree that must never be committed: copies from the user's checkout, and what tools leave behind."""
 
 import os
 import re
@@ -32,7 +32,10 @@ _NEVER_COPIED = {".git", WORKTREES, PROCESS_DIR}
 
 
 async def copy_files(worktree: Worktree, patterns: Sequence[str]) -> list[str]:
-    """Copy what matches and git does not track. A folder with nothing tracked in it is returned as one path."""
+    """Copy the untracked files that match from the user's checkout into the worktree, and return their paths.
+
+    A folder with nothing tracked in it is returned as one path.
+    """
     if not patterns:
         return []
     wanted = [check_pattern(pattern) for pattern in patterns]
@@ -42,23 +45,29 @@ async def copy_files(worktree: Worktree, patterns: Sequence[str]) -> list[str]:
     except OSError as error:
         raise WorkspaceError(
             f"Cannot copy files from {worktree.root} into {worktree.path}: {error}. "
-            "Put that right, or change the project's `copy` list."
+            "Fix that, or change the project's `copy` list."
         ) from error
 
 
 async def untracked(worktree: Worktree, *, env: Mapping[str, str] | None = None) -> list[str]:
-    """Under the ``env`` of ``ignore_env``, a new folder that holds only a copied file is not listed with it."""
+    """List the untracked files and folders that git does not ignore.
+
+    Pass the ``env`` from ``ignore_env`` to leave out copied files, and any new folder that holds only those.
+    """
     collapsed = ("--directory", "--no-empty-directory")
     paths = records(await worktree.git("ls-files", "-z", "--others", "--exclude-standard", *collapsed, env=env))
     return [path.removesuffix("/") for path in paths]
 
 
 async def written_but_ignored(worktree: Worktree, since: float, *, env: Mapping[str, str]) -> list[str]:
-    """Ignored files and folders that have changed, apart from caches. They are on no branch, so nobody reviews them."""
+    """List the ignored files and folders that have changed, apart from caches.
+
+    They are on no branch, so no reviewer would otherwise see them.
+    """
     options = ("--others", "--ignored", "--exclude-standard", "--directory")
     paths = [PurePosixPath(path) for path in records(await worktree.git("ls-files", "-z", *options, env=env))]
     unremarkable = [PROCESS_DIR, *(cache.removesuffix("/") for cache in CACHES)]
-    # Git also lists a folder that holds only ignored files, and then those say it better.
+    # Git also lists a folder that holds only ignored files, but the files' own paths are more precise.
     innermost = set(paths) - {parent for path in paths for parent in path.parents}
     return await changed_among(
         worktree,
@@ -81,7 +90,10 @@ async def undo_changes(worktree: Worktree) -> None:
 
 
 async def ignore_env(worktree: Worktree, private: Sequence[str], file: Path) -> dict[str, str]:
-    """Variables under which git ignores ``private``. info/exclude would hide it in the user's checkout too."""
+    """Write ignore rules for the ``private`` paths to ``file``, and return the variables that make git use them.
+
+    Rules in ``info/exclude`` would hide those paths in the user's checkout too.
+    """
     rules = [await _users_excludes(worktree), *CACHES, *map(_rule_for, private)]
     file.parent.mkdir(parents=True, exist_ok=True)
     write_atomic(file, "\n".join(rules) + "\n", durable=False)
@@ -89,12 +101,12 @@ async def ignore_env(worktree: Worktree, private: Sequence[str], file: Path) -> 
 
 
 def _rule_for(path: str) -> str:
-    # A rule cannot hold a line break, but it can match one.
+    # A rule cannot hold a line break, but `?` matches one.
     return "/" + re.sub(r"[\r\n]", "?", re.sub(r"[\\*?\[ ]", r"\\\g<0>", path))
 
 
 async def _users_excludes(worktree: Worktree) -> str:
-    """Git reads a single excludes file, so ours has to repeat the one that it replaces."""
+    """Read the user's own ignore rules. Git reads a single excludes file, so ours has to repeat them."""
     configured = await worktree.try_git("config", "--type=path", "--get", "core.excludesFile")
     default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git", "ignore")
     try:
@@ -104,7 +116,7 @@ async def _users_excludes(worktree: Worktree) -> str:
 
 
 def check_pattern(pattern: str) -> tuple[str, ...]:
-    """Refuse what cannot be copied, and return the parts of the rest."""
+    """Split a ``copy`` pattern into its parts. Raise if it leaves the repository or names git's or our folders."""
     path = PurePosixPath(pattern)
     if path.is_absolute() or not path.parts or {"..", *_NEVER_COPIED} & set(path.parts):
         raise WorkspaceError(
@@ -120,7 +132,7 @@ def _copy_all(worktree: Worktree, wanted: list[tuple[str, ...]], tracked: set[st
     copied: set[Path] = set()
     while pending:
         path = pending.pop()
-        # A tracked parent is a link or a submodule, and what lies below one belongs to somebody else.
+        # A tracked parent is a link or a submodule, and the files below one are not this repository's.
         if any(str(place) in tracked or place in copied for place in (path, *path.parents)):
             continue
         if str(path) in holds_tracked:
@@ -131,7 +143,7 @@ def _copy_all(worktree: Worktree, wanted: list[tuple[str, ...]], tracked: set[st
 
 
 def _matches(folder: Path, parts: Sequence[str]) -> Iterator[Path]:
-    """A glob that stays out of ``.git`` and other cards' trees, and for which a name like ``[id]`` matches itself."""
+    """Expand a glob, staying out of ``.git`` and other cards' worktrees. A name like ``[id]`` matches itself."""
     if not parts:
         yield folder
     elif parts[0] == "**":
@@ -158,7 +170,7 @@ def _copy(worktree: Worktree, path: Path) -> bool:
         return False
     target.parent.mkdir(parents=True, exist_ok=True)
     delete_path(target)
-    # A link that was asked for by name is followed: a relative one would point at nothing from the worktree.
+    # A link that was asked for by name is followed: a relative link would point at nothing from the worktree.
     if source.is_dir():
         shutil.copytree(source, target, symlinks=True, ignore=_uncopyable)
     else:

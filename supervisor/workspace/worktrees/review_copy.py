@@ -1,19 +1,22 @@
-"""A place for a reviewer, where whatever it does with git leaves the card's branch as it is."""
+"""A separate repository for a reviewer, so that no git command of the reviewer's can change the card's branch."""
 
 import shutil
 
 from supervisor.workspace.git import git
 from supervisor.workspace.repository import base_commit, common_dir
-from supervisor.workspace.worktrees.worktree import Worktree, delete_tree, making
+from supervisor.workspace.worktrees.worktree import Worktree, checking_out, delete_tree
 
 
 async def create_copy(scratch: Worktree, commit: str) -> None:
-    """A repository that borrows the user's objects. A worktree would share the refs too, and a clone has a remote."""
+    """Check out ``commit`` in a new repository that borrows the objects of the user's repository.
+
+    A worktree would share the user's branches too, and a clone would have a remote to push to.
+    """
     root = scratch.root
     commit = await base_commit(root, commit)
     common = await common_dir(root)
     object_format = await git(root, "rev-parse", "--show-object-format")
-    async with making(scratch):
+    async with checking_out(scratch):
         await delete_tree(scratch)
         scratch.path.mkdir()
         await git(scratch.path, "init", "--quiet", "--template=", f"--object-format={object_format}")

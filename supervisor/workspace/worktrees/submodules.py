@@ -1,7 +1,9 @@
 """Submodules in a card's worktree.
 
 ``git submodule update --init`` would write to the configuration that the worktree shares with the user's checkout, and
-would go to the network for what is on the disk already. So each submodule becomes a repository of its own instead.
+would download commits that are already on the disk. So each submodule becomes a repository of its own instead.
+
+A submodule's *pin* is the commit that the outer repository records for it.
 """
 
 import shlex
@@ -9,8 +11,8 @@ from pathlib import Path
 
 from supervisor.workspace.git import git, records, try_git
 
-ELSEWHERE = "refs/remotes/meerkat"  # marks commits that another repository has too
-LAST_PIN = "meerkat.pin"  # in a submodule's configuration: the last commit that it was both pinned to and at
+SHARED_REFS = "refs/remotes/meerkat"  # refs under this prefix mark commits that another repository has too
+LAST_PIN = "meerkat.pin"  # a key in a submodule's configuration: the last pin that was also checked out
 
 _GITLINK = "160000"
 
@@ -102,11 +104,13 @@ populate "$root"
 
 
 def populating_script(users_checkout: Path, worktrees: Path) -> str:
-    # A shell of its own, because `set -e` does nothing in a command that a caller puts before `&&`.
-    return shlex.join(["sh", "-c", _POPULATE, "submodules", str(users_checkout), str(worktrees), ELSEWHERE, LAST_PIN])
+    """Return a script that checks out the submodules, at any depth, of the worktree that it is run in."""
+    # The script gets a shell of its own, because `set -e` does nothing in a command that comes before `&&`.
+    return shlex.join(["sh", "-c", _POPULATE, "submodules", str(users_checkout), str(worktrees), SHARED_REFS, LAST_PIN])
 
 
 async def declared(checkout: Path) -> set[str]:
+    """The paths that ``.gitmodules`` lists."""
     found = await try_git(checkout, "config", "--file=.gitmodules", "--null", "--get-regexp", r"^submodule\..*\.path$")
     return {record.partition("\n")[2].rstrip("/") for record in records(found.output)}
 
@@ -126,7 +130,7 @@ async def populated(checkout: Path) -> list[Path]:
 
 
 async def moved(checkout: Path, before: str, after: str) -> dict[str, tuple[str | None, str]]:
-    """The old and the new pin of each submodule that was moved or added. It is empty if a commit is missing."""
+    """The old and the new pin of each submodule that was moved or added. Empty if either commit is missing."""
     options = ("-r", "-z", "--no-renames", "--ignore-submodules=none", "--end-of-options")
     fields = records((await try_git(checkout, "diff-tree", *options, before, after, "--")).output)
     found = {}

@@ -1,8 +1,9 @@
 """Making and removing the worktrees of cards.
 
-We may be killed between any two steps, so a half-done state is always recognisable: a marker file stands beside a tree
-until its files are all there, and a tree is renamed before it is deleted. ``git worktree prune`` is never used, since
-it would also forget a user's own worktree on a disk that is not mounted.
+The supervisor may be killed between any two steps, so a half-done state is always recognisable: a marker file stays
+beside a worktree until all its files are written, and a worktree is renamed before it is deleted.
+
+``git worktree prune`` is never used, since it would also forget a user's own worktree on a disk that is not mounted.
 """
 
 import fcntl
@@ -33,8 +34,9 @@ from supervisor.workspace.worktrees import submodules
 MAX_NAME = 60
 LOCK_POLL = 0.01
 
-# Left to search, git would take a tree that has lost its `.git` for a folder of the user's checkout, and act on that.
-HERE = ("--git-dir=.git", "--work-tree=.")
+# These options stop git from searching parent folders for a repository. In a worktree that has lost its `.git`, the
+# search would find the user's checkout, and git would act on that.
+THIS_CHECKOUT = ("--git-dir=.git", "--work-tree=.")
 
 
 @dataclass(frozen=True)
@@ -56,13 +58,14 @@ class Worktree:
         return f"refs/heads/{self.branch}"
 
     async def git(self, *args: str, env: Mapping[str, str] | None = None) -> str:
-        return await git(self.path, *HERE, *args, env=env)
+        return await git(self.path, *THIS_CHECKOUT, *args, env=env)
 
     async def try_git(self, *args: str, env: Mapping[str, str] | None = None) -> Answer:
-        return await try_git(self.path, *HERE, *args, env=env)
+        return await try_git(self.path, *THIS_CHECKOUT, *args, env=env)
 
 
 async def unused_name(root: Path, identifier: str) -> str:
+    """Make a name from a card's identifier that no worktree or branch has yet."""
     stem = re.sub(r"[^A-Za-z0-9_]+", "-", identifier)[:MAX_NAME].strip("-") or "card"
     refs = await git(root, "for-each-ref", "--format=%(refname)", f"refs/heads/{LANE}/")
     taken = {ref.split("/")[3] for ref in refs.split("\n") if ref} | {path.name for path in root.glob(f"{WORKTREES}/*")}
@@ -73,7 +76,7 @@ async def unused_name(root: Path, identifier: str) -> str:
 
 
 async def create(worktree: Worktree, base: str, predecessors: Sequence[str] = (), *, env: Mapping[str, str]) -> str:
-    """Make the branch and its tree afresh, and return the commit at which the card's own work starts."""
+    """Create the branch and its worktree, and return the commit at which the card's own work starts."""
     root = worktree.root
     base, *predecessors = [await base_commit(root, ref) for ref in (base, *predecessors)]
     await _check_branch_is_free(worktree, base)
@@ -90,8 +93,8 @@ async def create(worktree: Worktree, base: str, predecessors: Sequence[str] = ()
 
 
 async def restore(worktree: Worktree) -> bool:
-    """Check the branch out again if its tree is gone, and say whether that was needed."""
-    if is_there(worktree):
+    """Check the branch out again if its worktree is gone, and return whether that was needed."""
+    if is_checked_out(worktree):
         await git_dirs(worktree)
         return False
     if not await find_commit(worktree.root, worktree.ref):
@@ -100,10 +103,10 @@ async def restore(worktree: Worktree) -> bool:
             "Bring the branch back (`git fsck --lost-found` finds its commits), or add the card again.",
             remedy=git_command(worktree.root, "fsck", "--lost-found"),
         )
-    async with making(worktree):
-        own_dir = _own_dir(worktree, await common_dir(worktree.root))
+    async with checking_out(worktree):
+        own_dir = _own_git_dir(worktree, await common_dir(worktree.root))
         if own_dir and (own_dir / "index").exists():
-            # Git still knows the tree, and what it keeps for it may be the only copy of a commit.
+            # Reuse git's record of the worktree, which may hold the only copy of a commit.
             worktree.path.mkdir(exist_ok=True)
             (worktree.path / ".git").write_bytes(b"gitdir: " + bytes(own_dir) + b"\n")
             (own_dir / "index.lock").unlink(missing_ok=True)
@@ -114,9 +117,9 @@ async def restore(worktree: Worktree) -> bool:
 
 
 async def create_scratch(worktree: Worktree, commit: str) -> None:
-    """A tree with no branch, in place of whatever an earlier try left."""
+    """Create a worktree with no branch at ``commit``, replacing whatever an earlier attempt left."""
     commit = await base_commit(worktree.root, commit)
-    async with making(worktree):
+    async with checking_out(worktree):
         await delete_tree(worktree)
         await _register(worktree, "--detach", commit)
 
@@ -127,25 +130,25 @@ async def discard_scratch(worktree: Worktree) -> None:
 
 
 async def remove(worktree: Worktree, *, env: Mapping[str, str] | None = None) -> bool:
-    """Remove the tree if that loses nothing, and say whether it is gone. The branch stays.
+    """Remove the worktree if that loses no work, and return whether it is gone. The branch stays.
 
-    Under the ``env`` of ``ignore_env``, copied files and litter do not count as something to lose.
+    Pass the ``env`` from ``ignore_env`` so that copied files, and files left by set-up or checks, do not count as work.
     """
-    own_dir = _own_dir(worktree, await common_dir(worktree.root))
-    if is_there(worktree):
+    own_dir = _own_git_dir(worktree, await common_dir(worktree.root))
+    if is_checked_out(worktree):
         if not (own_dir and (worktree.path / ".git").is_file()) or await _holds_work(worktree, own_dir, env):
             return False
     elif own_dir and (own_dir / "modules").exists() and not _trash(worktree).exists():
-        # The user deleted the folder, so nobody checked these repositories for commits of their own.
+        # The user deleted the folder, so nobody checked its submodules for unpushed commits. Keep their repositories.
         return True
     await discard_scratch(worktree)
     return True
 
 
 async def git_dirs(worktree: Worktree) -> list[Path]:
-    """Where a commit in this tree writes: the repository's common directory, then the tree's own."""
+    """Return the git directories that a commit here writes to: the shared one, then the worktree's own."""
     common = await common_dir(worktree.root)
-    own_dir = _own_dir(worktree, common)
+    own_dir = _own_git_dir(worktree, common)
     if not (own_dir and (worktree.path / ".git").is_file()):
         raise WorkspaceError(
             f"{worktree.path} is no longer a worktree of {worktree.root}. If the repository has moved, run "
@@ -157,7 +160,7 @@ async def git_dirs(worktree: Worktree) -> list[Path]:
 
 
 async def submodule_script(worktree: Worktree) -> str | None:
-    """Shell text that checks out the submodules when run in the tree. It leaves alone one that the work has moved."""
+    """Return a script that checks out the worktree's submodules, except those that the card's work has moved."""
     if (worktree.path / ".gitmodules").is_file() and await submodules.declared(worktree.path):
         root = worktree.root.resolve()
         return submodules.populating_script(root, root / WORKTREES)
@@ -165,8 +168,8 @@ async def submodule_script(worktree: Worktree) -> str | None:
 
 
 async def move_branch(worktree: Worktree, commit: str) -> None:
-    """Put the branch on ``commit``, where the tree's HEAD is, and HEAD on the branch."""
-    async with exclusive(worktree.root):
+    """Point the branch at ``commit`` and attach HEAD to the branch. HEAD must already be at ``commit``."""
+    async with worktree_list_lock(worktree.root):
         # Unlike update-ref, this refuses a branch that the user has checked out somewhere.
         await git(worktree.root, "branch", "--force", "--no-track", "--create-reflog", worktree.branch, commit)
     await worktree.git("symbolic-ref", "HEAD", worktree.ref)
@@ -178,9 +181,9 @@ async def unmerged_paths(worktree: Worktree) -> list[str]:
 
 
 async def is_dirty(checkout: Path, env: Mapping[str, str] | None) -> bool:
-    # Both are spelled out, because a user's configuration can hide either kind of change.
+    # Both options are spelled out, because a user's configuration can hide either kind of change.
     everything = ("--untracked-files=normal", "--ignore-submodules=none")
-    return bool(await git(checkout, *HERE, "status", "--porcelain", *everything, env=env))
+    return bool(await git(checkout, *THIS_CHECKOUT, "status", "--porcelain", *everything, env=env))
 
 
 async def _check_branch_is_free(worktree: Worktree, base: str) -> None:
@@ -196,7 +199,7 @@ async def _check_branch_is_free(worktree: Worktree, base: str) -> None:
         last_move = await git(root, "log", "--walk-reflogs", "-1", "--no-show-signature", "--format=%gs", worktree.ref)
         if not last_move.startswith("branch: "):
             raise WorkspaceError(
-                f"The branch {worktree.branch} in {root} already holds commits, which starting afresh would lose. "
+                f"The branch {worktree.branch} in {root} already holds commits, which starting again would lose. "
                 "Rename or delete it, then try again."
             )
 
@@ -215,6 +218,7 @@ async def _merge(worktree: Worktree, commit: str, env: Mapping[str, str]) -> Non
 
 
 async def _holds_work(worktree: Worktree, own_dir: Path, env: Mapping[str, str] | None) -> bool:
+    """Whether the worktree is locked or in a rebase, or has changes or commits that exist nowhere else."""
     if any((own_dir / name).exists() for name in ("locked", "rebase-merge", "rebase-apply")):
         return True
     if await is_dirty(worktree.path, env):
@@ -228,8 +232,11 @@ async def _holds_work(worktree: Worktree, own_dir: Path, env: Mapping[str, str] 
 
 
 @asynccontextmanager
-async def exclusive(root: Path) -> AsyncIterator[Path]:
-    """Git reads every entry of ``.git/worktrees`` when it adds one, and fails on one that is half written."""
+async def worktree_list_lock(root: Path) -> AsyncIterator[Path]:
+    """Lock the repository's list of worktrees, and yield the shared git directory.
+
+    Git reads every entry of ``.git/worktrees`` when it adds one, and fails on an entry that is half written.
+    """
     common = await common_dir(root)
     with open(common / "meerkat.flock", "ab") as lock:
         while True:
@@ -242,8 +249,11 @@ async def exclusive(root: Path) -> AsyncIterator[Path]:
 
 
 @asynccontextmanager
-async def making(worktree: Worktree) -> AsyncIterator[None]:
-    """The body makes the tree known to git. Its files, which may take long, are then written outside the lock."""
+async def checking_out(worktree: Worktree) -> AsyncIterator[None]:
+    """Mark the worktree as unfinished while the ``with`` block registers it with git, then check out its files.
+
+    Checking out may take long, so it happens outside the lock that registering needs.
+    """
     marker = _unfinished_marker(worktree)
     try:
         await _hide_our_folders(worktree.root)
@@ -252,15 +262,15 @@ async def making(worktree: Worktree) -> AsyncIterator[None]:
         await worktree.git("reset", "--hard", "--quiet")
         marker.unlink()
     except OSError as error:
-        raise WorkspaceError(f"Cannot create {worktree.path}: {error}. Put that right, then try again.") from error
+        raise WorkspaceError(f"Cannot create {worktree.path}: {error}. Fix that, then try again.") from error
     finally:
-        # A marker left alone would condemn a tree that the user then makes there by hand.
+        # With a leftover marker, a worktree that the user later makes here would look unfinished and be deleted.
         if not os.path.exists(worktree.path) and os.path.exists(marker):
             marker.unlink()
 
 
 async def _hide_our_folders(root: Path) -> None:
-    async with exclusive(root) as common:
+    async with worktree_list_lock(root) as common:
         (common / "info").mkdir(exist_ok=True)
         with open(common / "info" / "exclude", "a+b") as exclude:
             exclude.seek(0)
@@ -278,7 +288,7 @@ async def _hide_our_folders(root: Path) -> None:
 
 
 async def _register(worktree: Worktree, *checkout: str) -> None:
-    async with exclusive(worktree.root):
+    async with worktree_list_lock(worktree.root):
         await git(worktree.root, "worktree", "add", "--no-checkout", f"{WORKTREES}/{worktree.name}", *checkout)
 
 
@@ -288,12 +298,12 @@ async def delete_tree(worktree: Worktree) -> None:
         if os.path.lexists(worktree.path):
             await anyio.to_thread.run_sync(delete_path, trash)
             worktree.path.rename(trash)
-        async with exclusive(worktree.root) as common:
-            if own_dir := _own_dir(worktree, common):
+        async with worktree_list_lock(worktree.root) as common:
+            if own_dir := _own_git_dir(worktree, common):
                 await anyio.to_thread.run_sync(delete_path, own_dir)
         await anyio.to_thread.run_sync(delete_path, trash)
     except OSError as error:
-        raise WorkspaceError(f"Cannot delete {worktree.path}: {error}. Delete that by hand.") from error
+        raise WorkspaceError(f"Cannot delete {worktree.path}: {error}. Delete that folder by hand.") from error
 
 
 def delete_path(path: Path) -> None:
@@ -313,8 +323,11 @@ def delete_path(path: Path) -> None:
         shutil.rmtree(path)
 
 
-def _own_dir(worktree: Worktree, common: Path) -> Path | None:
-    """Git's record of the tree. It is found by its pointer back, since the tree may be gone and the name may differ."""
+def _own_git_dir(worktree: Worktree, common: Path) -> Path | None:
+    """Find the worktree's own git directory, under ``.git/worktrees``.
+
+    The search goes by each entry's ``gitdir`` file, since the worktree may be gone and the entry may have another name.
+    """
     wanted = worktree.path.resolve()
     with suppress(FileNotFoundError):
         for entry in (common / "worktrees").iterdir():
@@ -325,7 +338,8 @@ def _own_dir(worktree: Worktree, common: Path) -> Path | None:
     return None
 
 
-def is_there(worktree: Worktree) -> bool:
+def is_checked_out(worktree: Worktree) -> bool:
+    """Whether the worktree exists and was checked out completely."""
     return worktree.path.is_dir() and any(worktree.path.iterdir()) and not _unfinished_marker(worktree).exists()
 
 

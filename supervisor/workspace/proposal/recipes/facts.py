@@ -1,4 +1,4 @@
-"""What a recipe is chosen from, and what it answers."""
+"""The input of every recipe, which is facts about a project, and the output, which is its commands."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ class Facts:
     texts: Mapping[str, str] = field(default_factory=dict)
     """The content of the top-level manifests among them."""
     tests_are_scripts: bool = False
-    """Whether the files named like Python tests define none, as with a stray ``test.py``."""
+    """Whether the files named like Python tests define no test, as with a stray ``test.py``."""
     tests_need_pytest: bool = False
     """Whether a committed Python test is one that unittest could not run."""
     installed_pytest: str | None = None
@@ -25,13 +25,13 @@ class Facts:
 
 @dataclass(frozen=True)
 class Recipe:
-    reason: str
+    reason: str  # what the commands were chosen from, such as "go.mod"
     setup: str | None = None
     verify: str | None = None
 
 
 def table(value: object, *keys: str) -> dict[str, Any]:
-    """The table at ``keys`` in a parsed manifest, empty where the manifest holds anything else."""
+    """The table at ``keys`` in a parsed manifest, or an empty one if the manifest holds anything else there."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value if isinstance(value, dict) else {}

@@ -13,7 +13,7 @@ _LOCKFILES = {
     "npm-shrinkwrap.json": "npm",
     "package-lock.json": "npm",
 }
-# With a lockfile, and without one.
+# Each manager's install command with a lockfile, and without one.
 _INSTALLS = {
     "npm": ("npm ci", "npm install --no-package-lock"),
     "pnpm": ("pnpm install --frozen-lockfile", "pnpm install --no-lockfile"),

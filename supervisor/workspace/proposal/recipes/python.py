@@ -48,7 +48,7 @@ def recipe(facts: Facts) -> Recipe | None:
     elif tests and "manage.py" in facts.paths:
         commands = [f"{python} manage.py test"]
     else:
-        commands = [f"{python} -m unittest{start}" for start in _discoveries(tests, facts.paths)]
+        commands = [f"{python} -m unittest{start}" for start in _unittest_arguments(tests, facts.paths)]
     prefix = ""
     if not (has_dependencies and _is_package(facts, pyproject)):
         if any(path.startswith("src/") and path.endswith(".py") for path in facts.paths):
@@ -68,8 +68,11 @@ def find_tests(paths: frozenset[str]) -> list[PurePosixPath]:
     )
 
 
-def _discoveries(tests: list[PurePosixPath], paths: frozenset[str]) -> list[str]:
-    """unittest searches packages only, and may report success when it found nothing."""
+def _unittest_arguments(tests: list[PurePosixPath], paths: frozenset[str]) -> list[str]:
+    """Return the arguments for one unittest run per folder that it must start in.
+
+    unittest searches packages only, and may report success when it found nothing.
+    """
     starts = {
         next((str(folder) for folder in test.parents if str(folder / "__init__.py") not in paths), ".")
         for test in tests
@@ -130,7 +133,7 @@ def _install(facts: Facts, pyproject: dict[str, Any], requirements: list[str], u
         wanted.insert(0, f"-e '.[{','.join(extras)}]'" if extras else "-e .")
     steps = ["python3 -m venv .venv"]
     if groups:
-        steps.append(f"{_PIP} 'pip>=25.1'")  # the first to know --group
+        steps.append(f"{_PIP} 'pip>=25.1'")  # the first version with --group
     if wanted:
         steps.append(" ".join([_PIP, *wanted]))
     return next(name for name in (*requirements, *_MANIFESTS) if name in facts.paths), " && ".join(steps)
