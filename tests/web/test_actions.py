@@ -88,3 +88,9 @@ def test_no_secret_reaches_a_page(meerkat, secret, signed_in, repo):
         assert SECRET not in text
         assert "secret" in text
     assert SECRET not in meerkat("status").stdout
+
+
+def test_the_form_offers_every_agent(signed_in):
+    page = signed_in.get("/add").text
+
+    assert all(f"<option>{kind}</option>" in page for kind in ("claude", "codex", "pi", "opencode"))
