@@ -5,17 +5,22 @@ Those files are what later versions are held to. Record one again only to cover 
 
 import json
 import os
+import re
 import shutil
+import socket
+import sqlite3
 import subprocess
 import sys
 import tempfile
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from unittest import mock
 
 from tests.compatibility import names, surface, tour
+from tests.compatibility.night import leave_a_night_unfinished
 from tests.compatibility.release import COMMIT, RECORDS, install_release
 from tests.compatibility.user import user_of
+from tests.support.legacy import legacy_home
 from tests.support.processes import end_processes_under
 
 # These read the release's internals, which is safe because the release never changes.
@@ -29,6 +34,17 @@ for method, path, _ in READS + WRITES:
 for route in ROUTES:
     for action in ("accept", "reject", "answer", "cancel", "retry") if "{action}" in route.path else [""]:
         print("dashboard", min(route.methods), route.path.replace("{action}", action))
+"""
+# Only a migration from TaskPanel's loop makes a job that waits to be taken over.
+INHERIT = """
+import anyio, pathlib, sys
+from loopstate.paths import StateDir
+from loopstate.store import open_store
+from supervisor.install.takeover.importing import import_cards
+old, new = map(pathlib.Path, sys.argv[1:])
+with open_store(StateDir(new)) as store, store.change():
+    for job in anyio.run(import_cards, old, "claude").jobs:
+        store.queue.save(job)
 """
 
 
@@ -66,6 +82,17 @@ def runs(python):
         return as_text(tour.what_runs_get(user, [*output_of(python, "-c", PASSED_ON).split(), *tour.ALSO_SET]))
 
 
+def state(python):
+    with scratch_user(python) as user:
+        leave_a_night_unfinished(user)
+        (user.home / "old/bin").mkdir(parents=True)
+        output_of(python, "-c", INHERIT, legacy_home(user.home / "old"), user.root / "loop")
+        with closing(sqlite3.connect(user.root / "loop/state.db")) as db:
+            [(version,)] = db.execute("PRAGMA user_version")
+            dump = "\n".join([*db.iterdump(), f"PRAGMA user_version = {version};\n"])
+        return re.sub(rf"\b{re.escape(socket.gethostname())}\b", "laptop", dump.replace(str(user.home), "/home/user"))
+
+
 RECORDERS = {
     "names.txt": lambda python: output_of(python, names.__file__),
     "commands.txt": lambda python: as_text(json.loads(output_of(python, surface.__file__))["commands"]),
@@ -73,6 +100,7 @@ RECORDERS = {
     "routes.txt": lambda python: output_of(python, "-c", ROUTES),
     "json-keys.txt": json_keys,
     "runs.txt": runs,
+    "state-format-2.sql": state,
 }
 
 
