@@ -2,5 +2,5 @@
 
 import sys
 
-# httpx imports its own command line, and with it rich and pygments, unless that import fails.
+# httpx imports its own command line, which pulls in rich and pygments. Making that import fail saves the time.
 sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]

@@ -32,21 +32,26 @@ def _offer_paths(kind: str) -> Callable[[click.Context, click.Parameter, str], l
     return lambda context, parameter, typed: [CompletionItem(typed, type=kind)]
 
 
-# For a parameter that names a path, which the shell then completes.
+# Keyword arguments for a parameter that names a path, so that the shell completes file or folder names.
 FILE: dict[str, Any] = {"metavar": "FILE", "shell_complete": _offer_paths("file")}
 DIR: dict[str, Any] = {"metavar": "DIR", "shell_complete": _offer_paths("dir")}
 
 _FLAGS: dict[str, dict[str, Any]] = {
-    "--url": {"metavar": "URL", "help": "The board, used exactly as given."},
-    "--token": {"metavar": "TOKEN", "help": "The board's token. TASKD_TOKEN keeps it out of the process list."},
-    "--env-file": {**FILE, "help": "The shared settings file."},
-    "--state-dir": {**DIR, "help": "The loop's state directory."},
-    "--actor-kind": {"type": click.Choice(AGENT_KINDS), "help": "The kind whose file has the supervisor's settings."},
-    "--home": {**DIR, "help": "Where the agents' own folders are. It never selects the state."},
+    "--url": {"metavar": "URL", "help": "Use the board at exactly this address."},
+    "--token": {"metavar": "TOKEN", "help": "The board's token. Prefer TASKD_TOKEN, which ps does not show."},
+    "--env-file": {**FILE, "help": "Read the shared settings from this file."},
+    "--state-dir": {**DIR, "help": "Keep the supervisor's state in this folder."},
+    "--actor-kind": {
+        "type": click.Choice(AGENT_KINDS),
+        "help": "Read the supervisor's settings from this agent's settings file.",
+    },
+    "--home": {**DIR, "help": "Look here for the agents' own folders. This never changes the state folder."},
 }
 
 
 def option_group(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    """Combine several click options into one decorator, so that commands can share them."""
+
     def decorate(command: F) -> F:
         for option in reversed(options):
             command = option(command)
@@ -55,19 +60,19 @@ def option_group(*options: Callable[[Any], Any]) -> Callable[[F], F]:
     return decorate
 
 
-def _remember(context: click.Context, option: click.Parameter, value: object) -> None:
+def _store_global_flag(context: click.Context, option: click.Parameter, value: object) -> None:
     if value not in (None, False):
         context.find_root().ensure_object(dict)[option.name] = value
 
 
 def _global_options(*, hidden: bool) -> list[click.Parameter]:
-    shared: dict[str, Any] = {"expose_value": False, "callback": _remember}
+    shared: dict[str, Any] = {"expose_value": False, "callback": _store_global_flag}
     flags = [click.Option([name], hidden=hidden, **shared, **details) for name, details in _FLAGS.items()]
     return [click.Option(["--json"], is_flag=True, help="Print the result as JSON.", **shared), *flags]
 
 
 class _WithExamples(click.Command):
-    """A docstring's last unwrapped paragraph holds the examples, which get a section after the options."""
+    """A command whose help ends with an Examples section, taken from the last unwrapped paragraph of its docstring."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -76,7 +81,7 @@ class _WithExamples(click.Command):
             self.help, self.epilog = words.rstrip(), textwrap.dedent(examples)
 
     def get_short_help_str(self, limit: int = 45) -> str:
-        return super().get_short_help_str(sys.maxsize)  # the first sentence is wrapped, and never cut
+        return super().get_short_help_str(sys.maxsize)  # wrap a long first sentence instead of cutting it
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         if self.epilog:
@@ -85,7 +90,7 @@ class _WithExamples(click.Command):
 
 
 class Command(_WithExamples):
-    """Takes the global flags after its name too, and may be a coroutine."""
+    """A command that also accepts the global flags after its name. Its function may be a coroutine."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -95,6 +100,8 @@ class Command(_WithExamples):
 
 
 class Group(_WithExamples, click.Group):
+    """A group that accepts the global flags, and lists its commands in the order in which they were added."""
+
     command_class = Command
     group_class = type
 
@@ -112,18 +119,25 @@ def run_async(command: Callable[..., Any], **arguments: object) -> Any:
     return anyio.run(functools.partial(command, **arguments))
 
 
-def given() -> dict[str, Any]:
+def given_flags() -> dict[str, Any]:
+    """Return the global flags that the user typed, by name."""
     return dict(click.get_current_context().find_root().obj or {})
 
 
 def flags() -> "Flags":
+    """Return the global flags that affect the settings."""
     from supervisor.foundation.loader import Flags
 
-    return Flags(**{name: value for name, value in given().items() if name != "json"})
+    return Flags(**{name: value for name, value in given_flags().items() if name != "json"})
 
 
 def load(*, writes: bool = True, warn: bool = True, only_places: bool = False) -> "Config":
-    """State that waits to be migrated stops a command that ``writes``, and is pointed out to any other."""
+    """Load the settings for this command.
+
+    If TaskPanel's state has not been migrated yet, a command that ``writes`` fails. Any other command goes on, with a
+    warning unless ``warn`` is false. ``only_places`` loads just the locations of files, so that a command such as
+    ``stop`` works even when the settings are broken.
+    """
     from supervisor.foundation.loader import load_config
 
     config = load_config(flags(), os.environ, only_places=only_places)
@@ -139,7 +153,10 @@ def load(*, writes: bool = True, warn: bool = True, only_places: bool = False) -
 
 
 def why_unmigrated(config: "Config") -> MeerkatError | None:
-    """Until a TaskPanel loop's state is migrated, commands may look at it but never start a second state beside it."""
+    """Return an error if a TaskPanel loop's state still has to be migrated, else None.
+
+    Commands may read that state, but must never create a second state beside it.
+    """
     from supervisor.install.takeover.journal import is_unfinished
 
     if is_unfinished(config.root):
@@ -152,17 +169,18 @@ def why_unmigrated(config: "Config") -> MeerkatError | None:
 
 
 def without_autostart(config: "Config") -> "Config":
+    """Return the same settings, except that connecting never starts the embedded board."""
     return replace(config, board=config.board.model_copy(update={"no_autostart": True}))
 
 
 def wants_json() -> bool:
-    return "json" in given()
+    return "json" in given_flags()
 
 
 def result(data: object, text: str | Callable[[], str | list[Line]]) -> None:
-    """A result goes to standard output, as JSON if that was asked for."""
+    """Print a command's result on standard output: ``data`` with ``--json``, and ``text`` without."""
     if wants_json():
-        # Indenting is slow, and only a reader needs it.
+        # Indenting is slow, and only a person at a terminal needs it.
         click.echo(json.dumps(data, indent=2 if sys.stdout.isatty() else None))
         return
     lines = text if isinstance(text, str) else text()
@@ -171,22 +189,27 @@ def result(data: object, text: str | Callable[[], str | list[Line]]) -> None:
 
 
 def remark(text: str) -> None:
+    """Print a message on standard error, above the progress line if one is showing."""
     live_line.print_above((text,))
 
 
-def complain(error: MeerkatError) -> None:
+def print_error(error: MeerkatError) -> None:
     remark(f"meerkat: {error.render()}")
 
 
-def point_out_no_supervisor(config: "Config", *, only_a_service: bool = False) -> None:
-    """Without a service it is usual to queue first and run later. With one, the user expects the card to start."""
+def warn_if_no_supervisor(config: "Config", *, only_if_service: bool = False) -> None:
+    """Tell the user if no supervisor is running to start their cards.
+
+    With ``only_if_service``, say nothing unless a service is installed. Without a service it is usual to queue cards
+    first and run them later, but with a service the user expects a card to start.
+    """
     from supervisor.loop import control
 
     if control.is_running(config.state):
         return
-    from supervisor.install.description import read_deployment  # here, to spare the usual `add` its imports
+    from supervisor.install.description import read_deployment  # slow, and `add` usually returns above
 
     if read_deployment(config.root):
         remark("No supervisor is running. Start the service with: meerkat service start")
-    elif not only_a_service:
+    elif not only_if_service:
         remark(NO_SUPERVISOR)

@@ -1,4 +1,4 @@
-"""``completion``, and what the Tab key offers. That only reads, and offers nothing where it would have to complain."""
+"""The cards and projects that the Tab key offers. Completion only reads, and after an error it offers nothing."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -17,15 +17,15 @@ from supervisor.foundation.text import one_line
 from supervisor.foundation.vocabulary import BY_URGENCY, FINISHED_STATUSES, Status
 from supervisor.operations.connection import connect
 
-BOARD_PATIENCE = 1
-# In this order the queue comes late, and it may be too long to list in time.
+BOARD_TIMEOUT = 1
+# Most urgent first. Queued cards come late because there may be too many to list before the timeout.
 OPEN_STATUSES = [status for status in BY_URGENCY if status not in FINISHED_STATUSES]
 
 Offers = list[CompletionItem[str]]
 
 
 def cards_in(*statuses: Status) -> Callable[[click.Context, click.Parameter, str], Offers]:
-    """Offer the cards that a command can take: with no status, all."""
+    """Return a completion callback that offers the cards in these statuses, or every card if none is given."""
 
     def offer(context: click.Context, parameter: click.Parameter, typed: str) -> Offers:
         found: list[Card] = []
@@ -40,7 +40,8 @@ def cards_in(*statuses: Status) -> Callable[[click.Context, click.Parameter, str
 
 
 async def _list_cards(config: Config, statuses: Sequence[Status], found: list[Card]) -> None:
-    with anyio.move_on_after(BOARD_PATIENCE):
+    """Append the cards to ``found``, one status at a time, so that a timeout keeps those already listed."""
+    with anyio.move_on_after(BOARD_TIMEOUT):
         async with connect(without_autostart(config)) as board:
             for status in statuses:
                 found += await board.cards([status])
@@ -54,7 +55,7 @@ def known_projects(context: click.Context, parameter: click.Parameter, typed: st
 
 
 def _matching(typed: str, described: Iterable[tuple[str, str]]) -> Offers:
-    # bash puts an offer on the command line unquoted, so one that it would interpret is left out.
+    # bash puts an offer on the command line unquoted, so leave out any name with characters special to bash.
     return [
         CompletionItem(name, help=one_line(description, 70))
         for name, description in described

@@ -10,7 +10,7 @@ import click
 
 from loopstate.errors import StateError
 from supervisor import __version__
-from supervisor.cli.base import complain, remark
+from supervisor.cli.base import print_error, remark
 from supervisor.cli.commands import LazyGroup
 from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK, MeerkatError
 from supervisor.foundation.garbage import collect_seldom
@@ -33,33 +33,35 @@ def meerkat() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit code. An expected error is printed without a traceback."""
     collect_seldom()
-    given: dict[str, object] = {}
+    global_flags: dict[str, object] = {}
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="replace")
     try:
-        return int(meerkat.main(arguments, "meerkat", standalone_mode=False, obj=given) or EXIT_OK)
+        return int(meerkat.main(arguments, "meerkat", standalone_mode=False, obj=global_flags) or EXIT_OK)
     except click.ClickException as error:
-        error.show(said := io.StringIO())  # it may quote an argument
-        remark(said.getvalue().rstrip())
+        # The message may quote an argument, so it goes through remark(), which removes escape codes.
+        error.show(message := io.StringIO())
+        remark(message.getvalue().rstrip())
         return error.exit_code
     except click.Abort:
         return EXIT_INTERRUPTED
     except BrokenPipeError:
-        # Python would complain again when it flushes at exit.
+        # Point standard output at /dev/null, or Python would report the broken pipe again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return EXIT_FAILURE
     except _expected_errors() as error:
         failure = error if isinstance(error, MeerkatError) else MeerkatError(_explain(error), code="CLI_IO")
-        complain(failure)
-        if "json" in given:
+        print_error(failure)
+        if "json" in global_flags:
             click.echo(json.dumps({"ok": False, "error": failure.payload()}))
         return failure.exit_code
 
 
 def _expected_errors() -> tuple[type[Exception], ...]:
-    """A function, so that the import is paid for only once something has failed."""
+    """Return the errors that need no traceback. This is a function so that only a failure pays for the import."""
     from units.service import ServiceError
 
     return MeerkatError, StateError, ServiceError, OSError
@@ -67,5 +69,5 @@ def _expected_errors() -> tuple[type[Exception], ...]:
 
 def _explain(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename or 'The system said'}: {error.strerror}. Put that right, then try again."
+        return f"{error.filename or 'System error'}: {error.strerror}. Fix that, then try again."
     return str(error)

@@ -26,7 +26,11 @@ _LEVEL_STYLES = {"debug": "dim", "warning": "yellow", "error": "red", "critical"
 
 
 def rotate_service_log(file: Path) -> None:
-    """It gets only what a failing supervisor prints, which a crash loop repeats. The manager holds it open."""
+    """Rotate the service manager's log of the supervisor's output, if it has grown too large.
+
+    The file gets only what a failing supervisor prints, but a crash loop prints that again and again. It is copied and
+    truncated, not renamed, because the service manager holds it open.
+    """
     with suppress(OSError):
         if file.stat().st_size > SERVICE_LOG_BYTES:
             shutil.copyfile(file, f"{file}.1")
@@ -34,6 +38,7 @@ def rotate_service_log(file: Path) -> None:
 
 
 def start_logging(config: Config, *, to_terminal: bool) -> None:
+    """Send structlog's events to the log file and, if asked, to standard error, with secrets removed."""
     settings = config.board
     config.log_file.parent.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
     file = RotatingFileHandler(

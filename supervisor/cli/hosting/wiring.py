@@ -1,4 +1,4 @@
-"""What the supervisor is handed from the layers above the loop."""
+"""Give the loop the parts that it needs from higher layers, which the loop itself may not import."""
 
 import sys
 from collections.abc import Mapping

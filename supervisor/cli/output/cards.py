@@ -1,4 +1,4 @@
-"""Views as text for a terminal. Pure."""
+"""The text of ``status``, ``show``, ``diff`` and ``spend``. Nothing here does I/O."""
 
 import re
 import time
@@ -12,8 +12,8 @@ from supervisor.foundation.text import count, duration, gist, one_line, printabl
 from supervisor.foundation.vocabulary import FINISHED_STATUSES, NEEDING_USER, NO_SUPERVISOR, Json, Status
 
 TITLE_WIDTH = 60
-URGENT_SHARE = 4  # rows for an urgent status, to each one for another
-_AWAY = "(unreachable), so cards may be missing"
+URGENT_SHARE = 4  # in a small window, an urgent status gets this many times as many rows as another
+_UNREACHABLE = "(unreachable), so cards may be missing"
 _URGENT = (*NEEDING_USER, Status.IN_PROGRESS)
 
 
@@ -26,7 +26,10 @@ def render_status(seen: Json, everything: bool) -> list[Line]:
 
 
 def fit_status(seen: Json, everything: bool, height: int) -> list[Line]:
-    """In at most ``height`` lines. Every status gets some, and those that need the user or are running get most."""
+    """Render the status in at most ``height`` lines.
+
+    Every status gets some lines. Cards that need the user or are running get the most.
+    """
     cards = [
         (rank * (1 if status in _URGENT else URGENT_SHARE), card)
         for status, group in groupby(_listed(seen, everything), itemgetter("status"))
@@ -46,8 +49,8 @@ def _listed(seen: Json, everything: bool) -> list[Json]:
 
 def _status(seen: Json, shown: list[Json], hint: str) -> list[Line]:
     counts = {status: total for status, total in seen["counts"].items() if total}
-    # The heading says these once for all cards.
-    said = {"", NO_SUPERVISOR, *(hold["reason"] for hold in seen["holds"])}
+    # The heading gives these reasons once, so they are not repeated under each card.
+    in_heading = {"", NO_SUPERVISOR, *(hold["reason"] for hold in seen["holds"])}
     rows = columns([(one_line(card["identifier"]), _state(card), _short(card["title"], TITLE_WIDTH)) for card in shown])
     listing: list[Line] = []
     for status, group in groupby(zip(shown, rows, strict=True), lambda pair: pair[0]["status"]):
@@ -55,7 +58,7 @@ def _status(seen: Json, shown: list[Json], hint: str) -> list[Line]:
         for card, row in group:
             left -= 1
             listing.append(row)
-            if (reason := gist(card["waiting"])) not in said:
+            if (reason := gist(card["waiting"])) not in in_heading:
                 listing.append((f"    {reason}",))
         if left > 0:
             listing.append((Painted(f"… and {left:,} more {status}{hint}", "dim"),))
@@ -70,7 +73,7 @@ def _heading(seen: Json) -> list[Line]:
         "Supervisor": Painted(f"running (pid {supervisor['pid']})", "green")
         if supervisor["running"]
         else Painted("not running; start it with: meerkat run", "yellow"),
-        "Board": board["url"] if board["reachable"] else Painted(f"{board['url'] or ''} {_AWAY}".strip(), "red"),
+        "Board": board["url"] if board["reachable"] else Painted(f"{board['url'] or ''} {_UNREACHABLE}".strip(), "red"),
         "Dashboard": seen["dashboard_url"] and f"{seen['dashboard_url']}; open it with: meerkat open",
         "Today": spend["tokens"] and "; ".join([spend["text"], *(cap["text"] for cap in spend["caps"])]),
     }
@@ -86,6 +89,7 @@ def _heading(seen: Json) -> list[Line]:
 
 
 def _next_step(seen: Json, statuses: Set[str]) -> Line:
+    """Suggest adding a card, if there are no open cards."""
     if seen["legacy"] or not seen["board"]["reachable"] or not statuses <= FINISHED_STATUSES:
         return ()
     state = "Nothing is queued" if statuses else "No cards yet"
@@ -161,7 +165,7 @@ def _run_row(run: Json) -> tuple[str, ...]:
 
 def render_patch(patch: str) -> list[Line]:
     lines: list[Line] = []
-    is_header = True  # inside a hunk, "--- a" is a removed line
+    is_header = True  # tracked because inside a hunk "--- a" is a removed line, not a header
     for line in patch.removesuffix("\n").split("\n"):
         is_header = line.startswith("diff ") or (is_header and not line.startswith("@@"))
         style = "bold" if is_header else {"+": "green", "-": "red", "@": "cyan"}.get(line[:1])

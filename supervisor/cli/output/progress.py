@@ -1,4 +1,4 @@
-"""What the live line says during ``run``, ``wait`` and the slow steps of a service."""
+"""The text of the progress line during ``run``, ``wait``, ``import`` and the slow ``service`` commands."""
 
 import itertools
 import sqlite3
@@ -27,12 +27,12 @@ SEPARATOR = " · "
 
 
 @asynccontextmanager
-async def beside(*chores: Callable[[], Coroutine[None, None, None]]) -> AsyncIterator[None]:
-    """The chores end with the block. An error comes out as itself, and not in a group."""
+async def in_background(*functions: Callable[[], Coroutine[None, None, None]]) -> AsyncIterator[None]:
+    """Run background tasks until the block ends. An error is raised as itself, not inside an ExceptionGroup."""
     try:
         async with anyio.create_task_group() as tasks:
-            for chore in chores:
-                tasks.start_soon(chore)
+            for function in functions:
+                tasks.start_soon(function)
             yield
             tasks.cancel_scope.cancel()
     except ExceptionGroup as errors:
@@ -40,22 +40,22 @@ async def beside(*chores: Callable[[], Coroutine[None, None, None]]) -> AsyncIte
 
 
 @asynccontextmanager
-async def spinner(words: str, news: Callable[[], Awaitable[Line]] | None = None) -> AsyncIterator[None]:
-    """On a terminal, show the time that the block has taken, and ``words`` or else the latest ``news``."""
+async def spinner(words: str, update: Callable[[], Awaitable[Line]] | None = None) -> AsyncIterator[None]:
+    """On a terminal, show how long the block has taken, followed by ``words`` or the latest result of ``update``."""
 
     async def spin() -> None:
         began = anyio.current_time()
         line: Line = (words,)
         for mark in itertools.cycle(SPINNER):
-            if news and mark == SPINNER[0]:
-                with suppress(MeerkatError):  # whether an outage matters is for the block to say
-                    line = await news()
+            if update and mark == SPINNER[0]:
+                with suppress(MeerkatError):  # the block itself decides whether an outage is an error
+                    line = await update()
             minutes, seconds = divmod(int(anyio.current_time() - began), 60)
             live_line.show((Painted(f"{mark} {minutes}:{seconds:02}  ", "dim"), *line))
             await anyio.sleep(SPIN_INTERVAL)
 
     try:
-        async with beside(*[spin] * is_terminal(sys.stderr)):
+        async with in_background(*[spin] * is_terminal(sys.stderr)):
             yield
     finally:
         live_line.clear()
@@ -70,14 +70,17 @@ def describe_wait(awaited: Sequence[Card], unsettled: Sequence[Card]) -> Line:
 
 
 async def show_run(context: "Context") -> None:
-    """A companion of the supervisor. While that is idle, this reads and writes nothing."""
+    """Keep the progress line of ``meerkat run`` up to date.
+
+    This is a background task of the supervisor. While the supervisor is idle, the task reads and writes nothing.
+    """
     seen = None
     try:
         while True:
             now = (context.last_tick_at, context.is_stopping, context.client is None)
             if context.driving or now != seen:
                 seen = now
-                with suppress(sqlite3.Error):  # the loop reports it, and outlasts it
+                with suppress(sqlite3.Error):  # the loop reports database errors, and survives them
                     live_line.show(_describe_run(context))
             await anyio.sleep(RUN_INTERVAL)
     finally:

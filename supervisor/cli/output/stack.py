@@ -1,4 +1,4 @@
-"""The proposal's report as text. Pure."""
+"""The text of ``meerkat stack``'s report. Nothing here does I/O."""
 
 import shlex
 import textwrap
@@ -16,7 +16,7 @@ WIDTH = 110
 
 
 def render_report(report: Report, command: list[str]) -> list[Line]:
-    """``command`` is the one that made the report."""
+    """Render the report. ``command`` is the command line that made it, and is repeated in the suggested next step."""
     is_intent, is_settled = report.source == "intent", report.source != "intent" or report.pick is not None
     sections = {
         "What was detected": None if is_intent else _detected(report),
@@ -83,17 +83,17 @@ def _mapped(report: Report) -> Iterator[str]:
     for finding in report.findings:
         if finding["skill"]:
             by_skill[finding["skill"]].append(finding)
-    by_fate = defaultdict(list)
+    by_heading = defaultdict(list)
     for skill, findings in sorted(by_skill.items()):
         first = findings[0]
         best = next((finding for finding in findings if finding["strength"] == "strong"), first)
         names = listed([finding["library"] for finding in findings], 2)
         or_else = f" (ambiguous: or {', '.join(first['other_skills'])})" if first["other_skills"] else ""
-        fate = f"To {', '.join(first['agents']) or 'no agent'}" if first["in_payload"] else None
+        heading = f"To {', '.join(first['agents']) or 'no agent'}" if first["in_payload"] else None
         row = (f"  {skill}", one_line(names, 40), best["strength"], one_line(_evidence(best) + or_else, 300))
-        by_fate[fate or f"Left out, since {first['left_out_because']}"].append(row)
-    for fate, rows in sorted(by_fate.items(), key=lambda pair: pair[0].startswith("Left")):
-        yield from _wrapped([f"{fate}:"])
+        by_heading[heading or f"Left out, since {first['left_out_because']}"].append(row)
+    for heading, rows in sorted(by_heading.items(), key=lambda pair: pair[0].startswith("Left")):
+        yield from _wrapped([f"{heading}:"])
         yield from table(rows)
 
 

@@ -1,6 +1,7 @@
-"""Lines of coloured text, measured in a terminal's cells. Pure.
+"""Lines of coloured text, and their width in a terminal's cells. Nothing here does I/O.
 
-A style stays beside its text until ``draw``, which cleans each piece first, so no text can carry a style of its own.
+Styles are kept apart from the text until ``draw``, which first removes any escape codes from the text. So a card's
+title, for example, cannot bring colours or terminal commands of its own.
 """
 
 import re
@@ -13,7 +14,7 @@ import click
 from supervisor.foundation.text import printable
 from supervisor.foundation.vocabulary import Status
 
-# Pieces of text, some of them Painted. Never a bare string, which would be taken letter by letter.
+# A line is a tuple of pieces of text, some of them Painted. Never pass a bare string: each letter would be a piece.
 Line = tuple[str, ...]
 
 _COLOURS: dict[str, str] = {
@@ -36,7 +37,7 @@ _GLYPH = "(?s).(?:[\ufe0f\U0001f3fb-\U0001f3ff]|\u200d[\u2190-\U0010ffff])*"
 
 
 class Painted(str):
-    """``style`` is a colour's name, ``bold``, ``dim`` or None."""
+    """Text with a style, which is a colour's name, ``bold``, ``dim`` or None."""
 
     style: str | None
 
@@ -47,11 +48,12 @@ class Painted(str):
 
 
 def in_colour_of(state: str, text: str | None = None) -> Painted:
-    """``state`` is a card's status or a run's outcome."""
+    """Paint ``text``, or else the state's name, in the colour of ``state``: a card's status or a run's outcome."""
     return Painted(text or state, _COLOURS.get(state))
 
 
 def draw(lines: Iterable[Line], *, colour: bool) -> str:
+    """Turn lines into one string that is safe to print, with or without colour codes."""
     return "\n".join("".join(_draw(piece, colour) for piece in line) for line in lines)
 
 
@@ -90,7 +92,7 @@ def shorten(text: str, width: int) -> str:
 
 
 def crop(line: Line, width: int) -> Line:
-    """At most one row of a window that is ``width`` cells wide."""
+    """Cut a line so that it fits on one row of ``width`` cells, keeping its styles."""
     texts = [re.sub("[\t\n]", " ", printable(piece)) for piece in line]
     rest, kept = shorten("".join(texts), width), []
     for piece, text in zip(line, texts, strict=True):
@@ -100,6 +102,7 @@ def crop(line: Line, width: int) -> Line:
 
 
 def columns(rows: Sequence[Sequence[str]]) -> list[Line]:
+    """Pad the cells of a table so that its columns line up."""
     widths = [max(map(cells, column)) for column in zip(*rows, strict=True)]
     lines = []
     for row in rows:

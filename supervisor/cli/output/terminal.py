@@ -1,4 +1,4 @@
-"""What a stream can show, and the live line that stays under whatever else goes to standard error."""
+"""What a stream can display, and the progress line that stays below everything else on standard error."""
 
 import os
 import sys
@@ -10,15 +10,16 @@ from supervisor.cli.output.style import Line, crop, draw
 
 ERASE_REST_OF_ROW = "\x1b[K"
 USUAL_SIZE = os.terminal_size((80, 24))
-_ROOM_FOR_CTRL_C = 3  # its echo must not wrap, or the line could not be erased
+_ROOM_FOR_CTRL_C = 3  # if the echoed ^C wrapped to a new row, the progress line could not be erased
 
 
 def is_terminal(stream: TextIO | None) -> bool:
-    """Whether it understands escape codes."""
+    """Return whether the stream is a terminal that understands escape codes."""
     return stream is not None and stream.isatty() and os.environ.get("TERM", "") not in ("", "dumb")
 
 
 def drawn_for(stream: TextIO, lines: Iterable[Line]) -> str:
+    """Turn lines into text for ``stream``, in colour if it is a terminal and NO_COLOR is not set."""
     return draw(lines, colour=is_terminal(stream) and not os.environ.get("NO_COLOR"))
 
 
@@ -30,18 +31,21 @@ def size_of(stream: TextIO) -> os.terminal_size:
 def _is_in_background() -> bool:
     try:
         return os.tcgetpgrp(sys.stderr.fileno()) != os.getpgrp()
-    except OSError:  # not our controlling terminal, so no shell of ours has its prompt there
+    except OSError:  # not our controlling terminal, so we cannot overwrite our shell's prompt
         return False
 
 
 class LiveLine:
-    """It never hides the cursor or changes a mode, so even SIGKILL leaves the terminal usable."""
+    """One line of progress on standard error, redrawn in place.
+
+    It never hides the cursor or changes a terminal mode, so even SIGKILL leaves the terminal usable.
+    """
 
     def __init__(self) -> None:
         self._shown = ""
 
     def show(self, line: Line) -> None:
-        with suppress(OSError):  # the work goes on when its terminal has gone
+        with suppress(OSError):  # the command must keep working after its terminal has closed
             if is_terminal(sys.stderr) and not _is_in_background():
                 text = drawn_for(sys.stderr, [crop(line, size_of(sys.stderr).columns - _ROOM_FOR_CTRL_C)])
                 if text != self._shown:

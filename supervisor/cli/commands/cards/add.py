@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
-from supervisor.cli.base import Command, load, point_out_no_supervisor, remark, result
+from supervisor.cli.base import Command, load, remark, result, warn_if_no_supervisor
 from supervisor.cli.commands.cards.options import card_as_json, card_options, draft_from, place_options
-from supervisor.cli.commands.setup.project import describe_registration, point_out_limits
+from supervisor.cli.commands.setup.project import describe_registration, print_limits
 from supervisor.foundation.errors import UsageError
 from supervisor.operations.adding import queue_card
 from supervisor.operations.projects import Registered, current_folder
@@ -36,10 +36,10 @@ async def add(
 
     def announce(found: Registered) -> None:
         remark(describe_registration(found))
-        point_out_limits(config)
+        print_limits(config)
 
     card, found = await queue_card(
         config, draft, folder=folder, project=project, role=role, after=after, on_registered=announce
     )
     result(card_as_json(card), card.identifier)
-    point_out_no_supervisor(config, only_a_service=not found.is_new)
+    warn_if_no_supervisor(config, only_if_service=not found.is_new)

@@ -14,10 +14,12 @@ from supervisor.operations.connection import connect
 
 @click.command(cls=Command)
 @click.argument("card", shell_complete=cards_in(*OPEN_STATUSES))
-@click.option("--title", metavar="TEXT")
+@click.option("--title", metavar="TEXT", help="The new title.")
 @card_options
 async def edit(card: str, **fields: Any) -> None:
-    """Change a card. An empty --verify, --model or --run removes it; a --criterion is added.
+    """Change a card.
+
+    An empty --verify, --model or --run removes that setting. A --criterion is added to the existing criteria.
 
     \b
       meerkat edit SHOP-0001 --priority urgent
@@ -28,6 +30,6 @@ async def edit(card: str, **fields: Any) -> None:
         edited = await edit_card(board, card, draft)
     result(card_as_json(edited), edited.identifier)
     if edited.status == Status.IN_PROGRESS:
-        remark("It is running as it was. For the change to count, cancel it and then retry it.")
+        remark("The card is running and will not see this change. To apply the change, cancel the card and retry it.")
     elif edited.status == Status.BLOCKED:
-        remark(f"Queue it again with: meerkat retry {edited.identifier}")
+        remark(f"Queue the card again with: meerkat retry {edited.identifier}")

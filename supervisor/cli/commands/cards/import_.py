@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
-from supervisor.cli.base import FILE, Command, load, point_out_no_supervisor, remark, result
+from supervisor.cli.base import FILE, Command, load, remark, result, warn_if_no_supervisor
 from supervisor.cli.commands.cards.options import place_options, work_options
-from supervisor.cli.commands.setup.project import describe_proposal, describe_registration, point_out_limits
+from supervisor.cli.commands.setup.project import describe_proposal, describe_registration, print_limits
 from supervisor.cli.output.progress import spinner
 from supervisor.cli.output.style import Line
 from supervisor.foundation.errors import MeerkatError, UsageError
@@ -30,17 +30,22 @@ _DETAILS = ("project", "after", "priority", "kind", "role", "model", "accept", "
 @click.command("import", cls=Command)
 @click.argument("file", **FILE)
 @click.option("--dry-run", is_flag=True, help="Check the file and show its cards, but change nothing.")
-@click.option("--format", "forced", type=click.Choice(FORMATS, case_sensitive=False), help="Default: by its content.")
+@click.option(
+    "--format",
+    "forced",
+    type=click.Choice(FORMATS, case_sensitive=False),
+    help="The file's format. Default: detected from the content.",
+)
 @place_options
 @work_options
 async def import_cards(file: str, dry_run: bool, forced: str | None, folder: Path | None, **options: Any) -> None:
     """Queue many cards from Markdown, CSV or JSON. FILE may be - for stdin.
 
-    One bad card stops them all, and a card that was imported before is not added again. The options of `add` count for
-    each card that does not say otherwise.
+    If any card is invalid, no card is added. A card that was imported before is not added again. Options such as
+    --priority are defaults for the cards that do not set their own.
 
     \b
-    In Markdown, each box or each heading is a card:
+    In Markdown, each checkbox or each heading is a card:
       - [ ] Add CSV export
         verify: pytest tests/test_export.py
         Write a header row first.
@@ -65,10 +70,10 @@ async def import_cards(file: str, dry_run: bool, forced: str | None, folder: Pat
         remark(f"Note: {note}")
     progress = Progress()
 
-    async def news() -> Line:
+    async def current_step() -> Line:
         return (progress.text,)
 
-    async with spinner(progress.text, news):
+    async with spinner(progress.text, current_step):
         plan = await import_rows(
             config,
             reading,
@@ -78,7 +83,7 @@ async def import_cards(file: str, dry_run: bool, forced: str | None, folder: Pat
             on_registered=lambda new: remark(describe_registration(new)),
             progress=progress,
         )
-    cards, ticked = list(map(_about, plan)), len(reading.rows) - len(plan)
+    cards, ticked = list(map(_as_json, plan)), len(reading.rows) - len(plan)
     added = sum(each.is_new for each in plan)
     projects = {each.project.board_id: each.project for each in plan if each.is_new and each.project.is_new}
     entries = {name: new.entry for name, new in projects.items()}
@@ -91,14 +96,14 @@ async def import_cards(file: str, dry_run: bool, forced: str | None, folder: Pat
         for new in projects.values():
             remark(describe_proposal(new))
     elif projects:
-        point_out_limits(config)
+        print_limits(config)
     skipped = {"imported before": len(plan) - added, "marked as done": ticked}
     rest = "".join(f" {number} {why}." for why, number in skipped.items() if number)
     remark(f"{'Would add' if dry_run else 'Added'} {count(added, 'card')}.{rest}")
     if any(each.is_edited for each in plan):
-        remark("An import changes no card. Use meerkat edit, or give the row a new title to add it as another card.")
+        remark("An import changes no existing card. Use meerkat edit, or give the row a new title to add another card.")
     if added and not dry_run:
-        point_out_no_supervisor(config)
+        warn_if_no_supervisor(config)
 
 
 def _read(file: str) -> str:
@@ -113,7 +118,7 @@ def _read(file: str) -> str:
     return decode(raw)
 
 
-def _about(each: Planned) -> Json:
+def _as_json(each: Planned) -> Json:
     card, draft = each.card, each.draft
     unchanged = "edited" if each.is_edited else "unchanged"
     return {
@@ -144,7 +149,7 @@ def _describe(card: Json, dry_run: bool) -> str:
     for name in _DETAILS if dry_run and card["outcome"] == "added" else ():
         for value in card[name] if isinstance(card[name], list) else [card[name]]:
             if value and (name, value) != ("accept", "human"):
-                # A command is shown whole, since this is where a user sees what would run.
+                # Never shorten a command: the dry run is where the user sees what would be run.
                 text = one_line(value, 100) if name == "body" else value.replace("\n", "\n" + " " * 14)
                 lines.append(f"    {name:<10}{text}")
     return "\n".join(lines)

@@ -16,39 +16,62 @@ from supervisor.foundation.vocabulary import ACCEPTANCE_MODES, AGENT_KINDS, PRIO
 from supervisor.operations.cards import Draft
 
 work_options = option_group(
-    click.option("--criterion", "criteria", metavar="TEXT", multiple=True, help="What must hold. Repeatable."),
-    click.option("--verify", metavar="CMD", multiple=True, help="A check, in place of the project's. Repeatable."),
-    click.option("--priority", type=click.Choice(PRIORITIES, case_sensitive=False)),
+    click.option(
+        "--criterion",
+        "criteria",
+        metavar="TEXT",
+        multiple=True,
+        help="A condition that the work must meet. Repeatable.",
+    ),
+    click.option(
+        "--verify",
+        metavar="CMD",
+        multiple=True,
+        help="Check the work with this command instead of the project's checks. Repeatable.",
+    ),
+    click.option(
+        "--priority",
+        type=click.Choice(PRIORITIES, case_sensitive=False),
+        help="Cards of a higher priority start first.",
+    ),
     click.option("--kind", type=click.Choice(AGENT_KINDS, case_sensitive=False), help="The agent to use."),
-    click.option("--model", metavar="NAME", help="The model, as that agent names it."),
-    click.option("--accept", type=click.Choice(ACCEPTANCE_MODES), help="Who may close it. Default: human."),
+    click.option("--model", metavar="NAME", help="The model to use, by the name that the agent knows."),
+    click.option(
+        "--accept",
+        type=click.Choice(ACCEPTANCE_MODES),
+        help="When the work is merged. human (the default): when you run `meerkat accept`. "
+        "auto: when the reviewing agent approves. off: as soon as the checks pass, with no review.",
+    ),
 )
 place_options = option_group(
-    click.option("--role", metavar="NAME", help="The role skill that does it. Default: the built-in worker."),
+    click.option("--role", metavar="NAME", help="Give the card to this role skill. Default: the built-in worker."),
     click.option(
         "--after",
         metavar="CARD",
         multiple=True,
         shell_complete=cards_in(),
-        help="Build on this card's checked work. Repeatable.",
+        help="Start once CARD has passed its checks, and build on its work. Repeatable.",
     ),
-    click.option("--dir", "folder", **DIR, type=Path, help="The repository or folder. Default: this one."),
+    click.option(
+        "--dir", "folder", **DIR, type=Path, help="The repository or folder to work in. Default: the current one."
+    ),
     click.option(
         "--project",
         metavar="NAME",
         shell_complete=known_projects,
-        help="A project that is already known, in place of --dir.",
+        help="Work in this registered project, instead of giving --dir.",
     ),
 )
 card_options = option_group(
-    click.option("--body", metavar="TEXT", help="The description."),
+    click.option("--body", metavar="TEXT", help="The card's description."),
     click.option("--body-file", **FILE, help="Read the description from a file, or - for stdin."),
-    click.option("--run", "script", metavar="SCRIPT", help="Run this with sh, in place of an agent."),
+    click.option("--run", "script", metavar="SCRIPT", help="Run this script with sh instead of an agent."),
     work_options,
 )
 
 
 def draft_from(body: str | None, body_file: str | None, **fields: Any) -> Draft:
+    """Build a draft card from the values of ``card_options``, reading --body-file if it is given."""
     if body_file is not None:
         if body is not None:
             raise UsageError("Give either --body or --body-file.")

@@ -3,7 +3,7 @@
 import anyio
 import click
 
-from supervisor.cli.base import Command, load, point_out_no_supervisor, result
+from supervisor.cli.base import Command, load, result, warn_if_no_supervisor
 from supervisor.cli.completion import OPEN_STATUSES, cards_in
 from supervisor.cli.output.progress import describe_wait, spinner
 from supervisor.cli.output.style import Line, in_colour_of
@@ -19,7 +19,9 @@ from supervisor.operations.connection import connect
 @click.argument("cards", nargs=-1, shell_complete=cards_in(*OPEN_STATUSES))
 @click.option("--timeout", metavar="DURATION", help="Give up after this long, such as 90s or 2h.")
 async def wait(cards: tuple[str, ...], timeout: str | None) -> int:
-    """Wait until cards, or all of them, have run. Exit 1 if any is not delivered.
+    """Wait until the given cards, or all cards, have run.
+
+    Exits 1 if any of them ends without delivering its work, for example because it is blocked.
 
     \b
       meerkat wait --timeout 2h
@@ -33,12 +35,12 @@ async def wait(cards: tuple[str, ...], timeout: str | None) -> int:
     async with connect(config) as board:
         waiting = await settling.cards_to_wait_for(board, cards)
         if any(card.status in settling.UNSETTLED for card in waiting):
-            point_out_no_supervisor(config)
+            warn_if_no_supervisor(config)
 
-        async def news() -> Line:
+        async def progress() -> Line:
             return describe_wait(waiting, await board.cards(settling.UNSETTLED))
 
-        async with spinner("waiting for the board", news):
+        async with spinner("waiting for the board", progress):
             with anyio.move_on_after(limit) as clock:
                 settled = [await settling.settled(board, card) for card in waiting]
     if clock.cancelled_caught:

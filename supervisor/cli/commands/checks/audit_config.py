@@ -19,7 +19,7 @@ from supervisor.probes.audit.report import audit
 
 
 @click.command("audit-config", cls=Command)
-@click.option("--config-dir", **DIR, help="The config root to check.")
+@click.option("--config-dir", **DIR, help="Check the settings in this folder.")
 @click.option("--fail-on-conflict", is_flag=True, help="Exit 1 if there is an error or a warning.")
 def audit_config(config_dir: str | None, fail_on_conflict: bool) -> int:
     """List every fault in the settings, and where each value comes from.
@@ -34,6 +34,7 @@ def audit_config(config_dir: str | None, fail_on_conflict: bool) -> int:
 
 
 def _subject(config_dir: str | None) -> Subject:
+    """Find the settings files to audit. A bad path or install record is noted as a fault, so the audit goes on."""
     given, environ, faults = flags(), dict(os.environ), []
     try:
         home, root, named_file = map(named_path, (given.home, config_dir, given.env_file))
@@ -69,13 +70,13 @@ def _subject(config_dir: str | None) -> Subject:
 
 def _render(report: Json) -> str:
     settings = [
-        (*key_and_value(row), _at(row))
+        (*key_and_value(row), _source_of(row))
         for row in report["settings"]
         if row["layer"] != "default" or row["kind"] in (None, report["actorKind"])
     ]
     findings = [
-        *(f"{each['severity']}: {_at(each)}: {each['why']}" for each in report["conflicts"]),
-        *(f"advice: {_at(each)}: {each['why']} {each['action']}" for each in report["recommendations"]),
+        *(f"{each['severity']}: {_source_of(each)}: {each['why']}" for each in report["conflicts"]),
+        *(f"advice: {_source_of(each)}: {each['why']} {each['action']}" for each in report["recommendations"]),
     ]
     heading = [
         f"config root: {report['configRoot']}",
@@ -84,6 +85,6 @@ def _render(report: Json) -> str:
     return "\n".join([*table(settings), "", *heading, *(findings or ["config: OK"])])
 
 
-def _at(row: Json) -> str:
+def _source_of(row: Json) -> str:
     place = ":".join(str(part) for part in (row["file"], row["line"]) if part)
     return f"{row['layer']} {place}".strip()

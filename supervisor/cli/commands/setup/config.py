@@ -13,7 +13,7 @@ from supervisor.foundation.vocabulary import AGENT_KINDS, PREFIX, Json
 from supervisor.loop import control
 from supervisor.operations.settings import full_key, list_settings, write_setting
 
-_kind_option = click.option("--kind", type=click.Choice(AGENT_KINDS), help="The agent whose own setting this is.")
+_kind_option = click.option("--kind", type=click.Choice(AGENT_KINDS), help="Change the setting for this agent only.")
 
 
 @click.group(cls=Group)
@@ -28,7 +28,7 @@ def config() -> None:
 
 @config.command("list")
 def list_() -> None:
-    """List every setting, its value and where that comes from.
+    """List every setting, its value, and where the value comes from.
 
     \b
       meerkat config list
@@ -46,7 +46,7 @@ def list_() -> None:
 @click.argument("value")
 @_kind_option
 def set_(key: str, value: str, kind: str | None) -> None:
-    """Write a setting to its file. A running supervisor takes it up at once.
+    """Write a setting to its file. A running supervisor applies the change at once.
 
     \b
       meerkat config set MAX_CONCURRENCY 8
@@ -59,7 +59,7 @@ def set_(key: str, value: str, kind: str | None) -> None:
 @click.argument("key")
 @_kind_option
 def unset(key: str, kind: str | None) -> None:
-    """Remove a setting from its file, so that its default counts.
+    """Remove a setting from its file, so that its default applies.
 
     \b
       meerkat config unset MAX_CONCURRENCY
@@ -69,11 +69,12 @@ def unset(key: str, kind: str | None) -> None:
 
 
 def _write(name: str, value: str | None, kind: str | None) -> None:
+    """Write a setting, or remove it if ``value`` is None, then wake the supervisor so that it reloads."""
     places, key = find_places(flags(), os.environ), full_key(name)
     file = write_setting(places.root, places.shared_file, places.primary_kind, key, value, kind)
     result({"key": key, "file": str(file)}, f"{'Removed' if value is None else 'Set'} {key} in {file}")
     if os.environ.get(key, "").strip():
-        remark(f"{key} is also set in this shell's environment, which beats the file.")
+        remark(f"{key} is also set in this shell's environment, which overrides the file.")
     try:
         control.wake(load(writes=False, warn=False).state)
     except ConfigError as error:

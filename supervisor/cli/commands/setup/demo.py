@@ -1,4 +1,4 @@
-"""The demo: the real commands on a sample repository, in a temporary home, with scripts in place of agents."""
+"""``demo``: the real commands on a sample repository, in a temporary home, with scripts in place of agents."""
 
 import os
 import shlex
@@ -26,7 +26,7 @@ CARDS = (
     ("Sell plums", "--run", "echo plum 5 >> prices.txt"),
     ("Advertise the plums", "--after", "SHOP-0001", "--run", "grep plum prices.txt > offers.txt"),
     ("Describe the shop", "--run", "echo We sell fruit. >> README.md"),
-    ("Sell figs, with a slip", "--run", "echo fig five >> prices.txt"),
+    ("Sell figs, with a typo", "--run", "echo fig five >> prices.txt"),
 )
 _MEERKAT = (sys.executable, "-I", "-m", "supervisor")
 
@@ -37,16 +37,18 @@ class _Shell:
     env: dict[str, str]
 
     def quietly(self, *argv: str) -> None:
+        """Run a command and hide its output."""
         subprocess.run(argv, cwd=self.cwd, env=self.env, stdin=subprocess.DEVNULL, capture_output=True, check=True)
 
     def meerkat(self, *arguments: str) -> None:
+        """Print a meerkat command as if the user had typed it, then run it."""
         click.echo(drawn_for(sys.stdout, [(), (Painted(f"$ meerkat {shlex.join(arguments)}", "bold"),)]))
         subprocess.run([*_MEERKAT, *arguments], cwd=self.cwd, env=self.env, stderr=subprocess.STDOUT, check=True)
 
 
 @click.command(cls=Command)
 def demo() -> None:
-    """Run a few script cards on a sample repository. It spends no tokens, and leaves nothing behind.
+    """Run a few script cards on a sample repository. The demo spends no tokens, and leaves nothing behind.
 
     \b
       meerkat demo
@@ -55,12 +57,12 @@ def demo() -> None:
         raise MeerkatError("The demo needs git, which is not on PATH. Install it, then try again.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with tempfile.TemporaryDirectory(prefix="meerkat-demo-") as home:
-        # Port 0 and a home of its own keep it away from any board, agent or setting that the user has.
+        # Port 0 and a temporary home keep the demo away from any board, agent or setting that the user has.
         env = {"HOME": home, "PATH": os.environ.get("PATH", os.defpath), "TASKD_PORT": "0", "LANG": "C.UTF-8"}
         env |= {name: os.environ[name] for name in ("TERM", "NO_COLOR") if name in os.environ}
         shell = _Shell(Path(home, "shop"), env)
         try:
-            _play(shell)
+            _run_cards(shell)
         except subprocess.CalledProcessError as error:
             raise MeerkatError(f"The demo stopped, because this failed: {shlex.join(error.cmd)}") from None
         finally:
@@ -73,7 +75,7 @@ def demo() -> None:
     )
 
 
-def _play(shell: _Shell) -> None:
+def _run_cards(shell: _Shell) -> None:
     shell.cwd.mkdir()
     for name, text in SAMPLE.items():
         (shell.cwd / name).write_text(text)
@@ -88,5 +90,5 @@ def _play(shell: _Shell) -> None:
     shell.meerkat("status")
     shell.meerkat("diff", "SHOP-0002")
     shell.meerkat("show", "SHOP-0004")
-    # The closing words rest on this.
+    # The demo's closing message says that these three cards passed, so fail if they did not.
     shell.quietly(*_MEERKAT, "wait", "--timeout", "1", "SHOP-0001", "SHOP-0002", "SHOP-0003")

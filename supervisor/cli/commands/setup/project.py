@@ -28,31 +28,44 @@ def project() -> None:
 
 
 _entry_options = option_group(
-    click.option("--setup", metavar="CMD", multiple=True, help="Run in each new worktree. '' for none."),
-    click.option("--verify", metavar="CMD", multiple=True, help="A check for every card. '' for none."),
-    click.option("--copy", metavar="PATH", multiple=True, help="An untracked file for worktrees. '' for none."),
-    click.option("--base-ref", metavar="REF", help="What cards branch from."),
-    click.option("--merge-ref", metavar="REF", help="The branch that accepted work belongs on."),
-    click.option("--land", type=click.Choice(LANDINGS), help="Merge accepted work here, or push it and use gh."),
+    click.option(
+        "--setup", metavar="CMD", multiple=True, help="Run this in each new worktree. Repeatable; '' for none."
+    ),
+    click.option("--verify", metavar="CMD", multiple=True, help="Check every card with this. Repeatable; '' for none."),
+    click.option(
+        "--copy",
+        metavar="PATH",
+        multiple=True,
+        help="Copy this untracked file into each worktree. Repeatable; '' for none.",
+    ),
+    click.option("--base-ref", metavar="REF", help="The branch or commit that cards start from."),
+    click.option("--merge-ref", metavar="REF", help="The branch that accepted work is merged into."),
+    click.option(
+        "--land",
+        type=click.Choice(LANDINGS),
+        help="merge: merge accepted work locally. pull-request: push it, and open a pull request with gh.",
+    ),
 )
 
 
 @project.command("add")
 @click.argument("folder", required=False, type=Path, shell_complete=DIR["shell_complete"])
 @click.option(
-    "--name", "--project", metavar="NAME", help="The board's project. Default: a new one, named after the folder."
+    "--name", "--project", metavar="NAME", help="The project on the board. Default: a new one, named after the folder."
 )
 @click.option("--dir", "named_folder", type=Path, hidden=True)
 @_entry_options
 async def add(folder: Path | None, named_folder: Path | None, name: str | None, **entry: Any) -> None:
-    """Register FOLDER, or this repository. Commands that you do not give are proposed from its files.
+    """Register FOLDER, or the current repository, as a project.
+
+    If you give no --setup or --verify, Meerkat chooses commands from the project's files.
 
     \b
       meerkat project add
       meerkat project add ~/code/shop --setup "npm ci" --verify "npm test"
     """
     if named_folder and folder:
-        name = name or str(folder)  # `add NAME --dir FOLDER`, as `set` takes them
+        name = name or str(folder)  # accept `add NAME --dir FOLDER`, the form that `project set` takes
     config, fields = load(), entry_fields(**entry)
     async with connect(config, bind=True) as board:
         named = named_folder or folder
@@ -69,7 +82,7 @@ async def add(folder: Path | None, named_folder: Path | None, name: str | None, 
 @click.option("--dir", "folder", **DIR, type=Path, help="Where the project is on this machine.")
 @_entry_options
 async def set_(name: str | None, folder: Path | None, **entry: Any) -> None:
-    """Change the project NAME, or the one that you are in. --setup, --verify and --copy are repeatable.
+    """Change the project NAME, or the one that you are in.
 
     \b
       meerkat project set --verify "make lint" --verify "make test"
@@ -91,7 +104,8 @@ def list_() -> None:
     """
     known = read_projects(load(writes=False).projects_file).values()
     words = (
-        "\n\n".join(map(_describe, known)) or "No projects yet. `meerkat add` registers the repository that it is in."
+        "\n\n".join(map(_describe, known))
+        or "No projects yet. `meerkat add` registers the repository that you run it in."
     )
     result({"projects": list(map(_as_json, known))}, words)
 
@@ -99,7 +113,7 @@ def list_() -> None:
 @project.command("remove")
 @click.argument("name", shell_complete=known_projects)
 def remove(name: str) -> None:
-    """Forget where a project is. Its cards, branches and worktrees stay.
+    """Forget where a project is. Its cards, branches and worktrees are kept.
 
     \b
       meerkat project remove shop
@@ -109,29 +123,33 @@ def remove(name: str) -> None:
 
 
 def describe_registration(found: Registered) -> str:
+    """Describe a project that has just been registered, and how to change it."""
     assert found.project
     name = found.project.name
     lines = [f"Registered project {_describe(found.project)}"]
     if found.reasons:
-        lines.append(f"These were chosen from {', '.join(found.reasons)}, and are tried once on the base first.")
+        lines.append(f"These were chosen from {', '.join(found.reasons)}, and are run once on the base commit first.")
     if found.project.base_ref:
         lines.append(
             "Cards start from what is committed there. Your checkout, and its uncommitted changes, are left alone."
         )
     else:
-        lines.append("It is no git repository, so cards work in the folder itself, one at a time.")
-    return "\n".join([*lines, f"To change it: meerkat project set {name} --verify CMD --setup CMD --copy PATH"])
+        lines.append("This is not a git repository, so cards work in the folder itself, one at a time.")
+    return "\n".join(
+        [*lines, f"To change the project: meerkat project set {name} --verify CMD --setup CMD --copy PATH"]
+    )
 
 
 def describe_proposal(found: Registered) -> str:
+    """Describe the project that a dry run would have registered."""
     assert found.project
     commands: dict[str, Any] = {key: strings(found.entry.get(key)) for key in ("setup", "verify", "copy")}
     proposed = replace(found.project, base_ref=found.entry.get("base_ref"), **commands)
     return f"Would register project {_describe(proposed)}"
 
 
-def point_out_limits(config: Config) -> None:
-    """For a new project, since that is when a user first spends anything."""
+def print_limits(config: Config) -> None:
+    """Print the limits on spend and runs. Called for a new project, since that is when a user first spends money."""
     remark(f"Limits: {describe_limits(config.loop)}. To see or change them: meerkat config list")
 
 

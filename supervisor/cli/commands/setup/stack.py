@@ -21,15 +21,38 @@ MAX_TEXT_LENGTH = 10_000
 @click.command(cls=Command)
 @click.argument("folder", required=False, type=Path, **{**DIR, "metavar": "[DIR]"})
 @click.option(
-    "--catalog", **FILE, type=Path, help="A catalog's JSON, or a marketplace checkout. Default: look for one."
+    "--catalog",
+    **FILE,
+    type=Path,
+    help="The skill catalog: a JSON file or a marketplace checkout. Default: search for one.",
 )
-@click.option("--agents", **FILE, type=Path, help="The roster. Default: the agents that the catalog's stacks name.")
-@click.option("--preload", **FILE, type=Path, help="The preload mapping. Default: every skill is lazy.")
-@click.option("--describe", metavar="TEXT", help="Name the libraries, in place of a repository.")
+@click.option(
+    "--agents",
+    **FILE,
+    type=Path,
+    help="A JSON file that lists the agents. Default: those named in the catalog's stacks.",
+)
+@click.option(
+    "--preload",
+    **FILE,
+    type=Path,
+    help="A JSON file that says which skills to preload. Default: load every skill on demand.",
+)
+@click.option("--describe", metavar="TEXT", help="Name the libraries yourself, instead of reading a repository.")
 @click.option("--intent", metavar="TEXT", help="Say what you want to build, and get stacks to pick from.")
-@click.option("--pick", metavar="ID", help="Propose this one of the catalog's stacks.")
-@click.option("--seed-version", type=click.Choice((5, 6)), default=5, help="6 is for newer agents-inc. Default: 5.")
-@click.option("--payload", "only_payload", is_flag=True, help="Print the payload alone, and the report on stderr.")
+@click.option("--pick", metavar="ID", help="Propose the catalog's stack with this ID.")
+@click.option(
+    "--seed-version",
+    type=click.Choice((5, 6)),
+    default=5,
+    help="The payload's version. Newer releases of agents-inc need 6. Default: 5.",
+)
+@click.option(
+    "--payload",
+    "only_payload",
+    is_flag=True,
+    help="Print only the JSON for agents-inc on stdout, and the report on stderr.",
+)
 def stack(
     folder: Path | None,
     catalog: Path | None,
@@ -41,7 +64,7 @@ def stack(
     seed_version: int,
     only_payload: bool,
 ) -> None:
-    """Propose the skills that a repository's agents need. It only reads.
+    """Propose the skills that a repository's agents need. This changes nothing.
 
     \b
       meerkat stack --catalog catalog.json
@@ -49,8 +72,8 @@ def stack(
       meerkat stack --intent "a SaaS with billing"
       meerkat stack ~/shop --payload | agents-inc share --stdin
     """
-    said = {"--describe": describe, "--intent": intent, "--pick": pick}
-    for flag, text in said.items():
+    texts = {"--describe": describe, "--intent": intent, "--pick": pick}
+    for flag, text in texts.items():
         if text is not None and folder:
             raise UsageError(f"{flag} takes the place of a repository. Leave out either it or {folder}.")
         if text is not None and not 0 < len(text.strip()) <= MAX_TEXT_LENGTH:
@@ -64,7 +87,7 @@ def stack(
         payload, report = proposer.from_description(describe)
     else:
         payload, report = proposer.from_repository(survey(folder or Path.cwd()))
-    options = {"--catalog": catalog, "--agents": agents, "--preload": preload, **said}
+    options = {"--catalog": catalog, "--agents": agents, "--preload": preload, **texts}
     options["--seed-version"] = None if seed_version == 5 else str(seed_version)
     command = ["meerkat", "stack", *([str(folder)] if folder else [])]
     command += [str(word) for flag, value in options.items() if value for word in (flag, value)]

@@ -22,7 +22,7 @@ def board() -> None:
 
 @board.command("serve")
 def serve() -> None:
-    """Run it in the foreground.
+    """Run the embedded board in the foreground.
 
     \b
       meerkat board serve
@@ -32,7 +32,7 @@ def serve() -> None:
 
     def announce(url: str) -> None:
         result({"url": url, "token_file": str(files.token)}, url)
-        remark(f"Its token is in {files.token}")
+        remark(f"The board's token is in {files.token}")
 
     serve_board(
         files.data_dir,
@@ -48,7 +48,7 @@ def serve() -> None:
 
 @board.command("stop")
 async def stop() -> None:
-    """Stop it. Its data stays.
+    """Stop the embedded board. Its data is kept.
 
     \b
       meerkat board stop
@@ -57,4 +57,4 @@ async def stop() -> None:
     was_running = await stop_embedded(config.board_files)
     result({"was_running": was_running}, "The board has stopped." if was_running else "The board was not running.")
     if was_running and control.is_running(config.state):
-        remark("The supervisor is running, and will start it again. Stop that first with: meerkat stop")
+        remark("The supervisor is running, and will start the board again. Stop the supervisor with: meerkat stop")

@@ -21,8 +21,8 @@ from units.commands import Host
 
 @click.command(cls=Command)
 @click.option("--dry-run", is_flag=True, help="Show the plan, and change nothing.")
-@click.option("--revert", is_flag=True, help="Remove our service, and bring back the old state and units.")
-@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+@click.option("--revert", is_flag=True, help="Remove Meerkat's service, and restore TaskPanel's state and units.")
+@click.option("-y", "--yes", is_flag=True, help="Do not ask for confirmation.")
 async def migrate(dry_run: bool, revert: bool, yes: bool) -> None:
     """Stop TaskPanel's loop and take over its state.
 
@@ -37,7 +37,7 @@ async def migrate(dry_run: bool, revert: bool, yes: bool) -> None:
 
 
 async def take_over(*, dry_run: bool, yes: bool, may_merge: bool = True) -> list[str]:
-    """Return the plan, or what was done."""
+    """Migrate TaskPanel's loop, if there is one. Return the steps that were taken, or for a dry run those planned."""
     given = flags()
     places = find_places(given, os.environ)
     host = Host(places.user_home, os.environ)
@@ -52,7 +52,7 @@ async def take_over(*, dry_run: bool, yes: bool, may_merge: bool = True) -> list
     plan = takeover.describe(may_merge=may_merge) if takeover else []
     if takeover is None or dry_run:
         return plan
-    _agree(plan, "Take over?", yes)
+    _confirm(plan, "Take over?", yes)
     done = await migration.migrate(takeover, host, validate=lambda: load(writes=False, warn=False))
     control.wake(load(only_places=True).state)
     return done
@@ -63,13 +63,14 @@ async def _revert(*, dry_run: bool, yes: bool) -> list[str]:
     plan = describe_revert(config.root)
     if dry_run:
         return plan
-    _agree(plan, "Go back to TaskPanel's loop?", yes)
+    _confirm(plan, "Go back to TaskPanel's loop?", yes)
     await make_way(config.root, host_of(config))
     await service.uninstall(config)
     return revert(config.root, host_of(config))
 
 
-def _agree(plan: list[str], question: str, yes: bool) -> None:
+def _confirm(plan: list[str], question: str, yes: bool) -> None:
+    """Print the plan. At a terminal and without --yes, ask the user, and raise an error if they decline."""
     remark("\n".join(plan))
     if not yes and sys.stdin.isatty() and not click.confirm(question, err=True):
         raise MeerkatError("Nothing was changed.")

@@ -10,15 +10,17 @@ from supervisor.cli.completion import known_projects
 from supervisor.foundation.vocabulary import AGENT_KINDS
 from supervisor.operations import pausing
 
-_kind_option = click.option("--kind", type=click.Choice(AGENT_KINDS), help="Only this agent.")
-_project_option = click.option("--project", metavar="NAME", shell_complete=known_projects, help="Only this project.")
+_kind_option = click.option("--kind", type=click.Choice(AGENT_KINDS), help="Apply only to this agent.")
+_project_option = click.option(
+    "--project", metavar="NAME", shell_complete=known_projects, help="Apply only to this project."
+)
 
 
 @click.command(cls=Command)
 @_kind_option
 @_project_option
 def pause(kind: str | None, project: str | None) -> None:
-    """Start no more cards or agents. Live runs go on to their end.
+    """Start no more cards or agents. Runs that have already started continue to their end.
 
     \b
       meerkat pause

@@ -15,26 +15,29 @@ from supervisor.loop.daemon import supervise
 
 
 @click.command(cls=Command)
-@click.option("--until-idle", is_flag=True, help="Exit when nothing runs and nothing can start now.")
-@click.option("--under", metavar="SCHEDULER", hidden=True)  # given by the unit
+@click.option("--until-idle", is_flag=True, help="Exit when no card is running and none can start now.")
+@click.option("--under", metavar="SCHEDULER", hidden=True)  # passed by the service's unit file
 async def run(until_idle: bool, under: str | None) -> None:
-    """Run the supervisor. Ctrl-C ends its runs so that they can resume; SIGTERM leaves them going.
+    """Run the supervisor.
+
+    Ctrl-C stops the supervisor and its runs, and the next supervisor resumes them. SIGTERM stops only the supervisor,
+    and the runs keep going.
 
     \b
       meerkat run
       meerkat run --until-idle
     """
-    # Taken out, or whatever we start could speak to systemd in our name.
+    # Remove these from the environment, or any child process could notify systemd in the supervisor's name.
     systemd = {name: os.environ.pop(name, "") for name in ("NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID")}
     if under:
         rotate_service_log(service_log(find_places(flags(), os.environ).root))
     config = load()
     start_logging(config, to_terminal=not under)
-    read_prices(config.prices_file)  # a bad table is an error now, and not a wrong bill in the morning
+    read_prices(config.prices_file)  # fail now on a bad price table, rather than report wrong costs later
 
     try:
         await supervise(config, hooks_for(config, under, systemd), until_idle=until_idle)
     except MeerkatError as error:
-        # cron starts us every minute, and an install may start us in the same one.
+        # Under cron this is no error: cron runs the command every minute, and an install may run it in the same minute.
         if not (under == "cron" and error.code == "ALREADY_RUNNING"):
             raise

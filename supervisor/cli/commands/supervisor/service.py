@@ -1,4 +1,4 @@
-"""``service``: the unit that keeps the supervisor alive."""
+"""``service``: install and control the system service that keeps the supervisor running."""
 
 import click
 
@@ -24,7 +24,7 @@ STARTING = "Starting the service, and waiting until it is healthy"
 _scheduler_option = click.option(
     "--scheduler",
     type=click.Choice(("auto", *SCHEDULERS)),
-    help="Default: the one that is in use, else the best that this machine has.",
+    help="The service manager to use. Default: the one already in use, else the best on this machine.",
 )
 
 
@@ -39,6 +39,7 @@ def service() -> None:
 
 
 def _scheduler(config: Config, named: str | None) -> str:
+    """Return the service manager to use: the one that is named, else the one in use, else the best available."""
     if named is None and (deployment := read_deployment(config.root)):
         return deployment.scheduler
     return choose(host_of(config)).name if named in (None, "auto") else str(named)
@@ -47,11 +48,13 @@ def _scheduler(config: Config, named: str | None) -> str:
 @service.command("install")
 @_scheduler_option
 @click.option("--set", "settings", metavar="KEY=VALUE", multiple=True, help="Save this setting first. Repeatable.")
-@click.option("--no-start", is_flag=True, help="Only put the command in place, and stop a service that is running.")
+@click.option("--no-start", is_flag=True, help="Install only the command, and stop the service if it is running.")
 @click.option("--dry-run", is_flag=True, help="Say what would be done, and change nothing.")
 @click.option("-y", "--yes", is_flag=True, help="Do not ask before taking over from TaskPanel's loop.")
 async def install(scheduler: str | None, settings: tuple[str, ...], no_start: bool, dry_run: bool, yes: bool) -> None:
-    """Install or upgrade the service, after migrating a TaskPanel loop, and wait until it is healthy.
+    """Install or upgrade the service, and wait until it is healthy.
+
+    If TaskPanel's loop is installed, it is migrated first.
 
     \b
       meerkat service install
@@ -82,7 +85,7 @@ async def install(scheduler: str | None, settings: tuple[str, ...], no_start: bo
             async with spinner(STARTING):
                 await deploy(saved, Deployment.from_here(saved, scheduler), originals)
     installing.keep_version(saved, remark, runs_service=not no_start)
-    _report(saved)
+    _print_status(saved)
     return None
 
 
@@ -90,7 +93,9 @@ async def install(scheduler: str | None, settings: tuple[str, ...], no_start: bo
 @click.option("--program", is_flag=True, help="Also remove the program that install.sh put in place.")
 @click.option("--dry-run", is_flag=True, help="Say what would be done, and change nothing.")
 async def uninstall(program: bool, dry_run: bool) -> None:
-    """Remove the service, end its runs so that they can resume, and stop the embedded board. All data stays.
+    """Remove the service, and stop its runs and the embedded board.
+
+    All data is kept, so a later supervisor can resume the runs.
 
     \b
       meerkat service uninstall
@@ -109,54 +114,58 @@ async def uninstall(program: bool, dry_run: bool) -> None:
 
 @service.command("start")
 async def start() -> None:
-    """Start it, and wait until it is healthy.
+    """Start the service, and wait until it is healthy.
 
     \b
       meerkat service start
     """
     async with spinner(STARTING):
         await lifecycle.start(config := load())
-    _report(config)
+    _print_status(config)
 
 
 @service.command("stop")
 async def stop() -> None:
-    """Stop it, and end its runs so that they can resume. It stays stopped until it is started.
+    """Stop the service and its runs.
+
+    The service stays stopped until you start it again, and the runs then resume.
 
     \b
       meerkat service stop
     """
     lifecycle.installed(config := load(only_places=True))
     await lifecycle.stop(config)
-    _report(config)
+    _print_status(config)
 
 
 @service.command("restart")
 async def restart() -> None:
-    """Restart the supervisor. Runs go on.
+    """Restart the supervisor, without interrupting its runs.
 
     \b
       meerkat service restart
     """
     async with spinner(STARTING):
         await lifecycle.restart(config := load())
-    _report(config)
+    _print_status(config)
 
 
 @service.command("status")
 def status() -> int:
-    """Say whether it is installed, loaded, healthy and up to date. Exit 1 unless it is healthy.
+    """Say whether the service is installed, loaded, healthy and up to date.
+
+    Exits 1 unless the service is healthy.
 
     \b
       meerkat service status
     """
-    return EXIT_OK if _report(load(only_places=True)) else EXIT_FAILURE
+    return EXIT_OK if _print_status(load(only_places=True)) else EXIT_FAILURE
 
 
 @service.command("render")
 @_scheduler_option
 def render(scheduler: str | None) -> None:
-    """Print the unit, and nothing else.
+    """Print the service's unit file or crontab entry, without installing it.
 
     \b
       meerkat service render --scheduler systemd
@@ -171,7 +180,8 @@ def _under(scheduler: str) -> str:
     return "without a service manager" if scheduler == "none" else f"under {scheduler}"
 
 
-def _report(config: Config) -> bool:
+def _print_status(config: Config) -> bool:
+    """Print the service's status, and return whether it is healthy."""
     seen = lifecycle.status(config)
     under = _under(seen["scheduler"])
     if not seen["installed"]:
@@ -183,6 +193,6 @@ def _report(config: Config) -> bool:
     else:
         words = f"The service is running {under}, and is healthy (pid {seen['pid']})."
     if seen["out_of_date"]:
-        words += "\nIt is out of date: this Meerkat would run it differently. Update it with: meerkat service install"
+        words += "\nThe service is out of date for this Meerkat. Update it with: meerkat service install"
     result(seen, "\n".join([words, *(f"Warning: {warning}" for warning in seen["warnings"])]))
     return bool(seen["healthy"])

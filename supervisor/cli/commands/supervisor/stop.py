@@ -10,7 +10,9 @@ from supervisor.install.description import read_deployment
 
 @click.command(cls=Command)
 async def stop() -> None:
-    """Stop the supervisor, and end its runs so that they can resume. A service stays stopped.
+    """Stop the supervisor and its runs.
+
+    The next supervisor resumes the runs. An installed service stays stopped until you start it again.
 
     \b
       meerkat stop

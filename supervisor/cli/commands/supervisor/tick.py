@@ -13,9 +13,11 @@ from supervisor.operations.connection import connect
 
 
 @click.command(cls=Command)
-@click.option("--dry-run", is_flag=True, help="Only say what the pass would do.")
+@click.option("--dry-run", is_flag=True, help="Only say which cards would start, and why the others wait.")
 async def tick(dry_run: bool) -> None:
-    """Make one pass over the board, beside the running supervisor. Without one, it claims nothing.
+    """Look at the board once, and start the cards that can start.
+
+    The running supervisor runs those cards. If no supervisor is running, this only says what would start.
 
     \b
       meerkat tick --dry-run

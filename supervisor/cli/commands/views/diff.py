@@ -13,7 +13,7 @@ from supervisor.operations import views
 
 @click.command(cls=Command)
 @click.argument("card", shell_complete=cards_in())
-@click.option("--stat", is_flag=True, help="Only the files, and how much each changed.")
+@click.option("--stat", is_flag=True, help="List only the files, and how much each one changed.")
 async def diff(card: str, stat: bool) -> None:
     """Show what a card has committed.
 
@@ -27,4 +27,4 @@ async def diff(card: str, stat: bool) -> None:
     if wants_json() or sys.stdout.isatty():
         result({"diff": patch}, lambda: render_stat(patch) if stat else render_patch(patch))
     else:
-        sys.stdout.write(patch)  # exact, for `git apply`
+        sys.stdout.write(patch)  # unchanged, so that `git apply` accepts it

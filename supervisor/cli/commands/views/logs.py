@@ -20,17 +20,17 @@ LOG_TAIL_LINES = 200
 
 @click.command(cls=Command)
 @click.argument("card", required=False, shell_complete=cards_in())
-@click.option("-f", "--follow", is_flag=True, help="Keep printing, until the card's work ends.")
-@click.option("--raw", is_flag=True, help="The agent's own stream, as it printed it.")
+@click.option("-f", "--follow", is_flag=True, help="Keep printing new lines until the card's work ends.")
+@click.option("--raw", is_flag=True, help="Print the agent's output exactly as the agent wrote it.")
 async def logs(card: str | None, follow: bool, raw: bool) -> None:
-    """Show what a card's agent said and did. With no card, the supervisor's own log.
+    """Show what a card's agent said and did. With no card, show the supervisor's own log.
 
     \b
       meerkat logs SHOP-0001 --follow
       meerkat logs
     """
     if follow and wants_json():
-        raise UsageError("--json prints one document, so it does not go with --follow. Try --raw.")
+        raise UsageError("--json prints one document, so it cannot be used with --follow. Try --raw.")
     config = load(writes=False)
     if card is None:
         return await _print_log(config.log_file, follow)
@@ -58,7 +58,7 @@ async def _print_log(file: Path, follow: bool) -> None:
         if size in (0, offset):
             return [], size
         with file.open("rb") as log:
-            log.seek(offset if offset < size else 0)  # smaller than before: it was rotated
+            log.seek(offset if offset < size else 0)  # a file that has shrunk was rotated
             return log.read().decode(errors="replace").splitlines(), log.tell()
 
     lines, offset = read(0)

@@ -19,9 +19,14 @@ from supervisor.operations.report.text import render_text
 @click.option(
     "--since",
     metavar="WHEN",
-    help="12h, 22:00, today, yesterday, or an ISO date or time.  [default: noon yesterday]",
+    help="Start the report here: 12h, 22:00, today, yesterday, or an ISO date or time. Default: noon yesterday.",
 )
-@click.option("--format", "form", type=click.Choice(["text", "markdown", "html", "json"]), help="[default: text]")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "markdown", "html", "json"]),
+    help="The output format. Default: text.",
+)
 async def report(since: str | None, form: str | None) -> None:
     """Report what needs you, what became of each card, and what it cost.
 

@@ -11,9 +11,9 @@ from supervisor.operations.spend import by_day
 
 
 @click.command(cls=Command)
-@click.option("--days", type=click.IntRange(1, 3660), default=7, show_default=True, help="How far back to look.")
+@click.option("--days", type=click.IntRange(1, 3660), default=7, show_default=True, help="How many days to include.")
 def spend(days: int) -> None:
-    """Add up tokens and dollars by day, kind, project and card.
+    """Add up tokens and dollars by day, agent, project and card.
 
     \b
       meerkat spend

@@ -1,4 +1,4 @@
-"""``status --watch``: look again and again, and show what has changed."""
+"""``status --watch``: read the status repeatedly, and show what has changed."""
 
 import os
 import signal
@@ -14,31 +14,33 @@ import click
 
 from loopstate.errors import StateError
 from supervisor.cli.output.cards import fit_status, render_status
-from supervisor.cli.output.progress import beside
+from supervisor.cli.output.progress import in_background
 from supervisor.cli.output.style import Line, Painted, crop
 from supervisor.cli.output.terminal import ERASE_REST_OF_ROW, drawn_for, is_terminal, size_of
 from supervisor.foundation.errors import EXIT_OK, MeerkatError
 from supervisor.foundation.vocabulary import Json
 
 INTERVAL = 0.5
-REST_PER_LOOK = 4  # on a large or distant board, looking takes at most a fifth of the time
-NO_BOARD = "Waiting for the board. To start it, or see why it is away: meerkat status"
-# The other screen, no cursor, and no wrapping, in case this terminal finds a character wider than we do.
+PAUSE_FACTOR = 4  # pause this many times as long as a read took, so reading takes at most a fifth of the time
+NO_BOARD = "Waiting for the board. To start it, or see why it is down: meerkat status"
+# Switch to the alternate screen and hide the cursor. Turn wrapping off too, in case this terminal draws a character
+# wider than we measured it.
 _TAKE_SCREEN = "\x1b[?1049h\x1b[?25l\x1b[?7l"
 _GIVE_SCREEN_BACK = "\x1b[?7h\x1b[?25h\x1b[?1049l"
 _SIGNALS = (signal.SIGWINCH, signal.SIGTSTP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP)
 
-Look = Callable[[], Awaitable[Json]]
+ReadStatus = Callable[[], Awaitable[Json]]
 
 
-async def watch(first: Json, look: Look, everything: bool) -> int:
+async def watch(first: Json, read: ReadStatus, everything: bool) -> int:
+    """Show ``first``, then each new status from ``read``, until the user quits. Return the exit code."""
     if not is_terminal(sys.stdout):
-        await _follow(first, look, _Printer(everything).show)
+        await _follow(first, read, _Printer(everything).show)
     window = _Window(everything, first)
-    with anyio.open_signal_receiver(*_SIGNALS) as signals, window.held, anyio.CancelScope() as watching:
+    with anyio.open_signal_receiver(*_SIGNALS) as signals, window.restore, anyio.CancelScope() as watching:
         window.take()
-        async with beside(lambda: _follow(first, look, window.show), lambda: _end_on_q(watching)):
-            return await window.obey_signals(signals)
+        async with in_background(lambda: _follow(first, read, window.show), lambda: _end_on_q(watching)):
+            return await window.handle_signals(signals)
     return EXIT_OK
 
 
@@ -49,28 +51,30 @@ async def _end_on_q(watching: anyio.CancelScope) -> None:
             watching.cancel()
 
 
-async def _follow(seen: Json, look: Look, show: Callable[[Json, str | None], None]) -> None:
-    """When a look fails, the last one stays, with the cause."""
-    trouble, took = None, 0.0
+async def _follow(seen: Json, read: ReadStatus, show: Callable[[Json, str | None], None]) -> None:
+    """Read and show the status forever. When a read fails, show the last good status with the error."""
+    problem, took = None, 0.0
     while True:
-        show(seen, trouble or (None if seen["board"]["reachable"] else NO_BOARD))
-        await anyio.sleep(max(INTERVAL, REST_PER_LOOK * took))
+        show(seen, problem or (None if seen["board"]["reachable"] else NO_BOARD))
+        await anyio.sleep(max(INTERVAL, PAUSE_FACTOR * took))
         began = anyio.current_time()
         try:
-            seen, trouble = await look(), None
+            seen, problem = await read(), None
         except (MeerkatError, StateError, OSError) as error:
-            trouble = str(error)
-        # A look that ran into a timeout says nothing about the cost of the next.
-        took = anyio.current_time() - began if seen["board"]["reachable"] and not trouble else 0
+            problem = str(error)
+        # A read that timed out says nothing about how long the next read will take.
+        took = anyio.current_time() - began if seen["board"]["reachable"] and not problem else 0
 
 
 @dataclass
 class _Printer:
+    """The output for a pipe: the whole status, each time that it changes."""
+
     everything: bool
     shown: str = ""
 
-    def show(self, seen: Json, trouble: str | None) -> None:
-        text = drawn_for(sys.stdout, [*render_status(seen, self.everything), *([(trouble,)] if trouble else [])])
+    def show(self, seen: Json, problem: str | None) -> None:
+        text = drawn_for(sys.stdout, [*render_status(seen, self.everything), *([(problem,)] if problem else [])])
         if text != self.shown:
             click.echo(f"\n{text}" if self.shown else text)
             self.shown = text
@@ -78,40 +82,44 @@ class _Printer:
 
 @dataclass
 class _Window:
+    """The output for a terminal: a full-screen view that is redrawn in place."""
+
     everything: bool
     seen: Json
-    trouble: str | None = None
+    problem: str | None = None
     rows: list[str] = field(default_factory=list)
-    held: ExitStack = field(default_factory=ExitStack)
+    restore: ExitStack = field(default_factory=ExitStack)
 
     def take(self) -> None:
+        """Take over the screen and the keyboard. Closing ``restore`` gives them back."""
         if os.isatty(0):
-            self.held.callback(_restore_keys, termios.tcgetattr(0))
+            self.restore.callback(_restore_keys, termios.tcgetattr(0))
             tty.setcbreak(0)
-        self.held.callback(_leave_screen)
+        self.restore.callback(_leave_screen)
         click.echo(_TAKE_SCREEN, nl=False)
 
-    def show(self, seen: Json, trouble: str | None) -> None:
-        """Only rows that differ are written, over their old text and in one piece, so nothing flickers."""
-        self.seen, self.trouble = seen, trouble
+    def show(self, seen: Json, problem: str | None) -> None:
+        """Draw the status. To avoid flicker, one write puts the changed rows over their old text."""
+        self.seen, self.problem = seen, problem
         width, height = size_of(sys.stdout)
         lines = fit_status(seen, self.everything, height - 1)
-        footer: Line = (Painted(trouble, "red") if trouble else Painted("Watching. q or Ctrl-C ends it.", "dim"),)
+        footer: Line = (Painted(problem, "red") if problem else Painted("Watching. Press q or Ctrl-C to quit.", "dim"),)
         lines += [*[()] * (height - 1 - len(lines)), footer]
-        # The last column stays free, since erasing from there would take its character too.
+        # Keep the last column empty: erasing the rest of a full row would erase its last character too.
         rows = [drawn_for(sys.stdout, [crop(line, width - 1)]) for line in lines]
         changed = [(number, row) for number, row in enumerate(rows) if self.rows[number : number + 1] != [row]]
         click.echo("".join(f"\x1b[{number + 1}H{row}{ERASE_REST_OF_ROW}" for number, row in changed), nl=False)
         self.rows = rows
 
-    async def obey_signals(self, signals: AsyncIterator[signal.Signals]) -> int:
+    async def handle_signals(self, signals: AsyncIterator[signal.Signals]) -> int:
+        """Redraw after a resize or a Ctrl-Z. On any other signal, return the exit code for that signal."""
         while (received := await anext(signals)) in (signal.SIGWINCH, signal.SIGTSTP):
             if received == signal.SIGTSTP:
-                self.held.close()
+                self.restore.close()
                 signal.raise_signal(signal.SIGSTOP)
                 self.take()
             self.rows = []
-            self.show(self.seen, self.trouble)
+            self.show(self.seen, self.problem)
         return 128 + received
 
 
