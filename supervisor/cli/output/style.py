@@ -5,7 +5,6 @@ title, for example, cannot bring colours or terminal commands of its own.
 """
 
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Self
 
@@ -30,10 +29,6 @@ _COLOURS: dict[str, str] = {
     "stopped": "yellow",
     **dict.fromkeys(("failed", "timed_out", "lost"), "red"),
 }
-_EMOJI_FORM = "\ufe0f"
-# One character as it is seen: with its skin tone or emoji form, and with whatever is joined to it.
-# Not compiled here, since that takes milliseconds and ASCII never needs it.
-_GLYPH = "(?s).(?:[\ufe0f\U0001f3fb-\U0001f3ff]|\u200d[\u2190-\U0010ffff])*"
 
 
 class Painted(str):
@@ -71,24 +66,30 @@ def _style_of(piece: str) -> str | None:
 
 
 def cells(text: str) -> int:
-    return len(text) if text.isascii() else sum(map(_cells_of_glyph, re.findall(_GLYPH, text)))
-
-
-def _cells_of_glyph(glyph: str) -> int:
-    if unicodedata.category(glyph[0]) in ("Mn", "Me", "Cf"):
-        return 0
-    return 2 if unicodedata.east_asian_width(glyph[0]) in "WF" or _EMOJI_FORM in glyph else 1
+    """Return how many of a terminal's cells the text takes. A Chinese character or an emoji takes two."""
+    # The ellipsis that shorten() adds takes one cell, so a long ASCII title needs no import either.
+    return len(text) if text.removesuffix("…").isascii() else sum(width for _, width in _glyphs(text))
 
 
 def shorten(text: str, width: int) -> str:
+    """Cut the text to at most ``width`` cells, ending it with an ellipsis if anything was cut."""
     if cells(text) <= width:
         return text
     kept = ""
-    for glyph in re.findall(_GLYPH, text):
-        if (width := width - _cells_of_glyph(glyph)) < 1:
+    for glyph, glyph_width in _glyphs(text):
+        if (width := width - glyph_width) < 1:
             break
         kept += glyph
     return f"{kept}…"
+
+
+def _glyphs(text: str) -> list[tuple[str, int]]:
+    """Split text into characters as a reader sees them, such as a letter with its accent, each with its width."""
+    if text.isascii():
+        return [(letter, 1) for letter in text]
+    import wcwidth  # slow to import, and `meerkat status` rarely needs it
+
+    return [(glyph, wcwidth.width(glyph, control_codes="ignore")) for glyph in wcwidth.iter_graphemes(text)]
 
 
 def crop(line: Line, width: int) -> Line:

@@ -1,10 +1,12 @@
+import sys
+
 import click
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from supervisor.cli.output.cards import fit_status, render_patch, render_stat, render_status, table
-from supervisor.cli.output.style import Painted, cells, crop, draw
+from supervisor.cli.output.style import Painted, cells, crop, draw, shorten
 
 
 def status(limit=None, title="Do it", dashboard=None, **counts):
@@ -68,6 +70,17 @@ def test_a_long_list_does_not_push_the_running_cards_out_of_the_window():
 )
 def test_columns_line_up_whatever_the_width_of_a_character(text, width):
     assert table([(text, "|"), ("123456", "|")]) == [f"{text}{' ' * (8 - width)}|", "123456  |"]
+
+
+@pytest.mark.parametrize("glyph", ["商", "👩‍💻", "🇳🇿", "👍🏽"])
+def test_shortening_never_splits_a_character(glyph):
+    assert shorten(glyph * 3, 4) == f"{glyph}…"
+
+
+def test_a_status_with_ascii_titles_does_not_import_wcwidth(monkeypatch):
+    monkeypatch.setitem(sys.modules, "wcwidth", None)
+
+    assert "long…" in plain(render_status(status(limit=1, title="long " * 30, todo=2), False))
 
 
 TEXTS = st.lists(st.sampled_from(["\x1b", "[31m", "\x1b[2J", "\x9b", "\x07", "\n", "\t", "商", "❤️", "a"])).map("".join)
