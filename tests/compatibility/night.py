@@ -117,7 +117,7 @@ def _add_cards(night):
     night.agent("limited", "FAIL: limit", accept="off", agent_kind="pi")
     night.agent("asked", ASK, accept="off")
     night.agent("released", "AWAIT: ~/go", accept="off")
-    night.agent("directed", "AWAIT: ~/go", accept="off", assignee="Linus")
+    night.agent("directed", "AWAIT: ~/answered", accept="off", assignee="Linus")
     night.script("failed", "test -f ~/go", accept="off")
     night.script("checking", verify=held_by("hold"), accept="off")
     night.script("blocked", verify=BREAKABLE)
