@@ -47,11 +47,11 @@ class Outcome:
     stdout: bytes
 
 
-def start(kind, prompt, cwd=None, **launch):
+def start(kind, prompt, cwd=None, opening="Work on this card.", **launch):
     cwd = cwd or Path.cwd()
     argv = kind.argv(Launch([kind.name], cwd, **launch))
     read_end, write_end = os.pipe()
-    os.write(write_end, f"Work on this card.\n{prompt}\n".encode())
+    os.write(write_end, f"{opening}\n{prompt}\n".encode())
     os.close(write_end)
     with open(read_end) as stdin:
         pipes = {"stdin": stdin, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}

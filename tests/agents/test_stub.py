@@ -8,7 +8,7 @@ import pytest
 from supervisor.agents.events import Cause
 from supervisor.agents.reading import events_of
 from tests.agents.helpers import cost_of, finish, read, recorded, run, start, usage_of
-from tests.support.stub_agent import install_stub
+from tests.support.stub_agent import REVIEW_OPENING, install_stub
 from tests.support.waiting import eventually
 
 
@@ -62,6 +62,14 @@ def test_each_start_of_a_conversation_plays_its_own_lines(kind):
     assert (second.final_text, third.final_text) == ("second", "Done.")
     assert third.conversation == first.reading.conversation
     assert third.usage == usage_of(1, kind)
+
+
+def test_a_reviewer_with_no_lines_of_its_own_approves_at_every_start_and_is_counted_apart(kind, stub):
+    first = run(kind, "SAY: I am the author.", opening=REVIEW_OPENING).reading
+    second = run(kind, "Go on.", conversation=first.conversation, before=first.usage).reading
+
+    assert first.final_text == second.final_text == "VERDICT: APPROVE"
+    assert (len(stub.calls()), len(stub.reviews())) == (0, 2)
 
 
 def test_an_unknown_conversation_is_refused(kind):

@@ -134,7 +134,7 @@ def _starts(runs):
 
 def _check_the_agents_own_record(home, cards, runs):
     """The ledger would not show an agent that was started behind its back."""
-    calls = [call for kind in KINDS for call in Stub(home, kind).calls()]
+    calls = [call for kind in KINDS for call in (*Stub(home, kind).calls(), *Stub(home, kind).reviews())]
 
     def turns(name):
         return [call for call in calls if call["cwd"].endswith(f"/.worktrees/{cards[name]}")]

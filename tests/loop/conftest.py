@@ -4,7 +4,6 @@ from tests.support.stub_agent import install_stub
 
 
 @pytest.fixture
-def reviewer(meerkat, home, stub):
-    """Reviews are on, with claude to write and codex to review."""
-    meerkat.configure(WORKFLOW="yes")
+def reviewer(home, stub):
+    """With codex installed too, claude writes and codex reviews."""
     return install_stub(home, "codex")

@@ -199,7 +199,6 @@ def test_a_request_of_another_version_is_refused_and_an_old_one_dropped(meerkat,
 
 
 def test_a_reviewer_whose_agent_is_missing_fails_a_card_that_lands_by_review(meerkat, home, repo, stub):
-    meerkat.configure(WORKFLOW="yes")
     install(home / PI, "rev", lanes=["reviewer"])
     meerkat.add(repo, "Mine")
     meerkat.start()

@@ -24,10 +24,8 @@ PREFIX = "MEERKAT_TASKPANEL_"
 class Meerkat:
     home: Path
     root: Path
-    # Port 0, so that no test meets another's board, or the developer's own. Tests of reviews turn those on.
-    env: dict = field(
-        default_factory=lambda: {"TASKD_PORT": "0", f"{PREFIX}RETRY_BACKOFF": "0.05", f"{PREFIX}WORKFLOW": "no"}
-    )
+    # Port 0, so that no test meets another's board, or the developer's own. All else but the pauses is as users get it.
+    env: dict = field(default_factory=lambda: {"TASKD_PORT": "0", f"{PREFIX}RETRY_BACKOFF": "0.05"})
     supervisors: list = field(default_factory=list)
 
     @property
@@ -110,7 +108,8 @@ class Meerkat:
         return answer["data"]
 
     def post(self, project, title="Do it", *, meta=None, **fields):
-        card = {"project_id": project, "title": title, "meta": meta or {}, **fields}
+        """A quicker ``add``. As there, the card waits for a human, where the board's own default would land it."""
+        card = {"project_id": project, "title": title, "meta": meta or {}, "acceptance_mode": "human", **fields}
         return self.api("POST", "/tasks", card)["task"]["identifier"]
 
     def task(self, card):

@@ -17,7 +17,8 @@
 
 ``2> RUN: ...`` belongs to the second start of the conversation, and a line with no prefix to the first. The script
 is the one in the conversation's first prompt; a later prompt adds only its prefixed lines. As a reviewer it plays only
-the lines that start with ``R>``, and approves if there is none. As the director it plays those with ``D>``.
+the lines that start with ``R>``. If there is none it approves, at every start of that conversation, so that a card
+which says nothing of its review gets through it. As the director it plays the lines that start with ``D>``.
 
 RUN and SAY are one request each, of the size that the mock model reports. As with the real CLIs, claude and pi
 report each request, and codex reports only tokens, when its turn completes.
@@ -40,6 +41,8 @@ STEP = re.compile(
     re.MULTILINE,
 )
 FOLDER = ".stub-agent"
+REVIEW_OPENING = "Meerkat asks you to review"
+DIRECTOR_OPENING = "Meerkat asks you to answer"
 REQUEST_TOKENS = (1000, 200, 50)  # input, cached, output
 REQUEST_USD = 0.00381
 USD_PER_INPUT_TOKEN = 3e-6
@@ -54,7 +57,14 @@ class Stub:
         self.home, self.kind = home, kind
 
     def calls(self):
-        """Every start of this kind so far, oldest first."""
+        """Every start of this kind so far, oldest first, apart from those as a reviewer."""
+        return [call for call in self._starts() if not call["is_review"]]
+
+    def reviews(self):
+        """Every start of this kind as a reviewer, oldest first."""
+        return [call for call in self._starts() if call["is_review"]]
+
+    def _starts(self):
         log = self.home / FOLDER / f"{self.kind}.jsonl"
         return [json.loads(line) for line in log.read_bytes().split(b"\n")[:-1]] if log.exists() else []
 
@@ -244,18 +254,23 @@ class Memory:
         scratch.write_text(json.dumps(self.load() | changes))
         scratch.replace(self.path)
 
+    def is_review(self, prompt):
+        return prompt.startswith(REVIEW_OPENING) or self.load().get("is_review", False)
+
     def next_steps(self, prompt):
-        known = self.load()
+        known, is_review = self.load(), self.is_review(prompt)
         start = known["starts"] + 1
-        found = [[int(n or 1), verb or bare, value] for n, verb, value, bare in STEP.findall(prompt)]
+        found = [[int(n or 1), verb or bare, value] for n, verb, value, bare in STEP.findall(own_lines(prompt))]
         script = known["steps"] + [step for step in found if step not in known["steps"]]
-        self.save(starts=start, steps=script)
+        self.save(starts=start, steps=script, is_review=is_review)
+        if is_review and not script:
+            return [("SAY", "VERDICT: APPROVE")]
         return [(verb, value) for n, verb, value in script if n == start]
 
 
 def own_lines(prompt):
-    for opening, prefix, default in (("review", "R>", "SAY: VERDICT: APPROVE"), ("answer", "D>", "SAY: ESCALATE")):
-        if prompt.startswith(f"Meerkat asks you to {opening}"):
+    for opening, prefix, default in ((REVIEW_OPENING, "R>", ""), (DIRECTOR_OPENING, "D>", "SAY: ESCALATE")):
+        if prompt.startswith(opening):
             return "\n".join(re.findall(f"^{prefix}(.*)", prompt, re.MULTILINE)) or default
     return prompt
 
@@ -318,14 +333,15 @@ def main(kind, folder, *argv):
     conversation = argv[argv.index(dialect.resume_flag) + 1] if resuming else new_id()
     memory = Memory(Path(folder, f"{kind}-{conversation}.json"))
     refused = resuming and not memory.path.exists()
-    steps = [] if refused else memory.next_steps(own_lines(prompt))
+    steps = [] if refused else memory.next_steps(prompt)
     modes = dict(steps)
     if "IGNORE_TERM" in modes:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
 
     call = {"kind": kind, "pid": os.getpid(), "argv": argv, "cwd": os.getcwd(), "env": dict(os.environ)}
+    call |= {"prompt": prompt, "conversation": conversation, "is_review": memory.is_review(prompt)}
     with Path(folder, f"{kind}.jsonl").open("ab", buffering=0) as log:
-        log.write(json.dumps({**call, "prompt": prompt, "conversation": conversation}).encode() + b"\n")
+        log.write(json.dumps(call).encode() + b"\n")
 
     if refused:
         refusal = dialect.refusal.format(conversation)

@@ -11,7 +11,7 @@ REJECTED = f"{WRITE}\nR> TELL: printf 'It drops VAT.\\nVERDICT: REJECT'"
 
 @pytest.fixture(autouse=True)
 def _reviews(meerkat, home, stub):
-    meerkat.configure(WORKFLOW="yes", REWORK_MAX_ROUNDS=1)
+    meerkat.configure(REWORK_MAX_ROUNDS=1)
     install_stub(home, "codex")
 
 

@@ -35,7 +35,6 @@ def test_a_queue_that_cannot_start_is_the_overviews_headline(meerkat, signed_in,
 
 
 def test_a_card_that_only_you_can_accept_needs_you_while_the_workflow_is_on(meerkat, repo):
-    meerkat.configure(WORKFLOW="yes")
     for mode in ("human", "auto"):
         meerkat.add(repo, mode, "--run", f"date > {mode}", "--verify", "true", "--accept", mode)
     meerkat.run_until_idle()

@@ -37,7 +37,7 @@ class Killer:
         pytest.fail("The supervisor makes no progress.")
 
 
-def end_state(meerkat, card, repo, agents):
+def end_state(meerkat, card, repo, worker, reviewer):
     def comments(each):
         return [comment["body"] for comment in meerkat.api("GET", f"/tasks/{each}/comments")["comments"]]
 
@@ -46,7 +46,7 @@ def end_state(meerkat, card, repo, agents):
         "cards": [(task["status"], task["review_round"]) for task in cards],
         "reports": len(meerkat.api("GET", f"/tasks/{card}/reports")["reports"]),
         "rejections": sum("Add the file fixed." in body for body in comments(card)),
-        "agent starts": [len(agent.calls()) for agent in agents],
+        "agent starts": [len(worker.calls()), len(reviewer.reviews())],
         "files": git(repo, "ls-tree", "--name-only", "main").split(),
         "worktrees": [path.name for path in (repo / ".worktrees").glob("SHOP*")],
     }
@@ -70,7 +70,7 @@ def test_the_workflow_ends_the_same_wherever_it_is_killed(meerkat, stub, reviewe
     finally:
         relay.end()
 
-    assert end_state(meerkat, card, repo, (stub, reviewer)) == {
+    assert end_state(meerkat, card, repo, stub, reviewer) == {
         "cards": [("done", None), ("done", 1), ("done", 2)],
         "reports": 2,
         "rejections": 1,

@@ -23,7 +23,7 @@ def test_real_claude_writes_codex_rejects_claude_fixes_codex_approves_and_accept
             "claude", home, for_claude.url
         )
         meerkat.env |= variables
-        meerkat.configure(AGENT_ENV=",".join(variables), WORKFLOW="yes")
+        meerkat.configure(AGENT_ENV=",".join(variables))
         for_claude.rewrite = lambda text: "RUN: touch fixed\nSAY: Mended." if "lacks its file" in text else text
         for_codex.rewrite = lambda text: text.replace("RUN: echo one > work.txt", "RUN: cat work.txt").replace(
             "SAY: Wrote it.",
@@ -56,8 +56,8 @@ def test_a_rejection_reaches_the_workers_conversation(meerkat, stub, reviewer, r
     first, second = stub.calls()
     assert first["conversation"] == second["conversation"]
     assert "Add the file fixed." in second["prompt"]
-    assert "It is neat" in reviewer.calls()[0]["prompt"]
-    assert "passed on that commit: test -f work.txt" in reviewer.calls()[0]["prompt"]
+    assert "It is neat" in reviewer.reviews()[0]["prompt"]
+    assert "passed on that commit: test -f work.txt" in reviewer.reviews()[0]["prompt"]
     assert reviews(meerkat, card) == [(1, "done"), (2, "done")]
     assert "in_review (checked, approved)" in meerkat("status").stdout
     assert [each["identifier"] for each in meerkat.json("status")["cards"]] == [card]
@@ -85,7 +85,7 @@ def test_a_missing_verdict_is_no_approval(meerkat, reviewer, repo, words):
 
     shown = meerkat.show(card)
     assert (shown["status"], shown["review"]) == ("in_review", "no verdict")
-    assert "no verdict" in reviewer.calls()[1]["prompt"]
+    assert "no verdict" in reviewer.reviews()[1]["prompt"]
     assert not (repo / "work.txt").exists()
     meerkat("accept", card)
     assert meerkat.status_of(card) == "done"
@@ -117,12 +117,12 @@ def test_the_acceptance_mode_decides_who_is_asked(meerkat, reviewer, repo, mode,
 
     meerkat.run_until_idle()
 
-    assert (meerkat.status_of(card), len(reviewer.calls())) == (status, reviewed)
+    assert (meerkat.status_of(card), len(reviewer.reviews())) == (status, reviewed)
     assert (repo / "work.txt").exists() == (status == "done")
 
 
 def test_a_human_rejection_starts_a_new_round(meerkat, stub, repo):
-    card = meerkat.add(repo, "Write", "--body", REWORKED)
+    card = meerkat.add(repo, "Write", "--body", f"{WRITE}\n2> RUN: touch fixed")
     meerkat.run_until_idle()
 
     meerkat("reject", card, "--why", "Use a smaller font.")
@@ -135,7 +135,7 @@ def test_a_human_rejection_starts_a_new_round(meerkat, stub, repo):
 def test_accepting_overrules_a_review_that_still_runs(meerkat, reviewer, repo):
     card = meerkat.add(repo, "Write", "--body", f"{WRITE}\nR> AWAIT: ~/never")
     meerkat.start()
-    eventually(reviewer.calls)
+    eventually(reviewer.reviews)
 
     meerkat("accept", card)
 

@@ -3,7 +3,6 @@
 import pytest
 
 from tests.support.repositories import git
-from tests.support.stub_agent import install_stub
 from tests.support.waiting import eventually
 
 WRITE = "RUN: echo one > work.txt"
@@ -29,12 +28,6 @@ def meerkat(taskd, meerkat, build):
         assert [words for code, words in errors if code != "INVALID_TRANSITION" or "/heartbeat" not in words] == []
 
 
-@pytest.fixture
-def second_opinion(meerkat, home):
-    meerkat.configure(WORKFLOW="yes")
-    return install_stub(home, "codex")
-
-
 def reviews(taskd, card):
     return [(review["review_round"], review["status"]) for review in taskd.reviews_of(card)]
 
@@ -51,7 +44,7 @@ def test_a_card_is_added_edited_run_and_delivered(meerkat, taskd, stub, repo):
     assert git(repo, "show", f"{shown['branch']}:work.txt") == "one"
     assert (status["board"]["url"], status["board"]["reachable"]) == (taskd.url, True)
     assert [(each["identifier"], each["status"]) for each in status["cards"]] == [(card, "in_review")]
-    assert [row["status"] for row in taskd.db.sessions.values()] == ["closed"]
+    assert [row["status"] for row in taskd.db.sessions.values()] == ["closed"] * 2, "the worker's and the reviewer's"
 
 
 def test_a_failure_blocks_and_a_retry_delivers(meerkat, taskd, repo, tmp_path):
@@ -106,7 +99,7 @@ def test_a_delivered_card_is_cancelled(meerkat, taskd, repo):
 
 
 @pytest.mark.parametrize("build", ["latest", "earlier"])
-def test_a_card_is_rejected_reworked_approved_and_accepted(meerkat, taskd, stub, second_opinion, repo):
+def test_a_card_is_rejected_reworked_approved_and_accepted(meerkat, taskd, stub, reviewer, repo):
     card = meerkat.add(repo, "Write", "--body", f"{WRITE}\n2> RUN: touch fixed\n{UNTIL_FIXED}", *CHECKED)
 
     meerkat.run_until_idle()
@@ -119,6 +112,7 @@ def test_a_card_is_rejected_reworked_approved_and_accepted(meerkat, taskd, stub,
 
 
 def test_accepting_without_a_review_files_one(meerkat, taskd, stub, repo):
+    meerkat.configure(WORKFLOW="no")  # so that no agent reviews it
     card = meerkat.add(repo, "Write", "--body", WRITE, *CHECKED)
     meerkat.run_until_idle()
     assert reviews(taskd, card) == []
@@ -128,7 +122,7 @@ def test_accepting_without_a_review_files_one(meerkat, taskd, stub, repo):
     assert (taskd.status_of(card), reviews(taskd, card)) == ("done", [(1, "done")])
 
 
-def test_accepting_overrules_a_review_that_gave_no_verdict(meerkat, taskd, stub, second_opinion, repo):
+def test_accepting_overrules_a_review_that_gave_no_verdict(meerkat, taskd, stub, reviewer, repo):
     card = meerkat.add(repo, "Write", "--body", f"{WRITE}\nR> SAY: Looks good to me.", *CHECKED)
     meerkat.run_until_idle()
 
@@ -137,7 +131,7 @@ def test_accepting_overrules_a_review_that_gave_no_verdict(meerkat, taskd, stub,
     assert (taskd.status_of(card), reviews(taskd, card)) == ("done", [(1, "canceled"), (1, "done")])
 
 
-def test_cards_that_need_no_human_land_by_themselves(meerkat, taskd, stub, second_opinion, repo):
+def test_cards_that_need_no_human_land_by_themselves(meerkat, taskd, stub, reviewer, repo):
     cards = [
         meerkat.add(repo, "Reviewed", "--body", WRITE, "--accept", "auto", *CHECKED),
         meerkat.add(repo, "Only checked", "--run", "touch checked", "--accept", "auto"),

@@ -52,7 +52,7 @@ def test_runs_stop_near_the_days_cap_keep_their_work_and_resume_when_there_is_bu
     assert len({call["conversation"] for call in stub.calls()}) == 4
     [day] = meerkat.json("spend")["days"]
     assert day["cost_usd"] == pytest.approx(
-        sum(run.cost_usd for card in (*cards, queued) for run in meerkat.runs(card))
+        sum(run["cost_usd"] for card in (*cards, queued) for run in meerkat.show(card)["runs"])
     )
     assert day["cost_usd"] == day["kinds"]["claude"]["cost_usd"] == day["projects"]["shop"]["cost_usd"]
     assert sorted(day["cards"]) == [*cards, queued]
@@ -202,6 +202,7 @@ def test_outside_the_hours_agents_wait_and_scripts_run(meerkat, repo, stub):
 
 
 def test_intake_stops_at_the_review_limit_and_resumes_when_a_card_is_accepted(meerkat, repo):
+    meerkat.configure(WORKFLOW="no")  # so that the cards stay in review
     meerkat.configure(REVIEW_LIMIT=4, MAX_CONCURRENCY=8)
     meerkat("project", "add", repo)
     cards = [meerkat.post("shop", meta={"run": "true"}, acceptance_mode="off") for _ in range(10)]

@@ -23,7 +23,8 @@ def mock():
 def kind(request, meerkat, home, mock):
     variables = install_real_agent(request.param, home, mock.url)
     meerkat.env |= variables
-    meerkat.configure(AGENT_ENV=",".join(variables))
+    # The mock would play the card's script to a reviewer too.
+    meerkat.configure(AGENT_ENV=",".join(variables), WORKFLOW="no")
     return request.param
 
 

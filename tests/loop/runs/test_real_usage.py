@@ -30,7 +30,8 @@ def mock():
 def kind(request, meerkat, home, mock):
     variables = install_real_agent(request.param, home, mock.url)
     meerkat.env |= variables
-    meerkat.configure(AGENT_ENV=",".join(variables))
+    # A review's requests would be counted with those of the card.
+    meerkat.configure(AGENT_ENV=",".join(variables), WORKFLOW="no")
     return request.param
 
 

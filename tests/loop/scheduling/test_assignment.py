@@ -47,7 +47,7 @@ def test_a_role_runs_on_the_agent_where_it_is_installed(meerkat, stub, reviewer,
 
     ran = meerkat.run_until_idle()
 
-    worked, reviewed = reviewer.calls()
+    [worked], [reviewed] = reviewer.calls(), reviewer.reviews()
     assert "You are Ada" in worked["prompt"]
     assert "Never guess" in worked["prompt"]
     assert "You are Grace" in reviewed["prompt"]
@@ -82,7 +82,7 @@ def test_a_role_that_delivers_its_own_card_goes_on_and_is_checked_before_review(
     meerkat.start()
     meerkat.reaches(card, "in_review")
     assert "no checked work" in meerkat("accept", card, expect=1).stderr
-    assert not reviewer.calls()
+    assert not reviewer.reviews()
 
     (meerkat.home / "go").touch()
 
@@ -90,14 +90,14 @@ def test_a_role_that_delivers_its_own_card_goes_on_and_is_checked_before_review(
     assert [report["conclusion"] for report in meerkat.api("GET", f"/tasks/{card}/reports")["reports"]] == [
         "My own report."
     ]
-    assert (len(stub.calls()), len(reviewer.calls())) == (2, 1)
+    assert (len(stub.calls()), len(reviewer.reviews())) == (2, 1)
 
 
 def test_a_role_that_delivers_work_that_fails_its_checks_is_blocked(meerkat, stub, reviewer, linus, repo):
     body = "RUN: touch x\nRUN: taskctl deliver SHOP-0001"
     card = meerkat.add(repo, "Write", "--body", body, "--role", linus, "--verify", "test ! -f x")
     meerkat.run_until_idle()
-    assert (meerkat.status_of(card), reviewer.calls()) == ("blocked", [])
+    assert (meerkat.status_of(card), reviewer.reviews()) == ("blocked", [])
     assert meerkat.report(card)["conclusion"] == "My own report."
 
 

@@ -18,7 +18,7 @@ from tests.support.stub_agent import install_stub
 from tests.support.waiting import eventually
 
 ASKS = 'RUN: for brief in .meerkat/*/; do echo "Red or blue?" > $brief/question.md; done'
-APPROVED = "RUN: seq 3 > new.txt\nSPEND: 1\nR> SAY: VERDICT: APPROVE Well tested."
+APPROVED = "RUN: seq 3 > new.txt\nSPEND: 1\nR> TELL: printf 'VERDICT: APPROVE\\nWell tested.'"
 
 
 @pytest.fixture
@@ -36,7 +36,6 @@ def summaries(meerkat, home):
 
 def test_a_night_is_summed_up_once_and_reported_with_the_supervisor_down(meerkat, home, stub, repo, summaries, night):
     install_stub(home, "codex")
-    meerkat.configure(WORKFLOW="yes")
     good = meerkat.add(repo, "Good", "--body", APPROVED, "--verify", "true")
     asking = meerkat.post("shop", description=ASKS)
     failing = meerkat.post("shop", meta={"run": "touch x", "verify": ["true", "false"]})
@@ -66,7 +65,6 @@ def test_a_night_is_summed_up_once_and_reported_with_the_supervisor_down(meerkat
 
 
 def test_a_queue_that_cannot_start_is_the_news_and_so_is_a_deliverys_note(meerkat, repo, summaries):
-    meerkat.configure(WORKFLOW="yes")
     meerkat("project", "add", repo, "--verify", "false")
     meerkat.add(repo, "Lands", "--run", "touch a", "--verify", "echo fixed > README.md", "--accept", "off")
     meerkat.add(repo, "Held", "--run", "true")
@@ -136,10 +134,9 @@ def test_a_taskpanel_board_is_counted_exactly_too(meerkat, taskd, folder):
 
 def test_the_verdict_is_that_of_the_round_that_the_card_is_in(meerkat, home, stub, repo):
     install_stub(home, "codex")
-    meerkat.configure(WORKFLOW="yes")
     card = meerkat.add(repo, "Good", "--body", f"{APPROVED}\n2> RUN: seq 4 > new.txt", "--verify", "true")
     meerkat.run_until_idle()
-    meerkat("edit", card, "--body", "R> SAY: VERDICT: APPROVE Better now.")
+    meerkat("edit", card, "--body", "R> TELL: printf 'VERDICT: APPROVE\\nBetter now.'")
     meerkat("reject", card, "--why", "One more line")
     meerkat.run_until_idle()
     meerkat("accept", card)

@@ -97,7 +97,8 @@ def test_a_card_with_no_check_is_delivered_as_unchecked(meerkat, repo, folder, s
     meerkat.run_until_idle()
 
     assert all("unchecked" in meerkat.report(card)["conclusion"] for card in cards)
-    assert meerkat("status").stdout.count("in_review (unchecked)") == 2
+    status = meerkat("status").stdout
+    assert all(words in status for words in ("in_review (unchecked, approved)", "in_review (unchecked)"))
     assert (folder / "work.txt").exists()
 
 
