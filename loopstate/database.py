@@ -2,17 +2,52 @@
 
 import os
 import sqlite3
+from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from loopstate.errors import StateError
 from loopstate.files import PRIVATE_FILE
+from loopstate.lifecycle.format2 import convert_rows
 from loopstate.locks import held
+from loopstate.paths import StateDir
+from loopstate.published import pool_pid
 
 BUSY_TIMEOUT = 10
 
-# One script for each format version, the first at index 0. A released script is never edited.
-MIGRATIONS = (
+
+def _to_format_3(db: sqlite3.Connection) -> None:
+    """Jobs get a state, waits a code, holds a remedy, and runs the format of their stream."""
+    _execute(
+        db,
+        """
+        ALTER TABLE jobs RENAME TO old_jobs;
+        ALTER TABLE waits RENAME TO old_waits;
+        DROP INDEX jobs_by_identifier;
+        CREATE TABLE jobs (
+            id TEXT PRIMARY KEY,
+            identifier TEXT NOT NULL COLLATE NOCASE,
+            lane TEXT NOT NULL,
+            state TEXT NOT NULL,
+            revision INTEGER NOT NULL,
+            revoked TEXT,
+            updated_at REAL NOT NULL,
+            body TEXT NOT NULL
+        );
+        CREATE INDEX jobs_by_state ON jobs (state);
+        CREATE INDEX jobs_by_identifier ON jobs (identifier);
+        CREATE TABLE waits (card_id TEXT PRIMARY KEY, body TEXT NOT NULL);
+        ALTER TABLE holds ADD COLUMN remedy TEXT;
+        ALTER TABLE runs ADD COLUMN stream_format TEXT;
+        UPDATE runs SET stream_format = kind WHERE reading IS NOT NULL
+        """,
+    )
+    convert_rows(db)
+    _execute(db, "DROP TABLE old_jobs; DROP TABLE old_waits")
+
+
+# One script or function for each format version, the first at index 0. A released one is never edited.
+MIGRATIONS: tuple[str | Callable[[sqlite3.Connection], None], ...] = (
     """
     CREATE TABLE jobs (
         id TEXT PRIMARY KEY,
@@ -103,6 +138,7 @@ MIGRATIONS = (
         ends_with_retry INTEGER NOT NULL
     );
     """,
+    _to_format_3,
 )
 SCHEMA_VERSION = len(MIGRATIONS)
 
@@ -170,8 +206,28 @@ def _migrate(db: sqlite3.Connection, path: Path | None) -> None:
         db.execute("PRAGMA journal_mode = WAL")
         db.execute("BEGIN IMMEDIATE")
         # Asked again under the lock, since another process may have been quicker.
-        for script in MIGRATIONS[_version(db, path) :]:
-            for statement in script.split(";"):
-                db.execute(statement)
+        version = _version(db, path)
+        if path and 0 < version < SCHEMA_VERSION:
+            _refuse_under_old_supervisor(path)
+        for migration in MIGRATIONS[version:]:
+            if callable(migration):
+                migration(db)
+            else:
+                _execute(db, migration)
         db.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
         db.execute("COMMIT")
+
+
+def _refuse_under_old_supervisor(path: Path) -> None:
+    """A supervisor migrates before it says that it runs, so this one is older and could not read the new format."""
+    if (pid := pool_pid(StateDir(path.parent))) not in (None, os.getpid()):
+        raise StateError(
+            f"A supervisor of an earlier Meerkat (pid {pid}) is using {path}, so it cannot be upgraded yet. "
+            "Run `meerkat service install` if that is the service, and otherwise `meerkat stop`."
+        )
+
+
+def _execute(db: sqlite3.Connection, script: str) -> None:
+    """Unlike ``executescript``, this stays inside the open transaction."""
+    for statement in script.split(";"):
+        db.execute(statement)

@@ -7,7 +7,7 @@ EVERYTHING = "all"
 AGENTS = "agents"  # every kind, but no script
 
 PAUSED = "paused"
-AGENT_TROUBLE = "agent"  # a usage limit, a failed login or empty credit; it ends with one canary run
+AGENT_TROUBLE = "agent"  # a usage limit, a failed login or empty credit; it ends with one test run
 FAILING = "failing"  # a project's cards fail alike
 SHORTAGE = "shortage"  # of disk or memory
 
@@ -26,7 +26,8 @@ class Hold:
     cause: str  # one scope can be held for several causes
     reason: str  # for a person: why, and what ends it
     until: float | None = None
-    strikes: int = 0  # canary runs that have failed
+    strikes: int = 0  # test runs that have failed
+    remedy: str | None = None  # the command that ends it
 
     def covers(self, project: str, kind: str | None) -> bool:
         """``kind`` is None for work that needs no agent."""
@@ -47,7 +48,7 @@ class Holds:
         return next((hold for hold in self.all() if (hold.scope, hold.cause) == (scope, cause)), None)
 
     def place(self, hold: Hold) -> None:
-        query = "INSERT OR REPLACE INTO holds VALUES (:scope, :cause, :reason, :until, :strikes)"
+        query = "INSERT OR REPLACE INTO holds VALUES (:scope, :cause, :reason, :until, :strikes, :remedy)"
         self.db.execute(query, asdict(hold))
 
     def lift(self, hold: Hold) -> None:

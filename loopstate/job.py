@@ -1,32 +1,17 @@
-"""A job: one card's way from claim to delivery, as the queue stores it."""
+"""A job as format 2 stored it, for the programs that were written against that release.
+
+``Queue`` reads and writes these as a view of ``lifecycle.record.JobRecord``, which is what Meerkat itself uses.
+"""
 
 import json
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from functools import lru_cache
 from typing import Any
 
-LANE = "lane"  # a card's branch is lane/<card>
+from loopstate.lifecycle.record import LANE, JobRecord, Recipe
+from loopstate.lifecycle.states import Lane, Phase, Return, ReviewState
 
-
-class Lane(StrEnum):
-    WORKER = "worker"
-    REVIEWER = "reviewer"
-    DIRECTOR = "director"  # answers an agent's question, or passes it on to a human
-    LANDING = "landing"  # merges an accepted card, and checks the result
-    TRIAL = "trial"  # a project's set-up and checks, tried on its base
-
-
-class Phase(StrEnum):
-    INHERIT = "inherit"  # TaskPanel's loop claimed the card, and we have yet to look at it
-    CLAIM = "claim"
-    PREPARE = "prepare"
-    SETUP = "setup"
-    WORK = "work"
-    COMMIT = "commit"
-    CHECK = "check"
-    LAND = "land"
-    FINISHED = "finished"
+__all__ = ["LANE", "Job", "Lane", "Order", "Phase", "Recipe", "Result", "Return", "ReviewState", "Tree"]
 
 
 class Result(StrEnum):
@@ -34,27 +19,6 @@ class Result(StrEnum):
     FAILED = "failed"
     ASKED = "asked"
     DROPPED = "dropped"  # the card is not ours, or no longer
-
-
-class ReviewState(StrEnum):
-    PENDING = "pending"
-    APPROVED = "approved"
-    NO_VERDICT = "no verdict"
-
-
-class Return(StrEnum):
-    """Why a delivered card leaves review."""
-
-    REWORK = "rework"
-    RESTACK = "restack"  # to be brought up to date, with no agent unless that conflicts
-    BLOCK = "block"
-
-
-@dataclass(frozen=True)
-class Recipe:
-    setup: tuple[str, ...] = ()
-    verify: tuple[str, ...] = ()
-    copy: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -147,6 +111,7 @@ class Job:
     returned_for: Return = Return.REWORK
     rejections: int = 0
     is_closed: bool = False
+    record: JobRecord | None = field(default=None, compare=False, repr=False)  # the one that this is a view of
 
     @property
     def card_id(self) -> str:
@@ -211,10 +176,9 @@ class Job:
         )
 
     def to_json(self) -> str:
-        return json.dumps(self, default=vars)
+        return json.dumps({name: value for name, value in vars(self).items() if name != "record"}, default=vars)
 
     @classmethod
-    @lru_cache(maxsize=128)  # a running job is read many times between two changes
     def from_json(cls, text: str) -> "Job":
         fields = json.loads(text, object_hook=_with_tuples)
         order = Order(**{**fields["order"], "recipe": Recipe(**fields["order"]["recipe"])})

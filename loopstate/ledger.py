@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass, fields
 from enum import StrEnum
 
-from loopstate.job import Lane, Phase
+from loopstate.lifecycle.states import Lane, Phase
 from loopstate.spending import Spending
 
 
@@ -43,6 +43,11 @@ class Run:
     is_notional: bool = False  # a subscription pays, so no such amount is billed
     read_offset: int = 0  # how much of the output the figures above cover
     reading: str | None = None  # the stream reader's state at that offset
+    stream_format: str | None = None  # names the parser of an agent's output, which outlasts the agent's settings
+
+    @property
+    def is_agent(self) -> bool:
+        return self.kind != "script"
 
     @property
     def tokens(self) -> int:

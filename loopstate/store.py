@@ -1,13 +1,14 @@
-"""The queue, the ledger and the outbox, which change together or not at all."""
+"""The jobs, the ledger and the outbox, which change together or not at all."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 
 from loopstate.alerts import Alerts
 from loopstate.database import connect, explain
 from loopstate.holds import Holds
 from loopstate.ledger import Ledger
+from loopstate.lifecycle.table import JobTable
 from loopstate.locks import held
 from loopstate.outbox import Outbox
 from loopstate.paths import StateDir
@@ -19,12 +20,22 @@ class Store:
     def __init__(self, state: StateDir, db: sqlite3.Connection) -> None:
         self.state = state
         self.db = db
-        self.queue = Queue(db)
+        self.jobs = JobTable(db)
+        self.queue = Queue(db)  # the same jobs, as format 2 had them
         self.ledger = Ledger(db)
         self.outbox = Outbox(db)
         self.holds = Holds(db)
         self.spending = Spending(db)
         self.alerts = Alerts(db)
+        self._after_commit: list[Callable[[], None]] = []
+
+    def watch(self, name: str, trigger: str, key: str, listener: Callable[[str], None]) -> None:
+        """Call ``listener`` after each change on this connection that fires an SQL ``trigger``.
+
+        It gets the value of the expression ``key``. With this, no writer has to remember whom to wake.
+        """
+        self.db.create_function(name, 1, lambda value: self._after_commit.append(lambda: listener(value)))
+        self.db.execute(f"CREATE TEMP TRIGGER {name} {trigger} BEGIN SELECT {name}({key}); END")
 
     def revision(self) -> str:
         """It differs after any write, on this connection or another."""
@@ -46,6 +57,9 @@ class Store:
             finally:
                 if self.db.in_transaction:
                     self.db.execute("ROLLBACK")
+                    self._after_commit.clear()
+        while self._after_commit:
+            self._after_commit.pop(0)()
 
 
 @contextmanager

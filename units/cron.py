@@ -13,9 +13,10 @@ from units.service import NOT_INSTALLED, Service, ServiceError, UnitState, not_i
 
 MAX_COMMAND_BYTES = 998
 PID_FILES = (Path("/var/run/crond.pid"), Path("/var/run/cron.pid"))
+START_CRON = "sudo service cron start"
 NO_DAEMON = (
     "No cron daemon is running, so nothing will restart the supervisor after a crash or a reboot. "
-    "Start one, for example with `sudo service cron start`."
+    f"Start one, for example with `{START_CRON}`."
 )
 # cron reads the line before sh does: it cuts at % and halves a doubled backslash, even inside quotes.
 ESCAPES = str.maketrans({"'": r"'\''", "%": r"'\%'", "\\": r"\''"})
@@ -119,6 +120,7 @@ class Cron:
             loaded=script is not None and not files.stopped_flag(service).exists(),
             current=block == render_block(service).encode() and script == render_script(service),
             warnings=() if daemon_is_running() else (NO_DAEMON,),
+            remedy=START_CRON,
         )
 
     def _block(self, service: Service) -> bytes:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
@@ -47,6 +47,7 @@ class UnitState:
     loaded: bool  # the manager keeps it alive now
     current: bool  # what is installed is what would be rendered now
     warnings: tuple[str, ...] = ()
+    remedy: str | None = field(default=None, compare=False)  # the command that ends those warnings
 
 
 NOT_INSTALLED = UnitState(installed=False, loaded=False, current=False)

@@ -122,7 +122,13 @@ class Systemd:
         if reason := self.unavailable():
             return UnitState(installed=True, loaded=False, current=current, warnings=(reason,))
         warnings = () if self._lingers() else (self._linger_warning(),)
-        return UnitState(installed=True, loaded=self._is_up(service), current=current, warnings=warnings)
+        return UnitState(
+            installed=True,
+            loaded=self._is_up(service),
+            current=current,
+            warnings=warnings,
+            remedy=self._linger_command(),
+        )
 
     def _bring_up(self, service: Service, verb: str) -> None:
         path = self._path(service)
@@ -148,11 +154,13 @@ class Systemd:
         return False
 
     def _linger_warning(self) -> str:
-        user = self._host.environ.get("USER") or os.getuid()
         return (
             "Linger is off, so the service ends when you log out and does not start at boot. "
-            f"Run `sudo loginctl enable-linger {user}`."
+            f"Run `{self._linger_command()}`."
         )
+
+    def _linger_command(self) -> str:
+        return f"sudo loginctl enable-linger {self._host.environ.get('USER') or os.getuid()}"
 
     def _path(self, service: Service) -> Path:
         return unit_path(self._host.home, service.name)

@@ -113,6 +113,9 @@ class LoopSettings(Layered):
         None, description="Its port. Unset: the one that it had last, or any that is free"
     )
     workflow: Switch = Field(True, description="Have cards reviewed, and land those in `auto` and `off` mode")
+    hold_on_warnings: Switch = Field(
+        False, description="Keep an `auto` or `off` card from landing by itself while it has a warning that holds"
+    )
     rework_max_rounds: Annotated[int, whole_number(1, 100)] = Field(
         4, description="How often a card is sent back by its review or its landing, before it is blocked"
     )

@@ -112,7 +112,7 @@ async def _bring_up(config: Config, deployment: Deployment) -> None:
 def _refuse_to_strand_cards(before: Config, config: Config) -> None:
     if before.state != config.state:
         with open_store(before.state, create=False) as store:
-            if cards := [job.order.identifier for job in store.queue.active()]:
+            if cards := [job.identifier for job in store.jobs.active()]:
                 raise MeerkatError(
                     f"The state directory cannot change while {before.state.path} has cards under way "
                     f"({', '.join(cards)}). Let them finish, or stop the service and move that folder yourself."
@@ -136,7 +136,7 @@ async def _go_back(config: Config, previous: Deployment | None, was_loaded: bool
         await _bring_up(config, previous)
         return "Rolled back: the version that was installed before is running again."
     # A unit cannot be put back without being started, so its supervisor is given nothing to do meanwhile.
-    hold = Hold(EVERYTHING, PAUSED, "An upgrade was rolled back. Go on with: meerkat resume")
+    hold = Hold(EVERYTHING, PAUSED, "An upgrade was rolled back. Go on with: meerkat resume", remedy="meerkat resume")
     with open_store(config.state) as store:
         is_paused = any((each.scope, each.cause) == (hold.scope, hold.cause) for each in store.holds.all())
         if not is_paused:

@@ -13,7 +13,7 @@ from supervisor.foundation.config import Config
 from supervisor.foundation.errors import ConfigError
 from supervisor.foundation.installation import create_installation_folder, installation_folder, service_name
 from supervisor.foundation.vocabulary import PREFIX
-from supervisor.loop.environment import is_base_variable
+from supervisor.loop.host.environment import is_base_variable
 from units.commands import Host
 from units.schedulers import manager_for
 from units.service import Manager, Service

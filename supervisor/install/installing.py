@@ -6,7 +6,9 @@ from dataclasses import replace
 
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
-from supervisor.foundation.installation import service_name, write_installation
+from supervisor.foundation.installation import record_file, service_name, write_installation
+from supervisor.foundation.layers import source_of
+from supervisor.foundation.vocabulary import PREFIX
 from supervisor.install.deploy import Originals
 from supervisor.install.description import Deployment, host_of
 from supervisor.install.program import Version, put_on_path
@@ -15,6 +17,9 @@ from supervisor.install.takeover.reverting import revert
 from supervisor.operations.settings import write_setting
 
 Say = Callable[[str], None]
+
+# Each could stop what works for an existing user, so it is off while unset, and a first install turns it on.
+GUARDS = {f"{PREFIX}HOLD_ON_WARNINGS": "yes"}
 
 
 def require_usable(config: Config, deployment: Deployment) -> None:
@@ -42,7 +47,7 @@ def undone_on_failure(before: Config, config: Config, say: Say) -> Iterator[Orig
 
 
 def save_settings(config: Config, given: Mapping[str, str], say: Say) -> None:
-    for key, value in {**settings_to_save(config), **given}.items():
+    for key, value in {**_guards_for_new_user(config), **settings_to_save(config), **given}.items():
         say(f"Saved {key} in {write_setting(config.root, config.shared_file, config.primary_kind, key, value, None)}")
     shared_file = None if config.shared_file == config.root / ".env" else str(config.shared_file)
     write_installation(
@@ -50,6 +55,13 @@ def save_settings(config: Config, given: Mapping[str, str], say: Say) -> None:
     )
     for warning in (*config.warnings, *unsaved_secrets(config)):
         say(f"Warning: {warning}")
+
+
+def _guards_for_new_user(config: Config) -> dict[str, str]:
+    """The guards to turn on. There are none if Meerkat has been installed or run here, or has migrated TaskPanel."""
+    if record_file(config.root).exists() or config.state.database.exists():
+        return {}
+    return {key: value for key, value in GUARDS.items() if not source_of(config.loop_layers, key)}
 
 
 def keep_version(config: Config, say: Say, *, runs_service: bool) -> None:

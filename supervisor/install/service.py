@@ -52,6 +52,7 @@ def status(config: Config) -> Json:
         "out_of_date": state.installed and not (state.current and (seen is None or seen.is_this_version)),
         "pid": seen and seen.pid,
         "warnings": [*state.warnings, *filter(None, [seen and seen.board_error])],
+        "remedies": {warning: state.remedy for warning in state.warnings if state.remedy},
     }
 
 

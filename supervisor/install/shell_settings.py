@@ -7,7 +7,7 @@ from supervisor.foundation.config import Config, kind_file
 from supervisor.foundation.layers import is_secret, source_of
 from supervisor.foundation.vocabulary import PREFIX
 from supervisor.install.description import holds_credentials
-from supervisor.loop.environment import is_base_variable
+from supervisor.loop.host.environment import is_base_variable
 
 
 def settings_to_save(config: Config) -> dict[str, str]:

@@ -1,15 +1,14 @@
-"""The supervisor's life: take the pool lock, run the tasks, and end in one of three ways.
+"""The supervisor's life: take the pool lock, build the parts, run their tasks, and end in one of three ways.
 
 SIGTERM leaves the runs going, for the next supervisor to pick up. ``stop`` and Ctrl-C end them so that they can resume.
-With ``until_idle`` it ends by itself.
+With ``until_idle`` it ends by itself. This is the only file that knows every part.
 """
 
 import os
 import signal
-import time
-from collections.abc import AsyncIterator, Iterator
-from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, field
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Coroutine, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from typing import Any
 
 import anyio
 import structlog
@@ -20,113 +19,143 @@ from loopstate.database import verify
 from loopstate.locks import file_lock
 from loopstate.paths import StateDir
 from loopstate.published import Publisher, pool_pid
-from loopstate.store import open_store
+from loopstate.store import Store, open_store
 from supervisor import __version__
-from supervisor.agents.role_catalog import publish_roles
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
-from supervisor.foundation.transport.errors import BoardError, BoardUnavailable
-from supervisor.keeper.client import ForkServer
-from supervisor.loop import announcer, control, inheritance
-from supervisor.loop.briefs import refresh_briefs
-from supervisor.loop.budget import describe_limits
-from supervisor.loop.collector import run_collector
-from supervisor.loop.context import Bell, Context
-from supervisor.loop.courier import run_courier
-from supervisor.loop.examinations import run_examinations
-from supervisor.loop.heartbeats import beat, send_heartbeats
-from supervisor.loop.hooks import Hooks
-from supervisor.loop.link import keep_linked
-from supervisor.loop.machine import Reloader, watch_machine
-from supervisor.loop.notifier import run_notifier
-from supervisor.loop.old_loop import watch_for_old_loop
-from supervisor.loop.patrol import run_patrol
-from supervisor.loop.pool import Pool
-from supervisor.loop.publishing import publish_state
-from supervisor.loop.sites import installed_roles
-from supervisor.loop.situation import Plan
-from supervisor.loop.tick import Pass, tick
-from supervisor.loop.trouble import Trouble
-from supervisor.loop.workflow import run_workflow
+from supervisor.loop import control
+from supervisor.loop.acceptance.apply import Acceptance
+from supervisor.loop.alerts.notifier import Notifier
+from supervisor.loop.alerts.sla import SlaWatch
+from supervisor.loop.alerts.summary import Summarize, SummarySender
+from supervisor.loop.board_sync.connection import BoardConnection
+from supervisor.loop.board_sync.heartbeat import Heartbeat
+from supervisor.loop.board_sync.outbox import OutboxSender
+from supervisor.loop.host.agents import RoleCache
+from supervisor.loop.housekeeping.briefs import BriefWriter
+from supervisor.loop.housekeeping.cleanup import Cleanup
+from supervisor.loop.housekeeping.machine_watch import MachineWatch
+from supervisor.loop.housekeeping.settings_reload import SettingsReloader
+from supervisor.loop.housekeeping.state_file import StateFileWriter
+from supervisor.loop.jobs.job_type import JobType, Tools
+from supervisor.loop.jobs.pool import Pool, StartTask
+from supervisor.loop.jobs.types import ALL_TYPES
+from supervisor.loop.limits.budget import describe_limits
+from supervisor.loop.runs.runner import Keepers, Runner
+from supervisor.loop.runtime import Runtime, Topic
+from supervisor.loop.scheduling.scheduler import Scheduler
 
 log = structlog.get_logger()
 
-HELD_INTERVAL = 5  # what holds a card, such as a missing folder, can be mended without any event
-IDLE_HORIZON = 30  # a retry that is due sooner than this keeps `--until-idle` waiting
-OUTAGE_PATIENCE = 5
-LAST_WORDS_TIMEOUT = 3
 LOCK_WAIT = 0.5
 
+BackgroundTask = Callable[[], Coroutine[Any, Any, None]]
 
-async def supervise(config: Config, hooks: Hooks, *, until_idle: bool = False, only_lands: bool = False) -> None:
+
+class Supervisor:
+    """The parts on a card's path, each given the other parts that it uses."""
+
+    def __init__(
+        self,
+        runtime: Runtime,
+        start_task: StartTask,
+        keepers: Keepers,
+        types: Collection[JobType] = ALL_TYPES,
+        summarize: Summarize | None = None,
+    ) -> None:
+        self.runtime = runtime
+        self.worktree_lock = anyio.Lock()
+        self.roles = RoleCache(runtime)
+        self.connection = connection = BoardConnection(runtime)
+        self.outbox = OutboxSender(runtime, connection)
+        self.heartbeat = Heartbeat(runtime, connection)
+        self.runner = Runner(runtime, connection, keepers)
+        self.pool = Pool(Tools(runtime, connection, self.worktree_lock), self.runner, start_task, types)
+        self.acceptance = Acceptance(runtime, connection, self.roles, self.worktree_lock)
+        summary = SummarySender(runtime, connection, summarize) if summarize else None
+        self.scheduler = Scheduler(runtime, connection, self.heartbeat, self.roles, self.pool, summary)
+
+    def background_tasks(self, reloader: SettingsReloader, publisher: Publisher) -> list[BackgroundTask]:
+        runtime, connection = self.runtime, self.connection
+        return [
+            connection.run,
+            self.outbox.run,
+            self.heartbeat.run,
+            self.acceptance.run,
+            Notifier(runtime).run,
+            SlaWatch(runtime, connection).run,
+            BriefWriter(runtime, connection, self.roles).run,
+            Cleanup(runtime, self.worktree_lock).run,
+            MachineWatch(runtime, connection, self.pool, self.scheduler, reloader).run,
+            StateFileWriter(runtime, connection, self.scheduler, publisher).run,
+        ]
+
+
+async def supervise(
+    config: Config,
+    reload: Callable[[], Config],
+    *,
+    more_tasks: Callable[[Supervisor], Awaitable[Sequence[BackgroundTask]]] | None = None,
+    summarize: Summarize | None = None,
+    types: Collection[JobType] = ALL_TYPES,
+    until_idle: bool = False,
+) -> None:
+    """Run jobs of these ``types``. ``more_tasks`` and ``summarize`` come from the layers above the loop."""
+    outage = None
     with (
         # First, since whoever sees that we are running may signal us at once.
         anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals,
-        _holding_pool(config.state) as (publisher, commands),
-        open_store(config.state) as store,
-        closing(ForkServer()) as nursery,
+        _holding_pool(config.state) as (store, publisher, commands),
     ):
         verify(store.db)
         config.state.loop_id()
         log.info("supervisor started", version=__version__, pid=os.getpid(), limits=describe_limits(config.loop))
-        context = Context(config, store, nursery=nursery, only_lands=only_lands)
-        reloader = Reloader(context, hooks.reload)
-        async with anyio.create_task_group() as tasks:
-            daemon = _Daemon(context, Pool(context, tasks), reloader, until_idle, hooks.summarize)
-            tasks.start_soon(daemon.obey_signals, signals, tasks.cancel_scope)
-            tasks.start_soon(daemon.obey_commands, commands)
-            for chore in (
-                keep_linked,
-                run_courier,
-                send_heartbeats,
-                refresh_briefs,
-                run_collector,
-                run_notifier,
-                run_workflow,
-                run_patrol,
-                *hooks.companions,
-            ):
-                tasks.start_soon(chore, context)
-            tasks.start_soon(watch_machine, context, reloader)
-            tasks.start_soon(publish_state, context, publisher)
-            if hooks.examine:
-                tasks.start_soon(run_examinations, daemon.doctor_bell, hooks.examine)
-            if hooks.watchdog:
-                tasks.start_soon(hooks.watchdog.guard, context)
-            if hooks.loaded_old_units:
-                await tasks.start(watch_for_old_loop, context, hooks.loaded_old_units, daemon.old_loop_bell)
-            await daemon.run()
-            tasks.cancel_scope.cancel()
-        for job in store.queue.active():
-            log.info("left for the next supervisor", card=job.order.identifier, cause=job.reason)
+        runtime, tasks = Runtime(config, store), anyio.create_task_group()
+        supervisor = Supervisor(runtime, tasks.start_soon, Keepers(), types, summarize)
+        reloader = SettingsReloader(runtime, reload)
+        listener = _CommandListener(runtime, supervisor.runner, reloader)
+        with closing(supervisor.runner):
+            async with tasks:
+                tasks.start_soon(listener.obey_signals, signals, tasks.cancel_scope)
+                tasks.start_soon(listener.obey_pipe, commands)
+                for task in supervisor.background_tasks(reloader, publisher):
+                    tasks.start_soon(task)
+                for task in await more_tasks(supervisor) if more_tasks else ():
+                    tasks.start_soon(task)
+                outage = await supervisor.scheduler.run(until_idle=until_idle)
+                tasks.cancel_scope.cancel()
+        for job in store.jobs.active():
+            log.info("left for the next supervisor", card=job.identifier, cause=job.wait and job.wait.reason)
         log.info("supervisor ended")
-    if daemon.failure:
-        raise daemon.failure
+    if outage:
+        raise outage
 
 
 @contextmanager
-def _holding_pool(state: StateDir) -> Iterator[tuple[Publisher, int]]:
+def _holding_pool(state: StateDir) -> Iterator[tuple[Store, Publisher, int]]:
+    """Become the state directory's one supervisor. Yields the store, the state file's writer and the control pipe."""
     state.create()
-    lock = file_lock(state.pool_lock)
-    try:
-        lock.acquire(timeout=LOCK_WAIT)
-    except Timeout:
-        raise _already_running(state) from None
-    try:
+    with ExitStack() as stack:
+        lock = file_lock(state.pool_lock)
+        try:
+            lock.acquire(timeout=LOCK_WAIT)
+        except Timeout:
+            raise _already_running(state) from None
+        stack.callback(lock.release)
         # The Node loop's pool knows only `session.lock`.
         if pool_pid(state) not in (None, os.getpid()):
             raise _already_running(state)
+        # Before `session.lock` is taken: a command that finds that lock and an old format takes us for an old version.
+        store = stack.enter_context(open_store(state))
         publisher = Publisher(state)
         publisher.take_lock()
         commands = fifo.listen(state.control)
+        stack.callback(os.close, commands)
         try:
-            yield publisher, commands
+            yield store, publisher, commands
         finally:
             with suppress(OSError):
                 publisher.withdraw()
-            os.close(commands)
-    finally:
-        lock.release()
 
 
 def _already_running(state: StateDir) -> MeerkatError:
@@ -134,131 +163,17 @@ def _already_running(state: StateDir) -> MeerkatError:
     return MeerkatError(
         f"A supervisor is already running on {state.path} ({who}). Use that one, or end it with: meerkat stop",
         code="ALREADY_RUNNING",
+        remedy="meerkat stop",
     )
 
 
-@dataclass
-class _Daemon:
-    context: Context
-    pool: Pool
-    reloader: Reloader
-    until_idle: bool
-    summarize: announcer.Summarize | None = None
-    hours_end_at: float | None = None
-    failure: MeerkatError | None = None
-    has_reconciled: bool = False
-    roles_seen_at: float | None = None
-    old_loop_bell: Bell = field(default_factory=Bell)
-    doctor_bell: Bell = field(default_factory=Bell)
+class _CommandListener:
+    """Obeys signals, and the words that commands send through the control pipe."""
 
-    async def run(self) -> None:
-        context = self.context
-        trouble = Trouble("a pass over the board failed")
-        listed_at = reached_at = anyio.current_time()
-        while True:
-            async with trouble.retrying():
-                self.pool.reconcile()
-                if context.is_stopping and not self.context.driving:
-                    break
-                timeout = 1.0
-                if anyio.current_time() - listed_at >= context.config.loop.continue_interval:
-                    listed_at, context.mirror.is_listed = anyio.current_time(), False
-                    context.courier_bell.ring()
-                is_stuck = anyio.current_time() - reached_at > OUTAGE_PATIENCE and not self.context.driving
-                if self.until_idle and is_stuck and (cause := trouble.cause or context.outage):
-                    self.failure = BoardUnavailable(cause)
-                    return
-                if context.client and not context.is_stopping:
-                    result, reached_at = await self._pass(), anyio.current_time()
-                    self.pool.reconcile()
-                    await self._announce(result.plan if self._is_idle(result) else None)
-                    if self.until_idle and self._is_idle(result):
-                        return
-                    timeout = self._until_next_pass(result, listed_at)
-                elif context.outage:
-                    await self._announce(None)
-                await context.tick_bell.wait(timeout)
-        with anyio.move_on_after(LAST_WORDS_TIMEOUT):
-            while context.client and context.store.outbox.has_mail():
-                await context.tick_bell.wait()
+    def __init__(self, runtime: Runtime, runner: Runner, reloader: SettingsReloader) -> None:
+        self._changes, self._runner, self._reloader = runtime.changes, runner, reloader
 
-    async def _pass(self) -> Pass:
-        context = self.context
-        context.pass_began_at = anyio.current_time()
-        try:
-            self._look_for_roles()
-            if not self.has_reconciled:
-                with suppress(BoardError):  # session rows only inform
-                    await inheritance.close_stale_sessions(context)
-                with suppress(BoardError):
-                    await inheritance.identify_inherited(context)
-                self.has_reconciled = True
-            if context.lease.has_lapsed(context.config.loop.cut_off_timeout):
-                await beat(context)
-            await inheritance.take_up_inherited(context)
-            result = await tick(
-                context.config,
-                context.store,
-                context.board,
-                context.mirror,
-                context.roles,
-                only_lands=context.only_lands,
-            )
-        finally:
-            context.pass_began_at = None
-        log.debug("made a pass", starts=len(result.plan.starts), waits=len(result.plan.waits))
-        if context.last_tick_at is None:
-            context.publish_bell.ring()
-        context.last_tick_at, context.next_due = time.time(), result.plan.next_due
-        return result
-
-    def _look_for_roles(self) -> None:
-        context, config = self.context, self.context.config
-        if self.roles_seen_at is not None and anyio.current_time() - self.roles_seen_at < HELD_INTERVAL:
-            return
-        before, context.roles, self.roles_seen_at = context.roles, installed_roles(config), anyio.current_time()
-        for warning in set(context.roles.warnings) - set(before.warnings):
-            log.warning(warning)
-        with suppress(OSError):  # tried again at the next look
-            publish_roles(config.root / "roles.json", context.roles, config.primary_kind, time.time())
-
-    async def _announce(self, idle_plan: Plan | None) -> None:
-        now, hours = time.time(), self.context.config.loop.hours
-        self.hours_end_at = announcer.closings(hours, now)[1] if hours else None
-        if self.summarize:
-            await announcer.announce(self.context, self.summarize, idle_plan, now)
-
-    def _until_next_pass(self, result: Pass, listed_at: float) -> float:
-        plan = result.plan
-        timeouts = [listed_at + self.context.config.loop.continue_interval - anyio.current_time()]
-        if not result.is_complete:
-            timeouts.append(0)
-        timeouts += [moment - time.time() for moment in (plan.next_due, self.hours_end_at) if moment]
-        if self.context.config.loop.event_continue and not all(wait.is_passing for wait in plan.waits.values()):
-            timeouts.append(HELD_INTERVAL)
-        return max(0, min(timeouts))
-
-    def _is_idle(self, result: Pass) -> bool:
-        is_due_soon = result.plan.next_due is not None and result.plan.next_due - time.time() < IDLE_HORIZON
-        context = self.context
-        has_chores = context.is_collecting or context.is_notifying or context.is_patrolling
-        has_chores = has_chores or context.is_in_workflow or context.has_workflow_ahead
-        has_news = context.tick_bell.is_rung or not result.is_complete
-        return not (context.driving or context.store.outbox.has_mail() or is_due_soon or has_chores or has_news)
-
-    def _obey(self, word: str) -> None:
-        if word == control.STOP and not self.context.is_stopping:
-            log.info("stopping the runs, so that they can resume")
-            self.context.is_stopping = True
-        elif word == control.WAKE:
-            self.reloader.reload()
-            self.old_loop_bell.ring()
-            self.context.reconsider()
-        elif word == control.EXAMINE:
-            self.doctor_bell.ring()
-        self.context.tick_bell.ring()
-
-    async def obey_commands(self, commands: int) -> None:
+    async def obey_pipe(self, commands: int) -> None:
         while True:
             await anyio.wait_readable(commands)
             for word in set(os.read(commands, 4096).decode(errors="replace").split()):
@@ -266,7 +181,16 @@ class _Daemon:
 
     async def obey_signals(self, signals: AsyncIterator[signal.Signals], everything: anyio.CancelScope) -> None:
         async for received in signals:
-            if received == signal.SIGTERM or (received == signal.SIGINT and self.context.is_stopping):
+            if received == signal.SIGTERM or (received == signal.SIGINT and self._runner.is_stopping):
                 everything.cancel()
             else:
                 self._obey(control.STOP if received == signal.SIGINT else control.WAKE)
+
+    def _obey(self, word: str) -> None:
+        if word == control.STOP:
+            self._runner.stop_everything()
+        elif word == control.WAKE:
+            self._reloader.reload()
+            self._changes.publish(Topic.USER_ACTED)
+        elif word == control.EXAMINE:
+            self._changes.publish(Topic.EXAMINE)

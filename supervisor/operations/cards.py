@@ -18,7 +18,7 @@ from supervisor.foundation.vocabulary import (
     Status,
     strings,
 )
-from supervisor.loop.sites import installed_roles
+from supervisor.loop.host.agents import installed_roles
 from supervisor.operations.connection import change_card, find_card
 
 MAX_TITLE_LENGTH = 1000

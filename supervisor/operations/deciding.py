@@ -2,7 +2,9 @@
 
 from dataclasses import replace
 
-from loopstate.job import Job, Phase, Return
+from loopstate.lifecycle.record import JobRecord
+from loopstate.lifecycle.states import Landed, Return, Waiting
+from loopstate.lifecycle.transitions import Restarted, WorkAccepted, WorkReturned, advance, allows
 from loopstate.store import Store
 from supervisor.foundation.card import Card
 from supervisor.foundation.config import Config
@@ -10,18 +12,22 @@ from supervisor.foundation.errors import MeerkatError, UsageError
 from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.vocabulary import Status
 from supervisor.loop import control
-from supervisor.loop.deliveries import landing_id, landing_order
-from supervisor.loop.workflow import returned_key, send_back
+from supervisor.loop.acceptance.board_actions import returned_key, send_back
+from supervisor.loop.jobs.types.landing import landing_spec
 from supervisor.operations.connection import change_card, find_card
 
 
-def _delivery(store: Store, card: Card, verb: str) -> Job | None:
+def _check_in_review(card: Card, verb: str) -> None:
     if card.type == "review":
         raise MeerkatError(f"{card.identifier} is a review. Name the card that it reviews.")
     if card.status != Status.IN_REVIEW:
         raise MeerkatError(f"{card.identifier} is {card.status}. Only a card that is in_review can be {verb}.")
-    job = store.queue.job(card.id)
-    return job if job and job.is_delivered and job.order.round == card.round else None
+
+
+def _delivery_of(store: Store, card: Card) -> JobRecord | None:
+    """The job that delivered the card's present round here."""
+    job = store.jobs.get(card.id)
+    return job if job and job.delivery and job.spec.claim.round == card.round else None
 
 
 async def accept_card(config: Config, store: Store, board: BoardClient, ref: str) -> Card:
@@ -31,17 +37,23 @@ async def accept_card(config: Config, store: Store, board: BoardClient, ref: str
         raise MeerkatError(f"Only a human accepts a card, and TASKCTL_ACTOR_KIND says that this is {board.actor.kind}.")
     if card.status == Status.DONE:
         return card
-    job = _delivery(store, card, "accepted")
-    order = await landing_order(config, replace(job, accepted_by=board.actor.name), card) if job else None
-    with store.change():
-        if not (job and store.queue.amend(job, accepted_by=board.actor.name, reason=None)):
+    _check_in_review(card, "accepted")
+    while True:  # again if the supervisor changes the job while we look at its branch
+        if (job := _delivery_of(store, card)) is None:
             raise MeerkatError(
                 f"{card.identifier} has no checked work here. Accept it on the machine that its report names, "
                 "or wait until its checks have ended."
             )
-        if (landing := store.queue.job(landing_id(card.id))) and landing.is_parked:
-            # It starts again, since the branch or the project may have changed while it waited.
-            store.queue.amend(landing, not_before=0, phase=Phase.PREPARE, order=order)
+        if not allows(job, WorkAccepted):  # it has just landed or gone back, which the caller then reports
+            break
+        job = advance(job, WorkAccepted(board.actor.name))
+        spec = await landing_spec(config, job, card)
+        with store.change():
+            if store.jobs.save(job):
+                if (landing := store.jobs.landing_of(job)) and isinstance(landing.state, Waiting):
+                    # It starts again, since the branch or the project may have changed while it waited.
+                    store.jobs.save(advance(replace(landing, spec=spec), Restarted()))
+                break
     control.wake(config.state)
     return card
 
@@ -51,13 +63,20 @@ async def reject_card(config: Config, store: Store, board: BoardClient, ref: str
     if not why.strip():
         raise UsageError("The reason is empty. Say what must change; the agent gets those words.")
 
+    def unlanded_delivery() -> JobRecord | None:
+        job = _delivery_of(store, card)
+        if job and (isinstance(job.state, Landed) or not job.is_delivered):
+            raise MeerkatError(f"{card.identifier} has already landed or been closed. Add a new card for the change.")
+        return job
+
     card = await find_card(board, ref)
-    job = _delivery(store, card, "rejected")
+    _check_in_review(card, "rejected")
+    unlanded_delivery()
     # The comment first, so that it is in the human's name. From the record on, the supervisor would finish the rest.
     await board.comment_once(card.id, why, returned_key(card, Return.REWORK), kind="change")
-    if job:
-        with store.change():
-            store.queue.amend(job, sent_back=why, returned_for=Return.REWORK, accepted_by=None)
+    with store.change():
+        if job := unlanded_delivery():
+            store.jobs.save(advance(job, WorkReturned(why, Return.REWORK)))
 
     async def reject(now: Card) -> Card:
         if now.status == Status.IN_REVIEW and now.round == card.round:

@@ -2,35 +2,46 @@
 
 from dataclasses import dataclass
 
-from loopstate.job import Job, Result
+from loopstate.job import Job
+from loopstate.lifecycle.format2 import record_of
+from loopstate.lifecycle.record import JobRecord
+from loopstate.lifecycle.states import Closed, Returned, Succeeded
+from loopstate.lifecycle.table import JobTable
+from loopstate.lifecycle.waits import WaitCode
 from loopstate.queue import Queue
 from supervisor.foundation.card import Card
-from supervisor.loop.deliveries import landing_of
 
 
 @dataclass(frozen=True)
 class LandingNews:
-    outcome: str  # goes on from the card's identifier
+    outcome: str  # completes a sentence that begins with the card's identifier
     went_back: bool = False
 
 
 def how_it_landed(landing: Job | None) -> str | None:
-    if not (landing and landing.order.repository and landing.result == Result.PASSED):
+    return describe_landing(record_of(landing))
+
+
+def describe_landing(landing: JobRecord | None) -> str | None:
+    if not (landing and landing.spec.checkout.repository and isinstance(landing.state, Succeeded)):
         return None
-    return landing.summary or f"merged into {landing.order.merge_ref}"
+    return landing.state.note or f"merged into {landing.spec.landing.merge_ref}"
 
 
 def landing_news(queue: Queue, card: Card) -> LandingNews | None:
-    """None while it is under way."""
-    job = queue.job(card.id)
-    landing = landing_of(queue, job) if job else None
-    if job is None or (job.is_closed and not job.reason):
-        how = how_it_landed(landing)
+    """How the card's landing ended or why it waits, or None while it is under way."""
+    jobs = JobTable(queue.db)
+    if (job := jobs.get(card.id)) is None:
+        return LandingNews("is done")
+    state, landing = job.state, jobs.landing_of(job)
+    if isinstance(state, Closed) and not state.reason:
+        how = describe_landing(landing)
         return LandingNews(f"is done: {how}" if how else "is done")
-    if job.sent_back or not job.is_delivered:
-        return LandingNews(f"did not land. {job.sent_back or job.feedback or job.reason or ''}", went_back=True)
-    if landing and landing.is_parked and landing.not_before:
-        return LandingNews(f"is accepted, and waits. {landing.reason}")
-    if job.reason and not (landing and landing.result != Result.PASSED):
-        return LandingNews(f"waits. {job.reason}")
-    return None
+    if isinstance(state, Returned):
+        return LandingNews(f"did not land. {state.why}", went_back=True)
+    if not job.is_delivered:  # it has already been worked on again, or was closed without a merge
+        why = job.conversation.next_message or getattr(state, "reason", "")
+        return LandingNews(f"did not land. {why}", went_back=True)
+    if landing and landing.is_active and (wait := landing.wait) and wait.until and wait.code != WaitCode.RETRY:
+        return LandingNews(f"is accepted, and waits. {wait.text}")
+    return LandingNews(f"waits. {job.wait.text}") if job.wait else None

@@ -25,7 +25,7 @@ def last_night(store: Store, now: float) -> Night | None:
     """From its first run to its last, so that the idle hours around them take no room."""
     latest = store.ledger.runs_since(now - LONGEST, MAX_RUNS)
     card_ids = list(dict.fromkeys(run.subject or run.job_id for run in latest))
-    names = {card_id: job.order.identifier for card_id in card_ids[:MAX_CARDS] if (job := store.queue.job(card_id))}
+    names = {card_id: job.identifier for card_id in card_ids[:MAX_CARDS] if (job := store.jobs.get(card_id))}
     runs: dict[str, list[Run]] = {}
     for run in reversed(latest):
         if name := names.get(run.subject or run.job_id):

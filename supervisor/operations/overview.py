@@ -17,8 +17,8 @@ from supervisor.foundation.digest import Digest
 from supervisor.foundation.transport.errors import BoardUnavailable
 from supervisor.foundation.vocabulary import Json, Status
 from supervisor.loop import control
-from supervisor.loop.limits import Limits, describe_hold
-from supervisor.loop.shortages import shortages
+from supervisor.loop.limits.current import Limits, describe_hold
+from supervisor.loop.limits.resources import shortages
 from supervisor.operations import spend
 from supervisor.operations.connection import connect
 from supervisor.operations.pausing import RESUMABLE
@@ -69,7 +69,7 @@ def live_dashboard(config: Config) -> Dashboard | None:
 def _hold(hold: Hold, now: float) -> Json:
     until = hold.until and to_iso(hold.until)
     facts = {"scope": hold.scope, "cause": hold.cause, "until": until, "reason": describe_hold(hold, now)}
-    return {**facts, "is_resumable": hold.cause in RESUMABLE and hold.is_in_force(now)}
+    return {**facts, "remedy": hold.remedy, "is_resumable": hold.cause in RESUMABLE and hold.is_in_force(now)}
 
 
 def _legacy(folder: Path) -> Json:

@@ -8,7 +8,7 @@ from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError, UsageError
 from supervisor.foundation.projects import read_projects
 from supervisor.loop import control
-from supervisor.loop.holding import for_canary
+from supervisor.loop.limits.holds import ready_for_test_run
 
 RESUMABLE = (PAUSED, FAILING, AGENT_TROUBLE)
 
@@ -20,7 +20,8 @@ def pause(config: Config, store: Store, kind: str | None, project: str | None) -
     subject, flag = "Meerkat", ""
     if kind or project:
         subject, flag = (kind, f" --kind {kind}") if kind else (f"Project {project}", f" --project {project}")
-    hold = Hold(_scope(kind, project), PAUSED, f"{subject} is paused. Go on with: meerkat resume{flag}")
+    remedy = f"meerkat resume{flag}"
+    hold = Hold(_scope(kind, project), PAUSED, f"{subject} is paused. Go on with: {remedy}", remedy=remedy)
     with store.change():
         store.holds.place(hold)
     control.wake(config.state)
@@ -28,7 +29,7 @@ def pause(config: Config, store: Store, kind: str | None, project: str | None) -
 
 
 def resume(config: Config, store: Store, kind: str | None, project: str | None) -> list[Hold]:
-    """With neither a kind nor a project, every pause ends. A kind that was held starts with one canary run."""
+    """With neither a kind nor a project, every pause ends. A kind that was held starts with one test run."""
     scope = _scope(kind, project)
     with store.change():
         holds = [hold for hold in store.holds.all() if scope in (hold.scope, EVERYTHING)]
@@ -41,7 +42,7 @@ def resume(config: Config, store: Store, kind: str | None, project: str | None) 
 
 def release(store: Store, hold: Hold) -> None:
     if hold.cause == AGENT_TROUBLE:
-        store.holds.place(for_canary(hold, time.time()))
+        store.holds.place(ready_for_test_run(hold, time.time()))
         return
     store.holds.lift(hold)
     if hold.cause == FAILING:

@@ -21,7 +21,7 @@ async def has_work_ahead(config: Config, store: Store, job_id: str) -> bool:
     """Whether more output is to be expected: the card is being worked on, or is queued."""
 
     def is_active() -> bool:
-        return (job := store.queue.job(job_id)) is not None and job.is_active
+        return (job := store.jobs.get(job_id)) is not None and job.is_active
 
     if is_active():
         return True

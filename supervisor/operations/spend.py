@@ -10,13 +10,18 @@ from supervisor.foundation.config import Config
 from supervisor.foundation.hours import budget_day
 from supervisor.foundation.text import dollars
 from supervisor.foundation.vocabulary import Json
-from supervisor.loop.limits import Limits
+from supervisor.loop.limits.current import Limits
 
 
 def as_json(spend: Spend) -> Json:
     fields = asdict(spend)
     usd = fields.pop("usd")
-    return {**fields, "cost_usd": usd or None, "text": describe_spend(spend)}
+    return {
+        **fields,
+        "cost_usd": usd or None,
+        "text": describe_spend(spend),
+        "cost_text": describe_cost(spend) if usd else None,
+    }
 
 
 def today(limits: Limits) -> Json:
@@ -41,8 +46,12 @@ def by_day(config: Config, store: Store, now: float, days: int) -> list[Json]:
 
 
 def describe_spend(spend: Spend) -> str:
-    if spend.tokens and spend.unpriced_tokens == spend.tokens:
-        return f"{spend.tokens:,} tokens, unpriced"
+    is_unpriced = spend.tokens and spend.unpriced_tokens == spend.tokens
+    return f"{spend.tokens:,} tokens, {'unpriced' if is_unpriced else describe_cost(spend)}"
+
+
+def describe_cost(spend: Spend) -> str:
+    """The dollars, and how far they can be trusted."""
     parts = [
         "estimated" if spend.estimated_usd == spend.usd else f"{dollars(spend.estimated_usd)} estimated",
         "notional" if spend.notional_usd == spend.usd else f"{dollars(spend.notional_usd)} notional",
@@ -50,4 +59,4 @@ def describe_spend(spend: Spend) -> str:
     ]
     amounts = (spend.estimated_usd, spend.notional_usd, spend.unpriced_tokens)
     remarks = ", ".join(part for part, amount in zip(parts, amounts, strict=True) if amount)
-    return f"{spend.tokens:,} tokens, {dollars(spend.usd)}" + (f" ({remarks})" if remarks else "")
+    return dollars(spend.usd) + (f" ({remarks})" if remarks else "")

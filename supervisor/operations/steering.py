@@ -1,9 +1,8 @@
 """Cancelling and retrying cards."""
 
-from dataclasses import replace
-
 from loopstate.holds import FAILING, project_scope
-from loopstate.job import Result
+from loopstate.lifecycle.states import Failed, Lane, Waiting
+from loopstate.lifecycle.transitions import WaitEnded, advance
 from loopstate.store import Store
 from supervisor.foundation.card import META_MARK, Card
 from supervisor.foundation.config import Config
@@ -34,11 +33,11 @@ async def retry_card(config: Config, store: Store, board: BoardClient, ref: str)
     """Queue it again with fresh attempts, or end the pause that it is in."""
 
     async def retry(card: Card) -> Card:
-        job = store.queue.job(card.id)
+        job = store.jobs.get(card.id)
         was_refused = any(letter.refusal for letter in store.outbox.letters() if letter.intent.card_id == card.id)
         if card.status == Status.TODO and card.mark and job is None:
             return await board.update(card.id, {"meta": {META_MARK: ""}, "if_version": card.version})
-        if card.status == Status.TODO or (card.status == Status.IN_PROGRESS and job and job.is_parked):
+        if card.status == Status.TODO or (card.status == Status.IN_PROGRESS and job and isinstance(job.state, Waiting)):
             return card
         if card.status == Status.CANCELED:
             return await board.move(card, Status.TODO, reason="Retried with meerkat retry.")
@@ -50,10 +49,10 @@ async def retry_card(config: Config, store: Store, board: BoardClient, ref: str)
     with store.change():
         if hold := store.holds.find(project_scope(card.project), FAILING):
             release(store, hold)
-        for trial in store.queue.trials():
-            if trial.order.project == card.project and trial.result == Result.FAILED:
-                store.queue.forget(trial.id)
-        if (job := store.queue.job(card.id)) and job.not_before:
-            store.queue.save(replace(job, not_before=0))
+        for base_check in store.jobs.of_lane(Lane.BASE_CHECK):
+            if base_check.project == card.project and isinstance(base_check.state, Failed):
+                store.jobs.forget(base_check.id)
+        if (job := store.jobs.get(card.id)) and job.wait and job.wait.until:
+            store.jobs.save(advance(job, WaitEnded()))
     control.wake(config.state)
     return card

@@ -4,15 +4,15 @@ import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from loopstate.job import Lane, Phase
 from loopstate.ledger import Run
+from loopstate.lifecycle.states import Lane, Phase
 from loopstate.runfolder import Gap
 from loopstate.store import Store
 from supervisor.agents.reading import events_of
-from supervisor.agents.registry import KINDS
 from supervisor.agents.transcript import describe
 from supervisor.foundation.config import Config
 from supervisor.foundation.text import duration, one_line, printable
+from supervisor.loop.runs.usage import parser_of
 
 LONGEST_LINE = 10_000
 TAIL_BYTES = 64 * 1024
@@ -57,7 +57,7 @@ class Transcript:
         has_ended = run.ended_at is not None or folder.exit() is not None
         start = read = self.offsets.setdefault(run.id, 0)
         if self.skips_ahead:
-            start = max(read, folder.size() - (AGENT_TAIL_BYTES if run.kind in KINDS else TAIL_BYTES))
+            start = max(read, folder.size() - (AGENT_TAIL_BYTES if run.is_agent else TAIL_BYTES))
         for line, offset in folder.lines(start, ended=has_ended):
             is_first, self.offsets[run.id] = self.offsets[run.id] == read, offset
             if start > read and is_first:  # it begins in the middle
@@ -75,7 +75,7 @@ class Transcript:
     def _readable(self, run: Run, line: bytes) -> Iterator[str]:
         if self.raw:
             yield line.decode(errors="replace")
-        elif run.kind in KINDS and line.lstrip().startswith(b"{"):
-            yield from filter(None, map(describe, events_of(KINDS[run.kind], line)))
+        elif run.is_agent and line.lstrip().startswith(b"{"):
+            yield from filter(None, map(describe, events_of(parser_of(run), line)))
         else:
             yield line[:LONGEST_LINE].decode(errors="replace") + "…" * (len(line) > LONGEST_LINE)

@@ -1,30 +1,39 @@
 """What ``status``, ``show`` and ``diff`` see: the board's cards joined with our own records."""
 
+import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from loopstate.job import Job, Lane, Phase, Result
+from loopstate.job import Job
 from loopstate.ledger import Run
-from loopstate.queue import Wait
+from loopstate.lifecycle.format2 import as_old_job, record_of
+from loopstate.lifecycle.record import AUTO_COMMITTED, JobRecord
+from loopstate.lifecycle.states import Lane, Phase, Return, Waiting
+from loopstate.lifecycle.waits import WaitCode
 from loopstate.store import Store
 from loopstate.timestamps import to_iso
 from supervisor.foundation.card import Card
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.transport.client import BoardClient
-from supervisor.foundation.vocabulary import NEEDING_USER, Json, Status
+from supervisor.foundation.vocabulary import Json, Status
 from supervisor.keeper import client
 from supervisor.loop import control
-from supervisor.loop.acceptance import Review
-from supervisor.loop.deliveries import landing_of, reviews_of
-from supervisor.loop.front import rest_of
-from supervisor.loop.verdicts import Verdict, findings_of
-from supervisor.loop.workplace import branch_of, working_directory, worktree_of
+from supervisor.loop.acceptance.board_actions import returned_key
+from supervisor.loop.acceptance.decide import Review
+from supervisor.loop.acceptance.observe import reviews_of
+from supervisor.loop.board_sync.messages import BLOCKED_KEY
+from supervisor.loop.board_sync.verdicts import Verdict, findings_of
+from supervisor.loop.host.paths import branch_of, working_directory, worktree_of
+from supervisor.loop.jobs.questions import written_question
+from supervisor.loop.jobs.types import type_of
+from supervisor.loop.limits.budget import card_budget_wait
+from supervisor.loop.scheduling.queue_head import rest_of
 from supervisor.operations import spend
+from supervisor.operations.card_state import CardFacts, CardState, card_state, wants_agent
 from supervisor.operations.connection import connect, find_card
-from supervisor.operations.landings import how_it_landed
-from supervisor.operations.waiting import lands_unaided, review_of, stage_of, why_capped, why_waiting
+from supervisor.operations.landings import describe_landing
 from supervisor.workspace import repository
 
 
@@ -37,30 +46,46 @@ class Viewer:
 
     def __post_init__(self) -> None:
         self.has_supervisor = control.is_running(self.config.state)
-        self._waits = self.store.queue.waits()
+        self._waits = self.store.jobs.waits()
         # A review is shown as a part of the card that it reviews.
         self._waits |= {str(each.review_of): self._waits[each.id] for each in self.reviews if each.id in self._waits}
         self._letters = self.store.outbox.letters()
         self._runs = {run.job_id: run for run in self.store.ledger.open_runs()}
 
+    def state(self, card: Card, job: JobRecord | None, *, has_begun: bool = False) -> CardState:
+        run, settings = self._runs.get(card.id), self.config.loop
+        has_run = run is not None and client.is_alive(self.config.state.run_folder(run.id))
+        landing = self.store.jobs.landing_of(job) if job and job.is_delivered else None
+        wait = self._waits.get(landing.id if landing and isinstance(landing.state, Waiting) else card.id)
+        facts = CardFacts(
+            card,
+            job,
+            landing,
+            queue_wait=wait or (self._waits.get(rest_of(card.project)) if card.status == Status.TODO else None),
+            budget_wait=card_budget_wait(settings, self.store.spending.on_card(card.id))
+            if wants_agent(card, job)
+            else None,
+            letters=[letter for letter in self._letters if letter.intent.card_id == card.id],
+            has_run=has_run,
+            question=written_question(job) if job and has_run else None,
+            has_begun=has_begun,
+            has_supervisor=self.has_supervisor,
+            workflow=settings.workflow,
+            hold_on_warnings=settings.hold_on_warnings,
+            now=time.time(),
+        )
+        return card_state(facts)
+
     def summaries(self, cards: Sequence[Card]) -> list[Json]:
-        jobs = self.store.queue.jobs([card.id for card in cards])
-        return [self.summary(card, jobs.get(card.id)) for card in cards]
+        jobs = self.store.jobs.get_many([card.id for card in cards])
+        return [self.describe(card, jobs.get(card.id)) for card in cards]
 
     def summary(self, card: Card, job: Job | None) -> Json:
-        run = self._runs.get(card.id)
-        letters = [letter for letter in self._letters if letter.intent.card_id == card.id]
-        has_run = run is not None and client.is_alive(self.config.state.run_folder(run.id))
-        landing = landing_of(self.store.queue, job) if job and job.is_delivered else None
-        wait = self._waits.get(landing.id if landing and landing.is_parked else card.id) or (
-            self._waits.get(rest_of(card.project)) if card.status == Status.TODO else None
-        )
-        if capped := why_capped(self.config, self.store, card, job):
-            wait = Wait(capped, is_passing=True)
-        waiting = why_waiting(
-            card, job, wait, letters, has_supervisor=self.has_supervisor, has_run=has_run, landing=landing
-        )
-        is_landing = card.status == Status.IN_REVIEW and lands_unaided(self.config, card, job, landing)
+        """``describe`` for a ``loopstate.job.Job``."""
+        return self.describe(card, record_of(job))
+
+    def describe(self, card: Card, job: JobRecord | None) -> Json:
+        state, delivered = self.state(card, job), job if job and job.is_delivered else None
         return {
             "identifier": card.identifier,
             "title": self.config.redact(card.title),
@@ -68,16 +93,18 @@ class Viewer:
             "project": card.project,
             "priority": card.priority,
             "branch": job and branch_of(job),
-            "phase": job.phase if job and job.holds_slot else None,
-            "checked": job.checks_passed > 0 if job and job.result == Result.PASSED else None,
-            "review": review_of(job),
-            "accepted": bool(job and job.is_delivered and job.accepted_by and not job.sent_back),
-            "stage": stage_of(card, job, landing),
-            "waiting": waiting.text,
-            "asks": waiting.asks,
-            "ends_with_retry": waiting.ends_with_retry,
-            "is_stuck": waiting.is_stuck,
-            "needs_user": waiting.asks or bool(capped) or (card.status in NEEDING_USER and not is_landing),
+            "phase": job.step if job and type_of(job).holds_slot(job) else None,
+            "checked": job.work.checks_passed > 0 if job and job.delivery else None,
+            "review": delivered and delivered.review,
+            "accepted": bool(delivered and delivered.accepted_by),
+            "stage": state.stage,
+            "waiting": state.sentence,
+            "wait": state.wait_as_json(),
+            "asks": state.wait is not None and state.wait.code == WaitCode.QUESTION,
+            "ends_with_retry": state.ends_with_retry,
+            "is_stuck": state.is_stuck,
+            "needs_user": state.needs_user,
+            "warnings": [asdict(each) for each in job.work.warnings if each != AUTO_COMMITTED] if job else [],
         }
 
 
@@ -85,10 +112,11 @@ async def show(config: Config, store: Store, board: BoardClient, ref: str) -> Js
     card = await find_card(board, ref)
     before = await board.predecessor_cards(card.id)
     report, comments = await board.latest_report(card.id), await board.comments(card.id)
-    job, runs = store.queue.job(card.id), store.ledger.runs_of_card(card.id)
+    job, runs = store.jobs.get(card.id), store.ledger.runs_of_card(card.id)
     reviews = await reviews_of(board, card)
     judged = last_opinion(reviews)
-    summary = Viewer(config, store, [review.card for review in reviews]).summary(card, job)
+    summary = Viewer(config, store, [review.card for review in reviews]).describe(card, job)
+    repeating = _repeats_wait(card, summary["wait"], comments)
     return {
         **summary,
         "id": card.id,
@@ -97,8 +125,8 @@ async def show(config: Config, store: Store, board: BoardClient, ref: str) -> Js
         "criteria": card.criteria,
         "after": [predecessor.identifier for predecessor in before],
         "worktree": str(working_directory(job)) if job and branch_of(job) and working_directory(job).exists() else None,
-        "commit": job and job.tree and job.tree.head,
-        "landed": how_it_landed(landing_of(store.queue, job)) if job and card.status == Status.DONE else None,
+        "commit": job and job.worktree and job.worktree.head,
+        "landed": describe_landing(store.jobs.landing_of(job)) if job and card.status == Status.DONE else None,
         "sent_back": _why_sent_back(card, comments),
         "spend": spend.as_json(store.spending.on_card(card.id)),
         "runs": [_run(run) for run in runs if run.phase == Phase.WORK],
@@ -108,7 +136,7 @@ async def show(config: Config, store: Store, board: BoardClient, ref: str) -> Js
         "verdict": judged and judged.conclusion,
         "is_approved": judged and judged.verdict == Verdict.APPROVE,
         "findings": judged and findings_of(judged.conclusion),
-        "comments": [_comment(comment, summary["waiting"]) for comment in comments],
+        "comments": [_comment(comment, repeating) for comment in comments],
     }
 
 
@@ -124,16 +152,19 @@ def _why_sent_back(card: Card, comments: Sequence[Json]) -> str | None:
     return next((str(each.get("body")) for each in reversed(comments) if each.get("kind") == "change"), None)
 
 
-def _comment(comment: Json, waiting: str | None) -> Json:
-    body = str(comment.get("body"))
-    return {
-        "author": (comment.get("author") or {}).get("display_name"),
-        "body": comment.get("body"),
-        # A question, and the reason for a block, are also filed as comments.
-        "repeats_waiting": bool(
-            waiting and (body.startswith("Blocked.") or f"asks: {body}" in waiting or waiting.startswith(f"{body}\n"))
-        ),
-    }
+def _repeats_wait(card: Card, wait: Json | None, comments: Sequence[Json]) -> Sequence[Json]:
+    """The comments that say what the card waits for: its open question, or why it was blocked."""
+    if wait and wait["code"] == WaitCode.QUESTION:
+        return [comment for comment in comments if comment.get("kind") == "question"][-1:]
+    if wait and wait["code"] == WaitCode.BLOCKED:
+        keys = {f"{BLOCKED_KEY}:{card.mark}", returned_key(card, Return.BLOCK)}
+        return [comment for comment in comments if keys.intersection(map(str, comment.get("refs") or ()))]
+    return ()
+
+
+def _comment(comment: Json, repeating: Sequence[Json]) -> Json:
+    author = (comment.get("author") or {}).get("display_name")
+    return {"author": author, "body": comment.get("body"), "repeats_waiting": comment in repeating}
 
 
 def _latest_checks(runs: Sequence[Run]) -> list[Run]:
@@ -168,13 +199,19 @@ def _run(run: Run) -> Json:
     }
 
 
-async def find_job(config: Config, store: Store, ref: str) -> tuple[str, Job | None]:
+async def find_record(config: Config, store: Store, ref: str) -> tuple[str, JobRecord | None]:
     """A card's id and its job. The board is asked only about a card that has never started here."""
-    if job := store.queue.job_named(ref.encode(errors="replace").decode().strip()):
+    if job := store.jobs.named(ref.encode(errors="replace").decode().strip()):
         return job.id, job
     async with connect(config) as board:
         card = await find_card(board, ref)
-    return card.id, store.queue.job(card.id)
+    return card.id, store.jobs.get(card.id)
+
+
+async def find_job(config: Config, store: Store, ref: str) -> tuple[str, Job | None]:
+    """``find_record`` with a ``loopstate.job.Job``."""
+    card_id, job = await find_record(config, store, ref)
+    return card_id, as_old_job(job) if job else None
 
 
 async def diff(config: Config, store: Store, ref: str, *, stat: bool) -> str:
@@ -184,13 +221,13 @@ async def diff(config: Config, store: Store, ref: str, *, stat: bool) -> str:
 
 async def diff_range(config: Config, store: Store, ref: str) -> tuple[Path, str, str]:
     """The repository, and the commits between which the card's own work lies."""
-    _, job = await find_job(config, store, ref)
-    if job and not job.order.repository:
+    _, job = await find_record(config, store, ref)
+    if job and not job.spec.checkout.repository:
         raise MeerkatError(
-            f"{job.order.identifier} works in {job.order.folder} itself, so it has no branch to compare."
+            f"{job.identifier} works in {job.spec.checkout.folder} itself, so it has no branch to compare."
         )
     worktree = job and worktree_of(job)
-    if not (job and worktree and job.tree and job.tree.start):
+    if not (job and worktree and job.worktree and job.worktree.start):
         raise MeerkatError(f"{ref} has no branch yet. See what it waits for with: meerkat show {ref}")
-    end = await repository.find_commit(worktree.root, worktree.ref) or job.tree.head or worktree.ref
-    return worktree.root, job.tree.start, end
+    end = await repository.find_commit(worktree.root, worktree.ref) or job.worktree.head or worktree.ref
+    return worktree.root, job.worktree.start, end

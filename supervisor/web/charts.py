@@ -2,10 +2,11 @@
 
 import math
 import time
+from collections.abc import Collection
 from dataclasses import dataclass
 
-from loopstate.job import Lane, Phase
 from loopstate.ledger import Outcome, Run
+from loopstate.lifecycle.states import Lane, Phase
 from supervisor.foundation.text import dollars, duration
 from supervisor.operations.night import Night
 
@@ -28,6 +29,7 @@ class Timeline:
     sleeps: list[Bar]
     ticks: list[tuple[float, str]]
     is_cut: bool
+    base_checks: Collection[str] = ()  # the rows that are no card's
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,8 @@ def timeline(night: Night, now: float) -> Timeline:
     sleeps = [
         _bar(night, start, start + seconds, "warn", f"asleep for {duration(seconds)}") for start, seconds in asleep
     ]
-    return Timeline(rows, sleeps, _ticks(night), night.is_cut)
+    base_checks = {name for name, runs in night.runs.items() if runs[0].lane == Lane.BASE_CHECK}
+    return Timeline(rows, sleeps, _ticks(night), night.is_cut, base_checks)
 
 
 def spend_chart(night: Night) -> SpendChart | None:

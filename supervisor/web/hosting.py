@@ -16,24 +16,23 @@ from loopstate.dashboard import Dashboard, publish_dashboard, read_dashboard
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.transport.listener import listen
-from supervisor.loop.context import Context
-from supervisor.loop.trouble import Trouble
+from supervisor.loop.runtime import Backoff, Runtime
 
 log = structlog.get_logger()
 
 HOST = "127.0.0.1"
 
 
-async def serve_beside_supervisor(context: Context) -> None:
-    trouble = Trouble("cannot serve the dashboard", longest_pause=60)
-    while context.config.loop.dashboard:
-        async with trouble.retrying():
-            state = context.config.state
+async def serve_beside_supervisor(runtime: Runtime) -> None:
+    backoff = Backoff("cannot serve the dashboard", longest_pause=60)
+    while runtime.config.loop.dashboard:
+        async with backoff.on_error():
+            state = runtime.config.state
             known = read_dashboard(state) or Dashboard.new()
-            with open_port(context.config.loop.dashboard_port, known.port) as listener:
+            with open_port(runtime.config.loop.dashboard_port, known.port) as listener:
                 dashboard = publish_dashboard(state, known, listener.getsockname()[1], os.getpid())
                 log.info("serving the dashboard", url=dashboard.url)
-                await serve(listener, dashboard.token, lambda: context.config)
+                await serve(listener, dashboard.token, lambda: runtime.config)
 
 
 def open_port(chosen: int | None, last: int = 0) -> socket.socket:

@@ -92,7 +92,7 @@ async def card(visit: Visit) -> Json:
 
 
 async def transcript(visit: Visit) -> Response:
-    job_id, _ = await views.find_job(visit.config, visit.store, visit.card)
+    job_id, _ = await views.find_record(visit.config, visit.store, visit.card)
     reader = Transcript(visit.config, visit.store, job_id, skips_ahead=True)
     try:
         if cursor := visit.request.query_params.get("cursor"):

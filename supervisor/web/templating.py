@@ -9,13 +9,11 @@ from markupsafe import Markup
 from starlette.responses import HTMLResponse
 
 from loopstate.holds import EVERYTHING
+from loopstate.lifecycle.waits import WaitCode
 from loopstate.timestamps import from_iso
 from supervisor.foundation import vocabulary
 from supervisor.foundation.text import count, dollars, duration, gist, printable
-from supervisor.foundation.vocabulary import NO_SUPERVISOR
-from supervisor.loop.questions import ANSWER_WITH
 from supervisor.operations.recorded import FROM_RECORDS
-from supervisor.operations.waiting import RETRY_WITH
 from supervisor.web.diffs import LINES_AT_ONCE
 from supervisor.web.paths import card_path
 from supervisor.web.prose import with_commands
@@ -52,10 +50,12 @@ def _with_commands(context: jinja2.runtime.Context, text: str) -> Markup:
     return with_commands(_shown(context, text))
 
 
-def _without_advice(waiting: str | None, said: list[str]) -> str:
-    """What a card waits for, less what the page's banners say and what its buttons do."""
-    buttons = (RETRY_WITH, ANSWER_WITH, NO_SUPERVISOR)
-    return "\n".join(line for line in (waiting or "").split("\n") if line not in said and not line.startswith(buttons))
+def _wait_text(card: vocabulary.Json) -> str:
+    """What a card waits for. Its remedy is left to the page's buttons, and a missing supervisor to the banner."""
+    wait = card["wait"]
+    if wait is None or (wait["code"] == WaitCode.NO_SUPERVISOR and card["status"] != vocabulary.Status.IN_REVIEW):
+        return ""
+    return "\n".join(filter(None, [wait["text"], wait["detail"]]))
 
 
 def _took(run: vocabulary.Json) -> str:
@@ -68,6 +68,6 @@ _ENVIRONMENT.finalize = _shown
 _ENVIRONMENT.globals |= {"style": Markup(_STYLE), "script": Markup(_SCRIPT), "words": vocabulary}
 _ENVIRONMENT.globals |= {"lines_at_once": LINES_AT_ONCE, "from_records": FROM_RECORDS}
 _ENVIRONMENT.globals |= {"everything": EVERYTHING}
-_ENVIRONMENT.filters |= {"card_path": card_path, "with_commands": _with_commands, "without_advice": _without_advice}
+_ENVIRONMENT.filters |= {"card_path": card_path, "with_commands": _with_commands, "wait_text": _wait_text}
 _ENVIRONMENT.filters |= {"counted": count, "dollars": dollars, "duration": duration, "took": _took}
-_ENVIRONMENT.filters |= {"thousands": "{:,}".format, "gist": gist, "tuple": tuple}
+_ENVIRONMENT.filters |= {"thousands": "{:,}".format, "gist": gist}

@@ -10,7 +10,7 @@ from loopstate.runfolder import RunFolder
 from supervisor.agents.events import Usage
 from supervisor.agents.reading import Reading
 from supervisor.foundation.loader import Flags, load_config
-from supervisor.loop.metering import read_on
+from supervisor.loop.runs.usage import read_on
 
 THREAD = "01a2abec-8651-7af3-8917-5abd93ba741f"
 OPENED = {"type": "thread.started", "thread_id": THREAD}

@@ -69,7 +69,7 @@ def test_install_upgrade_rollback_and_uninstall(install, meerkat, repo, stub, ho
     install.edit("loopstate/database.py", ")\nSCHEMA_VERSION", '"CREATE TABLE newer (x)",\n)\nSCHEMA_VERSION')
     install.edit(
         "supervisor/loop/daemon.py",
-        "context = Context(config, store, nursery=nursery, only_lands=only_lands)",
+        "runtime, tasks = Runtime(config, store), anyio.create_task_group()",
         "raise RuntimeError('broken build')",
     )
     said = install(expect=1)

@@ -66,6 +66,21 @@ def test_a_unit_keeps_the_path_and_holds_no_secret(meerkat, home, scheduler):
     assert (done.stderr, meerkat.root.exists()) == ("", False)
 
 
+@pytest.mark.parametrize(
+    ("before", "expected"),
+    [((), True), (("config", "set", "HOLD_ON_WARNINGS", "no"), False), (("run", "--until-idle"), False)],
+    ids=["a new user", "one who has chosen", "one who has used Meerkat"],
+)
+def test_only_a_first_install_turns_the_guards_on(meerkat, before, expected):
+    if before:
+        meerkat(*before)
+
+    meerkat("service", "install", "--scheduler", "none", "--no-start")
+
+    settings = {row["key"]: row["value"] for row in meerkat.json("config", "list")["settings"]}
+    assert settings["MEERKAT_TASKPANEL_HOLD_ON_WARNINGS"] is expected
+
+
 def test_what_only_the_shell_has_is_saved_or_pointed_out(meerkat):
     meerkat.configure(AGENT_ENV="MY_KEY", MAX_CONCURRENCY=5)
 

@@ -12,7 +12,7 @@ from loopstate.job import Job, Lane, Order, Phase, Recipe, Result, Tree
 from loopstate.ledger import Outcome, Run
 from loopstate.outbox import Errand, Intent
 from loopstate.paths import StateDir
-from loopstate.queue import Queue, Wait
+from loopstate.queue import Wait
 from loopstate.store import open_store
 
 JOB = Job("c", Lane.WORKER, Order("A-1", "shop", "/shop", recipe=Recipe(verify=("make",)), title="猫 '"), Phase.WORK)
@@ -51,7 +51,7 @@ def test_a_database_of_the_first_format_keeps_its_jobs_and_takes_new_waits(state
             INSERT INTO waits VALUES ('old', 'No slot.', 1);
             PRAGMA user_version = 1;
         """)
-        Queue(db).save(JOB)
+        db.execute("INSERT INTO jobs VALUES ('c', 'A-1', 1, 0, NULL, 1, ?)", (JOB.to_json(),))
         db.commit()
     waits = {"new": Wait("Elsewhere.", ends_with_retry=True)}
 

@@ -1,6 +1,7 @@
-"""A way to a board that a test can break: it goes down, answers nonsense, or loses an answer."""
+"""A way to a board that a test can break: it goes down, answers nonsense, refuses, or loses an answer."""
 
 import http.client
+import json
 import threading
 from contextlib import closing, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -12,6 +13,7 @@ BAD_ANSWERS = {
     "401": (401, b'{"ok": false, "error": {"code": "VALIDATION_FAILED", "details": {"reason": "bad_token"}}}', 0),
     "503": (503, b'{"ok": false, "error": {"code": "DB_BUSY", "message": "Busy."}}', 0),
 }
+REFUSAL = "This request is not welcome."
 
 
 class Relay(ThreadingHTTPServer):
@@ -22,6 +24,7 @@ class Relay(ThreadingHTTPServer):
         self.fault = None  # "down", or a key of BAD_ANSWERS
         self.answers_to_lose = []  # ends of paths; each is passed on once, and its answer dropped
         self.before_request = lambda path: None  # the request waits until this has returned
+        self.refuses = lambda path: False  # True answers that request with REFUSAL, as a board's own error
         self.streams = []
         self.stops_at = lambda moment, write: False  # asked "before" and "after" each write; True drops it there
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
@@ -51,6 +54,10 @@ class _Handler(BaseHTTPRequestHandler):
             if relay.fault:
                 return
             relay.before_request(self.path)
+            if relay.refuses(self.path):
+                text = json.dumps({"ok": False, "error": {"code": "VALIDATION_FAILED", "message": REFUSAL}}).encode()
+                self.answer(400, [("content-type", "application/json"), ("content-length", len(text))], [text])
+                return
             write = None if self.command == "GET" or self.path.endswith("/export") else (self.path, body)
             if write and relay.stops_at("before", write):
                 return

@@ -21,8 +21,6 @@ from supervisor.foundation.vocabulary import DEFAULT_ROOT_NAME, PREFIX, Json
 if TYPE_CHECKING:
     from anyio.abc import SocketStream
 
-    from supervisor.loop.context import Context
-
 SOCKET = "status.sock"
 ANSWER_TIMEOUT = 2
 MAX_QUESTION_BYTES = 1024 * 1024
@@ -44,12 +42,10 @@ def ask_status(environ: Mapping[str, str], limit: int | None) -> Json | None:
     return None
 
 
-async def answer_status(context: "Context") -> None:
+async def answer_status(state: Path) -> None:
     """Answer requests on the socket until cancelled. This is a background task of the supervisor."""
     import anyio
     from anyio.streams.buffered import BufferedByteReceiveStream
-
-    state = context.config.state.path
 
     async def answer(connection: "SocketStream") -> None:
         async with connection:

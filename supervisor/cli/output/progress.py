@@ -9,16 +9,17 @@ from typing import TYPE_CHECKING
 
 import anyio
 
+from loopstate.lifecycle.states import Returned
 from supervisor.cli.output.style import Line, Painted, in_colour_of, joined
 from supervisor.cli.output.terminal import is_terminal, live_line
 from supervisor.foundation.card import Card
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.vocabulary import Status
-from supervisor.loop.limits import Limits
+from supervisor.loop.limits.enforcement import limits_of
 from supervisor.operations.spend import describe_spend
 
 if TYPE_CHECKING:
-    from supervisor.loop.context import Context
+    from supervisor.loop.daemon import Supervisor
 
 SPINNER = "|/-\\"
 SPIN_INTERVAL = 0.25
@@ -69,7 +70,7 @@ def describe_wait(awaited: Sequence[Card], unsettled: Sequence[Card]) -> Line:
     return joined(SEPARATOR, [f"{len(ids) - len(left):,} of {len(ids):,} settled", now])
 
 
-async def show_run(context: "Context") -> None:
+async def show_run(supervisor: "Supervisor") -> None:
     """Keep the progress line of ``meerkat run`` up to date.
 
     This is a background task of the supervisor. While the supervisor is idle, the task reads and writes nothing.
@@ -77,28 +78,29 @@ async def show_run(context: "Context") -> None:
     seen = None
     try:
         while True:
-            now = (context.last_tick_at, context.is_stopping, context.client is None)
-            if context.driving or now != seen:
+            now = (supervisor.scheduler.last_pass_at, supervisor.pool.is_stopping, supervisor.connection.client is None)
+            if supervisor.pool.driving or now != seen:
                 seen = now
                 with suppress(sqlite3.Error):  # the loop reports database errors, and survives them
-                    live_line.show(_describe_run(context))
+                    live_line.show(_describe_run(supervisor))
             await anyio.sleep(RUN_INTERVAL)
     finally:
         live_line.clear()
 
 
-def _describe_run(context: "Context") -> Line:
-    queue, spent = context.store.queue, Limits.of(context.config.loop, context.store).spent_today
-    running = [job for job in queue.active() if job.is_running]
+def _describe_run(supervisor: "Supervisor") -> Line:
+    jobs, spent = supervisor.runtime.store.jobs, limits_of(supervisor.runtime).spent_today
+    delivered = sum(not isinstance(job.state, Returned) for job in jobs.delivered())
+    running = [job for job in jobs.active() if job.is_running]
     started = {job.id for job in running}
-    queued = [card for card in context.mirror.with_status(Status.TODO) if card.type != "review"]
+    queued = [card for card in supervisor.connection.cache.with_status(Status.TODO) if card.type != "review"]
     parts = (
-        Painted("stopping", "yellow") if context.is_stopping else "",
-        "" if context.client else Painted("waiting for the board", "yellow"),
+        Painted("stopping", "yellow") if supervisor.pool.is_stopping else "",
+        "" if supervisor.connection.client else Painted("waiting for the board", "yellow"),
         in_colour_of(Status.IN_PROGRESS, f"{len(running)} running"),
         f"{sum(card.id not in started for card in queued):,} queued",
-        in_colour_of(Status.IN_REVIEW, f"{sum(not job.sent_back for job in queue.delivered()):,} delivered"),
+        in_colour_of(Status.IN_REVIEW, f"{delivered:,} delivered"),
         f"today {describe_spend(spent)}" if spent.tokens else "nothing spent today",
-        Painted(", ".join(f"{job.order.identifier} ({job.phase})" for job in running), "dim"),
+        Painted(", ".join(f"{job.identifier} ({job.step})" for job in running), "dim"),
     )
     return joined(SEPARATOR, filter(None, parts))

@@ -4,15 +4,28 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from loopstate.job import LANE, Job, Lane, Order, Phase, Result, Tree
 from loopstate.legacy.readers import Conversation, QueuedCard, Workspace, conversations, queued_cards, workspaces
+from loopstate.lifecycle import record
+from loopstate.lifecycle.record import (
+    LANE,
+    Agent,
+    CardText,
+    Claim,
+    JobRecord,
+    JobSpec,
+    ProjectCheckout,
+    Work,
+    WorktreeState,
+)
+from loopstate.lifecycle.states import Lane, Phase
+from loopstate.lifecycle.transitions import Queued, Revoked, advance
 from supervisor.workspace.git import try_git
 from supervisor.workspace.repository import WORKTREES, find_commit, repository_root
 
 
 @dataclass
 class Imported:
-    jobs: list[Job] = field(default_factory=list)
+    jobs: list[JobRecord] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
 
 
@@ -22,9 +35,9 @@ async def import_cards(folder: Path, primary_kind: str) -> Imported:
     latest = {row.identifier: row for row in workers}
     unfinished = {row.identifier: row for row in workers if row.is_unfinished}
     imported = Imported()
-    for identifier in dict.fromkeys((*unfinished, *(record.identifier for record in records))):
+    for identifier in dict.fromkeys((*unfinished, *(each.identifier for each in records))):
         row = unfinished.get(identifier) or latest.get(identifier)
-        rounds = [record for record in records if record.identifier == identifier]
+        rounds = [each for each in records if each.identifier == identifier]
         if row and row.is_unfinished and row.workspace:
             rounds.append(row.workspace)
         own = [each for each in all_conversations if each.identifier == identifier]
@@ -50,7 +63,7 @@ async def _job(
     own_conversations: Sequence[Conversation],
     primary_kind: str,
     remarks: list[str],
-) -> Job | None:
+) -> JobRecord | None:
     workspace = rounds[-1] if rounds else None
     live = row if row and row.is_unfinished else None
     card = live or workspace
@@ -73,20 +86,20 @@ async def _job(
         if not tree:
             remarks.append(f"{identifier} has no branch to go on from: {workspace.branch} is not in {repository}.")
     actor = (row and row.agent) or (conversation and conversation.agent) or ""
-    return Job(
-        id=(row and row.task_id) or identifier,
-        lane=Lane.WORKER,
-        order=Order(identifier, card.project, str(folder), repository, kind=kind, actor=actor, round=card.round),
-        phase=Phase.INHERIT if live else Phase.FINISHED,
-        result=None if live else Result.DROPPED,
-        is_parked=live is not None,
-        tree=tree,
-        conversation=conversation.id if conversation else None,
-        summary=conversation.last_result if conversation else "",
+    checkout = ProjectCheckout(card.project, str(folder), repository)
+    job = JobRecord(
+        (row and row.task_id) or identifier,
+        Lane.WORKER,
+        JobSpec(CardText(identifier), checkout, Claim(actor, round=card.round), Agent(kind)),
+        worktree=tree,
+        conversation=record.Conversation(conversation.id if conversation else None),
+        work=Work(conversation.last_result if conversation else ""),
     )
+    job = advance(job, Queued(Phase.INHERIT))
+    return job if live else advance(job, Revoked("TaskPanel's loop had finished with it."))
 
 
-async def _tree(root: Path, rounds: Sequence[Workspace], remarks: list[str]) -> Tree | None:
+async def _tree(root: Path, rounds: Sequence[Workspace], remarks: list[str]) -> WorktreeState | None:
     workspace = rounds[-1]
     if not (tip := await find_commit(root, f"refs/heads/{workspace.branch}")):
         return None
@@ -106,4 +119,4 @@ async def _tree(root: Path, rounds: Sequence[Workspace], remarks: list[str]) -> 
             start = fork.output
             break
     branch = None if workspace.branch == f"{LANE}/{path.name}" else workspace.branch
-    return Tree(path.name, start, has_work=True, branch=branch)
+    return WorktreeState(path.name, start, has_work=True, branch=branch)

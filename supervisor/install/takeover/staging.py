@@ -17,7 +17,9 @@ from supervisor.install.takeover.disk import copy_file, have_same_content, sync_
 from supervisor.install.takeover.importing import Imported, import_cards
 from supervisor.install.takeover.plan import Journal
 
-SWITCHED_OFF = Hold(EVERYTHING, PAUSED, "TaskPanel's loop was switched off. Start it with: meerkat resume")
+SWITCHED_OFF = Hold(
+    EVERYTHING, PAUSED, "TaskPanel's loop was switched off. Start it with: meerkat resume", remedy="meerkat resume"
+)
 
 _RECEIPT = "migrated.json"
 # These describe processes, and mean nothing once those have ended.
@@ -41,7 +43,7 @@ async def build_staging(journal: Journal, old: Path | None) -> None:
         ]
     with open_store(state) as store, store.change():
         for job in imported.jobs:
-            store.queue.save(job)
+            store.jobs.save(job)
         alerts = [(key, *times) for key, times in sent_alerts(state.path).items()]
         store.db.executemany("INSERT INTO alerts (key, first_seen, last_seen) VALUES (?, ?, ?)", alerts)
         if journal.takeover.is_switched_off:
@@ -95,7 +97,7 @@ def _retire_old_pool(state: StateDir, old_id: str) -> None:
 
 
 def _summary(imported: Imported) -> list[str]:
-    going_on = ", ".join(job.order.identifier for job in imported.jobs if job.is_active)
-    kept = ", ".join(job.order.identifier for job in imported.jobs if job.tree and not job.is_active)
+    going_on = ", ".join(job.identifier for job in imported.jobs if job.is_active)
+    kept = ", ".join(job.identifier for job in imported.jobs if job.worktree and not job.is_active)
     lines = [going_on and f"Claimed cards that go on: {going_on}.", kept and f"Branches kept on record: {kept}."]
     return [*filter(None, lines), *imported.remarks]

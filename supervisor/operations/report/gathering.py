@@ -6,8 +6,9 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
-from loopstate.job import Job, Phase, Result
 from loopstate.ledger import Outcome, Run
+from loopstate.lifecycle.record import JobRecord
+from loopstate.lifecycle.states import Closed, Phase
 from loopstate.spending import Spend
 from loopstate.store import Store
 from loopstate.timestamps import to_iso
@@ -19,11 +20,10 @@ from supervisor.foundation.text import printable
 from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.transport.errors import BoardUnavailable
 from supervisor.foundation.vocabulary import Json, Status
-from supervisor.loop.budget import day_caps
-from supervisor.loop.deliveries import reviews_of
-from supervisor.loop.policy import ROUTINE_NOTE
-from supervisor.loop.verdicts import Verdict, findings_of
-from supervisor.loop.workplace import branch_of, worktree_of
+from supervisor.loop.acceptance.observe import reviews_of
+from supervisor.loop.board_sync.verdicts import Verdict, findings_of
+from supervisor.loop.host.paths import branch_of, worktree_of
+from supervisor.loop.limits.budget import day_caps
 from supervisor.operations import spend
 from supervisor.operations.connection import connect
 from supervisor.operations.report.period import default_start
@@ -41,7 +41,7 @@ async def gather(config: Config, store: Store, since: float | None = None) -> Js
     try:
         async with connect(config) as board:
             survey, outage = await survey_board(config, store, board, since), None
-            verdicts = {card.id: await _verdict(board, card) for _, card in _listed(survey) if store.queue.job(card.id)}
+            verdicts = {card.id: await _verdict(board, card) for _, card in _listed(survey) if store.jobs.get(card.id)}
     except BoardUnavailable as error:
         survey, outage, verdicts = survey_records(config, store, since), error.message, {}
     viewer = Viewer(config, store, survey.reviews)
@@ -71,8 +71,8 @@ async def _verdict(board: BoardClient, card: Card) -> tuple[str, str] | None:
 
 async def _card(viewer: Viewer, group: Group, card: Card, verdict: tuple[str, str] | None, now: float) -> Json:
     store = viewer.store
-    job, runs = store.queue.job(card.id), store.ledger.runs_of_card(card.id)
-    summary = viewer.summary(card, job)
+    job, runs = store.jobs.get(card.id), store.ledger.runs_of_card(card.id)
+    summary = viewer.describe(card, job)
     word, findings = verdict or (summary["review"], None)
     size, fault = await _diff(job) if job else (None, None)
     return {
@@ -83,44 +83,47 @@ async def _card(viewer: Viewer, group: Group, card: Card, verdict: tuple[str, st
         "checks": job and _checks(job, runs),
         "verdict": word,
         "findings": findings or None,
-        "notes": [note for note in job.notes if note != ROUTINE_NOTE] if job else [],
+        "notes": [warning["text"] for warning in summary["warnings"]],
         "seconds": round(sum(max(0, (run.ended_at or now) - run.started_at) for run in runs), 1) if runs else None,
         "spend": spend.as_json(store.spending.on_card(card.id)),
-        "commands": _commands(group, card, job, size, fault),
+        "commands": _commands(group, card, job, summary, size, fault),
     }
 
 
-async def _diff(job: Job) -> tuple[Json | None, str | None]:
+async def _diff(job: JobRecord) -> tuple[Json | None, str | None]:
     """The size of the card's own work, and what is amiss with its branch."""
-    worktree, tree = worktree_of(job), job.tree
+    worktree, tree = worktree_of(job), job.worktree
     if not (worktree and tree and tree.start and branch_of(job)):
         return None, None
     if not (worktree.root / ".git").exists():
         return None, "repository is gone"
     # A landing removes the branch. The commit that was checked outlives it.
-    for end, fault in ((worktree.ref, None), (tree.head, None if job.is_closed else "branch is gone")):
+    for end, fault in ((worktree.ref, None), (tree.head, None if isinstance(job.state, Closed) else "branch is gone")):
         with suppress(MeerkatError):
             if end:
                 return asdict(await repository.diff_size(worktree.root, tree.start, end)), fault
     return None, "branch cannot be read"
 
 
-def _checks(job: Job, runs: list[Run]) -> Json | None:
+def _checks(job: JobRecord, runs: list[Run]) -> Json | None:
     """None until the checks have said something of the work as it stands."""
-    counts = {"passed": job.checks_passed, "total": len(job.order.recipe.verify)}
-    if job.result == Result.PASSED:
-        return {"outcome": "passed" if job.checks_passed else "unchecked", **counts}
+    counts = {"passed": job.work.checks_passed, "total": len(job.recipe.verify)}
+    if job.delivery:
+        return {"outcome": "passed" if job.work.checks_passed else "unchecked", **counts}
     last = next((run for run in reversed(runs) if run.job_id == job.id), None)
     has_failed = last and last.phase == Phase.CHECK and last.outcome in (Outcome.FAILED, Outcome.TIMED_OUT)
     return {"outcome": "failed", **counts} if has_failed else None
 
 
-def _commands(group: Group, card: Card, job: Job | None, size: Json | None, fault: str | None) -> list[str]:
+def _commands(
+    group: Group, card: Card, job: JobRecord | None, summary: Json, size: Json | None, fault: str | None
+) -> list[str]:
     forms = []
     if group == Group.QUESTION:
         forms = ["answer {} TEXT"]
     elif group == Group.BLOCKED:
-        forms = ["logs {}" if job else "show {}", "retry {}" if card.status == Status.BLOCKED else "cancel {}"]
+        can_retry = card.status == Status.BLOCKED or summary["ends_with_retry"]
+        forms = ["logs {}" if job else "show {}", "retry {}" if can_retry else "cancel {}"]
     elif group == Group.REVIEW and fault:
         forms = ["show {}", "cancel {}"]
     elif group == Group.REVIEW and job and job.is_delivered:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from loopstate.timestamps import from_iso
 from supervisor.foundation.text import count, duration, one_line
 from supervisor.foundation.vocabulary import CARDS_ARE_STUCK, NO_SUPERVISOR, Json
-from supervisor.loop.budget import WARNING_SHARE, Cap
+from supervisor.loop.limits.budget import WARNING_SHARE, Cap
 from supervisor.operations.recorded import FROM_RECORDS
 from supervisor.operations.report.gathering import BUDGET_DAYS
 from supervisor.operations.report.summary import COUNTED_AS
@@ -138,17 +138,17 @@ def _head(card: Json) -> tuple[str, str]:
     return one_line(card["identifier"]), one_line(card["title"])
 
 
-def _why(card: Json) -> list[str]:
-    """Without the lines that the commands and the notices have already."""
-    lines = (card["waiting"] or "").splitlines()
-    advice = (NO_SUPERVISOR, *card["commands"])
-    return lines[:-1] if len(lines) > 1 and lines[-1].endswith(advice) else lines
+def _why(card: Json) -> tuple[list[str], list[str]]:
+    """The lines of the card's wait, and of any output that goes with it. Its remedy is among the card's commands."""
+    wait = card.get("wait") or {"text": card["waiting"] or "", "detail": None}
+    return wait["text"].splitlines(), (wait["detail"] or "").splitlines()
 
 
 def _by_reason(cards: list[Json]) -> list[Entry]:
     alike: dict[tuple[str, ...], list[tuple[str, str]]] = {}
     for card in cards:
-        alike.setdefault(tuple(_why(card) or ["It is about to go on."]), []).append(_head(card))
+        text, output = _why(card)
+        alike.setdefault((*(text or ["It is about to go on."]), *output), []).append(_head(card))
     return [
         Entry(heads, one_line(reason, LINE_LENGTH), notes=_notes(output, is_output=True))
         for (reason, *output), heads in alike.items()
@@ -156,11 +156,8 @@ def _by_reason(cards: list[Json]) -> list[Entry]:
 
 
 def _entry(card: Json) -> Entry:
-    why = _why(card)
-    # A failure is a sentence of ours, and then what the command printed.
-    prose = 1 if card["group"] == Group.BLOCKED else len(why)
-    notes = [*_notes(why[:prose]), *_notes(why[prose:], is_output=True)]
-    notes += _notes(card["notes"])
+    text, output = _why(card)
+    notes = [*_notes(text), *_notes(output, is_output=True), *_notes(card["notes"])]
     if card["findings"] and card["group"] == Group.REVIEW:
         notes += _notes(f"The reviewer says: {card['findings']}".splitlines())
     commands = [one_line(command, LINE_LENGTH) for command in card["commands"]]
@@ -199,7 +196,7 @@ def _facts(card: Json) -> Iterator[Fact]:
         yield Fact(duration(card["seconds"]))
     if (spend := card["spend"])["tokens"]:
         # Where there is a price, the count of tokens would only crowd the line.
-        yield Fact(spend["text"].removeprefix(f"{spend['tokens']:,} tokens, " if spend["cost_usd"] else ""))
+        yield Fact(spend.get("cost_text") or spend["text"])
 
 
 def _meters(day: Json) -> Iterator[Meter]:

@@ -3,6 +3,7 @@
 import time
 from contextlib import suppress
 
+from loopstate.lifecycle.waits import WaitCode
 from loopstate.store import Store
 from supervisor.foundation.card import Card
 from supervisor.foundation.config import Config
@@ -11,7 +12,6 @@ from supervisor.foundation.hours import clock_time
 from supervisor.foundation.text import duration, one_line
 from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.vocabulary import CARDS_ARE_STUCK
-from supervisor.loop.deliveries import landing_id
 from supervisor.operations.recorded import FROM_RECORDS
 from supervisor.operations.report.period import default_start
 from supervisor.operations.report.survey import NEEDS_USER, Group, notable_holds, survey_board, survey_records
@@ -40,7 +40,7 @@ async def summarize(config: Config, store: Store, board: BoardClient | None) -> 
     needs = [f"{tally} ({_names(survey.groups[group])})" for group, tally in tallies.items() if group in NEEDS_USER]
     others = [tally for group, tally in tallies.items() if group not in NEEDS_USER]
     spent, slept = store.spending.since(since), store.ledger.slept_since(since)
-    queued = (wait for waiter, wait in store.queue.waits().items() if not waiter.startswith(landing_id("")))
+    queued = (wait for wait in store.jobs.waits().values() if wait.code != WaitCode.LANDING_REFUSED)
     stuck = [wait.reason.partition("\n")[0] for wait in queued if not wait.is_passing]
     lines = (
         "" if from_board else FROM_RECORDS,

@@ -6,13 +6,14 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from loopstate.job import Job, Lane, Order, Phase
+from loopstate.lifecycle.record import Agent, CardText, JobRecord, JobSpec, ProjectCheckout
+from loopstate.lifecycle.states import Lane
 from supervisor.agents.events import Cause
 from supervisor.agents.kind import Launch
 from supervisor.agents.registry import KINDS
 from supervisor.foundation.config import Config, kind_file
-from supervisor.loop.environment import run_environment
-from supervisor.loop.sites import agent_program
+from supervisor.loop.host.agents import agent_program
+from supervisor.loop.host.environment import run_environment
 from supervisor.probes.doctor import commands
 from supervisor.probes.doctor.accounts import Account, find_account
 from supervisor.probes.doctor.exchange import Request
@@ -25,7 +26,8 @@ LOGINS = {"claude": "claude auth login", "codex": "codex login", "opencode": "op
 
 
 def environment_of(config: Config, kind: str, folder: str = "/") -> dict[str, str]:
-    return run_environment(config, Job("doctor", Lane.WORKER, Order("doctor", "", folder, kind=kind), Phase.WORK))
+    spec = JobSpec(CardText("doctor"), ProjectCheckout("", folder), agent=Agent(kind))
+    return run_environment(config, JobRecord("doctor", Lane.WORKER, spec), is_agent=True)
 
 
 async def examine_agent(config: Config, kind: str, request: Request) -> list[Finding]:

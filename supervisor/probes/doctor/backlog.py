@@ -1,25 +1,25 @@
 """Reading the queue as the next pass would see it, and what each of its cards needs."""
 
-import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import anyio
 
-from loopstate.job import Job, Lane
-from loopstate.queue import Wait
+from loopstate.lifecycle.record import ProjectCheckout
+from loopstate.lifecycle.waits import MustWait, Wait, WaitCode
 from loopstate.store import Store
 from supervisor.foundation.card import Card
 from supervisor.foundation.config import Config
 from supervisor.foundation.transport.errors import BoardDown
 from supervisor.foundation.vocabulary import Status
-from supervisor.loop.gate import Gate
-from supervisor.loop.mirror import Mirror
-from supervisor.loop.sites import installed_kinds, installed_roles, look_at_projects
-from supervisor.loop.situation import Held, Site, Situation
-from supervisor.loop.staffing import BUILT_IN_REVIEWER, staff_for
-from supervisor.loop.tick import look
+from supervisor.loop.board_sync.cache import CardCache
+from supervisor.loop.host.agents import installed_roles, reviewer_name
+from supervisor.loop.host.projects import look_at_projects
+from supervisor.loop.scheduling.assignment import assign
+from supervisor.loop.scheduling.board_pass import BoardPass
+from supervisor.loop.scheduling.capacity import Capacity
+from supervisor.loop.scheduling.snapshot import Snapshot
 from supervisor.operations.connection import connect
 
 RETRY_PAUSE = 0.25
@@ -31,7 +31,7 @@ class Queued:
     kind: str | None = None  # None: a script, or no agent can take it
     reviewer: str | None = None
     wait: Wait | None = None
-    why_no_reviewer: str | None = None
+    reviewer_wait: Wait | None = None  # why no agent could review it
 
     @property
     def lands_by_review(self) -> bool:
@@ -42,9 +42,9 @@ class Queued:
 class Backlog:
     board_url: str = ""
     cards: Sequence[Queued] = ()
-    sites: Mapping[str, Site | Wait] = field(default_factory=dict)
+    checkouts: Mapping[str, ProjectCheckout | Wait] = field(default_factory=dict)
     awaiting_user: int = 0  # counted only under a REVIEW_LIMIT
-    stuck_landings: Sequence[Job] = ()
+    refused_landings: Mapping[str, Wait] = field(default_factory=dict)  # by card
 
 
 async def read_backlog(config: Config, store: Store, patience: float) -> Backlog:
@@ -64,59 +64,44 @@ async def read_backlog(config: Config, store: Store, patience: float) -> Backlog
 
 
 async def _read(config: Config, store: Store) -> Backlog:
-    mirror, roles = Mirror(), installed_roles(config)
-    loop_id = config.state.loop_id() if config.state.database.exists() else ""
+    cache, loop_id = CardCache(), config.state.loop_id() if config.state.database.exists() else ""
     async with connect(config) as board:
-        plan = (await look(config, store, board, mirror, roles, loop_id, is_thorough=True)).plan
-        ours = {job.id for job in (*store.queue.active(), *plan.starts)} | plan.waits.keys()
-        begun = [card for card in mirror.with_status(Status.IN_PROGRESS) if card.id in ours]
+        seen = await BoardPass(config, store, board, cache, installed_roles(config)).look(loop_id, is_thorough=True)
+        ours = {job.id for job in (*seen.snapshot.active, *seen.plan.starts)} | seen.plan.waits.keys()
+        begun = [card for card in cache.with_status(Status.IN_PROGRESS) if card.id in ours]
         cards = [
             card
-            for card in (*begun, *mirror.with_status(Status.TODO))
+            for card in (*begun, *cache.with_status(Status.TODO))
             if card.type in ("task", "review") and not card.assignee_is_human
         ]
-        sites = await look_at_projects(config, board, {card.project for card in cards})
-    staffing = Situation(
-        now=0,
-        loop_id=loop_id,
-        mark="",
-        settings=config.loop,
-        worker=config.board.agent,
-        trusts_commands=True,
-        installed_kinds=installed_kinds(config),
-        cards=cards,
-        predecessors={},
-        sites=sites,
-        active=(),
-        revoked=(),
-        unsent=(),
-        past_job=store.queue.job,
-        roles=roles,
-        holds=[hold for hold in store.holds.all() if hold.is_in_force(time.time())],
-    )
-    queued = [replace(_needs(staffing, card), wait=plan.waits.get(card.id)) for card in cards]
-    in_review = mirror.with_status(Status.IN_REVIEW)
+        checkouts = await look_at_projects(config, board, {card.project for card in cards})
+    # The hours and the day's budget hold every agent alike, and would hide which one a card gets once they end.
+    snapshot = replace(seen.snapshot, holds=[hold for hold in store.holds.all() if hold.is_in_force(seen.snapshot.now)])
+    queued = [replace(_needs(snapshot, card), wait=seen.plan.waits.get(card.id)) for card in cards]
+    in_review = cache.with_status(Status.IN_REVIEW)
     awaiting_user = sum(card.type == "task" and card.acceptance_mode == "human" for card in in_review)
-    stuck = [job for job in store.queue.active() if job.lane == Lane.LANDING and job.not_before and job.reason]
-    return Backlog(board.address.url, queued, sites, awaiting_user, stuck)
+    refused = {
+        job.identifier: job.wait for job in snapshot.active if job.wait and job.wait.code == WaitCode.LANDING_REFUSED
+    }
+    return Backlog(board.address.url, queued, checkouts, awaiting_user, refused)
 
 
-def _needs(situation: Situation, card: Card) -> Queued:
+def _needs(snapshot: Snapshot, card: Card) -> Queued:
+    """The agents that the card and its review would get, even if something else keeps the card waiting now."""
     if card.script:
         return Queued(card)
-    job, kind = situation.past_job(card.id), None
+    job, kind, capacity = snapshot.find_job(card.id), None, Capacity(snapshot)
     if job and job.is_active:
-        kind = job.order.kind
+        kind = job.spec.agent.kind
     else:
-        with suppress(Held):  # the card's wait says why
-            staff = staff_for(situation, card, job, situation.past_job(card.review_of or ""))
-            kind = Gate(situation).first_open(card.project, staff.kinds)
-    if not (kind and situation.settings.workflow and card.type == "task" and card.acceptance_mode != "off"):
+        with suppress(MustWait):  # the card's wait says why
+            kinds = assign(snapshot, card, job, snapshot.find_job(card.review_of or "")).kinds
+            kind = capacity.first_open(card.project, kinds)
+    if not (kind and snapshot.settings.workflow and card.type == "task" and card.acceptance_mode != "off"):
         return Queued(card, kind)
-    role = situation.roles.reviewer()
-    review = Card("", type="review", assignee=role.agent if role else BUILT_IN_REVIEWER)
+    review = Card("", type="review", assignee=reviewer_name(snapshot.roles))
     try:
-        kinds = sorted(staff_for(situation, review, None, None).kinds, key=lambda other: other == kind)
-    except Held as held:
-        return Queued(card, kind, why_no_reviewer=held.wait.reason)
-    return Queued(card, kind, Gate(situation).first_open(card.project, kinds))
+        kinds = sorted(assign(snapshot, review, None, None).kinds, key=lambda other: other == kind)
+    except MustWait as stop:
+        return Queued(card, kind, reviewer_wait=stop.wait)
+    return Queued(card, kind, capacity.first_open(card.project, kinds))

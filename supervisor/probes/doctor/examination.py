@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import anyio
 
+from loopstate.lifecycle.record import ProjectCheckout
 from loopstate.store import open_store
 from supervisor.agents.prices import read_prices
 from supervisor.agents.registry import KINDS
 from supervisor.foundation.config import Config
 from supervisor.foundation.projects import read_projects
-from supervisor.loop.limits import Limits
-from supervisor.loop.sites import installed_kinds
-from supervisor.loop.situation import Site
+from supervisor.loop.host.agents import installed_kinds
+from supervisor.loop.limits.current import Limits
 from supervisor.probes.doctor import machine, outlook
 from supervisor.probes.doctor.agents import examine_agent
 from supervisor.probes.doctor.backlog import Backlog, read_backlog
@@ -50,22 +50,25 @@ async def _examine(config: Config, request: Request, patience: float, findings: 
         if backlog.board_url:
             typical = store.spending.typical_run()
             findings += outlook.judge_budget(config.loop, backlog.cards, limits.spent_today, typical, limits.now)
-            await _examine_queue(config, backlog, [hold.reason for hold in limits.holds], findings)
+            await _examine_queue(config, backlog, findings)
     with noting_errors(findings, "power", "meerkat doctor"):
         findings.append(machine.examine_power(config))
     await _examine_agents(config, backlog, request, findings)
 
 
-async def _examine_queue(config: Config, backlog: Backlog, hold_reasons: list[str], findings: list[Finding]) -> None:
+async def _examine_queue(config: Config, backlog: Backlog, findings: list[Finding]) -> None:
     with noting_errors(findings, "disk", "df -h"):
-        folders = {name: site.folder for name, site in backlog.sites.items() if isinstance(site, Site)}
+        folders = {
+            name: checkout.folder
+            for name, checkout in backlog.checkouts.items()
+            if isinstance(checkout, ProjectCheckout)
+        }
         findings += machine.examine_room(config, folders)
-    for name, site in sorted(backlog.sites.items()):
+    for name, checkout in sorted(backlog.checkouts.items()):
         with noting_errors(findings, f"project {name}", "meerkat project list"):
             cards = [queued for queued in backlog.cards if queued.card.project == name]
-            findings += await examine_project(config, name, site, cards)
-    told = [*hold_reasons, *(finding.message for finding in findings if finding.level == Level.FAIL)]
-    findings += outlook.judge_waits(config.loop, backlog.cards, told)
+            findings += await examine_project(config, name, checkout, cards)
+    findings += outlook.judge_waits(config.loop, backlog.cards)
     findings += outlook.judge_reviews(config.loop, backlog)
 
 

@@ -1,6 +1,5 @@
 """What an examination finds, and how that is put to a reader. Pure."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,12 +7,6 @@ from enum import StrEnum
 
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.text import count
-
-_PROGRAMS = "(?:meerkat|npm|chmod|git|sudo) "
-_COMMAND = re.compile(
-    rf"`((?:meerkat|sudo) [^`\n]+)`|: ({_PROGRAMS}[^\n]+)$|[Rr]un (\./install\.sh(?: --[a-z-]+)*)", re.MULTILINE
-)
-_UNFINISHED = re.compile(r"meerkat project set(?!.* --)")  # without an option it is a usage error
 
 
 class Level(StrEnum):
@@ -42,17 +35,12 @@ def fail(check: str, message: str, mend: str) -> Finding:
     return Finding(check, Level.FAIL, message, mend)
 
 
-def command_in(message: str) -> str | None:
-    """Meerkat's own errors and reasons name their remedy."""
-    commands = map("".join, _COMMAND.findall(message))
-    return next((command for command in commands if not _UNFINISHED.match(command)), None)
-
-
 def from_error(check: str, error: Exception, mend: str) -> Finding:
     while isinstance(error, ExceptionGroup):
         error = error.exceptions[0]
-    message = error.render() if isinstance(error, MeerkatError) else str(error) or type(error).__name__
-    return fail(check, message, command_in(message) or mend)
+    if isinstance(error, MeerkatError):
+        return fail(check, error.render(), error.remedy or mend)
+    return fail(check, str(error) or type(error).__name__, mend)
 
 
 @contextmanager

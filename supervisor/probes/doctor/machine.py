@@ -6,8 +6,8 @@ import sys
 from collections.abc import Iterator, Mapping
 
 from supervisor.foundation.config import Config
-from supervisor.loop.awake import is_on_mains
-from supervisor.loop.shortages import shortages
+from supervisor.loop.housekeeping.keep_awake import is_on_mains
+from supervisor.loop.limits.resources import disk_shortages, memory_shortages
 from supervisor.probes.doctor.findings import Finding, fail, ok, warn
 from supervisor.probes.doctor.unit import INSTALL
 
@@ -23,11 +23,10 @@ def examine_path(config: Config) -> Finding:
 
 
 def examine_room(config: Config, folders: Mapping[str, str]) -> Iterator[Finding]:
-    holds = shortages(config, folders)
-    for hold in holds:
-        check = "memory" if "MIN_FREE_MEMORY" in hold.reason else "disk"
-        yield fail(check, hold.reason, f"make room, or: meerkat config set MIN_FREE_{check.upper()} SIZE")
-    if not holds:
+    short = {"disk": disk_shortages(config, folders), "memory": memory_shortages(config)}
+    for check, holds in short.items():
+        yield from (fail(check, hold.reason, f"make room, or: {hold.remedy}") for hold in holds)
+    if not any(short.values()):
         yield ok("disk", "There is enough free disk and memory.")
 
 

@@ -1,54 +1,51 @@
 """What would keep the queue from running: its cards' waits, holds, the hours and the budget. Pure."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 from loopstate.holds import Hold
-from loopstate.queue import Wait
+from loopstate.lifecycle.waits import EndsBy, Wait, WaitCode
 from loopstate.spending import Spend
 from supervisor.foundation.hours import budget_day, clock_time
 from supervisor.foundation.settings import LoopSettings
 from supervisor.foundation.text import count, dollars
 from supervisor.foundation.vocabulary import Status
-from supervisor.loop import budget
-from supervisor.loop.limits import describe_hold
-from supervisor.loop.trials import ON_TRIAL
+from supervisor.loop.limits import budget
+from supervisor.loop.limits.current import describe_hold
 from supervisor.probes.doctor.backlog import Backlog, Queued
-from supervisor.probes.doctor.findings import Finding, Level, command_in, fail, ok, warn
+from supervisor.probes.doctor.findings import Finding, Level, fail, ok, warn
 
 NAMED_CARDS = 5
 OUTPUT_LINES = 3
 
 
-def judge_waits(settings: LoopSettings, cards: Sequence[Queued], told: Collection[str]) -> Iterator[Finding]:
-    """``told`` has the reasons that other findings give."""
+def judge_waits(settings: LoopSettings, cards: Sequence[Queued]) -> Iterator[Finding]:
+    """One finding for each cause. Holds and unusable projects have findings of their own."""
     yield ok("queue", f"{count(len(cards), 'card')} queued or under way." if cards else "No card is queued.")
-    waiting: dict[Wait, list[str]] = defaultdict(list)
-    first_alike: dict[tuple[str, bool], Wait] = {}
+    alike: dict[Hashable, list[tuple[str, Wait]]] = defaultdict(list)
     for queued in cards:
-        if (wait := queued.wait) and not any(reason in wait.reason for reason in told):
-            # A reason may name the card in its remedy, and is still one reason.
-            cause = wait.reason.replace(queued.card.identifier, ""), wait.is_passing
-            waiting[first_alike.setdefault(cause, wait)].append(queued.card.identifier)
-    for wait, names in waiting.items():
-        more = f" and {len(names) - NAMED_CARDS} more" if len(names) > NAMED_CARDS else ""
-        reason, *details = wait.reason.split("\n")
-        message, mend = f"{', '.join(names[:NAMED_CARDS])}{more}: {reason}", command_in(reason)
-        if not wait.is_passing:
-            # The remedy may be a retry, which helps only once the cause in these lines is gone.
-            yield fail(
-                "queue",
-                "\n".join([message, *details[:1], *details[1:][-OUTPUT_LINES:]]),
-                mend or f"meerkat show {names[0]}",
-            )
-        elif mend or "REVIEW_LIMIT" in reason:
-            yield warn("queue", message, mend or "meerkat accept CARD")
-        elif reason.endswith(ON_TRIAL):
-            yield warn("queue", f"{message} If that fails, they are held.", "run meerkat doctor again after it")
-        else:
-            yield ok("queue", message)
+        if (wait := queued.wait) and not wait.is_hold and wait.code != WaitCode.PROJECT:
+            # A wait that a retry ends names its card in that command, and is still one cause.
+            cause = (wait.code, queued.card.project, wait.detail) if wait.ends_with_retry else wait.text
+            alike[cause].append((queued.card.identifier, wait))
+    for waiting in alike.values():
+        yield _judge_wait(waiting[0][1], [name for name, _ in waiting])
     if cards and settings.max_concurrency == 0:  # a hold, such as the hours, would hide this wait
         yield fail("queue", "MAX_CONCURRENCY is 0, so no card starts.", "meerkat config set MAX_CONCURRENCY 3")
+
+
+def _judge_wait(wait: Wait, names: Sequence[str]) -> Finding:
+    more = f" and {len(names) - NAMED_CARDS} more" if len(names) > NAMED_CARDS else ""
+    message, remedy = f"{', '.join(names[:NAMED_CARDS])}{more}: {wait.reason}", wait.remedy_for(names[0])
+    if remedy and wait.ends_by == EndsBy.USER and not wait.is_passing:
+        # The remedy may be a retry, which helps only once the cause in these lines is gone.
+        details = wait.detail.splitlines()
+        return fail("queue", "\n".join([message, *details[:1], *details[1:][-OUTPUT_LINES:]]), remedy)
+    if remedy:
+        return warn("queue", message, remedy)
+    if wait.code == WaitCode.BASE_CHECK:
+        return warn("queue", f"{message} If that fails, they are held.", "run meerkat doctor again after it")
+    return ok("queue", message)
 
 
 def judge_reviews(settings: LoopSettings, backlog: Backlog) -> Iterator[Finding]:
@@ -58,24 +55,27 @@ def judge_reviews(settings: LoopSettings, backlog: Backlog) -> Iterator[Finding]
         message = f"No card starts once {limit} await review (REVIEW_LIMIT), and {backlog.awaiting_user} do now."
         level = Level.FAIL if backlog.awaiting_user >= limit else Level.WARN
         yield Finding("queue", level, message, "meerkat accept CARD, or: meerkat config unset REVIEW_LIMIT")
-    if unreviewed := [one for one in backlog.cards if one.why_no_reviewer]:
-        reason = str(unreviewed[0].why_no_reviewer)
-        level = Level.FAIL if any(one.lands_by_review for one in unreviewed) else Level.WARN
-        yield Finding("review", level, reason, command_in(reason) or "meerkat config set WORKFLOW no")
-    for job in backlog.stuck_landings:
-        card, reason = job.order.identifier, str(job.reason)
-        yield fail("landing", f"{card} cannot land. {reason}", command_in(reason) or f"meerkat show {card}")
+    if unreviewed := [(one, one.reviewer_wait) for one in backlog.cards if one.reviewer_wait]:
+        level, wait = Level.FAIL if any(one.lands_by_review for one, _ in unreviewed) else Level.WARN, unreviewed[0][1]
+        yield Finding("review", level, wait.reason, wait.remedy or "meerkat config set WORKFLOW no")
+    for card, wait in backlog.refused_landings.items():
+        yield fail("landing", f"{card} cannot land. {wait.text}", wait.remedy or f"meerkat show {card}")
 
 
 def judge_holds(holds: Sequence[Hold], cards: Sequence[Queued], now: float) -> Iterator[Finding]:
     if not holds:
         yield ok("holds", "Nothing is paused.")
     for hold in holds:
-        needs_user = hold.is_in_force(now) and (hold.until is None or command_in(hold.reason) is not None)
+        needs_user = hold.is_in_force(now) and (hold.until is None or hold.remedy is not None)
         matters = hold.covers("", None) or any(hold.covers(one.card.project, one.kind) for one in cards)
         scope, _, name = hold.scope.partition(":")
         resume = f"meerkat resume --{scope} {name}" if name else "meerkat resume"
-        yield Finding("holds", Level.FAIL if needs_user and matters else Level.WARN, describe_hold(hold, now), resume)
+        yield Finding(
+            "holds",
+            Level.FAIL if needs_user and matters else Level.WARN,
+            describe_hold(hold, now),
+            hold.remedy or resume,
+        )
 
 
 def judge_hours(settings: LoopSettings, now: float) -> Finding:

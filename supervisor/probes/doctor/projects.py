@@ -6,37 +6,38 @@ import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from loopstate.queue import Wait
+from loopstate.lifecycle.record import ProjectCheckout
+from loopstate.lifecycle.waits import Wait
 from supervisor.foundation.config import Config
-from supervisor.loop.situation import Site
 from supervisor.probes.doctor.agents import environment_of
 from supervisor.probes.doctor.backlog import Queued
-from supervisor.probes.doctor.findings import Finding, Level, command_in, fail, ok, warn
+from supervisor.probes.doctor.findings import Finding, Level, fail, ok, warn
 from supervisor.probes.doctor.machine import TAKE_PATH
 from supervisor.probes.doctor.tools import programs_in
 from supervisor.workspace.repository import identity_env
 
 
-async def examine_project(config: Config, name: str, site: Site | Wait, cards: Sequence[Queued]) -> list[Finding]:
-    check, change = f"project {name}", f"meerkat project set {shlex.quote(name)}"
-    if isinstance(site, Wait):
-        mend = f"{change} --base-ref REF" if "another base" in site.reason else f"{change} --dir FOLDER"
-        return [fail(check, site.reason, command_in(site.reason) or mend)]
-    home = site.repository or site.folder
+async def examine_project(
+    config: Config, name: str, checkout: ProjectCheckout | Wait, cards: Sequence[Queued]
+) -> list[Finding]:
+    check = f"project {name}"
+    if isinstance(checkout, Wait):
+        return [fail(check, checkout.reason, checkout.remedy or "meerkat project list")]
+    home = checkout.repository or checkout.folder
     if not os.access(home, os.R_OK | os.W_OK | os.X_OK):
         return [fail(check, f"The supervisor may not write in {home}.", f"chmod u+rwx {shlex.quote(home)}")]
-    base = f"with its base at {site.base[:10]}" if site.base else "worked on in place"
-    findings = [ok(check, f"{site.folder}, {base}."), *_missing_tools(config, check, site, cards)]
-    if site.repository and (await identity_env(Path(site.repository))).items() - config.environ.items():
-        git = f"git -C {shlex.quote(site.repository)} config"
+    base = f"with its base at {checkout.base[:10]}" if checkout.base else "worked on in place"
+    findings = [ok(check, f"{checkout.folder}, {base}."), *_missing_tools(config, check, checkout, cards)]
+    if checkout.repository and (await identity_env(Path(checkout.repository))).items() - config.environ.items():
+        git = f"git -C {shlex.quote(checkout.repository)} config"
         message = "git has no name or no address here, so commits would be by Meerkat."
         findings.append(warn(check, message, f"{git} user.name NAME && {git} user.email ADDRESS"))
     return findings
 
 
-def _missing_tools(config: Config, check: str, site: Site, cards: Sequence[Queued]) -> Iterator[Finding]:
-    path, setup = environment_of(config, cards[0].kind or config.primary_kind)["PATH"], site.recipe.setup
-    checks = [command for queued in cards for command in queued.card.verify or site.recipe.verify]
+def _missing_tools(config: Config, check: str, checkout: ProjectCheckout, cards: Sequence[Queued]) -> Iterator[Finding]:
+    path, setup = environment_of(config, cards[0].kind or config.primary_kind)["PATH"], checkout.recipe.setup
+    checks = [command for queued in cards for command in queued.card.verify or checkout.recipe.verify]
     tools = dict.fromkeys(tool for command in (*setup, *checks) for tool in programs_in(command))
     for place, tool in enumerate(tools):
         if not shutil.which(tool, path=path):

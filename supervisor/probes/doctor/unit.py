@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from supervisor.foundation.vocabulary import Json
-from supervisor.probes.doctor.findings import Finding, command_in, fail, ok, warn
+from supervisor.probes.doctor.findings import Finding, fail, ok, warn
 from units.detached import UNWATCHED
 
 INSTALL = "meerkat service install"
@@ -28,4 +28,4 @@ def judge_unit(status: Json, *, is_running: bool) -> Iterator[Finding]:
         yield warn("service", "It is out of date: this Meerkat would run it differently.", INSTALL)
     for warning in status["warnings"]:
         if warning != UNWATCHED:  # said above, with a better remedy
-            yield warn("service", warning, command_in(warning) or "meerkat service status")
+            yield warn("service", warning, status.get("remedies", {}).get(warning, "meerkat service status"))

@@ -18,7 +18,7 @@ from pathlib import Path
 
 import anyio
 
-from loopstate.job import LANE
+from loopstate.lifecycle.record import LANE
 from supervisor.foundation.brief import PROCESS_DIR
 from supervisor.workspace.git import Answer, WorkspaceError, git, git_command, listed, records, try_git
 from supervisor.workspace.repository import (

@@ -93,7 +93,7 @@ def test_run_and_wait_show_progress_and_every_command_takes_a_card_in_any_case(c
 
         assert wait.exit_code() == 1
         assert click.unstyle(wait.output()).endswith("\rSHOP-0001 in_review\r\nSHOP-0002 blocked\r\n")
-        assert "SHOP-0002  blocked" in click.unstyle(run.shows("0 running · 0 queued · 1 delivered"))
+        assert click.style("blocked", fg="red") in run.shows("0 running · 0 queued · 1 delivered")
         run.type("\x03")
         assert run.exit_code() == 0
         assert click.unstyle(run.output()).endswith("supervisor ended\r\n")

@@ -36,3 +36,33 @@ def test_an_alert_goes_to_a_url(meerkat, folder):
 
     assert f"{card} is blocked" in received[0]["message"]
     assert "secret-path" not in meerkat.log() + meerkat("config", "list").stdout
+
+
+def tries(file, card):
+    """How often NOTIFY was given the alert that this card is blocked."""
+    alerts = map(json.loads, file.read_text().split("\n")[:-1] if file.exists() else [])
+    return sum((alert["type"], alert["card"]) == ("blocked", card) for alert in alerts)
+
+
+def test_an_alert_that_is_refused_waits_out_its_pause_and_delays_no_later_one(meerkat, folder, tmp_path):
+    refused, wanted = (meerkat.add(folder, title, "--run", "false") for title in ("Refused", "Wanted"))
+    meerkat.configure(NOTIFY=f"tee -a {tmp_path}/tried | grep -q {wanted}", RETRY_BACKOFF="1h")
+
+    meerkat.run_until_idle()
+
+    assert tries(tmp_path / "tried", wanted) == 1
+    assert tries(tmp_path / "tried", refused) == 1
+
+
+def test_each_alert_is_tried_five_times_and_then_given_up(meerkat, folder, tmp_path):
+    tried = tmp_path / "tried"
+    meerkat.configure(NOTIFY=f"cat >> {tried}; false", RETRY_BACKOFF=0.0001)
+    first = meerkat.add(folder, "Fails", "--run", "false")
+    meerkat.start()
+    eventually(lambda: tries(tried, first) >= 5)
+
+    # The second alert takes longer to use up its tries than a sixth try of the first would take to come.
+    second = meerkat.add(folder, "Fails too", "--run", "false")
+    eventually(lambda: tries(tried, second) >= 5 or tries(tried, first) > 5)
+
+    assert (tries(tried, first), tries(tried, second)) == (5, 5)

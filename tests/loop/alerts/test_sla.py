@@ -14,8 +14,9 @@ from loopstate.store import open_store
 from supervisor.foundation.loader import Flags, load_config
 from supervisor.foundation.transport.actor import Actor
 from supervisor.foundation.transport.client import Address, BoardClient
-from supervisor.loop.context import Context
-from supervisor.loop.patrol import patrol, patrol_interval, run_patrol
+from supervisor.loop.alerts.sla import SlaWatch, sla_interval
+from supervisor.loop.board_sync.connection import BoardConnection
+from supervisor.loop.runtime import Runtime, Topic
 from tests.support.meerkat import PREFIX
 
 
@@ -24,14 +25,24 @@ def config_with(**settings):
 
 
 @pytest.fixture
-def context():
+def runtime():
     config = config_with(NOTIFY="true", SLA_LEADER="ada")
     config.state.create()
     with open_store(config.state) as store:
-        yield Context(config, store)
+        yield Runtime(config, store)
 
 
-def connect(context, answer):
+@pytest.fixture
+def connection(runtime):
+    return BoardConnection(runtime)
+
+
+@pytest.fixture
+def watch(runtime, connection):
+    return SlaWatch(runtime, connection)
+
+
+def connect(connection, answer):
     """``answer`` turns a request's query into breaches, or into the HTTP status of a failure."""
 
     def respond(request):
@@ -40,67 +51,68 @@ def connect(context, answer):
         return httpx.Response(200, json={"ok": True, "data": {"alerts": found}})
 
     http = httpx.AsyncClient(transport=httpx.MockTransport(respond))
-    context.client = BoardClient(http, Address("http://board.invalid"), Actor("claude", "loop"))
+    connection.on_open(BoardClient(http, Address("http://board.invalid"), Actor("claude", "loop")))
 
 
 def breach(card):
     return {"dedup_key": f"{card}#heartbeat_stale#overdue@2030-01-05T02:00:00.000Z", "card_id": card}
 
 
-def reported(context):
-    return [alert.details for alert in context.store.alerts.unsent()]
+def reported(runtime):
+    return [alert.details for alert in runtime.store.alerts.unsent()]
 
 
 @pytest.mark.anyio
-async def test_a_breach_is_reported_unless_a_second_look_finds_it_gone(context):
+async def test_a_breach_is_reported_unless_a_second_look_finds_it_gone(runtime, connection, watch):
     second_look = {"OPEN-1": [breach("OPEN-1")], "GONE-1": [], "DOWN-1": 503}
 
     def answer(query):
         assert query["leader"] == "ada"
         return second_look[query["card"]] if "card" in query else list(map(breach, [*second_look, "board"]))
 
-    connect(context, answer)
-    await patrol(context)
-    await patrol(context)
-    assert reported(context) == list(map(breach, ["OPEN-1", "DOWN-1", "board"]))
+    connect(connection, answer)
+    await watch.run_once()
+    await watch.run_once()
+    assert reported(runtime) == list(map(breach, ["OPEN-1", "DOWN-1", "board"]))
 
 
 @pytest.mark.anyio
-async def test_a_breach_in_the_ledger_stays_quiet_for_as_long_as_it_is_open(context):
-    with context.store.change():
+async def test_a_breach_in_the_ledger_stays_quiet_for_as_long_as_it_is_open(runtime, connection, watch):
+    with runtime.store.change():
         long_ago = time.time() - 2 * REMEMBERED_SECONDS
-        context.store.alerts.add(Alert(breach("OLD-1")["dedup_key"], "sla", ""), long_ago, to_send=False)
-    connect(context, lambda _: [breach("NEW-1"), breach("OLD-1")])
-    await patrol(context)
-    await patrol(context)
-    assert reported(context) == [breach("NEW-1")]
+        runtime.store.alerts.add(Alert(breach("OLD-1")["dedup_key"], "sla", ""), long_ago, to_send=False)
+    connect(connection, lambda _: [breach("NEW-1"), breach("OLD-1")])
+    await watch.run_once()
+    await watch.run_once()
+    assert reported(runtime) == [breach("NEW-1")]
 
 
 @pytest.mark.anyio
-async def test_a_board_without_the_route_is_mentioned_once(context):
-    connect(context, lambda _: 404)
+async def test_a_board_without_the_route_is_mentioned_once(runtime, connection, watch):
+    connect(connection, lambda _: 404)
     with capture_logs() as logs:
-        await patrol(context)
-        await patrol(context)
+        await watch.run_once()
+        await watch.run_once()
     assert [entry["log_level"] for entry in logs] == ["info"]
 
 
 @pytest.mark.anyio
-async def test_the_first_sla_check_waits_for_the_board_and_its_failure_holds_nothing_up(context):
+async def test_the_first_sla_check_waits_for_the_board_and_its_failure_holds_nothing_up(runtime, connection, watch):
     with anyio.fail_after(30):
         async with anyio.create_task_group() as tasks:
-            tasks.start_soon(run_patrol, context)
+            passes = runtime.changes.subscribe(Topic.PASS_WANTED)
+            tasks.start_soon(watch.run)
             await anyio.wait_all_tasks_blocked()
-            assert context.is_patrolling
-            connect(context, lambda _: 500)
-            await context.tick_bell.wait()
-            assert not context.is_patrolling
+            assert not runtime.activity.is_idle()
+            connect(connection, lambda _: 500)
+            await passes.wait()
+            assert runtime.activity.is_idle()
             tasks.cancel_scope.cancel()
 
 
 @pytest.mark.parametrize(("interval", "expected"), [(5, 5), (60, 300), (900, 900)])
 def test_only_a_short_interval_checks_more_often_than_the_period(interval, expected):
-    assert patrol_interval(config_with(CONTINUE_INTERVAL=interval)) == expected
+    assert sla_interval(config_with(CONTINUE_INTERVAL=interval)) == expected
 
 
 def test_notify_gets_the_boards_alert_once_across_restarts(meerkat, home):

@@ -11,7 +11,7 @@ import pytest
 from supervisor.foundation.transport.actor import Actor
 from tests.support.meerkat import Meerkat
 from tests.support.processes import is_running
-from tests.support.relay import BAD_ANSWERS, Relay
+from tests.support.relay import BAD_ANSWERS, REFUSAL, Relay
 from tests.support.waiting import eventually
 
 
@@ -190,3 +190,42 @@ def test_a_dead_board_is_restarted_and_one_from_a_backup_loses_no_work_and_no_ev
     meerkat.reaches(card, "in_review")
     meerkat.reaches(meerkat.post("plain", meta={"run": "true"}), "in_review")
     assert len(stub.calls()) == 1
+
+
+def test_a_lasting_error_on_one_delivered_card_holds_up_no_other(meerkat, relay):
+    cards = before, broken, after = [meerkat.post("plain", meta={"run": "true"}) for _ in range(3)]
+    meerkat.configure(ALLOW_BOARD_COMMANDS="yes")
+    meerkat.env |= {"TASKD_URL": relay.url, "TASKD_TOKEN": meerkat.token}
+    meerkat.run_until_idle()
+    meerkat("accept", *cards, "--no-wait")
+    broken_id = meerkat.task(broken)["id"]
+    relay.refuses = lambda path: broken_id in path
+
+    meerkat.start()
+
+    meerkat.reaches(before, "done")
+    meerkat.reaches(after, "done")
+    assert meerkat.status_of(broken) == "in_review"
+
+
+def test_a_result_that_the_board_refused_needs_the_user_and_names_its_remedy(meerkat, hosts, relay):
+    relay.refuses = lambda path: path.endswith("/deliver")
+    host, card = hosts(), meerkat.post("plain", meta={"run": "true"})
+    eventually(lambda: REFUSAL in (host.show(card)["waiting"] or ""))
+
+    for seen in (host.show(card), *host.json("status")["cards"]):
+        assert seen["needs_user"]
+        wait = seen["wait"]
+        assert wait.keys() >= {"code", "text", "ends_by", "until", "remedy", "detail"}
+        assert (wait["code"], wait["ends_by"], wait["remedy"]) == ("result_refused", "user", f"meerkat retry {card}")
+
+
+def test_a_card_whose_result_was_refused_starts_again_as_soon_as_it_is_retried(meerkat, hosts, relay):
+    relay.refuses = lambda path: path.endswith("/deliver")
+    host, card = hosts(CONTINUE_INTERVAL="1h"), meerkat.post("plain", meta={"run": "true"})
+    eventually(lambda: REFUSAL in (host.show(card)["waiting"] or ""))
+    relay.refuses = lambda path: False
+
+    host("retry", card)
+
+    meerkat.reaches(card, "in_review")

@@ -2,13 +2,12 @@
 
 import time
 from glob import glob
-from types import SimpleNamespace
 
 import pytest
 
 from loopstate.store import open_store
-from supervisor.loop.machine import Clocks, notice_time
-from supervisor.loop.mirror import Mirror
+from supervisor.loop.housekeeping.sleep import Clocks, notice_time
+from supervisor.loop.runtime import Runtime, Topic
 from tests.loop.runs.test_recovery import under_way
 from tests.support.processes import is_running
 from tests.support.waiting import eventually, missing
@@ -16,15 +15,14 @@ from tests.support.waiting import eventually, missing
 
 def test_time_asleep_is_recorded_and_a_set_clock_is_not(meerkat):
     with open_store(meerkat.state) as store:
-        rung = []
-        bell = SimpleNamespace(ring=lambda: rung.append(True))
-        context = SimpleNamespace(store=store, mirror=Mirror(), heartbeat_bell=bell, tick_bell=bell)
-        now = time.time()
+        runtime, gaps, now = Runtime(None, store), [], time.time()
+        runtime.changes.on(Topic.CLOCK, gaps.append)
 
-        notice_time(context, Clocks(now - 2, 10, 10), Clocks(now, 12, 12))
-        assert rung == []
-        notice_time(context, Clocks(now - 21_602, 10, 10), Clocks(now, 12, 12))
-        notice_time(context, Clocks(now - 7202, 10, 10), Clocks(now, 12, 7212))
+        notice_time(runtime, Clocks(now - 2, 10, 10), Clocks(now, 12, 12))
+        assert gaps == []
+        notice_time(runtime, Clocks(now - 21_602, 10, 10), Clocks(now, 12, 12))
+        notice_time(runtime, Clocks(now - 7202, 10, 10), Clocks(now, 12, 7212))
+        assert len(gaps) == 2
 
     assert meerkat.json("status")["slept_seconds"] == pytest.approx(7200)
 

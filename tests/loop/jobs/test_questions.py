@@ -41,3 +41,18 @@ def test_a_cancelled_predecessor_is_named(meerkat, stub, repo):
     assert meerkat.status_of(second) == "todo"
     assert f"{first}" in meerkat.show(second)["waiting"]
     assert "cancel" in meerkat.show(second)["waiting"]
+
+
+def test_only_a_file_named_question_or_questions_is_a_question(meerkat, stub, repo):
+    expected = {
+        "QUESTION.txt": "awaiting",
+        "questions.md": "awaiting",
+        "questionnaire-notes.md": "in_review",
+        "question-ideas.md": "in_review",
+    }
+    writes = "RUN: touch painted; cd .meerkat/*/ && echo Red or blue? > "
+    cards = {name: meerkat.add(repo, "Paint", "--body", writes + name) for name in expected}
+
+    meerkat.run_until_idle()
+
+    assert {name: meerkat.status_of(card) for name, card in cards.items()} == expected

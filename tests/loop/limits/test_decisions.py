@@ -18,7 +18,8 @@ from supervisor.foundation.hours import Hours, budget_day
 from supervisor.foundation.layers import Layer
 from supervisor.foundation.settings import LoopSettings
 from supervisor.foundation.vocabulary import PREFIX
-from supervisor.loop import budget, holding
+from supervisor.loop.limits import budget
+from supervisor.loop.limits.holds import hold_for
 from supervisor.operations.spend import describe_spend
 
 RUN = Run("run", "card", "shop", Lane.WORKER, Phase.WORK, "claude", "claude", started_at=0)
@@ -120,7 +121,7 @@ def test_no_stated_reset_gives_a_busy_loop_or_an_endless_hold(ahead):
     now, hold, tries = 2e9, None, 0
     while now < 2e9 + 86_400:
         failure = Failure(Cause.USAGE_LIMIT, "Limit.", None if ahead is None else now + ahead)
-        hold = holding.hold_for(replace(RUN, started_at=now), failure, hold, [], now, backoff=2)
+        hold = hold_for(replace(RUN, started_at=now), failure, hold, [], now, backoff=2)
         assert now <= hold.until <= now + 6 * 3600
         now, tries = hold.until, tries + 1
 
@@ -129,7 +130,7 @@ def test_no_stated_reset_gives_a_busy_loop_or_an_endless_hold(ahead):
 
 def test_runs_that_meet_one_limit_together_are_one_strike():
     failure = Failure(Cause.USAGE_LIMIT, "Limit.")
-    first = holding.hold_for(RUN, failure, None, [], 100, backoff=2)
+    first = hold_for(RUN, failure, None, [], 100, backoff=2)
 
-    assert holding.hold_for(RUN, failure, first, [], 101, backoff=2) == first
+    assert hold_for(RUN, failure, first, [], 101, backoff=2) == first
     assert (first.until, first.strikes) == (400, 0)

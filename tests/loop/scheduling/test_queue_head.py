@@ -1,6 +1,6 @@
 """A pass looks only at the head of a long queue, and still finds every card that can start."""
 
-from supervisor.loop.front import EXPLAINED
+from supervisor.loop.scheduling.queue_head import EXPLAINED
 
 MANY = 2 * EXPLAINED + 10
 

@@ -6,14 +6,13 @@ from loopstate.database import connect
 from loopstate.store import Store
 from supervisor.foundation.transport.actor import AUTOMATION
 from supervisor.foundation.transport.errors import BoardUnavailable
-from supervisor.loop import courier, daemon, heartbeats
-from supervisor.loop.context import Context
-from supervisor.loop.mirror import Mirror
-from supervisor.loop.pool import Pool
+from supervisor.loop.board_sync.cache import CardCache
+from supervisor.loop.daemon import Supervisor
+from supervisor.loop.runtime import Runtime
 from tests.loop.simulation.board import Wire, client_over
 from tests.loop.simulation.scheduling import UNTIL_IDLE, advance
 
-CHORES = ("heartbeat", "tick", "courier")
+BACKGROUND = ("heartbeat", "scheduler", "outbox")
 
 
 class Crash(BaseException):
@@ -34,7 +33,7 @@ class MortalStore(Store):
         self.effect()
 
 
-class OrderlyMirror(Mirror):
+class OrderlyCache(CardCache):
     """The order of a set of strings differs from one process to the next."""
 
     async def refresh(self, board, **options):
@@ -48,8 +47,8 @@ class _SortedSet(set):
 
 
 class Host:
-    def __init__(self, name, config, board, promises):
-        self.name, self.config, self.board = name, config, board
+    def __init__(self, name, config, board, promises, clock, keepers):
+        self.name, self.config, self.board, self.clock, self.keepers = name, config, board, clock, keepers
         self.wire = Wire(self, board, promises)
         self.client = client_over(self.wire, AUTOMATION)
         self.is_up = False
@@ -61,9 +60,9 @@ class Host:
             return
         self.is_up = True
         self.store = MortalStore(self.config.state, self.effect)
-        self.context = Context(self.config, self.store, mirror=OrderlyMirror())
-        self.pool = Pool(self.context, self)
-        self.daemon = daemon._Daemon(self.context, self.pool, reloader=None, until_idle=False)
+        self.supervisor = Supervisor(Runtime(self.config, self.store, self.clock.read), self.start_soon, self.keepers)
+        self.connection = self.supervisor.connection
+        self.connection.cache = OrderlyCache()
 
     def crash(self):
         if not self.is_up:
@@ -85,27 +84,26 @@ class Host:
         self.tasks[job_id] = drive(job_id)
 
     def jobs(self):
-        return [name for name in self.tasks if name not in CHORES]
+        return [name for name in self.tasks if name not in BACKGROUND]
 
     def listen(self):
-        """What the link does: connect or disconnect, and pass on the board's events."""
+        """Stand in for the board's event stream: open or close it, and pass on its events."""
         if not self.is_up:
             return
         if self.wire.is_cut:
-            self.context.client = None
+            self.connection.on_close()
             return
-        if self.context.client is None:
-            self.context.client = self.client
-            self.context.mirror.forget()
+        if self.connection.client is None:
+            self.connection.on_open(self.client)
         else:
             for event in self.board.events_after(self.heard_up_to):
-                self.context.mirror.note(event)
+                self.connection.on_event(event)
         self.heard_up_to = self.board.revision()
 
     def move(self, name, turns=UNTIL_IDLE):
-        """Go on with a job or a chore. A chore that is not under way begins."""
-        if self.is_up and name in CHORES and name not in self.tasks:
-            self.tasks[name] = self._chore(name)
+        """Go on with a job or a background task. A background task that is not under way begins."""
+        if self.is_up and name in BACKGROUND and name not in self.tasks:
+            self.tasks[name] = self._run_once(name)
         try:
             if name in self.tasks and advance(self.tasks[name], turns):
                 del self.tasks[name]
@@ -115,24 +113,21 @@ class Host:
     def work(self):
         """Every task has its turn."""
         self.listen()
-        self.move("tick")
+        self.move("scheduler")
         for job in self.jobs():
             self.move(job)
-        self.move("courier")
+        self.move("outbox")
 
     def keep_time(self):
         """What the timers do, once a minute has passed."""
         self.listen()
         self.move("heartbeat")
         if self.is_up:
-            self.context.mirror.is_listed = False
+            self.connection.cache.relist()
 
-    async def _chore(self, name):
+    async def _run_once(self, name):
         with suppress(BoardUnavailable):
-            if name == "tick":
-                self.pool.reconcile()
-                if self.context.client:
-                    await self.daemon._pass()
-                    self.pool.reconcile()
-            elif self.context.client:
-                await (courier._carry if name == "courier" else heartbeats.beat)(self.context)
+            if name == "scheduler":
+                self.supervisor.pool.reconcile()
+            if self.connection.client:
+                await getattr(self.supervisor, name).run_once()

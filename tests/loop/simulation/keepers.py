@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from enum import Enum
 
 from supervisor.keeper import client
-from supervisor.loop import runs
 from tests.loop.simulation.scheduling import pause
 
 WORK_SCRIPT = "make chore"
@@ -120,11 +119,8 @@ class Keepers:
         self.hosts, self.clock, self.promises = hosts, clock, promises
         self.processes = {}
 
-    def take_over(self, patch):
-        for name in ("start", "stop", "watching"):
-            patch.setattr(client, name, getattr(self, name))
-        patch.setattr(runs, "end_survivors", self.end_survivors)
-        patch.setattr(runs, "holders_of", lambda _lock: ["a stranger"])
+    def holders_of(self, _lock):
+        return ["a stranger"]
 
     def living(self):
         return [process for process in self.processes.values() if process.is_alive]

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from supervisor.foundation.vocabulary import Status
-from tests.loop.simulation.host import CHORES
+from tests.loop.simulation.host import BACKGROUND
 from tests.loop.simulation.keepers import Fate
 from tests.loop.simulation.scheduling import UNTIL_IDLE
 from tests.loop.simulation.world import World
@@ -49,7 +49,7 @@ class Machine(RuleBasedStateMachine):
         for host in self.world.hosts:
             host.wire.answers_to_lose |= lost
             host.listen()
-            host.move("tick")
+            host.move("scheduler")
         for job in self.world.hosts[0].jobs():
             self.world.hosts[0].move(job, head_start)
 
@@ -67,11 +67,11 @@ class Machine(RuleBasedStateMachine):
             self.world.hosts[host].work()
             self.world.hosts[host].work()
 
-    @rule(host=hosts, chore=st.sampled_from(CHORES), turns=turns, has_heard=st.booleans())
-    def do_chore(self, host, chore, turns, has_heard):
+    @rule(host=hosts, task=st.sampled_from(BACKGROUND), turns=turns, has_heard=st.booleans())
+    def run_background_task(self, host, task, turns, has_heard):
         if has_heard:
             self.world.hosts[host].listen()
-        self.world.hosts[host].move(chore, turns)
+        self.world.hosts[host].move(task, turns)
 
     @rule(host=hosts, job=picks, turns=turns)
     def step_job(self, host, job, turns):
@@ -90,15 +90,15 @@ class Machine(RuleBasedStateMachine):
         if is_noticed:
             self._step_every_job()
 
-    @rule(outcomes=st.lists(st.booleans(), min_size=1, max_size=3), courier_turns=turns)
-    def finish_every_run(self, outcomes, courier_turns):
+    @rule(outcomes=st.lists(st.booleans(), min_size=1, max_size=3), outbox_turns=turns)
+    def finish_every_run(self, outcomes, outbox_turns):
         """Single steps alone would seldom take a card as far as its result."""
         for well in outcomes:
             for process in self.world.keepers.kept():
                 process.finish(well=well)
             self._step_every_job()
         for host in self.world.hosts:
-            host.move("courier", courier_turns)
+            host.move("outbox", outbox_turns)
 
     def _step_every_job(self):
         for host in self.world.hosts:

@@ -101,7 +101,7 @@ class Promises:
         for host in hosts:
             ends += [f"{host.name} has not sent {letter}" for letter in host.store.outbox.letters()]
             ends += [f"{host.name} has {run.id} open" for run in host.store.ledger.open_runs()]
-            ends += [f"{host.name} has {job.order.identifier} in {job.phase}" for job in host.store.queue.active()]
+            ends += [f"{host.name} has {job.identifier} in {job.step}" for job in host.store.jobs.active()]
         return ends
 
     def check_records(self, hosts):

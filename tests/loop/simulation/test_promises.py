@@ -15,8 +15,11 @@ from hypothesis.stateful import RULE_MARKER, run_state_machine_as_test
 from loopstate.ledger import Ledger
 from supervisor.board.rules.claims import STALE_SECONDS
 from supervisor.foundation.transport.client import BoardClient
-from supervisor.loop import claim, courier, outcome, ownership, runs, tick
-from supervisor.loop.context import Context
+from supervisor.loop.board_sync import outbox, ownership
+from supervisor.loop.board_sync.connection import BoardConnection
+from supervisor.loop.jobs import claim
+from supervisor.loop.runs import outcome, runner
+from supervisor.loop.scheduling import board_pass
 from tests.loop.simulation.machine import Machine
 from tests.loop.simulation.promises import BrokenPromise
 from tests.loop.simulation.world import Blueprint, World
@@ -85,19 +88,19 @@ def test_a_claim_that_went_stale_before_its_answer_came_is_not_taken_over_in_mid
 
 
 def ignore_the_mark(patch):
-    def why_not_ours(card, *, mark, **claim):
-        return ownership.why_not_ours(card, mark=card.mark, **claim)
+    def why_not_ours(card, terms):
+        return ownership.why_not_ours(card, replace(terms, mark=card.mark))
 
-    for module in (claim, courier, tick):
+    for module in (claim, outbox, board_pass):
         patch.setattr(module, "why_not_ours", why_not_ours)
 
 
 def deliver_without_reading_back(patch):
-    patch.setattr(courier, "is_still_wanted", lambda _intent, _card: True)
+    patch.setattr(outbox, "is_still_wanted", lambda _intent, _card: True)
 
 
 def take_no_lock(patch):
-    patch.setattr(runs, "take_inheritable", lambda _path: os.open(os.devnull, os.O_RDONLY))
+    patch.setattr(runner, "take_inheritable", lambda _path: os.open(os.devnull, os.O_RDONLY))
 
 
 def comment_without_a_key(patch):
@@ -106,10 +109,10 @@ def comment_without_a_key(patch):
 
 
 def trust_only_the_keeper(patch):
-    def judge(run, exit, reading, *rest):
-        return outcome.judge(run, exit, reading if exit else None, *rest)
+    def classify(run, exit, reading, *rest):
+        return outcome.classify(run, exit, reading if exit else None, *rest)
 
-    patch.setattr(runs, "judge", judge)
+    patch.setattr(runner, "classify", classify)
 
 
 def forget_how_far_the_ledger_has_read(patch):
@@ -118,7 +121,7 @@ def forget_how_far_the_ledger_has_read(patch):
 
 
 def run_on_when_cut_off(patch):
-    patch.setattr(Context, "is_cut_off", False)
+    patch.setattr(BoardConnection, "is_cut_off", False)
 
 
 # Each with the complaint that we expect, and the rules to search among. All of them would take minutes.

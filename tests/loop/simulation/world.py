@@ -12,7 +12,7 @@ from supervisor.board import app
 from supervisor.foundation.loader import Flags, load_config
 from supervisor.foundation.projects import save_project
 from supervisor.foundation.vocabulary import PREFIX
-from supervisor.loop import trees
+from supervisor.loop.host import ports
 from supervisor.operations.cards import Draft, add_card
 from tests.loop.simulation import scheduling
 from tests.loop.simulation.board import PROJECT, WORKER, Board
@@ -68,14 +68,15 @@ class World:
             shutil.copytree(blueprint.blank, blueprint.live)
             stack.callback(shutil.rmtree, blueprint.live)
             scheduling.take_over(patch, self.clock, self.log)
-            patch.setattr(trees, "free_block", lambda _taken: None)
+            patch.setattr(ports, "free_block", lambda _taken: None)
             patch.setattr(app, "build_id", lambda: "simulated")
             self.board = Board(blueprint.live / "board.db")
             stack.callback(self.board.store.close)
             self.promises = Promises(self.board, self.clock)
-            self.hosts = [Host(name, config, self.board, self.promises) for name, config in blueprint.configs.items()]
+            self.hosts = []
             self.keepers = Keepers(self.hosts, self.clock, self.promises)
-            self.keepers.take_over(patch)
+            for name, config in blueprint.configs.items():
+                self.hosts.append(Host(name, config, self.board, self.promises, self.clock, self.keepers))
             stack.callback(self._end_everything)
             for host in self.hosts:
                 host.start()

@@ -171,3 +171,13 @@ def test_the_summary_costs_the_supervisor_no_template_engine():
     program = f"import sys, {modules}; print('jinja2' in sys.modules)"
 
     assert subprocess.check_output([sys.executable, "-I", "-c", program], text=True) == "False\n"
+
+
+def test_a_card_whose_review_cannot_start_is_counted_as_needing_the_user(meerkat, home, stub, repo, summaries):
+    card = meerkat.add(repo, "Write", "--body", f"RUN: touch new; rm {home}/bin/claude", "--accept", "auto")
+
+    meerkat.run_until_idle()
+
+    assert "No card needs you" not in meerkat("report").stdout
+    assert [(each["identifier"], each["needs_user"]) for each in meerkat.json("report")["cards"]] == [(card, True)]
+    assert any(line.startswith("Needs you: 1 ") and card in line for line in summaries()[-1].splitlines())

@@ -68,9 +68,9 @@ async def land_here() -> None:
     """Run a supervisor in this process until the accepted cards have landed. This starts no agent."""
     # Imported here because the whole loop is slow to import, and a running supervisor usually does the landing.
     from supervisor.loop.daemon import supervise
-    from supervisor.loop.hooks import Hooks
+    from supervisor.loop.jobs.types import LANDING
 
-    await supervise(load(), Hooks(load), until_idle=True, only_lands=True)
+    await supervise(load(), load, types=[LANDING], until_idle=True)
 
 
 @click.command(cls=Command)

@@ -12,7 +12,7 @@ from supervisor.foundation.config import Config
 from supervisor.foundation.errors import UsageError
 from supervisor.foundation.projects import Project, read_projects
 from supervisor.foundation.vocabulary import LANDINGS, Json, strings
-from supervisor.loop.budget import describe_limits
+from supervisor.loop.limits.budget import describe_limits
 from supervisor.operations.connection import connect
 from supervisor.operations.projects import Registered, change_project, entry_fields, project_for, remove_project
 

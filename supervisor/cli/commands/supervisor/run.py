@@ -1,13 +1,14 @@
 """``run``."""
 
 import os
+from functools import partial
 
 import click
 
 from supervisor.agents.prices import read_prices
 from supervisor.cli.base import Command, flags, load
 from supervisor.cli.hosting.log_setup import rotate_service_log, start_logging
-from supervisor.cli.hosting.wiring import hooks_for
+from supervisor.cli.hosting.wiring import more_tasks, summarize
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.loader import find_places
 from supervisor.install.description import service_log
@@ -36,7 +37,9 @@ async def run(until_idle: bool, under: str | None) -> None:
     read_prices(config.prices_file)  # fail now on a bad price table, rather than report wrong costs later
 
     try:
-        await supervise(config, hooks_for(config, under, systemd), until_idle=until_idle)
+        await supervise(
+            config, load, more_tasks=partial(more_tasks, under, systemd), summarize=summarize, until_idle=until_idle
+        )
     except MeerkatError as error:
         # Under cron this is no error: cron runs the command every minute, and an install may run it in the same minute.
         if not (under == "cron" and error.code == "ALREADY_RUNNING"):

@@ -1,6 +1,9 @@
 """A repository is registered by its first card, and its commands are tried before any agent is paid."""
 
+import pytest
+
 from tests.support.repositories import commit_files, git, make_repository
+from tests.support.waiting import eventually
 
 EDIT = "RUN: echo work > work.txt"
 
@@ -64,3 +67,58 @@ def test_a_base_that_breaks_later_holds_cards_but_not_those_built_on_its_fix(mee
     meerkat.run_until_idle()
 
     assert [meerkat.status_of(card) for card in (held, fix, stacked)] == ["todo", "in_review", "in_review"]
+
+
+@pytest.mark.parametrize("names", [("broken", "sound"), ("sound", "broken")], ids=" before ".join)
+def test_two_projects_in_one_repository_each_have_a_base_check_of_their_own(meerkat, repo, names):
+    commit_files(repo, {"broken/README.md": "", "sound/works": ""})
+    for name in names:
+        meerkat("project", "add", repo, "--name", name, "--verify", "test -f works")
+        meerkat("project", "set", name, "--dir", repo / name)
+    cards = {name: meerkat.add(repo / name, "Touch", "--run", "touch new") for name in names}
+
+    meerkat.run_until_idle()
+
+    assert {name: meerkat.status_of(card) for name, card in cards.items()} == {"broken": "todo", "sound": "in_review"}
+
+
+def test_a_landing_that_passed_the_projects_commands_is_the_base_check_of_its_commit(meerkat, repo, tmp_path):
+    ran = tmp_path / "ran"
+    meerkat("project", "add", repo, "--setup", f"echo set-up >> {ran}", "--verify", f"echo check >> {ran}")
+    landed = meerkat.add(repo, "First", "--run", "touch first")
+    meerkat.run_until_idle()
+    meerkat("accept", landed)
+    ran.write_text("")
+    card = meerkat.add(repo, "Second", "--run", "cp first second")
+
+    meerkat.run_until_idle()
+
+    assert meerkat.status_of(card) == "in_review"
+    assert ran.read_text().split() == ["set-up", "check"], "only the card's own"
+
+
+def test_a_landing_that_passed_only_the_cards_own_check_is_no_base_check(meerkat, repo):
+    meerkat("project", "add", repo, "--verify", "! test -f broken")
+    meerkat.add(repo, "Break", "--run", "touch broken", "--verify", "true", "--accept", "off")
+    meerkat.run_until_idle()
+    card = meerkat.add(repo, "Held", "--run", "true")
+
+    meerkat.run_until_idle()
+
+    assert (repo / "broken").exists()
+    assert meerkat.status_of(card) == "todo"
+
+
+def test_a_card_starts_from_the_checked_commit_although_the_base_moves_during_every_check(meerkat, repo, tmp_path):
+    checked = tmp_path / "checked"
+    checked.touch()
+    moves_the_base = f"git rev-parse HEAD >> {checked}; git -C {repo} commit --allow-empty --message Move; true"
+    meerkat("project", "add", repo, "--verify", moves_the_base)
+    card = meerkat.add(repo, "Touch", "--run", "touch new")
+
+    meerkat.start()
+
+    eventually(lambda: meerkat.status_of(card) != "todo" or len(checked.read_text().split()) > 5)
+    assert meerkat.status_of(card) != "todo"
+    meerkat.reaches(card, "in_review")
+    assert git(repo, "rev-parse", f"lane/{card}^") == checked.read_text().split()[0]

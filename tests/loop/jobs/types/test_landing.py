@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from loopstate.store import open_store
-from supervisor.loop.deliveries import landing_id
-from supervisor.loop.scratch import pull_request_script
+from supervisor.loop.jobs.landing_methods import pull_request_script
+from supervisor.loop.jobs.types.landing import landing_id
 from tests.support.relay import Relay
 from tests.support.repositories import commit_files, git, make_repository
 from tests.support.waiting import eventually
@@ -237,8 +237,8 @@ def test_a_pull_request_waits_until_the_submodule_commit_that_it_pins_is_pushed(
     assert git(tmp_path / "origin.git", "branch") == ""
 
     git(repo / "lib", "push", "origin", f"lane/{card}")
-    job = meerkat.job(card)
-    subprocess.run(pull_request_script(replace(job, order=job.about(job.tree.head))), shell=True, cwd=repo, check=True)
+    job = meerkat.job(card).record
+    subprocess.run(pull_request_script(replace(job, spec=job.spec_about())), shell=True, cwd=repo, check=True)
     assert git(tmp_path / "origin.git", "branch") == f"lane/{card}"
 
 
@@ -327,3 +327,31 @@ def test_what_cannot_land_says_why(meerkat, repo):
     assert f"{first}, which was cancelled" in said
     assert "branch is gone" in said
     assert git(repo, "ls-tree", "--name-only", "main") == "README.md"
+
+
+def test_a_set_up_that_fails_once_neither_undoes_the_acceptance_nor_pays_the_agent_again(meerkat, repo, tmp_path):
+    meerkat("project", "add", repo, "--setup", f"! rm {tmp_path}/outage")
+    card = writes(meerkat, repo, "new")
+    meerkat.run_until_idle()
+    (tmp_path / "outage").touch()
+
+    meerkat("accept", card, "--no-wait")
+    meerkat.start()
+
+    eventually(lambda: meerkat.status_of(card) == "done" or len(meerkat.runs(card)) > 1)
+    assert (meerkat.task(card)["delivery_round"], len(meerkat.runs(card))) == (1, 1)
+    assert (repo / "new").exists()
+    assert not (tmp_path / "outage").exists()
+
+
+def test_a_set_up_that_keeps_failing_is_tried_three_times_before_the_card_is_returned(meerkat, repo, tmp_path):
+    card = meerkat.add(repo, "Touch", "--run", "touch new")
+    meerkat.run_until_idle()
+    meerkat("project", "set", "shop", "--setup", f"echo try >> {tmp_path}/tries; false")
+
+    meerkat("accept", card, "--no-wait")
+    meerkat.start()
+
+    meerkat.reaches(card, "blocked")
+    assert (tmp_path / "tries").read_text().split() == ["try"] * 3
+    assert not (repo / "new").exists()

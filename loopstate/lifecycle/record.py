@@ -1,0 +1,288 @@
+"""A job as it is stored: what is to be done, its state, and what it has done so far."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from loopstate.lifecycle.states import (
+    Active,
+    AfterDelivery,
+    Delivery,
+    Lane,
+    New,
+    Open,
+    Phase,
+    Reviewing,
+    ReviewState,
+    Running,
+    State,
+)
+from loopstate.lifecycle.waits import Wait
+
+LANE = "lane"  # a card's branch is lane/<card>
+
+
+@dataclass(frozen=True)
+class Recipe:
+    setup: tuple[str, ...] = ()
+    verify: tuple[str, ...] = ()
+    copy: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class CardText:
+    identifier: str
+    title: str = ""
+    description: str = ""
+    criteria: tuple[str, ...] = ()
+    script: str | None = None
+
+
+@dataclass(frozen=True)
+class ProjectCheckout:
+    """Where a project's cards run."""
+
+    project: str
+    folder: str
+    repository: str | None = None  # None: work in the folder itself
+    base: str | None = None
+    recipe: Recipe = Recipe()
+
+
+@dataclass(frozen=True)
+class Claim:
+    """The terms under which we hold the card on the board."""
+
+    actor: str = ""
+    mark: str = ""
+    round: int = 1
+    card_version: int = 0  # of the card from which the job was made
+    takes_over: bool = False  # the card is in progress under a claim that nobody serves
+
+
+@dataclass(frozen=True)
+class Agent:
+    kind: str = ""
+    model: str | None = None
+    is_pinned: bool = False  # the card or its role chose it, so no other kind may stand in
+    instructions: str = ""  # its role's
+    shim: str | None = None  # the folder of the `taskctl` that its role uses
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The work of another card, which a review, a landing or the director is about."""
+
+    card_id: str
+    start: str | None = None
+    tip: str | None = None
+    branch: str | None = None
+    report: str = ""  # what its agent said, or asked
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class LandingTerms:
+    merge_ref: str | None = None
+    method: str = "merge"
+    accepted_by: str | None = None
+
+
+@dataclass(frozen=True)
+class JobSpec:
+    """What is to be done. It is fixed at admission, so that work can go on while the board is away."""
+
+    card: CardText
+    checkout: ProjectCheckout
+    claim: Claim = Claim()
+    agent: Agent = Agent()
+    predecessors: tuple[str, ...] = ()  # their checked commits
+    needs_base: bool = True  # false if every predecessor's work is in those commits
+    subjects: tuple[Subject, ...] = ()
+    landing: LandingTerms = LandingTerms()
+
+
+@dataclass(frozen=True)
+class WorktreeState:
+    """The job's worktree. A card's outlives the job, and a retry goes on in it."""
+
+    name: str
+    start: str | None = None  # None until the worktree is complete
+    head: str | None = None  # the commit that the checks run on
+    copied: tuple[str, ...] = ()
+    setup_files: tuple[str, ...] = ()  # untracked files that set-up left
+    check_files: tuple[str, ...] = ()  # those that the checks left, unless the work has changed them since
+    ignored_files: tuple[str, ...] = ()  # what the work wrote where git ignores it
+    stacked_on: tuple[str, ...] = ()  # predecessors' commits that were not in the base
+    is_set_up: bool = False
+    has_work: bool = False
+    branch: str | None = None  # only where it is not lane/<name>, as in a worktree that we inherited
+
+
+@dataclass(frozen=True)
+class Conversation:
+    id: str | None = None
+    has_read_card: bool = False  # as the card now stands
+    next_message: str | None = None  # what the agent is told next
+    comments_read_until: str = ""  # the time of the last comment that the agent was given
+
+
+@dataclass(frozen=True)
+class CardWarning:
+    """Something that whoever accepts the work should know."""
+
+    code: str
+    text: str
+    holds: bool = False  # then only a human can accept the work
+    path: str | None = None
+    line: int | None = None
+    commit: str | None = None  # the one that it is about
+
+
+AUTO_COMMITTED = CardWarning("auto_committed", "Meerkat committed what the agent left uncommitted.")
+
+
+@dataclass(frozen=True)
+class Work:
+    summary: str = ""  # the agent's closing words
+    denied: tuple[str, ...] = ()  # tools that it was not allowed to use
+    exit_code: int | None = None
+    is_done: bool = False  # its last run succeeded
+    changed_folder: bool = False  # in a plain folder, which has no diff
+    checks_passed: int = 0
+    warnings: tuple[CardWarning, ...] = ()
+    returned_tip: str | None = None  # the commit that was sent back for this rework
+
+
+@dataclass(frozen=True)
+class Tries:
+    attempts: int = 0  # failures of the work itself
+    outages: int = 0  # failures of the model's provider
+    interruptions: int = 0  # runs that were lost
+    rejections: int = 0  # times that a review or a landing sent the card back
+    verdict_requests: int = 0  # times that a reviewer was asked again for its verdict
+
+
+@dataclass(frozen=True)
+class JobRecord:
+    id: str  # the card's id, for a worker or a reviewer
+    lane: Lane
+    spec: JobSpec
+    state: State = field(default_factory=New)
+    worktree: WorktreeState | None = None
+    first_port: int | None = None
+    claimed_version: int | None = None  # the card's version when the board granted our claim
+    conversation: Conversation = Conversation()
+    work: Work = Work()
+    tries: Tries = Tries()
+    old_fields: dict[str, Any] = field(default_factory=dict)  # see ``format2.upgrade``
+    revision: int = field(default=0, compare=False)  # of the stored row that this was read from
+
+    @classmethod
+    def replacing(cls, previous: "JobRecord | None", job_id: str, lane: Lane, spec: JobSpec) -> "JobRecord":
+        """A job that starts afresh. It keeps only the previous job's state, for the transition table to judge."""
+        job = cls(job_id, lane, spec)
+        return replace(job, state=previous.state, revision=previous.revision) if previous else job
+
+    @property
+    def identifier(self) -> str:
+        return self.spec.card.identifier
+
+    @property
+    def project(self) -> str:
+        return self.spec.checkout.project
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.spec.checkout.recipe
+
+    @property
+    def subject(self) -> Subject:
+        return self.spec.subjects[0]
+
+    @property
+    def card_id(self) -> str:
+        """The card whose budget the job uses, and under which its runs are shown."""
+        return self.subject.card_id if self.spec.subjects else self.id
+
+    @property
+    def is_claimed(self) -> bool:
+        return self.claimed_version is not None
+
+    @property
+    def is_active(self) -> bool:
+        return isinstance(self.state, Active)
+
+    @property
+    def is_running(self) -> bool:
+        return isinstance(self.state, Running)
+
+    @property
+    def is_delivered(self) -> bool:
+        """Whether it has a delivery that is not closed yet."""
+        return isinstance(self.state, Open)
+
+    @property
+    def step(self) -> Phase | None:
+        return self.state.step if isinstance(self.state, Active) else None
+
+    @property
+    def delivery(self) -> Delivery | None:
+        return self.state.delivery if isinstance(self.state, AfterDelivery) else None
+
+    @property
+    def wait(self) -> Wait | None:
+        return getattr(self.state, "wait", None)
+
+    @property
+    def accepted_by(self) -> str | None:
+        return getattr(self.state, "by", None)
+
+    @property
+    def landing_id(self) -> str | None:
+        return getattr(self.state, "landing_id", None)
+
+    @property
+    def review(self) -> ReviewState | None:
+        return ReviewState.PENDING if isinstance(self.state, Reviewing) else getattr(self.state, "verdict", None)
+
+    @property
+    def holding_warning(self) -> CardWarning | None:
+        return next((warning for warning in self.work.warnings if warning.holds), None)
+
+    @property
+    def has_only_ignored_work(self) -> bool:
+        """It committed nothing, so it counts as merged, and what it wrote where git ignores it may be all its work."""
+        worktree = self.worktree
+        return worktree is not None and bool(worktree.ignored_files) and worktree.head in (None, worktree.start)
+
+    def checked_commit(self, round: int, repository: str | None) -> str | None:
+        """The commit that a later card in that repository builds on, if this job delivered that round."""
+        is_current = (self.spec.claim.round, self.spec.checkout.repository) == (round, repository)
+        return self.delivery.tip if self.delivery and is_current else None
+
+    def spec_about(self) -> JobSpec:
+        """The start of a spec for a job that is about this job's work."""
+        worktree, delivery, spec = self.worktree, self.delivery or Delivery(), self.spec
+        branch = (worktree.branch or f"{LANE}/{worktree.name}") if worktree else None
+        warnings = tuple(warning.text for warning in self.work.warnings if warning != AUTO_COMMITTED)
+        subject = Subject(self.id, delivery.start, delivery.tip, branch, self.work.summary, warnings)
+        return JobSpec(
+            replace(spec.card, script=None), spec.checkout, spec.claim, Agent(spec.agent.kind), subjects=(subject,)
+        )
+
+    def with_work(self, **fields: Any) -> "JobRecord":
+        return replace(self, work=replace(self.work, **fields))
+
+    def with_conversation(self, **fields: Any) -> "JobRecord":
+        return replace(self, conversation=replace(self.conversation, **fields))
+
+    def with_tries(self, **fields: int) -> "JobRecord":
+        return replace(self, tries=replace(self.tries, **fields))
+
+    def with_worktree(self, **fields: Any) -> "JobRecord":
+        """A job in a plain folder stays as it is."""
+        return replace(self, worktree=self.worktree and replace(self.worktree, **fields))
+
+    def with_warnings(self, *warnings: CardWarning) -> "JobRecord":
+        """A warning that is given again takes the place of the earlier one."""
+        return self.with_work(warnings=tuple({each.text: each for each in (*self.work.warnings, *warnings)}.values()))

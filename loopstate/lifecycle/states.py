@@ -1,0 +1,185 @@
+"""The states of a job. Each carries only the data that exists in it, and only ``transitions.advance`` makes one."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from loopstate.lifecycle.waits import Wait
+
+
+class Lane(StrEnum):
+    """A job's type."""
+
+    WORKER = "worker"
+    REVIEWER = "reviewer"
+    DIRECTOR = "director"  # answers an agent's question, or passes it on to a human
+    LANDING = "landing"  # merges an accepted card, and checks the result
+    BASE_CHECK = "trial"  # runs a project's set-up and checks on its base
+    TRIAL = BASE_CHECK
+
+
+class Phase(StrEnum):
+    """A job's step."""
+
+    INHERIT = "inherit"  # TaskPanel's loop claimed the card, and we have yet to look at it
+    CLAIM = "claim"
+    PREPARE = "prepare"
+    SETUP = "setup"
+    WORK = "work"
+    COMMIT = "commit"
+    CHECK = "check"
+    LAND = "land"
+    FINISHED = "finished"  # no step; only ``loopstate.job.Job`` has this phase
+
+
+class ReviewState(StrEnum):
+    PENDING = "pending"
+    APPROVED = "approved"
+    NO_VERDICT = "no verdict"
+
+
+class Return(StrEnum):
+    """Why a delivered card leaves review."""
+
+    REWORK = "rework"
+    RESTACK = "restack"  # to be brought up to date, with no agent unless that conflicts
+    BLOCK = "block"
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """The commits ``start..tip`` that the checks, the verdict and the acceptance are about. A plain folder has none."""
+
+    start: str | None = None
+    tip: str | None = None
+
+
+@dataclass(frozen=True)
+class State:
+    @classmethod
+    def name(cls) -> str:
+        return cls.__name__.lower()
+
+
+@dataclass(frozen=True)
+class New(State):
+    """The job has not been stored yet."""
+
+
+@dataclass(frozen=True)
+class Active(State):
+    """The job has steps ahead."""
+
+    step: Phase
+    is_recheck: bool = False  # the checks changed files, and run again on the result
+
+
+@dataclass(frozen=True)
+class Running(Active):
+    """The pool is taking the job through its steps."""
+
+
+@dataclass(frozen=True)
+class Waiting(Active):
+    """The job holds no slot. The scheduler resumes it, though not before ``wait.until``."""
+
+    wait: Wait | None = None
+
+
+@dataclass(frozen=True)
+class Asked(State):
+    """The agent ended its turn with a question for a human."""
+
+    question: str
+
+
+@dataclass(frozen=True)
+class Failed(State):
+    reason: str  # a sentence, and then any output
+
+
+@dataclass(frozen=True)
+class Released(State):
+    """The job ended early, since its card is not ours or no longer needs it. Its branch stays."""
+
+    reason: str
+    wait: Wait | None = None  # before the card is claimed again
+
+
+@dataclass(frozen=True)
+class Succeeded(State):
+    """The end of every type of job but a worker, which delivers instead."""
+
+    note: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class AfterDelivery(State):
+    delivery: Delivery
+
+
+@dataclass(frozen=True, kw_only=True)
+class Open(AfterDelivery):
+    """The delivery has yet to be closed."""
+
+    wait: Wait | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Delivered(Open):
+    """The work is checked. It waits for a review to be asked for, or for a decision."""
+
+    verdict: ReviewState | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reviewing(Open):
+    """A review card is queued or running."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Accepted(Open):
+    by: str | None  # a human's name; None if the card's mode, or `done` on the board, accepted it
+    verdict: ReviewState | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Landing(Open):
+    landing_id: str  # the job that lands it
+    by: str | None
+    verdict: ReviewState | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Landed(Open):
+    """The work is on the merge branch. The card has yet to be closed on the board, and its worktree removed."""
+
+    landing_id: str | None = None  # None if the user merged it by hand
+    by: str | None = None
+    verdict: ReviewState | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Returned(Open):
+    """The card leaves review, to be worked on again or to be blocked."""
+
+    why: str
+    purpose: Return
+    landing_id: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Closed(AfterDelivery):
+    reason: str | None = None  # why a card that is done was not merged
+    landing_id: str | None = None
+    by: str | None = None
+    verdict: ReviewState | None = None
+    purpose: Return | None = None  # if it had been returned
+
+
+STATES: dict[str, type[State]] = {
+    state.name(): state
+    for state in (
+        *(New, Running, Waiting, Asked, Failed, Released, Succeeded),
+        *(Delivered, Reviewing, Accepted, Landing, Landed, Returned, Closed),
+    )
+}

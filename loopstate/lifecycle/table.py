@@ -1,0 +1,135 @@
+"""The stored jobs, and the waits of the cards that have no running job."""
+
+import json
+import sqlite3
+import time
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter
+
+from loopstate.lifecycle.record import JobRecord
+from loopstate.lifecycle.states import STATES, Active, Lane, Open, State
+from loopstate.lifecycle.waits import Wait
+
+T = TypeVar("T")
+_adapter_for: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
+
+
+def _is_in(group: type[State]) -> str:
+    return f"state IN ({', '.join(repr(name) for name, state in STATES.items() if issubclass(state, group))})"
+
+
+_IS_ACTIVE, _IS_OPEN = _is_in(Active), _is_in(Open)
+
+
+@dataclass(frozen=True)
+class JobTable:
+    db: sqlite3.Connection
+
+    def get(self, job_id: str) -> JobRecord | None:
+        return next(iter(self._select("id = ?", job_id)), None)
+
+    def get_many(self, ids: Iterable[str]) -> dict[str, JobRecord]:
+        return {job.id: job for job in self._select("id IN (SELECT value FROM json_each(?))", json.dumps(list(ids)))}
+
+    def named(self, identifier: str) -> JobRecord | None:
+        where = "identifier = ? AND lane IN ('worker', 'reviewer') ORDER BY updated_at DESC"
+        return next(iter(self._select(where, identifier)), None)
+
+    def landing_of(self, job: JobRecord) -> JobRecord | None:
+        return self.get(job.landing_id) if job.landing_id else None
+
+    def active(self) -> list[JobRecord]:
+        return self._select(f"{_IS_ACTIVE} ORDER BY rowid")
+
+    def claimed(self) -> list[JobRecord]:
+        return [job for job in self.active() if job.is_claimed]
+
+    def delivered(self) -> list[JobRecord]:
+        """The jobs whose delivery is not closed yet."""
+        return self._select(f"{_IS_OPEN} ORDER BY rowid")
+
+    def delivered_on_branches(self) -> list[JobRecord]:
+        return self._select(f"{_IS_OPEN} AND json_extract(body, '$.worktree.name') > ''")
+
+    def of_lane(self, lane: Lane) -> list[JobRecord]:
+        return self._select("lane = ? ORDER BY updated_at", lane)
+
+    def ended_with_worktree(self, before: float) -> list[str]:
+        where = f"NOT {_IS_ACTIVE} AND updated_at < ? AND json_extract(body, '$.worktree.start') > ''"
+        return [job_id for (job_id,) in self.db.execute(f"SELECT id FROM jobs WHERE {where}", (before,))]
+
+    def left_by_taskpanel(self) -> list[JobRecord]:
+        """Ended jobs from a migration that we have not yet matched with their cards."""
+        return self._select("state = 'released' AND lane = 'worker' AND json_extract(body, '$.spec.card.title') = ''")
+
+    def save(self, job: JobRecord) -> JobRecord | None:
+        """Store the job and return it, or return None if someone else has changed it since it was read."""
+        changed = self.db.execute(
+            """INSERT INTO jobs (id, identifier, lane, state, revision, updated_at, body)
+               VALUES (:id, :identifier, :lane, :state, :revision + 1, :now, :body)
+               ON CONFLICT (id) DO UPDATE SET
+                   identifier = :identifier, lane = :lane, state = :state, revision = :revision + 1,
+                   updated_at = :now, body = :body, revoked = CASE WHEN :is_active THEN revoked END
+               WHERE revision = :revision""",
+            {**columns_of(job), "revision": job.revision, "now": time.time(), "is_active": job.is_active},
+        ).rowcount
+        return replace(job, revision=job.revision + 1) if changed else None
+
+    def forget(self, job_id: str) -> None:
+        self.db.execute("DELETE FROM jobs WHERE id = ?", (job_id,))
+
+    def revoke(self, job_id: str, reason: str) -> None:
+        """Ask a job to end. The request has its own column, so that the pool stays a running job's only writer."""
+        self.db.execute(
+            f"UPDATE jobs SET revoked = ? WHERE id = ? AND {_IS_ACTIVE} AND revoked IS NULL", (reason, job_id)
+        )
+
+    def revoked(self) -> dict[str, str]:
+        rows = self.db.execute(f"SELECT id, revoked FROM jobs WHERE {_IS_ACTIVE} AND revoked IS NOT NULL")
+        return {job_id: reason for job_id, reason in rows}  # noqa: C416 - a cursor is no mapping
+
+    def waits(self) -> dict[str, Wait]:
+        """Why each card or waiting job did not start in the last pass."""
+        return {card_id: _read_wait(body) for card_id, body in self.db.execute("SELECT card_id, body FROM waits")}
+
+    def change_waits(self, before: Mapping[str, Wait], after: Mapping[str, Wait]) -> None:
+        self.db.executemany("DELETE FROM waits WHERE card_id = ?", [(card,) for card in before.keys() - after.keys()])
+        self.db.executemany(
+            "INSERT OR REPLACE INTO waits VALUES (?, ?)",
+            [(card, json.dumps(vars(wait))) for card, wait in after.items() if before.get(card) != wait],
+        )
+
+    def _select(self, where: str, *values: object) -> list[JobRecord]:
+        rows = self.db.execute(f"SELECT state, revision, body FROM jobs WHERE {where}", values)
+        return [_read_job(*row) for row in rows]
+
+
+def columns_of(job: JobRecord) -> dict[str, str]:
+    body = {name: value for name, value in vars(job).items() if name != "revision"}
+    return {
+        "id": job.id,
+        "identifier": job.identifier,
+        "lane": job.lane,
+        "state": job.state.name(),
+        "body": json.dumps(body, default=vars),
+    }
+
+
+@lru_cache(maxsize=128)  # a running job is read many times between two changes
+def _read_job(state: str, revision: int, body: str) -> JobRecord:
+    fields = json.loads(body)
+    return _typed(JobRecord, {**fields, "state": _typed(STATES[state], fields["state"]), "revision": revision})
+
+
+@lru_cache(maxsize=128)  # many cards share one wait
+def _read_wait(body: str) -> Wait:
+    return _typed(Wait, json.loads(body))
+
+
+def _typed(kind: type[T], fields: object) -> T:
+    value: T = _adapter_for(kind).validate_python(fields)
+    return value

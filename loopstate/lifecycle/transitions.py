@@ -1,0 +1,258 @@
+"""What can happen to a job, and the state that it is in afterwards.
+
+A job runs through its steps, and may wait between them. A worker then delivers, and the delivery is reviewed,
+accepted and landed, or returned. Every other type of job simply succeeds or fails.
+
+``advance`` is the only function that changes a job's state. The new state takes each of its fields from the event if
+the event has one of that name, and otherwise from the old state. A wait is the exception: it never outlasts an event.
+The diagram in docs/architecture.md is drawn from the table.
+"""
+
+from dataclasses import dataclass, fields, replace
+from typing import ClassVar, NamedTuple
+
+from loopstate.lifecycle.record import JobRecord
+from loopstate.lifecycle.states import (
+    Accepted,
+    Asked,
+    Closed,
+    Delivered,
+    Delivery,
+    Failed,
+    Landed,
+    Landing,
+    New,
+    Phase,
+    Released,
+    Return,
+    Returned,
+    Reviewing,
+    ReviewState,
+    Running,
+    State,
+    Succeeded,
+    Waiting,
+)
+from loopstate.lifecycle.waits import Wait
+
+
+@dataclass(frozen=True)
+class Event:
+    pass
+
+
+@dataclass(frozen=True)
+class Admitted(Event):
+    """The scheduler has given a new job a slot."""
+
+    step: Phase
+
+
+@dataclass(frozen=True)
+class Queued(Event):
+    """A new job that the scheduler has yet to see: a landing, the director, or a card from TaskPanel's loop."""
+
+    step: Phase
+
+
+@dataclass(frozen=True)
+class TakenOver(Event):
+    """A card from TaskPanel's loop now carries our mark."""
+
+    wait: Wait
+    step: ClassVar = Phase.PREPARE
+
+
+@dataclass(frozen=True)
+class Resumed(Event):
+    pass
+
+
+@dataclass(frozen=True)
+class StepDone(Event):
+    step: Phase  # the next one
+
+
+@dataclass(frozen=True)
+class StepRepeated(Event):
+    """The step has more to do, such as the next check or another turn of the agent."""
+
+
+@dataclass(frozen=True)
+class WorkRefused(Event):
+    """The commit or a check failed, and the agent has attempts left."""
+
+    step: ClassVar = Phase.WORK
+    is_recheck: ClassVar = False
+
+
+@dataclass(frozen=True)
+class ChecksChangedFiles(Event):
+    step: ClassVar = Phase.COMMIT
+    is_recheck: ClassVar = True
+
+
+@dataclass(frozen=True)
+class Restarted(Event):
+    """The job's folder is gone, its merge branch has moved, or its card was accepted again."""
+
+    step: ClassVar = Phase.PREPARE
+
+
+@dataclass(frozen=True)
+class Deferred(Event):
+    wait: Wait
+
+
+@dataclass(frozen=True)
+class WaitEnded(Event):
+    pass
+
+
+@dataclass(frozen=True)
+class QuestionAsked(Event):
+    question: str
+
+
+@dataclass(frozen=True)
+class GaveUp(Event):
+    reason: str
+
+
+@dataclass(frozen=True)
+class Revoked(Event):
+    """The claim was lost, or the job is no longer wanted."""
+
+    reason: str
+    wait: Wait | None = None
+
+
+@dataclass(frozen=True)
+class Passed(Event):
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class WorkDelivered(Event):
+    delivery: Delivery
+
+
+@dataclass(frozen=True)
+class ReviewAsked(Event):
+    pass
+
+
+@dataclass(frozen=True)
+class ReviewEnded(Event):
+    verdict: ReviewState | None  # None: the card no longer gets a review
+
+
+@dataclass(frozen=True)
+class WorkAccepted(Event):
+    by: str | None
+
+
+@dataclass(frozen=True)
+class AcceptanceWithdrawn(Event):
+    """The card's mode accepted it, and no longer does."""
+
+
+@dataclass(frozen=True)
+class LandingQueued(Event):
+    landing_id: str
+
+
+@dataclass(frozen=True)
+class LandingReleased(Event):
+    """The landing ended with no result, so another can be queued."""
+
+
+@dataclass(frozen=True)
+class WorkMerged(Event):
+    """The landing passed, or the user merged the branch."""
+
+
+@dataclass(frozen=True)
+class WorkReturned(Event):
+    """It was rejected, its landing failed, or a card before it has changed."""
+
+    why: str
+    purpose: Return
+
+
+@dataclass(frozen=True)
+class CleanedUp(Event):
+    pass
+
+
+@dataclass(frozen=True)
+class CardEnded(Event):
+    """The card was cancelled, deleted or taken by someone else, or is done without having been merged."""
+
+    reason: str | None = None
+
+
+class Row(NamedTuple):
+    sources: tuple[type[State], ...]
+    event: type[Event]
+    target: type[State] | None  # None: the state stays what it is
+    steps: tuple[Phase, ...] = ()  # the only steps at which the event can happen, if it is not all
+
+
+UNDECIDED = (Delivered, Reviewing, Accepted)
+IN_REVIEW = (*UNDECIDED, Landing)
+OPEN = (*IN_REVIEW, Landed, Returned)
+ENDED = (Asked, Failed, Released, Succeeded, Closed)
+
+TABLE = (
+    Row((New, *ENDED, *OPEN), Admitted, Running),
+    Row((New, Failed, Released, Succeeded), Queued, Waiting),
+    Row((Waiting,), TakenOver, None, steps=(Phase.INHERIT,)),
+    Row((Waiting,), Resumed, Running),
+    Row((Running,), StepDone, None),
+    Row((Running,), StepRepeated, None),
+    Row((Running,), WorkRefused, None, steps=(Phase.COMMIT, Phase.CHECK)),
+    Row((Running,), ChecksChangedFiles, None, steps=(Phase.CHECK,)),
+    Row((Running, Waiting), Restarted, None),
+    Row((Running,), Deferred, Waiting),
+    Row((Running,), QuestionAsked, Asked, steps=(Phase.WORK,)),
+    Row((Running,), GaveUp, Failed),
+    Row((Running, Waiting), Revoked, Released),
+    Row((Running,), Passed, Succeeded),
+    Row((Running,), WorkDelivered, Delivered, steps=(Phase.CHECK,)),
+    Row((Released,), WorkDelivered, Delivered),  # by TaskPanel's loop, before the migration
+    Row((Delivered,), ReviewAsked, Reviewing),
+    Row((Delivered, Reviewing), ReviewEnded, Delivered),
+    Row(UNDECIDED, WorkAccepted, Accepted),
+    Row((Landing,), WorkAccepted, None),
+    Row((Accepted,), AcceptanceWithdrawn, Delivered),
+    Row((Accepted,), LandingQueued, Landing),
+    Row((Landing,), LandingReleased, Accepted),
+    Row(IN_REVIEW, WorkMerged, Landed),
+    Row((*IN_REVIEW, Returned), WorkReturned, Returned),
+    Row((Landed, Returned), CleanedUp, Closed),
+    Row(OPEN, CardEnded, Closed),
+    Row((Waiting, *OPEN), Deferred, None),
+    Row((Waiting, Released, *OPEN), WaitEnded, None),
+)
+_ROWS = {(source, row.event): row for row in TABLE for source in row.sources}
+
+
+class IllegalTransition(Exception):
+    """A fault in Meerkat: the table has no row for this state and event."""
+
+
+def allows(job: JobRecord, event: type[Event]) -> bool:
+    row = _ROWS.get((type(job.state), event))
+    return row is not None and (not row.steps or job.step in row.steps)
+
+
+def advance(job: JobRecord, event: Event) -> JobRecord:
+    if not allows(job, type(event)):
+        where = f"{job.state.name()} at {job.step}" if job.step else job.state.name()
+        raise IllegalTransition(f"The job of {job.identifier} is {where}, so it cannot take {type(event).__name__}.")
+    target = _ROWS[type(job.state), type(event)].target or type(job.state)
+    names = [each.name for each in fields(target)]
+    kept = {name: getattr(job.state, name) for name in names if name != "wait" and hasattr(job.state, name)}
+    given = {name: getattr(event, name) for name in names if hasattr(event, name)}
+    return replace(job, state=target(**kept | given), old_fields={})

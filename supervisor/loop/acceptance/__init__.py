@@ -1,0 +1,1 @@
+"""From delivered to done: observe a card, decide on one action, and apply it."""

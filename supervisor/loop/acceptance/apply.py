@@ -1,0 +1,211 @@
+"""Carries out what ``decide`` names for each delivered card. Every action is safe to repeat."""
+
+import sqlite3
+from contextlib import suppress
+
+import anyio
+import structlog
+
+from loopstate.alerts import Alert
+from loopstate.lifecycle.record import JobRecord
+from loopstate.lifecycle.states import Closed, Return, ReviewState
+from loopstate.lifecycle.transitions import (
+    CardEnded,
+    CleanedUp,
+    Deferred,
+    Event,
+    LandingQueued,
+    ReviewEnded,
+    WaitEnded,
+    WorkReturned,
+    advance,
+)
+from loopstate.lifecycle.waits import Wait, WaitCode
+from supervisor.foundation.card import Card
+from supervisor.foundation.errors import MeerkatError
+from supervisor.foundation.transport.actor import AUTOMATION
+from supervisor.foundation.transport.errors import BoardError
+from supervisor.foundation.vocabulary import Status
+from supervisor.loop.acceptance import board_actions, decide
+from supervisor.loop.acceptance.decide import Action, Observed
+from supervisor.loop.acceptance.observe import Observer
+from supervisor.loop.alerts.raising import raise_alert
+from supervisor.loop.board_sync.connection import BoardConnection
+from supervisor.loop.host.agents import RoleCache, reviewer_name
+from supervisor.loop.host.paths import worktree_of
+from supervisor.loop.host.projects import merge_target
+from supervisor.loop.jobs.types import landing
+from supervisor.loop.jobs.worktree import git_variables
+from supervisor.loop.runtime import Runtime, Topic, run_forever
+from supervisor.workspace.merging.landing import retire
+
+log = structlog.get_logger()
+
+MAX_ACTIONS = 30  # for one card in one go; a real card needs about ten
+
+
+class Acceptance:
+    def __init__(
+        self, runtime: Runtime, connection: BoardConnection, roles: RoleCache, worktree_lock: anyio.Lock
+    ) -> None:
+        self._runtime, self._connection, self._roles, self._worktree_lock = runtime, connection, roles, worktree_lock
+        self._store, self._observer = runtime.store, Observer(runtime)
+        self._lands_after: dict[str, set[str]] = {}  # each delivered card's unlanded predecessors
+        self._refused: set[str] = set()  # cards about which the board last refused something
+        self._wants_sweep = False
+        self._news = runtime.changes.subscribe(Topic.CARD, Topic.CARD_SENT, Topic.JOB_ENDED)
+        for topic in (Topic.CONNECTED, Topic.USER_ACTED):
+            runtime.changes.on(topic, self._ask_for_sweep)
+        runtime.activity.count_as_busy(lambda: self._news.has_news)
+
+    async def run(self) -> None:
+        await run_forever("delivered cards cannot go on", self.run_once, self._rest)
+
+    async def run_once(self) -> None:
+        """Take each delivered card that has news as far as it can go. One card's error holds back no other."""
+        errors: list[Exception] = []
+        with self._runtime.activity.busy():
+            for card_id in self._cards_with_news() if self._connection.client else ():
+                try:
+                    await self._advance(card_id)
+                except Exception as error:
+                    self._news.notify(card_id)
+                    errors.append(error)
+        if errors:
+            raise errors[0]
+
+    def _ask_for_sweep(self, _: object) -> None:
+        self._wants_sweep = True
+        self._news.notify()
+
+    async def _rest(self) -> None:
+        if not await self._news.wait(self._runtime.config.loop.continue_interval):
+            with suppress(MeerkatError, OSError, sqlite3.Error):  # tried again after the next interval
+                for card_id in await self._observer.with_moved_target() | self._refused:
+                    self._news.notify(card_id)
+
+    def _cards_with_news(self) -> list[str]:
+        """A review's or a landing's news is news of its card, and a card's is news for those that come after it."""
+        jobs, changed = self._store.jobs, self._news.ids
+        ended = [job for job_id in sorted(changed) if (job := jobs.get(job_id)) and not job.is_active]
+        cards = [job.card_id for job in (*ended, *(jobs.delivered() if self._wants_sweep else ()))]
+        news = self._news.take_ids().union(cards)
+        self._wants_sweep = False
+        return list(dict.fromkeys([*cards, *(card for card, before in self._lands_after.items() if before & news)]))
+
+    async def _advance(self, card_id: str) -> None:
+        self._refused.discard(card_id)
+        for _ in range(MAX_ACTIONS):
+            job = self._store.jobs.get(card_id)
+            self._lands_after.pop(card_id, None)
+            if job is None or not job.is_delivered or self._store.outbox.has(card_id):
+                return
+            try:
+                if not await self._act_once(job):
+                    return
+            except BoardError as error:
+                if error.code != "VERSION_CONFLICT":
+                    self._refused.add(card_id)
+                    if (wait := Wait.of(WaitCode.BOARD_REFUSED, error.render())) != job.wait:
+                        self._record(job, Deferred(wait))
+                    return
+
+    async def _act_once(self, job: JobRecord) -> bool:
+        """Observe, decide and act. Return whether there may be more to do now."""
+        seen = await self._observer.observe(self._connection.board, job)
+        if seen.unlanded_predecessors:
+            self._lands_after[job.id] = {each.id for each in seen.unlanded_predecessors}
+        if self._store.jobs.get(job.id) != job:  # while we looked, a user accepted or rejected it
+            return True
+        if (action := decide.next_action(seen, self._runtime.config.loop)) is None:
+            return False
+        try:
+            await self._apply(seen, action)
+        finally:
+            if not isinstance(action, Event | decide.Rework):
+                self._connection.reread(job.id)
+                self._runtime.changes.publish(Topic.PASS_WANTED)
+        return not isinstance(action, decide.QueueLanding | decide.StopLanding)  # the landing's end is the next news
+
+    async def _apply(self, seen: Observed, action: Action) -> None:
+        config, board, job, card = self._runtime.config, self._connection.board, seen.job, seen.card
+        match action:
+            case Event():
+                self._record(job, action)
+            case decide.Rework(why):
+                self._record(job.with_tries(rejections=job.tries.rejections + 1), WorkReturned(why, Return.REWORK))
+            case decide.Move(moved, to):
+                await (board.cancel(moved) if to == Status.CANCELED else board.move(moved, to))
+                self._connection.reread(moved.id)
+            case decide.AskForReview() if card:
+                review = await board_actions.create_review(board, card, reviewer_name(self._roles.current()))
+                self._connection.reread(review.id)
+            case decide.SendBack(why, purpose) if card:
+                await board_actions.send_back(board, card, why, purpose, AUTOMATION)
+            case decide.QueueLanding() if card:
+                await self._queue_landing(job, card)
+            case decide.StopLanding(landing_id):
+                with self._store.change():
+                    self._store.jobs.revoke(landing_id, landing.NO_LONGER_WANTED)
+            case decide.FileApproval() if card:
+                await board_actions.file_approval(config, board, job, card)
+            case decide.MarkDone() if card:
+                await board.move(card, Status.DONE, board_actions.accepting_human(config, job, card) or AUTOMATION)
+            case decide.CleanUp():
+                await self._remove_worktree(job)
+                if self._record(job, CleanedUp()):
+                    log.info("done", card=job.identifier, status=Status.DONE)
+
+    def _record(self, job: JobRecord, event: Event) -> bool:
+        """Store the job's next state. Return False if a user changed the job first; the caller then looks again."""
+        with self._store.change():
+            if not (saved := self._store.jobs.save(advance(job, event))):
+                return False
+            if news := _news_for_user(event):
+                key = f"workflow:{job.id}:{job.spec.claim.mark}:{type(event).__name__}"
+                raise_alert(self._runtime, Alert(key, "blocked", f"{job.identifier}: {news}", job.identifier))
+            if isinstance(saved.state, Closed):
+                self._observer.forget(job.id)
+                self._clear_waits_behind(job)
+        if isinstance(event, WorkReturned):
+            log.info("sent back", card=job.identifier, cause=event.why.partition("\n")[0].rstrip(":"))
+        return True
+
+    def _clear_waits_behind(self, closed: JobRecord) -> None:
+        """Clear "lands after X" from the cards that waited for X. Otherwise `accept` would report it, and stop."""
+        for card_id in (card_id for card_id, before in self._lands_after.items() if closed.id in before):
+            if (job := self._store.jobs.get(card_id)) and job.is_delivered and job.wait:
+                self._store.jobs.save(advance(job, WaitEnded()))
+            self._news.notify(card_id)
+
+    async def _queue_landing(self, job: JobRecord, card: Card) -> None:
+        jobs, landing_id = self._store.jobs, landing.landing_id(job.id)
+        spec = await landing.landing_spec(self._runtime.config, job, card)
+        with self._store.change():
+            if (previous := jobs.get(landing_id)) and previous.is_active:  # an earlier round's, which must end first
+                jobs.revoke(landing_id, landing.NO_LONGER_WANTED)
+            elif jobs.save(advance(job, LandingQueued(landing_id))):
+                jobs.save(landing.new_job(landing_id, spec, previous))
+            else:
+                self._news.notify(job.id)
+
+    async def _remove_worktree(self, job: JobRecord) -> None:
+        config, worktree = self._runtime.config, worktree_of(job)
+        if worktree and worktree.root.is_dir() and not job.has_only_ignored_work:
+            async with self._worktree_lock:
+                with suppress(MeerkatError):  # the hourly clean-up tries again
+                    target = await merge_target(config, job, worktree.root)
+                    await retire(
+                        worktree, target, env=await git_variables(config, job) if worktree.path.is_dir() else {}
+                    )
+
+
+def _news_for_user(event: Event) -> str | None:
+    match event:
+        case ReviewEnded(ReviewState.NO_VERDICT):
+            return "Its review gave no verdict. Accept or reject it yourself."
+        case WorkReturned(why, Return.BLOCK):
+            return f"It is blocked. {why}"
+        case CardEnded(reason):
+            return reason
+    return None

@@ -1,0 +1,1 @@
+"""Telling the user about what happens while they are away."""

@@ -1,0 +1,21 @@
+"""Storing an alert for the notifier, once for each cause."""
+
+import structlog
+
+from loopstate.alerts import Alert
+from supervisor.loop.runtime import Runtime
+
+log = structlog.get_logger()
+
+
+def raise_alert(runtime: Runtime, alert: Alert, *, is_logged: bool = False) -> None:
+    """Store the alert and log it, unless the caller logs the same news. Call it inside a change of the store."""
+    if not runtime.store.alerts.has(alert.key):
+        runtime.store.alerts.add(alert, runtime.clock(), to_send=runtime.config.loop.notify is not None)
+        if not is_logged:
+            log.warning(alert.message)
+
+
+def question_alert(card: str, question: str, key: str) -> Alert:
+    message = f"{card} asks: {question}\nAnswer with: meerkat answer {card} TEXT"
+    return Alert(f"question:{key}", "question", message, card)

@@ -1,0 +1,1 @@
+"""All that the supervisor reads from the board or writes to it."""

@@ -1,0 +1,1 @@
+"""What is on this machine: projects, agents, folders, ports and the environment."""

@@ -1,0 +1,84 @@
+"""Looking at each project's folder: whether it is usable, where its base is, and where its cards land."""
+
+import shlex
+from collections.abc import Collection
+from pathlib import Path
+
+import anyio
+
+from loopstate.lifecycle.record import JobRecord, ProjectCheckout, Recipe
+from loopstate.lifecycle.waits import Wait, WaitCode
+from supervisor.foundation.config import Config
+from supervisor.foundation.errors import ConfigError, MeerkatError
+from supervisor.foundation.projects import Project, read_projects
+from supervisor.foundation.transport.client import BoardClient
+from supervisor.workspace.git import try_git
+from supervisor.workspace.repository import base_commit, repository_root
+
+LOOK_TIMEOUT = 20
+
+
+def trusts_commands(config: Config, board: BoardClient) -> bool:
+    """Whether a card's own script and checks may run. Whoever can write to the board could run code here."""
+    return board.address.is_ours or config.loop.allow_board_commands
+
+
+def project_of(config: Config, job: JobRecord) -> Project | None:
+    projects = read_projects(config.projects_file)
+    folder = Path(job.spec.checkout.folder)
+    return projects.get(job.project) or next((each for each in projects.values() if each.is_at(folder)), None)
+
+
+def merge_branch(project: Project | None) -> str | None:
+    return (project.merge_ref or project.base_ref) if project else None
+
+
+async def merge_target(config: Config, job: JobRecord, root: Path) -> str:
+    """The commit at which the job's merge branch now stands."""
+    return await base_commit(root, merge_branch(project_of(config, job)))
+
+
+async def look_at_projects(
+    config: Config, board: BoardClient, project_ids: Collection[str]
+) -> dict[str, ProjectCheckout | Wait]:
+    """Each project's checkout as it is now, or why its cards cannot run."""
+    try:
+        projects = read_projects(config.projects_file) if project_ids else {}
+    except ConfigError as error:
+        return dict.fromkeys(project_ids, Wait.of(WaitCode.PROJECT, error.message, remedy=error.remedy))
+    if projects and not projects.keys() >= set(project_ids):
+        # An entry may give the project's name in place of its id.
+        named = {str(row.get("id")): projects.get(str(row.get("name"))) for row in await board.projects()}
+        projects = {**{key: project for key, project in named.items() if project}, **projects}
+    return {key: await _checkout_or_wait(config, key, projects.get(key)) for key in project_ids}
+
+
+async def _checkout_or_wait(config: Config, project_id: str, project: Project | None) -> ProjectCheckout | Wait:
+    if project is None:
+        remedy = f"meerkat project add FOLDER --name {shlex.quote(project_id)}"
+        reason = f"Project {project_id} is not mapped to a folder in {config.projects_file}. Run: {remedy}"
+        return Wait.of(WaitCode.PROJECT, reason, remedy=remedy)
+    change = f"meerkat project set {shlex.quote(project.name)}"
+    try:
+        with anyio.fail_after(LOOK_TIMEOUT):
+            return await _checkout(config, project_id, project)
+    except TimeoutError:
+        reason = f"git did not answer about {project.path} in {LOOK_TIMEOUT} s. Check that disk, and access to it."
+        return Wait.of(WaitCode.PROJECT, reason, remedy=f"{change} --dir FOLDER")
+    except MeerkatError as error:
+        remedy = f"{change} --base-ref REF" if error.code == "BAD_BASE" else error.remedy or f"{change} --dir FOLDER"
+        return Wait.of(WaitCode.PROJECT, error.message, remedy=remedy)
+
+
+async def _checkout(config: Config, project_id: str, project: Project) -> ProjectCheckout:
+    folder, recipe = project.directory().resolve(), Recipe(project.setup, project.verify, project.copy)
+    root = await repository_root(folder) if config.loop.workspace == "worktree" else None
+    base = await base_commit(root, project.base_ref) if root else None
+    if root and base and await _is_tracked(root, base, folder):
+        return ProjectCheckout(project_id, str(folder), str(root), base, recipe)
+    return ProjectCheckout(project_id, str(folder), recipe=recipe)
+
+
+async def _is_tracked(root: Path, base: str, folder: Path) -> bool:
+    """Whether the folder is in the base. One that merely lies inside a repository, as under dotfiles, is not."""
+    return folder == root or (await try_git(root, "cat-file", "-e", f"{base}:{folder.relative_to(root)}")).ok

@@ -1,0 +1,1 @@
+"""Background tasks that are on no card's path."""

@@ -1,0 +1,69 @@
+"""Frees the disk of what is older than RETENTION. Whatever may be the only copy of some work stays."""
+
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass
+
+import anyio
+import structlog
+
+from loopstate.lifecycle.record import JobRecord
+from loopstate.locks import is_locked
+from supervisor.foundation.errors import MeerkatError
+from supervisor.loop.host.paths import worktree_of
+from supervisor.loop.host.projects import merge_target, project_of
+from supervisor.loop.jobs.types import type_of
+from supervisor.loop.jobs.worktree import git_variables
+from supervisor.loop.runtime import Backoff, Runtime
+from supervisor.workspace import repository
+from supervisor.workspace.worktrees import worktree as worktrees
+
+log = structlog.get_logger()
+
+INTERVAL = 3600
+
+
+@dataclass(frozen=True)
+class Cleanup:
+    runtime: Runtime
+    worktree_lock: anyio.Lock
+
+    async def run(self) -> None:
+        backoff = Backoff("cannot remove old runs and worktrees")
+        while True:
+            async with backoff.on_error():
+                with self.runtime.activity.busy():
+                    await self.run_once()
+            await anyio.sleep(min(INTERVAL, self.runtime.config.loop.retention))
+
+    async def run_once(self) -> None:
+        """Remove old run folders and merged worktrees. The ledger keeps every run's outcome and cost."""
+        store, state = self.runtime.store, self.runtime.config.state
+        before = self.runtime.clock() - self.runtime.config.loop.retention
+        for folder in list(state.runs.iterdir()):
+            run = store.ledger.run(folder.name)
+            if run and run.ended_at and run.ended_at < before and self._has_ended(run.job_id):
+                await anyio.to_thread.run_sync(shutil.rmtree, folder, True)
+                lock = state.card_lock(run.job_id)
+                if self._has_ended(run.job_id) and not is_locked(lock):
+                    lock.unlink(missing_ok=True)
+        for job_id in store.jobs.ended_with_worktree(before):
+            # A card that is retried meanwhile waits for this, and then finds its worktree there or gone.
+            async with self.worktree_lock:
+                if (job := store.jobs.get(job_id)) and not job.is_active and type_of(job).delivers:
+                    with suppress(MeerkatError):
+                        await self._remove_if_merged(job)
+
+    def _has_ended(self, job_id: str) -> bool:
+        return (job := self.runtime.store.jobs.get(job_id)) is None or not job.is_active
+
+    async def _remove_if_merged(self, job: JobRecord) -> None:
+        config, worktree = self.runtime.config, worktree_of(job)
+        if not (worktree and worktree.path.is_dir() and project_of(config, job)) or job.has_only_ignored_work:
+            return
+        is_merged = await repository.is_ancestor(
+            worktree.root, worktree.ref, await merge_target(config, job, worktree.root)
+        )
+        if is_merged and await worktrees.remove(worktree, env=await git_variables(config, job)):
+            config.state.ignore_rules(job.id).unlink(missing_ok=True)
+            log.info("removed its merged worktree", card=job.identifier)

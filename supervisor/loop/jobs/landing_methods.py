@@ -1,0 +1,99 @@
+"""The ways in which checked work can land: merged into a local branch, or proposed in a pull request."""
+
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from loopstate.lifecycle.record import JobRecord
+from supervisor.foundation.config import Config
+from supervisor.foundation.text import one_line
+from supervisor.loop.jobs import commands
+from supervisor.loop.runs.spec import RunSpec
+from supervisor.workspace import repository
+from supervisor.workspace.merging import landing
+from supervisor.workspace.worktrees import worktree as worktrees
+from supervisor.workspace.worktrees.worktree import Worktree
+
+
+@dataclass(frozen=True)
+class Merged:
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Proposed:
+    url: str
+
+
+@dataclass(frozen=True)
+class TargetMoved:
+    """The merge branch is no longer where it was when the checks began."""
+
+
+class LandingMethod(Protocol):
+    moves_branch: bool
+
+    async def check_out(self, job: JobRecord, scratch: Worktree, target: str) -> str:
+        """Put what is to land in ``scratch``, and return its commit. ``target`` is the merge branch's commit."""
+
+    async def land(self, config: Config, job: JobRecord) -> Merged | Proposed | TargetMoved | RunSpec:
+        """Land the commit that has passed the checks. A run that it asks for must print a proposal's URL last."""
+
+
+class Merge:
+    moves_branch = True
+
+    async def check_out(self, job: JobRecord, scratch: Worktree, target: str) -> str:
+        (subject,) = job.spec.subjects
+        assert subject.start
+        assert subject.tip
+        message = f"Merge {one_line(job.identifier)}: {one_line(job.spec.card.title, 60)}"
+        env = await repository.identity_env(scratch.root)
+        return await landing.merge_for_landing(scratch, target, subject.start, subject.tip, message, env=env)
+
+    async def land(self, config: Config, job: JobRecord) -> Merged | TargetMoved:
+        root, merge_ref, scratch = job.spec.checkout.repository, job.spec.landing.merge_ref, job.worktree
+        assert root
+        assert merge_ref
+        assert scratch
+        move = (Path(root), merge_ref, str(scratch.start), str(scratch.head))
+        if not await landing.move_target(*move):
+            return TargetMoved()
+        notes = await landing.bring_submodules(*move)
+        return Merged(" ".join([f"merged into {merge_ref}.", *notes]) if notes else "")
+
+
+class PullRequest:
+    moves_branch = False
+
+    async def check_out(self, job: JobRecord, scratch: Worktree, target: str) -> str:
+        assert job.subject.tip
+        await worktrees.create_scratch(scratch, job.subject.tip)
+        return job.subject.tip
+
+    async def land(self, config: Config, job: JobRecord) -> RunSpec:
+        return commands.git_run(config, job, "gh pr create", pull_request_script(job), {})
+
+
+def pull_request_script(job: JobRecord) -> str:
+    card, subject, quote = job.spec.card, job.subject, shlex.quote
+    branch, body = quote(str(subject.branch)), f"{card.description}\n\n{subject.report}".strip()
+    create = ["gh", "pr", "create", f"--head={subject.branch}", f"--base={job.spec.landing.merge_ref}"]
+    refspec, users_git = f"{subject.tip}:refs/heads/{branch}", f"git -C {quote(str(job.spec.checkout.repository))}"
+    only_checking = "--quiet --dry-run --no-verify --recurse-submodules=check"
+    return "\n".join(
+        [
+            "set -e",
+            # Nobody could check out a pin that was never pushed, and only the user's submodules know what was.
+            f"! git cat-file -e HEAD:.gitmodules 2>/dev/null || {users_git} push {only_checking} origin {refspec}",
+            f"git push origin {refspec}",
+            # Asked first, so that a second try opens no second pull request.
+            f"url=$(gh pr list --head={branch} --state=open --json url --jq '.[].url')",
+            '[ -n "$url" ] && echo "$url" && exit',
+            f"printf '%s\\n' {quote(body)} | {shlex.join([*create, f'--title={one_line(card.title)}'])} --body-file -",
+        ]
+    )
+
+
+METHODS: dict[str, LandingMethod] = {"merge": Merge(), "pull-request": PullRequest()}

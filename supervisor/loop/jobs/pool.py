@@ -1,0 +1,158 @@
+"""The pool: one task for each running job, so that a long step never delays another card.
+
+A task remembers nothing. It reads its job, takes one step, stores the decision and reads again, so recovery after a
+crash is the same loop started anew.
+"""
+
+from collections.abc import Callable, Collection, Coroutine
+from dataclasses import replace
+from typing import Any
+
+import anyio.lowlevel
+import structlog
+
+from loopstate.ledger import Run
+from loopstate.lifecycle.record import JobRecord
+from loopstate.lifecycle.states import Phase
+from loopstate.lifecycle.transitions import Deferred, Restarted, Revoked, WorkRefused, advance
+from loopstate.lifecycle.waits import MustWait, WaitCode
+from supervisor.foundation.errors import MeerkatError
+from supervisor.loop.board_sync import messages
+from supervisor.loop.host.paths import working_directory
+from supervisor.loop.jobs import retries
+from supervisor.loop.jobs.job_type import Decision, JobType, Tools
+from supervisor.loop.jobs.types import type_of
+from supervisor.loop.limits import enforcement
+from supervisor.loop.limits.resources import is_full, tells_of_disk_trouble
+from supervisor.loop.runs.outcome import RunResult, as_disk_full
+from supervisor.loop.runs.runner import Runner
+from supervisor.loop.runtime import Backoff, Topic
+
+log = structlog.get_logger()
+
+DISK_PAUSE = 5
+
+StartTask = Callable[[Callable[[str], Coroutine[Any, Any, None]], str], object]
+
+
+class Pool:
+    def __init__(self, tools: Tools, runner: Runner, start_task: StartTask, types: Collection[JobType]) -> None:
+        self._tools, self._runner, self._start_task = tools, runner, start_task
+        self._runtime, self._store = tools.runtime, tools.runtime.store
+        self.types = types  # the only ones that it runs
+        self.driving: set[str] = set()  # the jobs that have a task
+
+    @property
+    def is_stopping(self) -> bool:
+        return self._runner.is_stopping
+
+    def reconcile(self) -> None:
+        """Give every job that needs one its task, and stop the runs that must not go on."""
+        self._runner.stop_unwanted_runs()
+        revoked = self._store.jobs.revoked()
+        for job in self._store.jobs.active():
+            if type_of(job) in self.types and job.id not in self.driving and (job.is_running or job.id in revoked):
+                self.driving.add(job.id)
+                self._start_task(self._drive, job.id)
+
+    async def _drive(self, job_id: str) -> None:
+        backoff = Backoff("a job cannot go on")
+        try:
+            while True:
+                async with backoff.on_error():
+                    if not await self._take_step(job_id):
+                        return
+        finally:
+            self.driving.discard(job_id)
+            self._runtime.changes.publish(Topic.PASS_WANTED)
+
+    async def _take_step(self, job_id: str) -> bool:
+        """Return whether the job still needs this task."""
+        job = self._store.jobs.get(job_id)
+        if job is None or not job.is_active:
+            return False
+        if run := self._store.ledger.open_run(job_id):
+            await self._finish_run(job, run)
+        elif reason := self._store.jobs.revoked().get(job_id):
+            await self._record(Decision(job, Revoked(reason)))
+        elif not job.is_running:
+            return False
+        elif self.is_stopping:
+            reason = "The supervisor was stopped. It goes on where it stopped."
+            await self._record(retries.wait(job, WaitCode.INTERRUPTED, reason))
+        elif job.is_claimed and self._tools.connection.has_lease_lapsed:
+            reason = "It waits until the board confirms that the card is still ours."
+            await self._record(retries.wait(job, WaitCode.CLAIM_UNCONFIRMED, reason))
+        elif decision := await self._start_step(job):
+            await self._record(decision, durable=not _can_skip_fsync(job, decision))
+        return True
+
+    async def _start_step(self, job: JobRecord) -> Decision | None:
+        """Return the step's decision, or None if the step has started a run."""
+        assert job.step
+        job_type, now = type_of(job), self._runtime.clock
+        if job.step not in (Phase.CLAIM, Phase.PREPARE) and not working_directory(job).is_dir():
+            return Decision(job, Restarted())
+        try:
+            outcome = await job_type.steps[job.step].start(self._tools, job)
+            if isinstance(outcome, Decision):
+                return outcome
+            await self._runner.start(outcome)
+        except MustWait as stop:
+            return Decision(job, Deferred(stop.wait))
+        except MeerkatError as error:
+            if tells_of_disk_trouble(error.message):
+                return retries.wait(job, WaitCode.DISK_FULL, error.message, now() + DISK_PAUSE)
+            return job_type.on_error(job, error, now()) if job_type.on_error else retries.give_up(job, error.message)
+        return None
+
+    async def _finish_run(self, job: JobRecord, run: Run) -> None:
+        tools, step = self._tools, type_of(job).steps[run.phase]
+        if (result := await self._runner.follow(job, run)) is None:
+            return
+        if is_full(tools.config.state.path, working_directory(job)):
+            result = as_disk_full(result)
+        job = await step.observe(tools, job, result) if step.observe else job
+        assert step.end
+        decision = retries.after_interruption(job, result, tools.now, tools.backoff) or await step.end(
+            tools, job, result
+        )
+        if run.phase == Phase.WORK and job.is_claimed:
+            decision = replace(decision, intents=(messages.session(decision.job, result.run), *decision.intents))
+        await self._record(decision, result)
+        folder = tools.config.state.run_folder(run.id)
+        folder.trim(folder.size())
+
+    async def _record(self, decision: Decision, result: RunResult | None = None, *, durable: bool = True) -> None:
+        """Store the run's end, the job's next state and what the board must hear, together or not at all."""
+        store, job = self._store, advance(decision.job, decision.event)
+        job_type = type_of(job)
+        if not job.is_active and job_type.clean_up:
+            await job_type.clean_up(job)
+        with store.change(durable=durable):
+            if not store.jobs.save(job):
+                return  # someone else has changed the job, so the task reads it again
+            for intent in decision.intents:
+                store.outbox.add(intent)
+            if result:
+                store.ledger.update(result.run)
+            if result and result.run.is_agent:
+                enforcement.after_agent_run(self._runtime, job, result.run, result.failure)
+            if not job.is_active and job_type.on_end:
+                job_type.on_end(self._runtime, job)
+        if result and result.run.is_agent:
+            self._runner.enforce_caps()
+        if not job.is_active:
+            job_type.log_end(job)
+        elif result and job.wait:
+            log.info("waits", card=job.identifier, cause=job.wait.reason.partition("\n")[0])
+        elif result and isinstance(decision.event, WorkRefused):
+            cause = (job.conversation.next_message or "").partition("\n")[0]
+            log.info("sent back to its agent", card=job.identifier, cause=cause)
+        await anyio.lowlevel.checkpoint()
+
+
+def _can_skip_fsync(before: JobRecord, decision: Decision) -> bool:
+    """Whether the step, if a power cut made us forget it, would only be taken again with the same result."""
+    after = advance(decision.job, decision.event)
+    return after.is_running and after.worktree == before.worktree and not decision.intents

@@ -1,0 +1,82 @@
+"""An agent's questions, and what people have said since it last heard from us."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from loopstate.files import write_atomic
+from loopstate.lifecycle.record import JobRecord
+from supervisor.foundation.brief import card_dir
+from supervisor.foundation.text import decode, printable
+from supervisor.foundation.transport.client import BoardClient
+from supervisor.foundation.vocabulary import Json
+from supervisor.loop.board_sync.messages import FOR_PEOPLE
+from supervisor.loop.host.paths import working_directory
+
+QUESTION_FILE = "question.md"
+MAX_QUESTION_BYTES = 8000
+MAX_NEWS = 16_000
+_FROM_THE_BOARD = "asked.md"  # a question that the agent put on the board itself, while it has no answer
+
+
+def is_question_file(name: str) -> bool:
+    """Agents are told to write question.md, and some choose another case or ending, or the plural."""
+    return Path(name).stem.casefold() in ("question", "questions")
+
+
+def _files(job: JobRecord) -> list[Path]:
+    folder = working_directory(job) / card_dir(job.identifier)
+    return [*sorted(file for file in folder.glob("*") if is_question_file(file.name)), folder / _FROM_THE_BOARD]
+
+
+def written_question(job: JobRecord) -> str | None:
+    for file in _files(job):
+        with suppress(OSError), file.open("rb") as opened:
+            if text := printable(decode(opened.read(MAX_QUESTION_BYTES))).strip():
+                return text
+    return None
+
+
+def clear_question(job: JobRecord) -> None:
+    for file in _files(job):
+        with suppress(OSError):
+            file.unlink()
+
+
+async def copy_boards_question(board: BoardClient, job: JobRecord) -> Json | None:
+    """Put a question that the agent asked through `taskctl` beside its brief, where every view finds it."""
+    question, file = _open_question(await board.comments(job.id)), _files(job)[-1]
+    if question is None or str(question.get("created_at")) <= job.conversation.comments_read_until:
+        file.unlink(missing_ok=True)
+        return None
+    write_atomic(file, str(question.get("body")), durable=False)
+    return question
+
+
+def with_news(job: JobRecord, comments: Sequence[Json]) -> JobRecord:
+    """Add the new comments to the agent's next message. A rejection, an answer and a hint all reach it this way."""
+    conversation = job.conversation
+    news = [
+        f"{_author(comment)} wrote:\n{comment.get('body')}"
+        for comment in comments
+        if str(comment.get("created_at")) > conversation.comments_read_until
+        and comment.get("kind") != "question"
+        and _author(comment).casefold() != job.spec.claim.actor.casefold()
+        and not any(str(ref).startswith(FOR_PEOPLE) for ref in comment.get("refs") or ())
+    ]
+    read_until = max([conversation.comments_read_until, *(str(comment.get("created_at")) for comment in comments)])
+    message = "\n\n".join(filter(None, [conversation.next_message, *news]))[-MAX_NEWS:]
+    return job.with_conversation(next_message=message or None, comments_read_until=read_until)
+
+
+def _open_question(comments: Sequence[Json]) -> Json | None:
+    """The last question, if nobody else has written since."""
+    for comment in reversed(comments):
+        if comment.get("kind") == "question":
+            later = comments[comments.index(comment) + 1 :]
+            return comment if all(_author(each) == _author(comment) for each in later) else None
+    return None
+
+
+def _author(comment: Json) -> str:
+    return str((comment.get("author") or {}).get("display_name") or "Someone")

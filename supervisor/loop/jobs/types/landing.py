@@ -1,0 +1,183 @@
+"""The landing: it merges accepted work in a scratch worktree, checks the result, and only then moves the branch.
+
+    prepare → setup → check → land → succeeded
+
+A conflict or a failed check is a fault of the work. The landing then fails, and its reason goes back to the worker.
+Anything else is no fault of the work, so the landing waits and the acceptance stands.
+"""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from loopstate.lifecycle.record import JobRecord, JobSpec, LandingTerms, Recipe
+from loopstate.lifecycle.states import Landing, Lane, Phase, Succeeded
+from loopstate.lifecycle.transitions import Deferred, Passed, Queued, Restarted, Revoked, StepDone, advance
+from loopstate.lifecycle.waits import Wait, WaitCode
+from supervisor.foundation.brief import task_dir_name
+from supervisor.foundation.card import Card
+from supervisor.foundation.config import Config
+from supervisor.foundation.errors import MeerkatError
+from supervisor.foundation.text import tail
+from supervisor.foundation.transport.errors import BoardUnavailable
+from supervisor.foundation.vocabulary import DELIVERED_STATUSES
+from supervisor.loop.host.paths import worktree_of
+from supervisor.loop.host.projects import merge_branch, project_of
+from supervisor.loop.jobs import commands, retries, scratch
+from supervisor.loop.jobs.job_type import Decision, JobType, Step, Tools
+from supervisor.loop.jobs.landing_methods import METHODS, Merged, Proposed, TargetMoved
+from supervisor.loop.jobs.types import base_check
+from supervisor.loop.runs.outcome import RunResult
+from supervisor.loop.runs.spec import RunSpec
+from supervisor.loop.runtime import Runtime
+from supervisor.workspace import repository
+from supervisor.workspace.git import WorkspaceError
+from supervisor.workspace.merging.landing import Conflict
+
+ERROR_PAUSE = 60
+REFUSAL_PAUSE = 4
+NO_LONGER_WANTED = "The card is no longer to be landed."
+
+
+def landing_id(card_id: str) -> str:
+    return f"land:{card_id}"
+
+
+async def landing_spec(config: Config, job: JobRecord, card: Card) -> JobSpec:
+    """What lands for an accepted job. It takes the project's commands as they are now, since one may have changed."""
+    spec, project, worktree = job.spec_about(), project_of(config, job), worktree_of(job)
+    (subject,) = spec.subjects
+    if worktree and job.accepted_by:
+        # A human accepts the branch as it stands, with any commits of their own. An approval is of one commit.
+        with suppress(MeerkatError):
+            subject = replace(subject, tip=await repository.find_commit(worktree.root, worktree.ref) or subject.tip)
+    recipe = job.recipe
+    if project:
+        # A card's own checks stay those that were admitted, since the board may not be trusted with new ones.
+        recipe = Recipe(project.setup, recipe.verify if card.verify else project.verify, project.copy)
+    method = "pull-request" if project and project.opens_pull_requests else "merge"
+    terms = LandingTerms(merge_branch(project), method, job.accepted_by)
+    return replace(spec, checkout=replace(spec.checkout, recipe=recipe), subjects=(subject,), landing=terms)
+
+
+def new_job(job_id: str, spec: JobSpec, previous: JobRecord | None) -> JobRecord:
+    return advance(JobRecord.replacing(previous, job_id, Lane.LANDING, spec), Queued(Phase.PREPARE))
+
+
+def may_land(job: JobRecord, card: Card | None) -> bool:
+    """Whether the delivery is still accepted, and is still the one that the card stands for."""
+    claim = job.spec.claim
+    is_current = card is not None and (card.mark or "", card.round) == (claim.mark, claim.round)
+    return card is not None and is_current and card.status in DELIVERED_STATUSES and isinstance(job.state, Landing)
+
+
+async def prepare(tools: Tools, job: JobRecord) -> Decision:
+    """Check out what is to land. The worktree's ``start`` is the merge branch now, and its ``head`` what it becomes."""
+    if not (job.spec.checkout.repository and job.subject.tip):
+        return Decision(job, Passed())  # work in a plain folder is where it belongs already
+    job, worktree = scratch.name_scratch(job, f"{task_dir_name(job.identifier)}.landing")
+    merge_ref = job.spec.landing.merge_ref
+    target = await repository.find_commit(worktree.root, f"refs/heads/{merge_ref}") if merge_ref else None
+    if target is None:
+        remedy = f"meerkat project set {job.project} --merge-ref BRANCH"
+        raise WorkspaceError(
+            f"Project {job.project} has no branch to merge into. Name one with: {remedy}", remedy=remedy
+        )
+    try:
+        head = await METHODS[job.spec.landing.method].check_out(job, worktree, target)
+    except Conflict as conflict:
+        return _return_to_worker(job, f"It conflicts with {merge_ref} in {', '.join(conflict.paths)}.", "conflict")
+    return await scratch.begin_setup(tools, job.with_worktree(start=target, head=head), worktree)
+
+
+async def after_setup(tools: Tools, job: JobRecord, result: RunResult) -> Decision:
+    """Try a failed set-up again before blaming the work, since a registry's timeout is the likelier cause."""
+    if result.has_passed:
+        return commands.begin_checks(job.with_tries(attempts=0))
+    failures = job.tries.attempts + 1
+    job = job.with_tries(attempts=failures)
+    if failures < retries.MAX_ATTEMPTS:
+        return retries.retry_after_pause(job, retries.what_happened(result), failures, tools.now, tools.backoff)
+    return _return_after_run(job, result)
+
+
+async def check(tools: Tools, job: JobRecord) -> Decision | RunSpec:
+    return commands.next_check(tools.config, job) or Decision(job, StepDone(Phase.LAND))
+
+
+async def after_check(_tools: Tools, job: JobRecord, result: RunResult) -> Decision:
+    return commands.check_passed(job) if result.has_passed else _return_after_run(job, result)
+
+
+async def land(tools: Tools, job: JobRecord) -> Decision | RunSpec:
+    """Land exactly the commit that has passed the checks, after a last look: this step cannot be taken back."""
+    for subject in job.spec.subjects:
+        card, accepted = (
+            await tools.connection.board.card(subject.card_id),
+            tools.runtime.store.jobs.get(subject.card_id),
+        )
+        if not (accepted and accepted.spec.claim.mark == job.spec.claim.mark and may_land(accepted, card)):
+            return Decision(job, Revoked(NO_LONGER_WANTED))
+    try:
+        outcome = await METHODS[job.spec.landing.method].land(tools.config, job)
+    except WorkspaceError as refusal:  # such as uncommitted changes in the user's checkout
+        return _wait_for_user(job, refusal.message, tools.now + REFUSAL_PAUSE, refusal.remedy)
+    match outcome:
+        case Merged(note) | Proposed(note):
+            return Decision(job, Passed(note))
+        case TargetMoved():
+            return Decision(job, Restarted())
+    return outcome
+
+
+async def after_land(tools: Tools, job: JobRecord, result: RunResult) -> Decision:
+    if result.has_passed:
+        return Decision(job, Passed(result.output.rpartition("\n")[2]))
+    what = f"Opening the pull request {result.run.cause}."
+    return _wait_for_user(job, what, tools.now + ERROR_PAUSE, output=tail(result.output, retries.REASON_OUTPUT))
+
+
+def on_error(job: JobRecord, error: MeerkatError, now: float) -> Decision:
+    if isinstance(error, BoardUnavailable):
+        return retries.wait(job, WaitCode.BOARD_UNAVAILABLE, error.message, now + REFUSAL_PAUSE)
+    return _wait_for_user(job, error.message, now + ERROR_PAUSE, error.remedy)
+
+
+def _wait_for_user(job: JobRecord, reason: str, until: float, remedy: str | None = None, output: str = "") -> Decision:
+    return Decision(job, Deferred(Wait.of(WaitCode.LANDING_REFUSED, reason, until=until, remedy=remedy, detail=output)))
+
+
+def _return_after_run(job: JobRecord, result: RunResult) -> Decision:
+    what = retries.what_happened(result, f" once this branch was merged with {job.spec.landing.merge_ref}")
+    return _return_to_worker(job, what, "failure", result.output)
+
+
+def _return_to_worker(job: JobRecord, what: str, fault: str, output: str = "") -> Decision:
+    advice = f"Merge {job.spec.landing.merge_ref} into {job.subject.branch} and fix the {fault}."
+    return retries.give_up(job, f"{what} {advice}", output)
+
+
+def on_end(runtime: Runtime, job: JobRecord) -> None:
+    """Count the landing as the base check of the commit that it made the base, so that new cards need not wait."""
+    head, terms = job.worktree and job.worktree.head, job.spec.landing
+    if isinstance(job.state, Succeeded) and head and METHODS[terms.method].moves_branch:
+        with suppress(MeerkatError):
+            project = project_of(runtime.config, job)
+            if project and project.base_ref in (None, terms.merge_ref):
+                base_check.record_pass(runtime, replace(job.spec.checkout, base=head))
+
+
+LANDING = JobType(
+    Lane.LANDING,
+    steps={
+        Phase.PREPARE: Step(prepare),
+        Phase.SETUP: Step(scratch.set_up, after_setup),
+        Phase.CHECK: Step(check, after_check),
+        Phase.LAND: Step(land, after_land),
+    },
+    on_error=on_error,
+    clean_up=scratch.remove_scratch,
+    on_end=on_end,
+    needs_slot=False,  # a user may be waiting for it
+    one_per_repository=True,
+    overrides_holds=lambda job: job.spec.landing.accepted_by is not None,  # a human's own word beats a pause
+)

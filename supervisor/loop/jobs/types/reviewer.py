@@ -1,0 +1,124 @@
+"""The reviewer: an agent reads a delivery in a copy of its own, and its verdict is filed on the review card.
+
+    claim → prepare → work → succeeded
+
+``acceptance/decide.py`` creates the review card, and acts on the verdict.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from loopstate.files import write_atomic
+from loopstate.lifecycle.record import JobRecord, JobSpec, Recipe
+from loopstate.lifecycle.states import Lane, Phase
+from loopstate.lifecycle.transitions import Passed, StepDone, StepRepeated
+from loopstate.lifecycle.waits import MustWait, Wait, WaitCode
+from supervisor.foundation.brief import card_dir, card_file, remove_brief, task_dir_name, write_brief
+from supervisor.foundation.card import Card
+from supervisor.foundation.text import one_line
+from supervisor.foundation.vocabulary import Status
+from supervisor.loop.board_sync import messages
+from supervisor.loop.board_sync.verdicts import read_verdict
+from supervisor.loop.host.paths import working_directory
+from supervisor.loop.jobs import agent_turn, prompts, retries, scratch
+from supervisor.loop.jobs.claim import claim_card
+from supervisor.loop.jobs.job_type import Decision, JobType, Step, Tools
+from supervisor.loop.runs.outcome import RunResult
+from supervisor.loop.runs.spec import RunSpec
+from supervisor.workspace import repository
+from supervisor.workspace.worktrees import review_copy
+
+MAX_VERDICT_REQUESTS = 1
+DIFF_FILE = "changes.diff"
+VERDICT_RULE = (
+    "Begin your final message with a line that is either VERDICT: APPROVE or VERDICT: REJECT, and nothing else. "
+    "Write the verdict only there. After a rejection, say briefly what must be fixed; the author gets those words. "
+    "Reject for faults, not for taste."
+)
+
+
+def job_under_review(card: Card, find_job: Callable[[str], JobRecord | None]) -> JobRecord:
+    """The job whose delivery a review card is about."""
+    job = find_job(card.review_of or "")
+    if job and job.is_delivered and job.delivery and job.delivery.tip and job.spec.claim.round == card.review_round:
+        return job
+    reason = "It reviews work that is not here, so it is left to the supervisor that has the branch."
+    raise MustWait(Wait.of(WaitCode.ELSEWHERE, reason))
+
+
+def new_job(card_id: str, own: JobSpec, previous: JobRecord | None, reviewed: JobRecord) -> JobRecord:
+    """The review has its own claim and agent, and otherwise the text and the checkout of the work under review."""
+    about = reviewed.spec_about()
+    spec = replace(
+        about,
+        card=replace(about.card, identifier=own.card.identifier, criteria=(*about.card.criteria, *own.card.criteria)),
+        checkout=replace(about.checkout, recipe=Recipe(verify=reviewed.recipe.verify[: reviewed.work.checks_passed])),
+        claim=own.claim,
+        agent=replace(own.agent, model=None),
+    )
+    return JobRecord.replacing(previous, card_id, Lane.REVIEWER, spec)
+
+
+async def prepare(_tools: Tools, job: JobRecord) -> Decision:
+    """Give the reviewer a repository of its own, so that nothing it does there reaches the branch."""
+    job, copy = scratch.name_scratch(job, f"{task_dir_name(job.identifier)}.reviewer")
+    subject, project, folder = job.subject, Path(job.spec.checkout.folder), working_directory(job)
+    assert subject.start
+    assert subject.tip
+    await review_copy.create_copy(copy, subject.tip)
+    brief = project / card_file(job.identifier)
+    write_brief(folder, job.identifier, brief.read_text(encoding="utf-8") if brief.exists() else "")
+    remove_brief(project, job.identifier)
+    patch = await repository.diff(copy.root, subject.start, subject.tip)
+    write_atomic(folder / card_dir(job.identifier) / DIFF_FILE, patch, durable=False)
+    return Decision(job, StepDone(Phase.WORK))
+
+
+async def review(tools: Tools, job: JobRecord) -> RunSpec:
+    return await agent_turn.agent_run(tools, job, prompt_for(job))
+
+
+def prompt_for(job: JobRecord) -> str:
+    subject = job.subject
+    checks = [f"This check passed on that commit: {check}" for check in job.recipe.verify]
+    rules = [
+        f"This folder is a copy of the author's commit, {subject.tip}. Nothing that you change here is kept.",
+        f"The diff is in {card_dir(job.identifier) / DIFF_FILE}, or run `git diff {subject.start} HEAD`.",
+        *(checks or ["The card has no check, so nothing has run this work."]),
+        *(f"Meerkat warns: {one_line(warning, 1000)}" for warning in subject.warnings),
+        f"The author said: {one_line(subject.report, 4000) or 'nothing'}",
+        VERDICT_RULE,
+    ]
+    return prompts.compose(job, "Meerkat asks you to review the work on a card", rules)
+
+
+async def after_review(tools: Tools, job: JobRecord, result: RunResult) -> Decision:
+    if not result.has_passed:
+        return retries.after_agent_failure(job, result, tools.now, tools.backoff)
+    status = await agent_turn.card_status(tools, job)
+    if status == Status.IN_REVIEW:  # a role's reviewer has filed its verdict itself
+        return Decision(job, Passed())
+    return agent_turn.release_if_set_aside(job, status) or file_verdict(job)
+
+
+def file_verdict(job: JobRecord) -> Decision:
+    """File the verdict in the reviewer's last message. If there is no clear one, ask once more."""
+    if verdict := read_verdict(job.work.summary):
+        return Decision(job, Passed(), (messages.review(job, verdict),))
+    job = job.with_work(summary="")
+    if job.tries.verdict_requests >= MAX_VERDICT_REQUESTS:
+        return retries.give_up(job, "The reviewer gave no verdict.")
+    job = job.with_tries(verdict_requests=job.tries.verdict_requests + 1)
+    return Decision(job.with_conversation(next_message=f"You gave no verdict. {VERDICT_RULE}"), StepRepeated())
+
+
+REVIEWER = JobType(
+    Lane.REVIEWER,
+    steps={
+        Phase.CLAIM: Step(claim_card),
+        Phase.PREPARE: Step(prepare),
+        Phase.WORK: Step(review, after_review, agent_turn.remember_turn),
+    },
+    clean_up=scratch.remove_scratch,
+)

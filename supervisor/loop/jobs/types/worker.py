@@ -1,0 +1,360 @@
+"""The worker: it takes a card from the claim to the delivery.
+
+    claim → prepare → setup → work → commit → check → delivered
+                               ↑_______|________|      a refused commit or a failed check goes back to the agent
+
+After the delivery, ``acceptance/decide.py`` takes over.
+"""
+
+import socket
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import anyio
+import structlog
+
+from loopstate.alerts import Alert
+from loopstate.ledger import Outcome
+from loopstate.lifecycle.record import (
+    AUTO_COMMITTED,
+    CardWarning,
+    Conversation,
+    JobRecord,
+    JobSpec,
+    Tries,
+    Work,
+    WorktreeState,
+)
+from loopstate.lifecycle.states import Asked, Delivered, Delivery, Failed, Lane, Phase, Released, Return, Running
+from loopstate.lifecycle.transitions import (
+    ChecksChangedFiles,
+    QuestionAsked,
+    StepDone,
+    StepRepeated,
+    WorkDelivered,
+    WorkRefused,
+)
+from supervisor.evidence.ignored_files import describe_ignored
+from supervisor.evidence.inspection import inspect_work
+from supervisor.foundation.brief import card_dir, card_file, task_dir_name
+from supervisor.foundation.errors import MeerkatError
+from supervisor.foundation.text import one_line
+from supervisor.foundation.vocabulary import Status
+from supervisor.loop.alerts.raising import question_alert, raise_alert
+from supervisor.loop.board_sync import messages
+from supervisor.loop.host.environment import run_environment
+from supervisor.loop.host.paths import branch_of, working_directory, worktree_of
+from supervisor.loop.host.ports import with_ports
+from supervisor.loop.jobs import agent_turn, commands, prompts, questions, retries
+from supervisor.loop.jobs import worktree as own_worktree
+from supervisor.loop.jobs.claim import claim_card
+from supervisor.loop.jobs.job_type import Decision, JobType, Step, Tools
+from supervisor.loop.limits.enforcement import after_blocked_card
+from supervisor.loop.limits.resources import tells_of_disk_trouble
+from supervisor.loop.runs.outcome import RunResult
+from supervisor.loop.runs.spec import Access, RunSpec
+from supervisor.loop.runtime import Runtime, Topic
+from supervisor.workspace.folder import changed_since
+from supervisor.workspace.merging import stacking
+from supervisor.workspace.worktrees import commit as commits
+from supervisor.workspace.worktrees import worktree as worktrees
+
+log = structlog.get_logger()
+
+SIGNING_TIMEOUT = 20
+
+SCRIPT_INTERRUPTED = CardWarning(
+    "script_interrupted", "The script was interrupted, and was run again from its start on what it had done by then."
+)
+CHECKS_CHANGED_FILES = CardWarning(
+    "checks_changed_files", "The checks changed tracked files. That was committed, and checked again."
+)
+CHECKS_KEEP_CHANGING = CardWarning(
+    "checks_keep_changing_files", "The checks change tracked files each time. Their last changes are not committed."
+)
+
+
+def new_job(card_id: str, spec: JobSpec, previous: JobRecord | None) -> JobRecord:
+    """A card that comes back goes on in its worktree and its conversation, and finished work is not done again."""
+    job = JobRecord.replacing(previous, card_id, Lane.WORKER, spec)
+    if previous is None or not _is_same_place(previous, spec):
+        return job
+    before, worktree, work = previous.spec, previous.worktree, previous.work
+    purpose = getattr(previous.state, "purpose", None)
+    # Rework is always a new round. In the same round, our delivery did not stay on the board.
+    is_rework = previous.delivery is not None and before.claim.round != spec.claim.round and purpose != Return.RESTACK
+    is_same_task = replace(before.card, identifier="") == replace(spec.card, identifier="")
+    is_done = work.is_done and is_same_task and not is_rework
+    old_recipe, recipe = before.checkout.recipe, spec.checkout.recipe
+    conversation_id = previous.conversation.id if before.agent.kind == spec.agent.kind else None
+    has_read_card = bool(conversation_id) and previous.conversation.has_read_card
+    return replace(
+        job,
+        worktree=worktree and replace(worktree, is_set_up=worktree.is_set_up and old_recipe.setup == recipe.setup),
+        conversation=Conversation(
+            conversation_id,
+            has_read_card and is_same_task and old_recipe == recipe,
+            # The check that failed may itself have been the mistake.
+            previous.conversation.next_message if old_recipe.verify == recipe.verify else None,
+            previous.conversation.comments_read_until,
+        ),
+        work=Work(
+            work.summary,
+            exit_code=work.exit_code,
+            is_done=is_done,
+            changed_folder=work.changed_folder and not is_rework,
+            warnings=tuple(warning for warning in work.warnings if warning.holds and is_done),
+            returned_tip=previous.delivery.tip if previous.delivery and is_rework else work.returned_tip,
+        ),
+        tries=Tries(rejections=0 if purpose == Return.BLOCK else previous.tries.rejections),
+    )
+
+
+def _is_same_place(previous: JobRecord, spec: JobSpec) -> bool:
+    before, now = previous.spec.checkout, spec.checkout
+    # A repository that has moved took its worktrees along.
+    has_worktree = bool(before.repository and now.repository and previous.worktree and previous.worktree.start)
+    return has_worktree or before.folder == now.folder
+
+
+async def claim(tools: Tools, job: JobRecord) -> Decision:
+    has_history = bool(job.conversation.id) or job.work.exit_code is not None or job.spec.claim.round > 1
+    return await claim_card(tools, job, reads_comments=has_history)
+
+
+async def prepare(tools: Tools, job: JobRecord) -> Decision:
+    if job.spec.checkout.repository and not job.worktree:
+        # The name is stored before the worktree is made, so that a second try finds the first one's remains.
+        name = await worktrees.unused_name(Path(job.spec.checkout.repository), job.identifier)
+        return Decision(replace(job, worktree=WorktreeState(name)), StepRepeated())
+    if await own_worktree.was_deleted(job):
+        afresh = JobRecord.replacing(job, job.id, job.lane, job.spec)
+        return Decision(replace(afresh, claimed_version=job.claimed_version), StepRepeated())
+    job = await own_worktree.make_ready(tools, job)
+    if not (folder := working_directory(job)).is_dir():
+        raise MeerkatError(f"The folder {folder} is missing. Bring it back, then retry the card.")
+    if worktree_of(job):
+        own_worktree.move_brief(job, folder)
+    tools.runtime.changes.publish(Topic.WORKTREE_READY, job.id)
+    return Decision(with_ports(job, tools.runtime.store.jobs.active()), StepDone(Phase.SETUP))
+
+
+async def set_up(tools: Tools, job: JobRecord) -> Decision | RunSpec:
+    return await commands.setup_run(tools.config, job) or _begin_work(job)
+
+
+async def after_setup(_tools: Tools, job: JobRecord, result: RunResult) -> Decision:
+    """A set-up that fails blocks the card: no agent is paid to work in a broken worktree."""
+    return _begin_work(job) if result.has_passed else retries.give_up(job, retries.what_happened(result), result.output)
+
+
+def _begin_work(job: JobRecord) -> Decision:
+    has_nothing_to_do = job.work.is_done and not job.conversation.next_message
+    return Decision(job.with_worktree(is_set_up=True), StepDone(Phase.COMMIT if has_nothing_to_do else Phase.WORK))
+
+
+async def work(tools: Tools, job: JobRecord) -> RunSpec:
+    job = job.with_work(is_done=False, warnings=tuple(each for each in job.work.warnings if not each.holds))
+    job = job.with_worktree(has_work=True)
+    config, variables = tools.config, await own_worktree.git_variables(tools.config, job)
+    if script := job.spec.card.script:
+        access = Access.to_workspace(config, job, writes_git=True)
+        return RunSpec(job, script, access, config.loop.session_turn_timeout, script, variables=variables)
+    questions.clear_question(job)
+    return await agent_turn.agent_run(tools, job, prompt_for(job), writes_git=True, variables=variables)
+
+
+def prompt_for(job: JobRecord) -> str:
+    branch, question_file = branch_of(job), card_dir(job.identifier) / questions.QUESTION_FILE
+    in_worktree = [
+        f"Work only in this git worktree, and commit on its branch, {branch}.",
+        "Change no other branch, and do not push.",
+    ]
+    rules = [
+        "You work unattended, so make sensible choices and say what they were. Only if you cannot go on without a "
+        f"human's decision, write your question to {question_file} and end your turn. It will be answered.",
+        f"The card's brief, with its comments, is {card_file(job.identifier)}. Keep any notes beside it.",
+        *(in_worktree if branch else ["Work only in this folder."]),
+        *(f"When you finish, this check is run and must pass: {check}" for check in job.recipe.verify),
+        "If you start a server, use $PORT. The ports in $MEERKAT_PORTS are yours alone.",
+        "End with a short summary of what you changed, for the person who reviews it.",
+    ]
+    history = ""
+    if job.work.summary or job.work.exit_code is not None or job.tries.interruptions:
+        history = "Work on this card has begun before. Look at the files and the git history, and go on from there."
+        history += f" The last words then were: {one_line(job.work.summary, 2000)}" if job.work.summary else ""
+    return prompts.compose(job, f"Meerkat gives you card {task_dir_name(job.identifier)}", rules, history)
+
+
+async def observe_work(tools: Tools, job: JobRecord, result: RunResult) -> JobRecord:
+    job = await agent_turn.remember_turn(tools, await own_worktree.note_work_files(tools, job, result), result)
+    if job.spec.card.script:
+        was_interrupted = result.run.outcome in (Outcome.STOPPED, Outcome.LOST)
+        return job.with_warnings(SCRIPT_INTERRUPTED) if was_interrupted else job
+    if worktree_of(job) or job.work.changed_folder:
+        return job
+    has_changed = await anyio.to_thread.run_sync(changed_since, working_directory(job), result.run.started_at)
+    return job.with_work(changed_folder=has_changed)
+
+
+async def after_work(tools: Tools, job: JobRecord, result: RunResult) -> Decision:
+    if not result.has_passed and job.spec.card.script:
+        return refuse_work(job, retries.what_happened(result), result.output)
+    if not result.has_passed:
+        return retries.after_agent_failure(job, result, tools.now, tools.backoff)
+    if not job.spec.card.script and (interrupted := await _question_or_move(tools, job)):
+        return interrupted
+    job = job.with_work(is_done=True).with_tries(outages=0).with_conversation(next_message=None)
+    return Decision(job, StepDone(Phase.COMMIT))
+
+
+async def _question_or_move(tools: Tools, job: JobRecord) -> Decision | None:
+    """End the job here if the agent has left a question, or has set its own card aside."""
+    if job.spec.agent.shim:
+        with suppress(MeerkatError):
+            await questions.copy_boards_question(tools.connection.board, job)
+    status = await agent_turn.card_status(tools, job)
+    if released := agent_turn.release_if_set_aside(job, status):
+        return released
+    if status != Status.IN_REVIEW and (question := questions.written_question(job)):
+        return Decision(job, QuestionAsked(question), (messages.question(job, question),))
+    return None
+
+
+async def commit(tools: Tools, job: JobRecord) -> Decision | RunSpec:
+    """Commit whatever the agent or the script left uncommitted."""
+    config, worktree = tools.config, worktree_of(job)
+    if not (worktree and job.worktree and job.worktree.start):
+        return _begin_checks(job)
+    variables, copied = await own_worktree.git_variables(config, job), job.worktree.copied
+    leftovers = await commits.prepare_commit(worktree, job.worktree.start, copied, env=variables)
+    if leftovers.staged:
+        env = run_environment(config, job, ssh_agent=True) | variables
+        await commits.check_signing(worktree, env=env, timeout=min(SIGNING_TIMEOUT, config.loop.check_timeout))
+    job = job.with_warnings(*(CardWarning("note", note) for note in leftovers.notes))
+    if leftovers.problem and tells_of_disk_trouble(leftovers.problem):
+        raise MeerkatError(leftovers.problem)
+    if leftovers.problem:
+        return refuse_work(job, leftovers.problem)
+    if not leftovers.staged:
+        return _begin_checks(job)
+    message = f"{one_line(job.spec.card.title, 72)}\n\nCard: {one_line(job.identifier)}"
+    return commands.git_run(config, job, "git commit", commits.commit_script(worktree, message, copied), variables)
+
+
+async def after_commit(_tools: Tools, job: JobRecord, result: RunResult) -> Decision:
+    if not result.has_passed:
+        return refuse_work(job, retries.what_happened(result), result.output)
+    return _begin_checks(job if job.spec.card.script or _is_recheck(job) else job.with_warnings(AUTO_COMMITTED))
+
+
+def _begin_checks(job: JobRecord) -> Decision:
+    return commands.begin_checks(job.with_worktree(head=None))
+
+
+async def check(tools: Tools, job: JobRecord) -> Decision | RunSpec:
+    """Run the checks one by one, and deliver once all have passed."""
+    if job.work.checks_passed == 0:
+        job = await _note_checked_commit(job)
+        if not job.spec.card.script and not await _has_changes(job):
+            return refuse_work(job, _nothing_changed(job))
+    if run := commands.next_check(tools.config, job):
+        return run
+    worktree, head = worktree_of(job), job.worktree and job.worktree.head
+    # What passed must be what we deliver, so a check that fixes files has its fixes committed and checked.
+    if worktree and head and job.recipe.verify and await commits.differs_from(worktree, head):
+        if not _is_recheck(job):
+            return Decision(job.with_warnings(CHECKS_CHANGED_FILES), ChecksChangedFiles())
+        job = job.with_warnings(CHECKS_KEEP_CHANGING)
+    if worktree:
+        job = job.with_warnings(*await inspect_work(worktree.root, job))
+    delivery = Delivery(job.worktree.start, job.worktree.head) if job.worktree else Delivery()
+    return Decision(job, WorkDelivered(delivery), (messages.delivery(job, socket.gethostname()),))
+
+
+async def after_check(_tools: Tools, job: JobRecord, result: RunResult) -> Decision:
+    if result.has_passed:
+        return commands.check_passed(job)
+    return refuse_work(job, retries.what_happened(result), result.output)
+
+
+def refuse_work(job: JobRecord, what: str, output: str = "") -> Decision:
+    """Tell the agent why its work is not good enough. Block the card after the last attempt, or if it is a script."""
+    attempts = job.tries.attempts + 1
+    job = job.with_tries(attempts=attempts).with_conversation(next_message=retries.with_output(what, output))
+    if job.spec.card.script:
+        return retries.give_up(job, what, output, blocked_reason="defect")
+    if attempts >= retries.MAX_ATTEMPTS:
+        what = f"{what} That was attempt {attempts} of {retries.MAX_ATTEMPTS}."
+        return retries.give_up(job, what, output or job.work.summary, blocked_reason="defect")
+    return Decision(job, WorkRefused())
+
+
+async def _note_checked_commit(job: JobRecord) -> JobRecord:
+    """Note the commit that is checked. In a later round, the agent may have merged in work that is not its own."""
+    if not (worktree := worktree_of(job)) or not job.worktree:
+        return job
+    spec, start, head = job.spec, job.worktree.start, await commits.head(worktree)
+    if spec.claim.round > 1 and start and spec.checkout.base:
+        start = await stacking.own_start(worktree.root, start, head, [spec.checkout.base, *spec.predecessors])
+    return job.with_worktree(start=start, head=head)
+
+
+async def _has_changes(job: JobRecord) -> bool:
+    if (worktree := worktree_of(job)) and job.worktree and job.worktree.start:
+        return await commits.has_changes(worktree, job.worktree.start)
+    return job.work.changed_folder
+
+
+def _nothing_changed(job: JobRecord) -> str:
+    denied = f" It was denied these tools: {', '.join(job.work.denied)}." if job.work.denied else ""
+    ignored = f" {describe_ignored(job.worktree.ignored_files)}" if job.worktree and job.worktree.ignored_files else ""
+    return f"The agent finished, but changed nothing.{denied}{ignored}"
+
+
+def _is_recheck(job: JobRecord) -> bool:
+    return isinstance(job.state, Running) and job.state.is_recheck
+
+
+def on_end(runtime: Runtime, job: JobRecord) -> None:
+    key = f"{job.id}:{job.spec.claim.mark}"
+    match job.state:
+        case Delivered():
+            runtime.store.holds.forget_failures(job.project)
+        case Asked(question):
+            raise_alert(runtime, question_alert(job.identifier, question, key))
+        case Failed(reason):
+            alert = Alert(f"blocked:{key}", "blocked", f"{job.identifier} is blocked. {reason}", job.identifier)
+            raise_alert(runtime, alert, is_logged=True)
+            after_blocked_card(runtime, job, reason)
+
+
+def log_end(job: JobRecord) -> None:
+    card = job.identifier
+    match job.state:
+        case Delivered():
+            checked = bool(job.recipe.verify)
+            log.info("ready for review", card=card, status=Status.IN_REVIEW, branch=branch_of(job), checked=checked)
+        case Asked():
+            log.info("waits for an answer", card=card, status=Status.AWAITING)
+        case Failed(reason):
+            log.warning("blocked", card=card, status=Status.BLOCKED, cause=reason.partition("\n")[0])
+        case Released(reason):
+            log.info("released", card=card, cause=reason.partition("\n")[0])
+
+
+WORKER = JobType(
+    Lane.WORKER,
+    steps={
+        Phase.CLAIM: Step(claim),
+        Phase.PREPARE: Step(prepare),
+        Phase.SETUP: Step(set_up, after_setup, own_worktree.note_setup_files),
+        Phase.WORK: Step(work, after_work, observe_work),
+        Phase.COMMIT: Step(commit, after_commit),
+        Phase.CHECK: Step(check, after_check, own_worktree.note_check_files),
+    },
+    on_end=on_end,
+    log_end=log_end,
+    delivers=True,
+)

@@ -1,0 +1,153 @@
+"""A card's own worktree: making it ready, and telling the work from what set-up and checks leave in it."""
+
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from loopstate.lifecycle.record import JobRecord, WorktreeState
+from supervisor.foundation.brief import card_file, remove_brief, write_brief
+from supervisor.foundation.config import Config
+from supervisor.foundation.errors import MeerkatError
+from supervisor.loop.host.paths import worktree_of
+from supervisor.loop.jobs.job_type import Tools
+from supervisor.loop.runs.outcome import RunResult
+from supervisor.workspace import repository
+from supervisor.workspace.git import WorkspaceError, try_git
+from supervisor.workspace.merging import stacking
+from supervisor.workspace.merging.landing import Conflict
+from supervisor.workspace.worktrees import excluded
+from supervisor.workspace.worktrees import worktree as worktrees
+from supervisor.workspace.worktrees.worktree import Worktree
+
+
+async def was_deleted(job: JobRecord) -> bool:
+    """Whether both the worktree and its branch are gone, which is how a user starts a card over."""
+    worktree = worktree_of(job)
+    if not (worktree and job.worktree and job.worktree.start) or worktree.path.exists():
+        return False
+    return await repository.find_commit(worktree.root, worktree.ref) is None
+
+
+async def make_ready(tools: Tools, job: JobRecord) -> JobRecord:
+    """Make the worktree, or reopen the one from an earlier job, and put the brief and the copied files in it."""
+    worktree = worktree_of(job)
+    if not (worktree and job.worktree):
+        return job
+    if job.worktree.start is None:
+        job = replace(job, worktree=await _make(job, worktree))
+    else:
+        async with tools.worktree_lock:
+            job = await _restack(tools.config, await _reopen(job, worktree), worktree)
+    assert job.worktree
+    copied = await excluded.copy_files(worktree, job.recipe.copy)
+    return job.with_worktree(copied=tuple(dict.fromkeys((*job.worktree.copied, *copied))))
+
+
+def move_brief(job: JobRecord, folder: Path) -> None:
+    """Move the brief into ``folder``. It was written before the claim, when there was no worktree to put it in."""
+    project = Path(job.spec.checkout.folder)
+    with suppress(FileNotFoundError):
+        write_brief(folder, job.identifier, (project / card_file(job.identifier)).read_text(encoding="utf-8"))
+        remove_brief(project, job.identifier)
+
+
+async def _starting_commits(job: JobRecord, root: Path) -> tuple[tuple[str, ...], list[str]]:
+    """The predecessors' commits that the base lacks, and all the commits that the card's work is to start from."""
+    spec, base = job.spec, job.spec.checkout.base
+    assert base
+    unlanded = await stacking.unlanded(root, spec.predecessors, base)
+    needs_base = spec.needs_base or len(unlanded) < len(spec.predecessors)
+    return tuple(unlanded), [*unlanded, base] if needs_base else unlanded
+
+
+async def _make(job: JobRecord, worktree: Worktree) -> WorktreeState:
+    stacked_on, (first, *rest) = await _starting_commits(job, worktree.root)
+    start = await worktrees.create(worktree, first, rest, env=await repository.identity_env(worktree.root))
+    return WorktreeState(worktree.name, start, stacked_on=stacked_on)
+
+
+async def _reopen(job: JobRecord, worktree: Worktree) -> JobRecord:
+    assert job.worktree
+    start, base = job.worktree.start, job.spec.checkout.base
+    if (worktree.path / ".git").is_file():
+        await try_git(worktree.root, "worktree", "repair", str(worktree.path))  # the repository may have moved
+    if await worktrees.restore(worktree):
+        job = job.with_worktree(is_set_up=False)
+    # A card with no commit of its own starts again from today's base, which may hold the fix.
+    if base and base != start and await repository.is_ancestor(worktree.root, worktree.ref, base):
+        gently = ("--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures")
+        if (await worktree.try_git("merge", *gently, base)).ok:
+            job = job.with_worktree(start=base, is_set_up=False)
+    return job
+
+
+async def _restack(config: Config, job: JobRecord, worktree: Worktree) -> JobRecord:
+    """Bring a card up to date with predecessors that were reworked or squashed. Its agent resolves a conflict."""
+    state = job.worktree
+    if not (state and state.start and job.spec.predecessors):
+        return job
+    stacked_on, onto = await _starting_commits(job, worktree.root)
+    if stacked_on == state.stacked_on:
+        return job
+    # With no agent's turn ahead, uncommitted changes are a person's, and we would commit them.
+    if job.work.is_done and await worktrees.is_dirty(worktree.path, await git_variables(config, job)):
+        raise MeerkatError(
+            f"It must be brought up to date, but {worktree.path} has uncommitted changes. Commit or discard them."
+        )
+    job = job.with_worktree(stacked_on=stacked_on, is_set_up=False)
+    try:
+        start = await stacking.restack(worktree, state.start, onto, env=await repository.identity_env(worktree.root))
+    except Conflict as conflict:
+        news = f"The work that this card builds on has changed. Merge commit {conflict.onto} into your branch."
+        messages = [job.conversation.next_message, f"{news} {conflict.message}"]
+        return job.with_conversation(next_message="\n\n".join(filter(None, messages)))
+    return job.with_worktree(start=start)
+
+
+# In these three, a worktree that is too broken to ask is reported by the next step, and the run's result is kept.
+
+
+async def note_setup_files(tools: Tools, job: JobRecord, result: RunResult) -> JobRecord:
+    """Undo set-up's changes to tracked files, and note its untracked ones, so that neither is ever committed."""
+    with suppress(WorkspaceError):
+        if (worktree := worktree_of(job)) and job.worktree and not job.worktree.has_work:
+            env = await git_variables(tools.config, job)
+            if result.has_passed:
+                await excluded.undo_changes(worktree)
+            found = await excluded.untracked(worktree, env=env)
+            return job.with_worktree(setup_files=(*job.worktree.setup_files, *found))
+    return job
+
+
+async def note_check_files(tools: Tools, job: JobRecord, _result: RunResult) -> JobRecord:
+    """Note the untracked files that a check left, so that they are never committed."""
+    with suppress(WorkspaceError):
+        if (worktree := worktree_of(job)) and job.worktree:
+            found = await excluded.untracked(worktree, env=await git_variables(tools.config, job))
+            return job.with_worktree(check_files=(*job.worktree.check_files, *found))
+    return job
+
+
+async def note_work_files(tools: Tools, job: JobRecord, result: RunResult) -> JobRecord:
+    """Note what the work wrote where git ignores it, and which of the checks' files it has made its own."""
+    with suppress(WorkspaceError):
+        if (worktree := worktree_of(job)) and (state := job.worktree):
+            began, env = result.run.started_at, await git_variables(tools.config, job)
+            # A snapshot that a failing check wrote is the agent's work once the agent has put it right.
+            adopted = await excluded.changed_among(worktree, state.check_files, began)
+            ignored = (*state.ignored_files, *await excluded.written_but_ignored(worktree, began, env=env))
+            return job.with_worktree(
+                check_files=tuple(path for path in state.check_files if path not in adopted),
+                ignored_files=tuple(dict.fromkeys(path for path in ignored if path not in adopted)),
+            )
+    return job
+
+
+async def git_variables(config: Config, job: JobRecord) -> dict[str, str]:
+    """The variables under which git has an identity to commit with, and ignores what must stay out of the branch."""
+    worktree, state = worktree_of(job), job.worktree
+    if not (worktree and state):
+        return {}
+    kept_out = (*state.copied, *state.setup_files, *state.check_files)
+    ignoring = await excluded.ignore_env(worktree, kept_out, config.state.ignore_rules(job.id))
+    return await repository.identity_env(worktree.root) | ignoring

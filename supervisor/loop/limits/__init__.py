@@ -1,0 +1,1 @@
+"""What may start, and what must stop: budgets, holds, disk and memory."""

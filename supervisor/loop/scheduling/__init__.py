@@ -1,0 +1,1 @@
+"""Which cards start, and why the others wait."""

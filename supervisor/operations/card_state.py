@@ -1,0 +1,237 @@
+"""Where a card stands: its group, its stage, what it waits for and whether it needs the user. Pure.
+
+``status``, ``show``, ``report``, ``doctor``, the summary for NOTIFY and the dashboard all take this from
+``card_state``, so that they cannot disagree.
+"""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from loopstate.lifecycle.record import JobRecord
+from loopstate.lifecycle.states import (
+    Accepted,
+    Asked,
+    Closed,
+    Failed,
+    Landed,
+    Landing,
+    Released,
+    Returned,
+    ReviewState,
+    Succeeded,
+    Waiting,
+)
+from loopstate.lifecycle.waits import EndsBy, Wait, WaitCode
+from loopstate.outbox import Letter
+from loopstate.timestamps import to_iso
+from supervisor.foundation.card import Card
+from supervisor.foundation.vocabulary import DELIVERED_STATUSES, NO_SUPERVISOR, Json, Status
+from supervisor.loop.jobs.types import type_of
+
+RETRY_WITH = "Queue it again with: "
+ANSWER_WITH = "Answer with: "
+
+_NO_SUPERVISOR = Wait.of(WaitCode.NO_SUPERVISOR, NO_SUPERVISOR)
+_NEED_NO_PASS = (WaitCode.NO_SUPERVISOR, WaitCode.QUESTION, WaitCode.RESULT_REFUSED, WaitCode.ELSEWHERE)
+_ADVICE = {WaitCode.BLOCKED: RETRY_WITH, WaitCode.RESULT_REFUSED: RETRY_WITH, WaitCode.QUESTION: ANSWER_WITH}
+
+
+class Group(StrEnum):
+    """In the report's order."""
+
+    QUESTION = "question"
+    BLOCKED = "blocked"
+    REVIEW = "review"
+    DONE = "done"
+    UNFINISHED = "unfinished"
+    CANCELLED = "cancelled"
+    WAITING = "waiting"
+
+
+NEEDS_USER = (Group.QUESTION, Group.BLOCKED, Group.REVIEW)
+
+
+@dataclass(frozen=True)
+class CardFacts:
+    """A card on the board, and what our own records say about it."""
+
+    card: Card
+    job: JobRecord | None = None
+    landing: JobRecord | None = None
+    queue_wait: Wait | None = None  # why the last pass did not start the card, its review or its landing
+    budget_wait: Wait | None = None  # if the card has used up its own budget
+    letters: Sequence[Letter] = ()  # its part of the outbox
+    has_run: bool = False  # one is alive
+    question: str | None = None  # which that run has left
+    has_begun: bool = False  # it ran in the period that is reported on
+    has_supervisor: bool = True
+    workflow: bool = True
+    hold_on_warnings: bool = False
+    now: float = 0
+
+
+@dataclass(frozen=True)
+class CardState:
+    card: str  # its identifier
+    group: Group
+    stage: str | None  # how far a card in review has come
+    wait: Wait | None
+    is_stuck: bool = False  # the card is queued, and waits for something that will not come by itself
+    ends_with_retry: bool = False  # the card is queued, and a retry would let it start
+    lacks_supervisor: bool = False  # whatever else it waits for
+
+    @property
+    def needs_user(self) -> bool:
+        return self.group in NEEDS_USER
+
+    @property
+    def sentence(self) -> str | None:
+        """The wait for a person to read, with any command that ends it."""
+        if self.wait is None:
+            return None
+        advice = f"{lead}{self.wait.remedy_for(self.card)}" if (lead := _ADVICE.get(self.wait.code)) else None
+        return "\n".join(filter(None, [self.wait.text, advice, NO_SUPERVISOR if self.lacks_supervisor else None]))
+
+    def wait_as_json(self) -> Json | None:
+        if (wait := self.wait) is None:
+            return None
+        return {
+            "code": wait.code,
+            "text": wait.reason,
+            "detail": wait.detail or None,
+            "ends_by": wait.ends_by,
+            "until": wait.until and to_iso(wait.until),
+            "remedy": wait.remedy_for(self.card),
+            "is_hold": wait.is_hold,
+        }
+
+
+def card_state(facts: CardFacts) -> CardState:
+    card = facts.card
+    if facts.budget_wait and wants_agent(card, facts.job):
+        # A card's own budget is the one limit that no time lifts, so it counts whatever else holds the card.
+        facts = replace(facts, queue_wait=facts.budget_wait)
+    wait = _wait(facts)
+    state = CardState(card.identifier, _group(facts, wait), stage_of(card, facts.job, facts.landing), wait)
+    if wait is None or card.status not in (Status.TODO, Status.IN_PROGRESS):
+        return state
+    return replace(
+        state,
+        is_stuck=not wait.is_passing,
+        ends_with_retry=wait.ends_with_retry,
+        lacks_supervisor=not facts.has_supervisor and wait.code not in _NEED_NO_PASS,
+    )
+
+
+def wants_agent(card: Card, job: JobRecord | None) -> bool:
+    """Whether a card that has been worked on before is waiting for an agent, its own or its reviewer."""
+    if job is None or job.is_running:
+        return False
+    if card.status == Status.IN_PROGRESS:
+        return job.is_active and type_of(job).agent_ahead(job) is not None
+    return card.status == Status.TODO or (card.status == Status.IN_REVIEW and job.review == ReviewState.PENDING)
+
+
+def stage_of(card: Card, job: JobRecord | None, landing: JobRecord | None) -> str | None:
+    if card.status != Status.IN_REVIEW or job is None or not job.is_delivered:
+        return None
+    if isinstance(job.state, Landed) or (landing and (landing.is_running or isinstance(landing.state, Succeeded))):
+        return None if isinstance(job.state, Returned) else "landing"
+    if isinstance(job.state, Accepted | Landing):
+        return "accepted"
+    return "review pending" if job.review == ReviewState.PENDING else job.review
+
+
+def lands_unaided(facts: CardFacts, wait: Wait | None) -> bool:
+    """Whether a card that is in review will be done without the user. A hold is shown for all cards, and not here."""
+    job = facts.job
+    if job is None or not job.is_delivered:
+        return False
+    if wait and wait.ends_by == EndsBy.USER and not (wait.is_hold or wait.code == WaitCode.NO_SUPERVISOR):
+        return False
+    by_its_mode = facts.workflow and facts.card.acceptance_mode != "human" and job.review != ReviewState.NO_VERDICT
+    return by_its_mode or bool(job.accepted_by)
+
+
+def _group(facts: CardFacts, wait: Wait | None) -> Group:
+    status, code = facts.card.status, wait and wait.code
+    if code == WaitCode.QUESTION:
+        return Group.QUESTION
+    if status == Status.IN_REVIEW and not lands_unaided(facts, wait):
+        return Group.REVIEW
+    if code in (WaitCode.BLOCKED, WaitCode.CARD_BUDGET, WaitCode.RESULT_REFUSED):
+        return Group.BLOCKED
+    if status in (Status.DONE, Status.CANCELED):
+        return Group.DONE if status == Status.DONE else Group.CANCELLED
+    return Group.UNFINISHED if facts.has_begun else Group.WAITING
+
+
+def _wait(facts: CardFacts) -> Wait | None:
+    card, job = facts.card, facts.job
+    own = job if job and job.spec.claim.mark == (card.mark or "") and not isinstance(job.state, Released) else None
+    state = own and own.state
+    if card.status == Status.BLOCKED:
+        why = state.reason if isinstance(state, Failed) else state.why if isinstance(state, Returned) else None
+        reason, _, output = (why or "It was blocked on the board; see its comments.").partition("\n")
+        return Wait.of(WaitCode.BLOCKED, reason, detail=output)
+    if card.status == Status.BACKLOG:
+        return Wait.of(WaitCode.BACKLOG, f"It is in the backlog. Queue it with: meerkat retry {card.identifier}")
+    if card.status == Status.AWAITING:
+        return Wait.of(
+            WaitCode.QUESTION, f"It asks: {state.question if isinstance(state, Asked) else 'see its comments.'}"
+        )
+    if card.status in DELIVERED_STATUSES and own and not own.is_active:
+        return _after_delivery(facts, own)
+    if card.status == Status.IN_PROGRESS and own and facts.has_run and facts.question:
+        return Wait.of(WaitCode.QUESTION, f"It asks: {facts.question}")
+    if card.status not in (Status.TODO, Status.IN_PROGRESS) or facts.has_run:
+        return None
+    return _before_its_run(facts)
+
+
+def _before_its_run(facts: CardFacts) -> Wait | None:
+    card, job = facts.card, facts.job
+    if refusal := next((letter.refusal for letter in facts.letters if letter.refusal), None):
+        return Wait.of(WaitCode.RESULT_REFUSED, refusal)
+    is_active = job is not None and job.is_active
+    if card.status == Status.IN_PROGRESS and not is_active:
+        if facts.letters:
+            return Wait.of(WaitCode.RESULT_UNSENT, "Its result is on its way to the board.")
+        return Wait.of(
+            WaitCode.ELSEWHERE, f"It is claimed by {card.holder or 'someone'}, and not through this supervisor."
+        )
+    own = job.wait if job and isinstance(job.state, Waiting) else None
+    if own and own.until and own.until > facts.now and facts.queue_wait in (None, replace(own, until=None)):
+        next_try = time.strftime("%H:%M:%S", time.localtime(own.until))
+        return replace(own, reason=f"{own.reason} Next try: {next_try}.", ends_with_retry=True)
+    if wait := facts.queue_wait or own:
+        return wait
+    if not facts.has_supervisor:
+        return _NO_SUPERVISOR
+    return (
+        None if is_active else Wait.of(WaitCode.QUEUED, "It is queued, and the supervisor's next pass will look at it.")
+    )
+
+
+def _after_delivery(facts: CardFacts, job: JobRecord) -> Wait | None:
+    landing = facts.landing
+    if isinstance(job.state, Closed):
+        return Wait.of(WaitCode.NOT_MERGED, job.state.reason) if job.state.reason else None
+    if landing and isinstance(landing.state, Waiting) and (wait := landing.wait or facts.queue_wait):
+        return _introduced("It is accepted, and waits to land.", wait)
+    if job.wait:
+        return job.wait
+    if job.accepted_by:
+        return None if facts.has_supervisor else _introduced("It is accepted, and waits to land.", _NO_SUPERVISOR)
+    if job.review == ReviewState.PENDING:
+        return facts.queue_wait and _introduced("Its review has not started.", facts.queue_wait)
+    warning = job.holding_warning if facts.hold_on_warnings else None
+    if warning and facts.card.acceptance_mode != "human" and not isinstance(job.state, Returned):
+        return Wait.of(WaitCode.WARNING, f"{warning.text} Accept or reject it yourself.")
+    return None
+
+
+def _introduced(sentence: str, wait: Wait) -> Wait:
+    return replace(wait, reason=f"{sentence} {wait.reason}")
