@@ -6,6 +6,9 @@ from pathlib import Path
 import click
 import pytest
 
+from loopstate.lifecycle.states import STATES
+from loopstate.lifecycle.transitions import OPEN, TABLE
+from loopstate.lifecycle.waits import RULES
 from supervisor.cli.main import meerkat as top_command
 from supervisor.foundation.settings import BoardSettings, KindSettings, LoopSettings
 from supervisor.foundation.vocabulary import PREFIX
@@ -32,6 +35,31 @@ def settings_table(model):
 @pytest.mark.parametrize("model", [LoopSettings, KindSettings, BoardSettings])
 def test_every_setting_is_documented_with_its_default(model):
     assert settings_table(model) in (ROOT / "docs/settings.md").read_text()
+
+
+def state_diagram():
+    """The moves from one state to another. Those that start almost anywhere are drawn from one box."""
+    lines = ["stateDiagram-v2"]
+    for row in (row for row in TABLE if row.target):
+        sources = [source.name() for source in row.sources if source != row.target]
+        if set(row.sources) >= set(OPEN):
+            sources = ["any_open_delivery" if row.sources == OPEN else "any_job_with_no_steps_ahead"]
+        lines += [f"    {source} --> {row.target.name()}: {row.event.__name__}" for source in sources]
+    return "\n".join(["```mermaid", *lines, "```"])
+
+
+def test_the_diagram_of_states_is_drawn_from_the_table():
+    page = (ROOT / "docs/architecture.md").read_text()
+
+    assert state_diagram() in page, f"Put this in docs/architecture.md:\n{state_diagram()}"
+    assert [name for name in STATES if f"| `{name}` |" not in page] == []
+
+
+def test_every_wait_is_documented_with_what_ends_it():
+    page = (ROOT / "docs/waits.md").read_text()
+    sections = dict(re.findall(r"^## Waits that end by (?:an |the )?(\w+)\n(.*?)(?=^## |\Z)", page, re.M | re.S))
+
+    assert [code for code, rule in RULES.items() if f"| `{code}` |" not in sections[rule.ends_by]] == []
 
 
 def test_every_command_is_documented():
