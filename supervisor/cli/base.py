@@ -165,7 +165,7 @@ def why_unmigrated(config: "Config") -> MeerkatError | None:
         message = f"{config.unmigrated} holds the legacy state of TaskPanel's loop. Run ./install.sh to migrate it."
     else:
         return None
-    return MeerkatError(message, code="NOT_MIGRATED")
+    return MeerkatError(message, code="NOT_MIGRATED", remedy="./install.sh")
 
 
 def without_autostart(config: "Config") -> "Config":

@@ -11,7 +11,6 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import Any
 
 import anyio
-import structlog
 from filelock import Timeout
 
 from loopstate import fifo
@@ -41,11 +40,10 @@ from supervisor.loop.jobs.job_type import JobType, Tools
 from supervisor.loop.jobs.pool import Pool, StartTask
 from supervisor.loop.jobs.types import ALL_TYPES
 from supervisor.loop.limits.budget import describe_limits
+from supervisor.loop.log import log
 from supervisor.loop.runs.runner import Keepers, Runner
 from supervisor.loop.runtime import Runtime, Topic
 from supervisor.loop.scheduling.scheduler import Scheduler
-
-log = structlog.get_logger()
 
 LOCK_WAIT = 0.5
 

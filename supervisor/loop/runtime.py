@@ -13,15 +13,13 @@ from enum import Enum, auto
 from functools import partial
 
 import anyio
-import structlog
 
 from loopstate.errors import StateError
 from loopstate.store import Store
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
+from supervisor.loop.log import log
 from units.service import ServiceError
-
-log = structlog.get_logger()
 
 FIRST_PAUSE = 0.1
 _EXPECTED = (MeerkatError, StateError, ServiceError, OSError, sqlite3.Error)

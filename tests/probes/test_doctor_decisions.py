@@ -44,7 +44,7 @@ def test_a_window_that_has_yet_to_open_has_its_whole_budget():
         (Hold("project:shop", PAUSED, "Paused."), "fail"),
         (Hold("project:other", PAUSED, "Paused."), "warn"),
         (Hold("kind:claude", AGENT_TROUBLE, "A usage limit.", NOW + 60), "warn"),
-        (Hold("kind:claude", AGENT_TROUBLE, "Log in, then run: meerkat resume --kind claude", NOW + 60), "fail"),
+        (Hold("kind:claude", AGENT_TROUBLE, "Log in.", NOW + 60, remedy="meerkat resume --kind claude"), "fail"),
     ],
 )
 def test_a_hold_fails_if_it_covers_a_card_and_needs_the_user(hold, level):
@@ -53,7 +53,7 @@ def test_a_hold_fails_if_it_covers_a_card_and_needs_the_user(hold, level):
 
 def test_an_old_unit_and_linger_come_with_their_commands():
     status = dict.fromkeys(("installed", "loaded", "healthy", "out_of_date"), True) | {"scheduler": "systemd", "pid": 7}
-    status["warnings"] = ["Linger is off. Run `sudo loginctl enable-linger me`."]
+    status |= {"warnings": ["Linger is off."], "remedies": {"Linger is off.": "sudo loginctl enable-linger me"}}
 
     mends = [finding.mend for finding in judge_unit(status, is_running=True)]
 

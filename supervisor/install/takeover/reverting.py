@@ -22,7 +22,7 @@ from units.taskpanel import loaded_old_units, restore_old_units, stop_old_units
 # A review and a landing are jobs of their own, and count for the card that they are about.
 _RUNS = """SELECT coalesce(jobs.identifier, subject, job_id) AS card, count(*) AS runs, outcome, max(started_at)
            FROM runs LEFT JOIN jobs ON jobs.id = coalesce(subject, job_id)
-           WHERE lane != 'trial' GROUP BY card ORDER BY card"""
+           WHERE runs.lane != 'trial' GROUP BY card ORDER BY card"""
 
 
 def describe_revert(root: Path) -> list[str]:

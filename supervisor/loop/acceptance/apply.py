@@ -4,7 +4,6 @@ import sqlite3
 from contextlib import suppress
 
 import anyio
-import structlog
 
 from loopstate.alerts import Alert
 from loopstate.lifecycle.record import JobRecord
@@ -36,10 +35,9 @@ from supervisor.loop.host.paths import worktree_of
 from supervisor.loop.host.projects import merge_target
 from supervisor.loop.jobs.types import landing
 from supervisor.loop.jobs.worktree import git_variables
+from supervisor.loop.log import log
 from supervisor.loop.runtime import Runtime, Topic, run_forever
 from supervisor.workspace.merging.landing import retire
-
-log = structlog.get_logger()
 
 MAX_ACTIONS = 30  # for one card in one go; a real card needs about ten
 

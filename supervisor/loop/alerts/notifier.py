@@ -8,16 +8,14 @@ import sys
 from typing import NamedTuple
 
 import anyio
-import structlog
 
 from loopstate.alerts import Alert
 from supervisor.foundation.children import run_briefly
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
 from supervisor.loop.host.environment import is_base_variable
+from supervisor.loop.log import log
 from supervisor.loop.runtime import Runtime, Topic, run_forever
-
-log = structlog.get_logger()
 
 TIMEOUT = 10
 # Times RETRY_BACKOFF, so by default 2 s, 20 s, 3 min and 33 min: the last tries outlast an outage of the network.

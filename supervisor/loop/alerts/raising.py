@@ -1,11 +1,8 @@
 """Storing an alert for the notifier, once for each cause."""
 
-import structlog
-
 from loopstate.alerts import Alert
+from supervisor.loop.log import log
 from supervisor.loop.runtime import Runtime
-
-log = structlog.get_logger()
 
 
 def raise_alert(runtime: Runtime, alert: Alert, *, is_logged: bool = False) -> None:

@@ -5,7 +5,6 @@ from contextlib import suppress
 from functools import cache
 
 import anyio
-import structlog
 
 from loopstate.alerts import Alert
 from supervisor.foundation.config import Config
@@ -14,9 +13,8 @@ from supervisor.foundation.transport.errors import BoardError, BoardUnavailable
 from supervisor.foundation.vocabulary import Json
 from supervisor.loop.alerts.raising import raise_alert
 from supervisor.loop.board_sync.connection import BoardConnection
+from supervisor.loop.log import log
 from supervisor.loop.runtime import Backoff, Runtime, Topic
-
-log = structlog.get_logger()
 
 SHORT_INTERVAL = 60  # whoever sets a shorter one wants everything quick
 

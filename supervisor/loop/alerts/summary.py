@@ -7,8 +7,6 @@ never told twice, whichever the occasion and however often the supervisor restar
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
-import structlog
-
 from loopstate.alerts import Alert
 from loopstate.store import Store
 from supervisor.foundation.config import Config
@@ -16,9 +14,8 @@ from supervisor.foundation.hours import Hours, budget_day
 from supervisor.foundation.transport.client import BoardClient
 from supervisor.loop.alerts.raising import raise_alert
 from supervisor.loop.board_sync.connection import BoardConnection
+from supervisor.loop.log import log
 from supervisor.loop.runtime import Runtime
-
-log = structlog.get_logger()
 
 Summarize = Callable[[Config, Store, BoardClient | None], Awaitable[str]]
 

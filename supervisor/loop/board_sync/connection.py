@@ -1,7 +1,8 @@
 """Keeps the supervisor connected to its board, and publishes the board's events."""
 
+from typing import TYPE_CHECKING
+
 import anyio
-import structlog
 
 from supervisor.foundation.errors import ConfigError, MeerkatError
 from supervisor.foundation.transport.actor import AUTOMATION
@@ -10,13 +11,14 @@ from supervisor.foundation.transport.board_url import same_address
 from supervisor.foundation.transport.client import Address, BoardClient, open_client
 from supervisor.foundation.transport.embedded import build_id
 from supervisor.foundation.transport.errors import BoardDenied, BoardUnavailable
-from supervisor.foundation.transport.events import BoardEvent, follow
 from supervisor.foundation.transport.runtime import find_board
 from supervisor.loop.board_sync.cache import CardCache
 from supervisor.loop.board_sync.lease import Lease
+from supervisor.loop.log import log
 from supervisor.loop.runtime import FIRST_PAUSE, Backoff, Runtime, Topic
 
-log = structlog.get_logger()
+if TYPE_CHECKING:
+    from supervisor.foundation.transport.events import BoardEvent
 
 
 class BoardConnection:
@@ -69,7 +71,7 @@ class BoardConnection:
         self.cache.forget()
         self._runtime.changes.publish(Topic.CONNECTED)
 
-    def on_event(self, event: BoardEvent) -> None:
+    def on_event(self, event: "BoardEvent") -> None:
         if self.cache.note(event):
             self._runtime.changes.publish(Topic.CARD, event.card_id)
 
@@ -91,6 +93,8 @@ class BoardConnection:
         return address
 
     async def _follow(self, address: Address) -> None:
+        from supervisor.foundation.transport.events import follow  # slow to import, and views import this file
+
         async with open_client(address, AUTOMATION) as client:
             await follow(client, lambda: self.on_open(client), self.on_event)
         self.outage = f"The board at {address.url} closed the connection."

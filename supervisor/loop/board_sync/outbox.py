@@ -1,7 +1,5 @@
 """Sends the outbox to the board. Each intent is checked against the card as it is now, so it arrives once or never."""
 
-import structlog
-
 from loopstate.lifecycle.record import Claim
 from loopstate.outbox import Errand, Intent, Letter
 from supervisor.foundation.card import META_ASKED, Card
@@ -12,9 +10,8 @@ from supervisor.foundation.vocabulary import Status
 from supervisor.loop.board_sync.connection import BoardConnection
 from supervisor.loop.board_sync.messages import FOR_PEOPLE
 from supervisor.loop.board_sync.ownership import why_not_ours
+from supervisor.loop.log import log
 from supervisor.loop.runtime import Runtime, Topic, run_forever
-
-log = structlog.get_logger()
 
 
 class OutboxSender:

@@ -6,15 +6,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 import anyio
-import structlog
 
 from supervisor.agents.role_catalog import publish_roles
 from supervisor.agents.role_discovery import discover, shim_folder
 from supervisor.agents.roles import Roles
 from supervisor.foundation.config import Config
+from supervisor.loop.log import log
 from supervisor.loop.runtime import Runtime
-
-log = structlog.get_logger()
 
 BUILT_IN_REVIEWER = "Reviewer"
 ROLES_INTERVAL = 5

@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import anyio
-import structlog
 
 from loopstate.lifecycle.record import JobRecord
 from loopstate.locks import is_locked
@@ -14,11 +13,10 @@ from supervisor.loop.host.paths import worktree_of
 from supervisor.loop.host.projects import merge_target, project_of
 from supervisor.loop.jobs.types import type_of
 from supervisor.loop.jobs.worktree import git_variables
+from supervisor.loop.log import log
 from supervisor.loop.runtime import Backoff, Runtime
 from supervisor.workspace import repository
 from supervisor.workspace.worktrees import worktree as worktrees
-
-log = structlog.get_logger()
 
 INTERVAL = 3600
 

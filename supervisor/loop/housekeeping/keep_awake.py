@@ -6,9 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import psutil
-import structlog
 
-log = structlog.get_logger()
+from supervisor.loop.log import log
 
 # Each runs `cat`, which ends when its input closes.
 _HELPERS = {

@@ -4,14 +4,11 @@ import os
 from collections.abc import Callable
 from dataclasses import replace
 
-import structlog
-
 from supervisor.agents.prices import read_prices
 from supervisor.foundation.config import Config, kind_file
 from supervisor.foundation.errors import MeerkatError
+from supervisor.loop.log import log
 from supervisor.loop.runtime import Runtime, Topic
-
-log = structlog.get_logger()
 
 
 class SettingsReloader:

@@ -3,12 +3,9 @@
 import time
 from dataclasses import dataclass
 
-import structlog
-
 from supervisor.foundation.text import duration
+from supervisor.loop.log import log
 from supervisor.loop.runtime import Runtime, Topic
-
-log = structlog.get_logger()
 
 NOTICEABLE = 5.0
 

@@ -3,12 +3,10 @@
 from collections.abc import Callable, Sequence
 
 import anyio
-import structlog
 
 from loopstate.holds import EVERYTHING, Hold
+from supervisor.loop.log import log
 from supervisor.loop.runtime import Backoff, Runtime, Topic
-
-log = structlog.get_logger()
 
 OLD_LOOP = "old loop"
 INTERVAL = 60

@@ -4,7 +4,6 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 
 import anyio
-import structlog
 
 from loopstate.lifecycle.record import JobRecord
 from loopstate.lifecycle.states import Lane, Phase
@@ -13,11 +12,10 @@ from loopstate.outbox import Intent
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
 from supervisor.loop.board_sync.connection import BoardConnection
+from supervisor.loop.log import log
 from supervisor.loop.runs.outcome import RunResult
 from supervisor.loop.runs.spec import RunSpec
 from supervisor.loop.runtime import Runtime
-
-log = structlog.get_logger()
 
 _BEFORE_WORK = (Phase.CLAIM, Phase.PREPARE, Phase.SETUP)
 

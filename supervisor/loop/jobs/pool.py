@@ -9,7 +9,6 @@ from dataclasses import replace
 from typing import Any
 
 import anyio.lowlevel
-import structlog
 
 from loopstate.ledger import Run
 from loopstate.lifecycle.record import JobRecord
@@ -24,11 +23,10 @@ from supervisor.loop.jobs.job_type import Decision, JobType, Tools
 from supervisor.loop.jobs.types import type_of
 from supervisor.loop.limits import enforcement
 from supervisor.loop.limits.resources import is_full, tells_of_disk_trouble
+from supervisor.loop.log import log
 from supervisor.loop.runs.outcome import RunResult, as_disk_full
 from supervisor.loop.runs.runner import Runner
 from supervisor.loop.runtime import Backoff, Topic
-
-log = structlog.get_logger()
 
 DISK_PAUSE = 5
 

@@ -5,8 +5,6 @@ Call each ``after_`` function inside the change of the store that records its ca
 
 from collections.abc import Iterator
 
-import structlog
-
 from loopstate.alerts import Alert
 from loopstate.holds import AGENT_TROUBLE, Hold, kind_scope
 from loopstate.ledger import Run
@@ -17,9 +15,8 @@ from supervisor.foundation.layers import value_of
 from supervisor.loop.alerts.raising import raise_alert
 from supervisor.loop.limits import budget, holds
 from supervisor.loop.limits.current import Limits, describe_hold
+from supervisor.loop.log import log
 from supervisor.loop.runtime import Runtime
-
-log = structlog.get_logger()
 
 
 def limits_of(runtime: Runtime) -> Limits:

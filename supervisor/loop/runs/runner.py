@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import anyio
-import structlog
 
 from loopstate.ledger import Run
 from loopstate.lifecycle.record import JobRecord
@@ -31,13 +30,12 @@ from supervisor.loop.board_sync.connection import BoardConnection
 from supervisor.loop.host.environment import run_environment
 from supervisor.loop.host.paths import working_directory
 from supervisor.loop.limits import enforcement
+from supervisor.loop.log import log
 from supervisor.loop.runs.outcome import RunResult, classify
 from supervisor.loop.runs.spec import RunSpec
 from supervisor.loop.runs.timeouts import has_final_result, silence_limit
 from supervisor.loop.runs.usage import opening_reading, parser_of, poll_interval, read_on, reading_of
 from supervisor.loop.runtime import Runtime, Topic
-
-log = structlog.get_logger()
 
 OUTPUT_TAIL = 8000  # characters of a failed command's output that its agent gets to see
 STREAM_TAIL = 128 * 1024  # bytes of an agent's stream, most of which are not for reading

@@ -1,7 +1,6 @@
 """The scheduler: it makes a pass over the board whenever something has changed, and knows when all is idle."""
 
 import anyio
-import structlog
 
 from supervisor.foundation.transport.errors import BoardUnavailable
 from supervisor.loop.alerts.summary import IdleQueue, SummarySender, closings
@@ -9,11 +8,10 @@ from supervisor.loop.board_sync.connection import BoardConnection
 from supervisor.loop.board_sync.heartbeat import Heartbeat
 from supervisor.loop.host.agents import RoleCache
 from supervisor.loop.jobs.pool import Pool
+from supervisor.loop.log import log
 from supervisor.loop.runtime import Backoff, Runtime, Topic
 from supervisor.loop.scheduling.board_pass import BoardPass, PassResult
 from supervisor.loop.scheduling.takeover import Takeover
-
-log = structlog.get_logger()
 
 POLL_INTERVAL = 5  # what holds a card, such as a missing folder, can be fixed without any event
 IDLE_HORIZON = 30  # a retry that is due sooner than this keeps `--until-idle` waiting

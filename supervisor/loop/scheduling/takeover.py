@@ -4,8 +4,6 @@ import json
 from contextlib import suppress
 from dataclasses import replace
 
-import structlog
-
 from loopstate.lifecycle.record import Agent, JobRecord, ProjectCheckout
 from loopstate.lifecycle.states import Delivery, Phase
 from loopstate.lifecycle.transitions import Deferred, Revoked, TakenOver, WorkDelivered, advance
@@ -20,11 +18,10 @@ from supervisor.loop.board_sync.ownership import is_marked_elsewhere, new_mark
 from supervisor.loop.host.agents import RoleCache, installed_shims
 from supervisor.loop.host.paths import worktree_of
 from supervisor.loop.host.projects import look_at_projects, trusts_commands
+from supervisor.loop.log import log
 from supervisor.loop.runtime import Runtime, Topic
 from supervisor.loop.scheduling.new_job import spec_for
 from supervisor.workspace.repository import base_commit
-
-log = structlog.get_logger()
 
 
 class Takeover:

@@ -40,7 +40,7 @@ async def doctor(live: bool, for_supervisor: bool) -> int:
     with noting_errors(findings, "settings", AUDIT):
         config = load()
     with noting_errors(findings, "settings", AUDIT):
-        by_supervisor = await _consult(config, live, findings)
+        by_supervisor = await _gather_findings(config, live, findings)
     findings = list(dict.fromkeys(scrubbed(findings, known_secrets(config, os.environ))))
     report = {
         "ok": would_run(findings),
@@ -52,7 +52,7 @@ async def doctor(live: bool, for_supervisor: bool) -> int:
     return EXIT_OK if report["ok"] else EXIT_FAILURE
 
 
-async def _consult(config: "Config | None", live: bool, findings: "list[Finding]") -> bool:
+async def _gather_findings(config: "Config | None", live: bool, findings: "list[Finding]") -> bool:
     """Return whether the supervisor made the examination. ``config`` is None if the settings do not load."""
     from supervisor.foundation.errors import ConfigError
     from supervisor.install import service
@@ -74,7 +74,7 @@ async def _consult(config: "Config | None", live: bool, findings: "list[Finding]
         with noting_errors(findings, "supervisor", RESTART):
             answer = await ask(places.state, request)
     if answer is None and config:
-        # A supervisor that fell silent may have made its real requests already.
+        # A supervisor that did not answer may already have paid for the requests of --live.
         examined = await examine(places, replace(request, live=live and not is_running), by_supervisor=False)
     try:
         findings += judge_unit(service.status(places), is_running=is_running)
@@ -85,7 +85,10 @@ async def _consult(config: "Config | None", live: bool, findings: "list[Finding]
 
 
 def examiner(config: "Config") -> Callable[[], Awaitable[None]]:
-    """What a supervisor calls when it is asked. Its flags go by standard input, since one may be a token."""
+    """Return the function with which a supervisor answers `doctor`.
+
+    It runs this command in the supervisor's environment. The flags go by standard input, since one may be a token.
+    """
     given = asdict(replace(flags(), state_dir=str(config.state.path)))
     argv = [sys.executable, "-I", "-m", "supervisor", "doctor", "--for-supervisor"]
 

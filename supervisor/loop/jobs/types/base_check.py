@@ -8,8 +8,6 @@ No agent is then paid to meet a check that fails without its help.
 import hashlib
 from dataclasses import replace
 
-import structlog
-
 from loopstate.alerts import Alert
 from loopstate.lifecycle.record import CardText, JobRecord, JobSpec, ProjectCheckout
 from loopstate.lifecycle.states import Failed, Lane, Phase, Succeeded
@@ -17,12 +15,11 @@ from loopstate.lifecycle.transitions import Admitted, Passed, advance
 from supervisor.loop.alerts.raising import raise_alert
 from supervisor.loop.jobs import commands, retries, scratch
 from supervisor.loop.jobs.job_type import Decision, JobType, Step, Tools
+from supervisor.loop.log import log
 from supervisor.loop.runs.outcome import RunResult
 from supervisor.loop.runs.spec import RunSpec
 from supervisor.loop.runtime import Runtime
 from supervisor.workspace.worktrees import worktree as worktrees
-
-log = structlog.get_logger()
 
 
 def check_id(checkout: ProjectCheckout) -> str | None:

@@ -12,7 +12,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import anyio
-import structlog
 
 from loopstate.alerts import Alert
 from loopstate.ledger import Outcome
@@ -52,6 +51,7 @@ from supervisor.loop.jobs.claim import claim_card
 from supervisor.loop.jobs.job_type import Decision, JobType, Step, Tools
 from supervisor.loop.limits.enforcement import after_blocked_card
 from supervisor.loop.limits.resources import tells_of_disk_trouble
+from supervisor.loop.log import log
 from supervisor.loop.runs.outcome import RunResult
 from supervisor.loop.runs.spec import Access, RunSpec
 from supervisor.loop.runtime import Runtime, Topic
@@ -59,8 +59,6 @@ from supervisor.workspace.folder import changed_since
 from supervisor.workspace.merging import stacking
 from supervisor.workspace.worktrees import commit as commits
 from supervisor.workspace.worktrees import worktree as worktrees
-
-log = structlog.get_logger()
 
 SIGNING_TIMEOUT = 20
 
