@@ -148,6 +148,8 @@ async def edit_card(board: BoardClient, ref: str, draft: Draft) -> Card:
     fields = {**draft.fields(), "acceptance": list(strings(list(draft.criteria))) or None}
     if all(value is None for value in fields.values()):
         raise UsageError("Nothing to change. Give at least one option; see: meerkat edit --help")
+    if draft.accept:
+        fields["reason"] = "Changed with meerkat edit."  # TaskPanel's board changes the mode only with a reason
 
     async def edit(card: Card) -> Card:
         if card.script and draft.script is None and (draft.kind or draft.model):

@@ -47,6 +47,14 @@ def test_a_card_is_added_edited_run_and_delivered(meerkat, taskd, stub, repo):
     assert [row["status"] for row in taskd.db.sessions.values()] == ["closed"] * 2, "the worker's and the reviewer's"
 
 
+def test_who_accepts_a_card_can_be_changed(meerkat, taskd, repo):
+    card = meerkat.add(repo, "Draft", "--run", "true", "--accept", "auto")
+
+    meerkat("edit", card, "--accept", "human")
+
+    assert taskd.task(card)["acceptance_mode"] == "human"
+
+
 def test_a_failure_blocks_and_a_retry_delivers(meerkat, taskd, repo, tmp_path):
     card = meerkat.add(repo, "Needs a file", "--run", f"cp {tmp_path}/needed result")
     meerkat.run_until_idle()

@@ -162,6 +162,8 @@ def patch_task(db, caller, body, ref):
         fields["acceptance"] = rules.texts(task["acceptance"] + rules.texts(body["acceptance"], 64), 64)
         fields["acceptance_revision"] = revision + 1
     require(fields, "nothing would change")
+    is_new_mode = fields.get("acceptance_mode", task["acceptance_mode"]) != task["acceptance_mode"]
+    require(rules.has_reason(body) or not is_new_mode, "a change of the acceptance mode needs a reason")
     rules.check_version(task, body)
     db.change(task, **fields)
     names = [re.sub(r"_(.)", lambda letter: letter[1].upper(), name) for name in fields]
