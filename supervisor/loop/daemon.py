@@ -24,6 +24,7 @@ from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
 from supervisor.loop import control
 from supervisor.loop.acceptance.apply import Acceptance
+from supervisor.loop.acceptance.epics import EpicCloser
 from supervisor.loop.alerts.notifier import Notifier
 from supervisor.loop.alerts.sla import SlaWatch
 from supervisor.loop.alerts.summary import Summarize, SummarySender
@@ -80,6 +81,7 @@ class Supervisor:
             self.outbox.run,
             self.heartbeat.run,
             self.acceptance.run,
+            EpicCloser(runtime, connection).run,
             Notifier(runtime).run,
             SlaWatch(runtime, connection).run,
             BriefWriter(runtime, connection, self.roles).run,

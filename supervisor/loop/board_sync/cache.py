@@ -1,6 +1,6 @@
 """Our copy of the cards that matter, kept current by rereading those that events name."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -24,6 +24,8 @@ class CardCache:
     relinked: set[str] = field(default_factory=set)
     is_listed: bool = False
     stale: dict[str, int] | None = None  # each stale claim's card, and its version then; None until asked
+    may_have_epics: bool = True  # until whoever listens has found no open one
+    on_epic_news: Callable[[], None] = lambda: None
 
     def note(self, event: "BoardEvent") -> bool:
         """Mark the event's card to be read again, and return whether the event matters."""
@@ -40,7 +42,7 @@ class CardCache:
 
     def forget(self) -> None:
         """Read everything again. After a gap in the events, nothing that we know can be trusted."""
-        self.is_listed = False
+        self.is_listed, self.may_have_epics = False, True
         self.relinked.update(self.predecessor_ids)
 
     async def refresh(self, board: BoardClient, *, with_reviews: bool = False) -> None:
@@ -51,14 +53,18 @@ class CardCache:
         try:
             if was_listed and len(changed) < REREAD_ALL_FROM:
                 for card_id in changed:
-                    self.cards[card_id] = await board.card(card_id)
+                    self.cards[card_id] = card = await board.card(card_id)
+                    self.may_have_epics |= card is not None and card.type == "epic"
             else:
                 self.cards = {card.id: card for card in await board.cards(statuses)}
+                self.may_have_epics |= bool(changed)  # the list may leave out an epic that is in review
                 self.stale = None
                 self.relinked.update(self.predecessor_ids.keys() - self.cards.keys())
         except BaseException:
-            self.is_listed = False
+            self.is_listed, self.may_have_epics = False, True
             raise
+        if self.may_have_epics and (changed or not was_listed):
+            self.on_epic_news()
         while self.relinked:
             self.predecessor_ids.pop(self.relinked.pop(), None)
 

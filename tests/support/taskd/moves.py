@@ -30,6 +30,7 @@ def claim(db, caller, body, ref):
         task, **_lock(db, caller), **({} if is_held else {"status": "in_progress", "status_changed_at": db.now()})
     )
     db.record("task_claimed", task, caller, {"from": status, "to": "in_progress"})
+    _follow_child(db, task)
     if stole:
         add_comment(db, caller, task, {"body": "The card was taken over.", "kind": "change"})
     return db.answer(task, status="in_progress", reused=False, stole=stole)
@@ -189,6 +190,27 @@ def enter(db, caller, task, body, event):
         db.change(task, delivery_round=task["delivery_round"] + 1)
     db.change(task, **fields)
     db.record(event, task, caller, {"from": status, "to": to, "deliveryRound": task["delivery_round"]})
+    _follow_child(db, task)
+
+
+def _follow_child(db, child):
+    """An epic starts with its first child, and goes to review with its last.
+
+    The protocol does not say that the rollup answers the epic's own criteria, so here it does not.
+    """
+    if not (epic := db.tasks.get(child["parent_id"])) or epic["status"] not in ("todo", "in_progress"):
+        return
+    board = db.actor("Board", "system", force=True)
+    children = [db.tasks[edge["target"]] for edge in db.edges("parent", source=epic["id"])]
+    done = [each for each in children if each["status"] == "done"]
+    if (child["status"], epic["status"]) == ("in_progress", "todo"):
+        db.change(epic, status="in_progress", status_changed_at=db.now())
+        db.record("epic_auto_start", epic, board, {})
+    elif done and not db.has_open_children(epic):
+        items = [{"text": each["title"], "status": "met", "ref": each["identifier"]} for each in done]
+        report = {"conclusion": "The children are finished.", "acceptance": items, "evidence": []}
+        db.reports.append(_report_row(db, board, epic, {"report": report}) | {"is_rollup": True})
+        enter(db, board, epic, {"to": "in_review"}, "task_delivered")
 
 
 def add_comment(db, caller, task, body):
