@@ -50,8 +50,11 @@ class Version:
 
     def is_running(self) -> bool:
         ourselves = {os.getpid(), *(parent.pid for parent in psutil.Process().parents())}
-        others = (process for process in psutil.process_iter(["cmdline"]) if process.pid not in ourselves)
-        return any(word.startswith(f"{self.path}/") for process in others for word in process.info["cmdline"] or ())
+        for process in psutil.process_iter():
+            with suppress(psutil.Error, OSError, SystemError):  # on macOS, psutil may raise any of these
+                if process.pid not in ourselves and any(word.startswith(f"{self.path}/") for word in process.cmdline()):
+                    return True
+        return False
 
     def prune(self) -> None:
         for version in self.siblings():

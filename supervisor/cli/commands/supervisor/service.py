@@ -12,6 +12,7 @@ from supervisor.foundation.settings import LoopSettings
 from supervisor.foundation.text import count
 from supervisor.install import installing
 from supervisor.install import service as lifecycle
+from supervisor.install.credentials import credential_warnings
 from supervisor.install.deploy import deploy
 from supervisor.install.description import Deployment, host_of, read_deployment
 from supervisor.install.program import Version, remove_program
@@ -85,6 +86,8 @@ async def install(scheduler: str | None, settings: tuple[str, ...], no_start: bo
             async with spinner(STARTING):
                 await deploy(saved, Deployment.from_here(saved, scheduler), originals)
     installing.keep_version(saved, remark, runs_service=not no_start)
+    for warning in () if no_start else credential_warnings(saved, scheduler):
+        remark(f"Warning: {warning}")
     _print_status(saved)
     return None
 
