@@ -123,7 +123,7 @@ async def _stop(process: Process, grace: float) -> None:
 
     # Agents start their commands in sessions of their own, so ending the group is not enough.
     descendants = []
-    with suppress(psutil.Error):
+    with suppress(psutil.Error, OSError, SystemError):  # on macOS, psutil may raise any of these
         descendants = psutil.Process(process.pid).children(recursive=True) if process.returncode is None else []
     # SIGTERM comes first so that the command can clean up. Git, for one, removes its lock files.
     _signal_group(process, signal.SIGTERM)

@@ -17,6 +17,7 @@ from loopstate import fifo
 from loopstate.files import PRIVATE_FILE, PRIVATE_FOLDER, read_json_object, write_atomic
 from loopstate.runfolder import RunFolder
 from supervisor.keeper.forkserver import MAX_REQUEST_BYTES
+from supervisor.keeper.program import LEAVING
 
 PROGRAM = Path(__file__).with_name("program.py")
 # Imported and not run as a script, which Python would compile anew for every run.
@@ -25,6 +26,8 @@ _KEEPER = f"{_IMPORT}; program.main(sys.argv[2:])"
 _FORK_SERVER = f"{_IMPORT}, forkserver; forkserver.serve(program.main)"
 MARKER = "MEERKAT_RUN"  # an environment variable that names the run in each of its processes
 UNWATCHED_LIMIT = 600  # seconds without a supervisor, after which a keeper stops its run
+EXIT_POLL = 0.005  # between looks for the exit of a keeper that has said that it is leaving
+KILL_POLL = 0.25  # between looks, on macOS, for a keeper that has gone without a word
 
 
 class Stop(StrEnum):
@@ -152,26 +155,32 @@ def command_pid(folder: RunFolder) -> int | None:
     return (read_json_object(folder.started) or {}).get("pid") or None
 
 
-@dataclass(frozen=True)
+@dataclass
 class ProgressPipe:
+    """The pipe ends when the keeper does. Linux wakes us for that, but on macOS only a read shows it."""
+
     descriptor: int | None
+    is_leaving: bool = False
 
     async def wait(self, timeout: float) -> bool:
         """Wait until the keeper reports progress, or for ``timeout``. Return False once the keeper is gone."""
         if self.descriptor is None:
             return False
-        if (is_running := self._read(self.descriptor)) is not None:
-            return is_running
-        with anyio.move_on_after(timeout):
-            await anyio.wait_readable(self.descriptor)
-        return self._read(self.descriptor) is not False
+        deadline = anyio.current_time() + timeout
+        while (is_running := self._read(self.descriptor)) is None and (left := deadline - anyio.current_time()) > 0:
+            pause = EXIT_POLL if self.is_leaving else left if sys.platform == "linux" else KILL_POLL
+            with anyio.move_on_after(min(pause, left)):
+                await anyio.wait_readable(self.descriptor)
+        return is_running is not False
 
-    @staticmethod
-    def _read(descriptor: int) -> bool | None:
+    def _read(self, descriptor: int) -> bool | None:
+        """True for progress, False at the pipe's end, and None if there is neither yet."""
         try:
-            return bool(os.read(descriptor, 65536))
+            while LEAVING in (news := os.read(descriptor, 65536)):
+                self.is_leaving = True
         except BlockingIOError:
             return None
+        return bool(news)
 
 
 @contextmanager

@@ -7,6 +7,7 @@ command left, and then writes the exit status. It inherits three descriptors:
 
 - The control pipe. The supervisor stops the run by writing one word to it, which is the reason.
 - The progress pipe. The keeper writes a byte to wake the supervisor. The write fails if no supervisor is reading.
+  Its last byte is LEAVING, since macOS wakes no reader when a named pipe's last writer exits.
 - The card's lock. The command inherits it too, so that killing the keeper does not free the card.
 
 Data in a pipe is lost when the pipe's last reader dies. So an agent's keeper forks a backup reader, which copies the
@@ -34,6 +35,7 @@ GIVE_UP = 30.0  # how long to wait for a process that SIGKILL does not end
 PROGRESS_INTERVAL = 5.0
 RETRY_INTERVAL = 0.05
 PR_SET_CHILD_SUBREAPER = 36
+LEAVING = b"!"
 
 
 class Output:
@@ -296,9 +298,9 @@ class Keeper:
             send(signal.SIGTERM, [target for target in targets if target not in self.sent_sigterm])
             self.sent_sigterm += targets
 
-    def report_progress(self, now: float) -> None:
+    def report_progress(self, now: float, byte: bytes = b".") -> None:
         try:
-            os.write(self.progress, b".")
+            os.write(self.progress, byte)
         except OSError:
             return
         self.watched_at = now
@@ -352,4 +354,5 @@ def main(arguments: list[str]) -> None:
     keeper.start(command, merge=streams == "merge")
     keeper.watch()
     keeper.finish()
+    keeper.report_progress(time.monotonic(), LEAVING)
     os._exit(0)  # everything is written, and the supervisor is waiting for this exit

@@ -1,6 +1,7 @@
 """Processes that outlived their keeper. We end those that surely belong to the run, and only name the others."""
 
 import os
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,24 +15,51 @@ from supervisor.keeper.client import MARKER
 from supervisor.keeper.program import GIVE_UP, GRACE, read_proc
 
 POLL_INTERVAL = 0.05
+CLOCK_SLACK = 2.0  # a file's time and a process's start may each be rounded to a second
+_UNREADABLE = (psutil.Error, OSError, SystemError)  # on macOS, psutil may raise any of these about a process
 
 
 def find_survivors(folder: RunFolder) -> set[psutil.Process]:
     """Find the processes of a run.
 
     These are the command, known by its pid and start time, any process with the run's marker in its environment, and
-    the descendants of both.
+    the descendants of both. macOS gives the keeper no start time, and hides the environment of Apple's own programs,
+    such as sh. So there the keeper's session counts too.
     """
     started = read_json_object(folder.started) or {}
-    is_this_boot = started.get("boot") == read_proc("sys/kernel/random/boot_id").decode().strip()
-    is_alive = is_this_boot and started.get("pid_start") and is_same_process(started.get("pid"), started["pid_start"])
+    known: Collection[int]
+    if started.get("pid_start"):
+        is_this_boot = started.get("boot") == read_proc("sys/kernel/random/boot_id").decode().strip()
+        known = {started["pid"]} if is_this_boot and is_same_process(started.get("pid"), started["pid_start"]) else ()
+    else:
+        known = _session_of(folder, started["keeper"], started["pid"]) if started.get("pid") else ()
     found: set[psutil.Process] = set()
     for pid in psutil.pids():
-        with suppress(psutil.Error, OSError):
+        with suppress(*_UNREADABLE):
             process = psutil.Process(pid)
-            if (is_alive and pid == started["pid"]) or process.environ().get(MARKER) == folder.path.name:
-                found |= {process, *process.children(recursive=True)}
+            if pid in known or process.environ().get(MARKER) == folder.path.name:
+                found.add(process)
+                found.update(process.children(recursive=True))
     return {process for process in found if process.pid != os.getpid()}
+
+
+def _session_of(folder: RunFolder, keeper: int, command: int) -> set[int]:
+    """The pids in the keeper's session, or none if that session may be a later one with the same number.
+
+    The session is the run's if it still holds the command's process group, and neither number has been given out again
+    since the keeper recorded them. A number is never given out while a session or a group bears it.
+    """
+    groups = {}
+    for pid in psutil.pids():
+        with suppress(OSError):
+            if pid and os.getsid(pid) == keeper:
+                groups[pid] = os.getpgid(pid)
+    try:
+        recorded_at = folder.started.stat().st_mtime + CLOCK_SLACK
+        starts = [psutil.boot_time(), *(psutil.Process(pid).create_time() for pid in groups.keys() & {keeper, command})]
+    except _UNREADABLE:
+        return set()
+    return set(groups) if command in groups.values() and max(starts) <= recorded_at else set()
 
 
 async def end_survivors(folder: RunFolder) -> None:
@@ -56,7 +84,7 @@ def holders_of(lock: Path) -> list[str]:
     """Name the processes that have a lock's file open."""
     names = []
     for process in psutil.process_iter():
-        with suppress(psutil.Error, OSError):
+        with suppress(*_UNREADABLE):
             if any(file.path == str(lock.resolve()) for file in process.open_files()):
                 names.append(f"{process.name()} (pid {process.pid})")
     return names
@@ -65,5 +93,5 @@ def holders_of(lock: Path) -> list[str]:
 def _is_living(process: psutil.Process) -> bool:
     try:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.Error:
+    except _UNREADABLE:
         return False
