@@ -7,8 +7,6 @@ from what the board says. A crash, a second supervisor or a user can therefore c
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-import structlog
-
 from loopstate.lifecycle.states import Closed
 from supervisor.foundation.card import Card
 from supervisor.foundation.errors import MeerkatError
@@ -21,9 +19,8 @@ from supervisor.loop.acceptance.decide import Move, Review
 from supervisor.loop.acceptance.observe import reviews_of
 from supervisor.loop.board_sync.connection import BoardConnection
 from supervisor.loop.board_sync.verdicts import Verdict, review_report
+from supervisor.loop.log import log
 from supervisor.loop.runtime import Runtime, Topic, run_forever
-
-log = structlog.get_logger()
 
 MAX_ACTIONS = 20  # for one epic in one go; a real one needs at most six
 _OPEN = (Status.TODO, Status.IN_PROGRESS, Status.IN_REVIEW)
