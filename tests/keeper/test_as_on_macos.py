@@ -56,9 +56,17 @@ def run(tmp_path):
 def test_a_runs_end_wakes_its_watcher(run):
     async def watch():
         with client.watching(run.start("sleep 99").folder) as progress:
-            client.stop(run.folder, client.Stop.ASKED)
-            while await progress.wait(NEVER):
-                pass
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(end_the_run, os.open(run.folder.pulse, os.O_WRONLY))
+                while await progress.wait(NEVER):
+                    pass
+
+    async def end_the_run(last_writer):
+        """Keep the pipe open until the watcher has read all and waits, or it might come upon the end by luck."""
+        client.stop(run.folder, client.Stop.ASKED)
+        await anyio.to_thread.run_sync(run.keeper.wait)
+        await anyio.wait_all_tasks_blocked()
+        os.close(last_writer)
 
     under_kqueue(watch)
 
