@@ -15,9 +15,16 @@ from supervisor.foundation.userfile import editing
 from supervisor.foundation.vocabulary import Json
 from supervisor.loop import control
 from supervisor.operations.naming import unused_prefix, unused_project_id
-from supervisor.workspace.git import try_git
 from supervisor.workspace.proposal.propose import propose
-from supervisor.workspace.repository import WORKTREES, base_commit, current_branch, repository_root
+from supervisor.workspace.repository import (
+    WORKTREES,
+    base_commit,
+    check_git_version,
+    current_branch,
+    has_folder,
+    real_path,
+    repository_root,
+)
 from supervisor.workspace.worktrees.excluded import check_pattern
 
 
@@ -78,7 +85,10 @@ async def locate_project(
     if folder is not None:
         return await _by_folder(known, rows, folder, name, fields or {}, exact)
     assert name is not None
-    return _by_name(known, rows, name)
+    found = _by_name(known, rows, name)
+    if found.project and found.project.base_ref:  # a plain folder has no base, and needs no git
+        await check_git_version()
+    return found
 
 
 def _board_id(rows: Sequence[Json], name: str) -> str | None:
@@ -127,8 +137,8 @@ async def _by_folder(
 async def _propose(root: Path, folder: Path, base_ref: object) -> tuple[Json, tuple[str, ...]]:
     commit = await base_commit(root, str(base_ref) if base_ref else None)
     inside = folder.relative_to(root)
-    if folder != root and not (await try_git(root, "cat-file", "-e", f"{commit}:{inside}")).ok:
-        return {}, ()  # no worktree would have this folder, so it is worked on in place
+    if not await has_folder(root, commit, folder):
+        return {}, ()  # no worktree would have this folder, so there is nothing to set up or check
     branch, proposal = await current_branch(root), await propose(folder)
     copy = tuple(str(inside / name) for name in proposal.copy)  # these paths start at the top of the repository
     commands = {"setup": proposal.setup, "verify": proposal.verify, "copy": copy}
@@ -204,7 +214,7 @@ def _check_name(name: str) -> None:
 
 def _existing_folder(folder: Path) -> Path:
     # pathlib would raise for an unknown ~user, a loop of links, or a name that is too long.
-    path = Path(os.path.realpath(os.path.expanduser(folder)))
+    path = real_path(Path(os.path.expanduser(folder)))
     if not os.path.isdir(path):
         raise MeerkatError(f"{path} is not a folder. Name the repository, or the plain folder, to work in.")
     if printable(str(path)) != str(path) or str(path) != str(path).strip():

@@ -1,24 +1,26 @@
 """Questions about a user's repository. Nothing here writes to it."""
 
 import os
+import re
+import shutil
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from supervisor.workspace.git import WorkspaceError, git, readable, records, try_git
+from supervisor.workspace.git import THIS_CHECKOUT, WorkspaceError, ask_git, git, readable, records, try_git
+from supervisor.workspace.locks import GitDirs
 from supervisor.workspace.worktrees import submodules
 
 WORKTREES = ".worktrees"
 MEASURING_TIMEOUT = 10
+OLDEST_GIT = (2, 31)
 
 _FALLBACK_IDENTITY = {"name": "Meerkat", "email": "meerkat@localhost"}
-_UNFINISHED = {
-    "rebase-merge": "rebase",
-    "rebase-apply": "rebase",
-    "MERGE_HEAD": "merge",
-    "CHERRY_PICK_HEAD": "cherry-pick",
-    "REVERT_HEAD": "revert",
-    "BISECT_LOG": "bisect",
-}
+_UNFINISHED_FILES = {"rebase-merge": "rebase", "rebase-apply": "rebase", "MERGE_HEAD": "merge", "BISECT_LOG": "bisect"}
+# These are refs, and so are no files in a repository that keeps its refs in a reftable.
+_UNFINISHED_REFS = {"CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
+
+_recent_gits: set[str | None] = set()
 
 
 @dataclass(frozen=True)
@@ -28,15 +30,46 @@ class DiffSize:
     removed: int
 
 
+async def check_git_version() -> None:
+    """Raise if git is too old. A git that has passed is not asked again."""
+    if (program := shutil.which("git")) in _recent_gits:
+        return
+    found = re.search(r"(\d+)\.(\d+)\S*", await git(Path("/"), "--version"))
+    if found and (int(found[1]), int(found[2])) < OLDEST_GIT:
+        oldest = ".".join(map(str, OLDEST_GIT))
+        raise WorkspaceError(
+            f"Meerkat needs git {oldest} or newer, and {program} is {found[0]}. Put a newer git first on PATH.",
+            code="GIT_TOO_OLD",
+            remedy=f"install git {oldest} or newer, then: meerkat service install",
+        )
+    _recent_gits.add(program)
+
+
+def real_path(path: Path) -> Path:
+    """Resolve ``path``, and spell it as the disk does. On macOS it may have been typed in another letter case."""
+    top, *names = Path(os.path.realpath(path)).parts
+    real = Path(top)
+    for name in names:
+        spelled = name
+        with suppress(OSError):
+            # A file system that tells letter cases apart spares us the listing.
+            if (real / name.swapcase()).samefile(real / name) and name not in (entries := os.listdir(real)):
+                same = os.lstat(real / name)
+                spelled = next((each for each in entries if os.path.samestat(os.lstat(real / each), same)), name)
+        real /= spelled
+    return real
+
+
 async def repository_root(folder: Path) -> Path | None:
     """Find the top of the user's checkout that holds ``folder``. Return None outside git, or for an ignored folder.
 
     For a folder in a card's worktree, this is the checkout that the worktree belongs to.
     """
-    folder = folder.resolve()
-    top = _nearest_checkout(folder)
+    folder = real_path(folder)
+    top = nearest_checkout(folder)
     if top is None:
         return None
+    await check_git_version()
     if await git(top, "rev-parse", "--is-bare-repository") == "true":
         raise _bare_error(top)
     if folder != top and await is_ignored(top, folder.relative_to(top).as_posix()):
@@ -44,12 +77,13 @@ async def repository_root(folder: Path) -> Path | None:
     for place in (top, *top.parents):
         owner = place.parent.parent
         is_linked = place.parent.name == WORKTREES and (place / ".git").is_file() and (owner / ".git").exists()
-        if is_linked and await common_dir(place) == await common_dir(owner):
+        if is_linked and (await common_dir(place)).samefile(await common_dir(owner)):
             return owner
     return top
 
 
-def _nearest_checkout(folder: Path) -> Path | None:
+def nearest_checkout(folder: Path) -> Path | None:
+    """Find the top of the innermost checkout that holds ``folder``, even if it ignores the folder."""
     for place in (folder, *folder.parents):
         marker = place / ".git"
         # Some sandboxes leave an empty `.git` folder behind, which git ignores too.
@@ -66,7 +100,19 @@ def _bare_error(place: Path) -> WorkspaceError:
 
 async def is_ignored(root: Path, path: str) -> bool:
     # check-ignore rejects literal pathspecs, so `./` keeps git from reading a leading colon as pathspec magic.
-    return (await try_git(root, "check-ignore", "--quiet", f"./{path}", env={"GIT_LITERAL_PATHSPECS": "0"})).ok
+    return await ask_git(root, "check-ignore", "--quiet", f"./{path}", env={"GIT_LITERAL_PATHSPECS": "0"}) is not None
+
+
+async def has_folder(root: Path, commit: str, folder: Path) -> bool:
+    """Whether a worktree of ``commit`` would have ``folder``, which is a folder of the checkout."""
+    return folder == root or bool(await git(root, "ls-tree", "-d", commit, "--", str(folder.relative_to(root))))
+
+
+async def was_ever_tracked(root: Path, folder: Path) -> bool:
+    """Whether a file in ``folder``, in any letter case, is staged or is in any commit."""
+    path, magic = f":(literal,icase){folder.relative_to(root)}", {"GIT_LITERAL_PATHSPECS": "0"}
+    questions = (("ls-files",), ("rev-list", "-1", "--exclude=refs/stash", "--all"))
+    return any([await git(root, *question, "--", path, env=magic, max_bytes=1) for question in questions])
 
 
 async def common_dir(root: Path) -> Path:
@@ -74,13 +120,19 @@ async def common_dir(root: Path) -> Path:
     return (root / await git(root, "rev-parse", "--git-common-dir")).resolve()
 
 
-def unfinished_operation(git_dir: Path) -> str | None:
-    return next((operation for marker, operation in _UNFINISHED.items() if (git_dir / marker).exists()), None)
+async def operation_under_way(checkout: Path) -> str | None:
+    """Name the merge, rebase or the like that was begun in the checkout and not finished."""
+    own_dir = GitDirs.at(checkout / ".git").own
+    if operation := next((name for file, name in _UNFINISHED_FILES.items() if (own_dir / file).exists()), None):
+        return operation
+    asked = "".join(f"{ref} {operation}\n" for ref, operation in _UNFINISHED_REFS.items())
+    found = await git(checkout, *THIS_CHECKOUT, "cat-file", "--batch-check=%(rest)", stdin=asked)
+    return next((line for line in found.split("\n") if line in _UNFINISHED_REFS.values()), None)
 
 
 async def current_branch(root: Path) -> str | None:
-    ref = (await try_git(root, "symbolic-ref", "--quiet", "HEAD")).output
-    return ref.removeprefix("refs/heads/") or None
+    ref = await ask_git(root, "symbolic-ref", "--quiet", "HEAD")
+    return ref.removeprefix("refs/heads/") if ref else None
 
 
 async def find_commit(root: Path, ref: str) -> str | None:
@@ -112,7 +164,7 @@ async def is_ancestor(root: Path, commit: str, of: str) -> bool:
 
 
 async def fork_point(root: Path, one: str, other: str) -> str | None:
-    return (await try_git(root, "merge-base", "--end-of-options", one, other)).output or None
+    return await ask_git(root, "merge-base", "--end-of-options", one, other)
 
 
 async def only_joins(root: Path, commit: str, *histories: str) -> bool:
@@ -134,8 +186,8 @@ async def diff_size(root: Path, start: str, end: str) -> DiffSize:
 
 async def identity_env(root: Path) -> dict[str, str]:
     """Return the variables that supply an author and a committer where git's configuration has none."""
-    found = await try_git(root, "config", "--null", "--get-regexp", r"^(user|author|committer)\.(name|email)$")
-    configured = dict(record.partition("\n")[::2] for record in records(found.output))
+    found = await ask_git(root, "config", "--null", "--get-regexp", r"^(user|author|committer)\.(name|email)$")
+    configured = dict(record.partition("\n")[::2] for record in records(found or ""))
     env = {}
     for role in ("author", "committer"):
         for part, fallback in _FALLBACK_IDENTITY.items():

@@ -12,8 +12,15 @@ from supervisor.foundation.config import Config
 from supervisor.foundation.errors import ConfigError, MeerkatError
 from supervisor.foundation.projects import Project, read_projects
 from supervisor.foundation.transport.client import BoardClient
-from supervisor.workspace.git import try_git
-from supervisor.workspace.repository import base_commit, repository_root
+from supervisor.workspace.repository import (
+    base_commit,
+    find_commit,
+    has_folder,
+    nearest_checkout,
+    real_path,
+    repository_root,
+    was_ever_tracked,
+)
 
 LOOK_TIMEOUT = 20
 
@@ -71,14 +78,29 @@ async def _checkout_or_wait(config: Config, project_id: str, project: Project | 
 
 
 async def _checkout(config: Config, project_id: str, project: Project) -> ProjectCheckout:
-    folder, recipe = project.directory().resolve(), Recipe(project.setup, project.verify, project.copy)
-    root = await repository_root(folder) if config.loop.workspace == "worktree" else None
-    base = await base_commit(root, project.base_ref) if root else None
-    if root and base and await _is_tracked(root, base, folder):
+    folder, recipe = real_path(project.directory()), Recipe(project.setup, project.verify, project.copy)
+    in_place = ProjectCheckout(project_id, str(folder), recipe=recipe)
+    if config.loop.workspace != "worktree":
+        return in_place
+    if not (root := await repository_root(folder) or await _root_despite_ignoring(project, folder)):
+        return in_place
+    base = await base_commit(root, project.base_ref)
+    if await has_folder(root, base, folder):
         return ProjectCheckout(project_id, str(folder), str(root), base, recipe)
-    return ProjectCheckout(project_id, str(folder), recipe=recipe)
+    # A folder that merely lies inside a repository, as under a home of dotfiles, has no base and no history there.
+    if not project.base_ref and not await was_ever_tracked(root, folder):
+        return in_place
+    remedy = f"meerkat project set {shlex.quote(project.name)} --base-ref REF"
+    raise ConfigError(
+        f"The folder {folder} is not on the base, {project.base_ref or 'HEAD'}, so a card's worktree would lack it. "
+        f"Commit it there, or name a base that has it: {remedy}. To work in the folder itself, have git ignore it.",
+        remedy=remedy,
+    )
 
 
-async def _is_tracked(root: Path, base: str, folder: Path) -> bool:
-    """Whether the folder is in the base. One that merely lies inside a repository, as under dotfiles, is not."""
-    return folder == root or (await try_git(root, "cat-file", "-e", f"{base}:{folder.relative_to(root)}")).ok
+async def _root_despite_ignoring(project: Project, folder: Path) -> Path | None:
+    """Find the repository of a folder that is on the project's base, though the branch now checked out ignores it."""
+    if not (project.base_ref and (top := nearest_checkout(folder))):
+        return None
+    base = await find_commit(top, project.base_ref)
+    return top if base and await has_folder(top, base, folder) else None

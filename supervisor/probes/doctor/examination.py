@@ -19,6 +19,7 @@ from supervisor.probes.doctor.backlog import Backlog, read_backlog
 from supervisor.probes.doctor.exchange import TIME_LIMIT, Request
 from supervisor.probes.doctor.findings import Finding, Level, fail, noting_errors, ok, warn
 from supervisor.probes.doctor.projects import examine_project
+from supervisor.workspace.repository import check_git_version
 
 BOARD_PATIENCE = 8
 AUDIT = "meerkat audit-config"
@@ -40,6 +41,9 @@ async def _examine(config: Config, request: Request, patience: float, findings: 
     with noting_errors(findings, "projects", f"correct {config.projects_file}"):
         read_projects(config.projects_file)
     findings.append(machine.examine_path(config))
+    if findings[-1].level == Level.OK:
+        with noting_errors(findings, "git", "git --version"):
+            await check_git_version()
     with noting_errors(findings, "state", "meerkat logs"), open_store(config.state, create=False) as store:
         with noting_errors(findings, "board", "meerkat config list" if config.board.url else "meerkat board serve"):
             backlog = await read_backlog(config, store, patience)

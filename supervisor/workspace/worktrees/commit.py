@@ -3,16 +3,31 @@
 ``git commit`` runs the project's hooks, so that step is returned as a script, to be run under a keeper.
 """
 
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from supervisor.foundation.brief import PROCESS_DIR
-from supervisor.workspace.git import GitTimeout, WorkspaceError, git_command, listed, readable, records, try_git
-from supervisor.workspace.repository import find_commit, is_ancestor, unfinished_operation
+from supervisor.workspace.cut_off import cause_of_cut_off
+from supervisor.workspace.git import (
+    THIS_CHECKOUT,
+    GitTimeout,
+    WorkspaceError,
+    ask_git,
+    git_command,
+    listed,
+    readable,
+    records,
+    try_git,
+)
+from supervisor.workspace.repository import find_commit, is_ancestor, operation_under_way
 from supervisor.workspace.worktrees import pins, submodules
-from supervisor.workspace.worktrees.worktree import Worktree, git_dirs, is_dirty, move_branch, unmerged_paths
+from supervisor.workspace.worktrees.worktree import Worktree, clear_locks, is_dirty, move_branch, unmerged_paths
+
+# What dash and bash print when a command of theirs is killed, as a hook's own git may be.
+_SHELL_SAYS_KILLED = re.compile(r"^(Killed$|.*: line \d+: +\d+ Killed\b)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -33,13 +48,11 @@ class _Problem(Exception):
 
 async def prepare_commit(worktree: Worktree, start: str, copied: Sequence[str], *, env: Mapping[str, str]) -> Leftovers:
     """Stage the agent's work on the card's branch. No process of the run may be alive."""
-    common, own_dir = await git_dirs(worktree)
-    for stale in (own_dir / "index.lock", own_dir / "HEAD.lock", common / f"{worktree.ref}.lock"):
-        stale.unlink(missing_ok=True)
+    await clear_locks(worktree)
     private = {PROCESS_DIR, *copied}
     notes: list[str] = []
     try:
-        await _check_finished(worktree, own_dir)
+        await _check_finished(worktree)
         notes += await _return_to_branch(worktree)
         notes += await _purge_history(worktree, start, private)
         await _unstage(worktree, start, private)
@@ -62,18 +75,31 @@ def commit_script(worktree: Worktree, message: str, copied: Sequence[str]) -> st
     # Git's maintenance is off, because it would go on in the background, and the keeper would end it half-way.
     commit = "-c gc.auto=0 -c maintenance.auto=false commit --quiet --cleanup=whitespace"
     # The hooks are not run again on their own changes, since a hook that stamps a file would change it every time.
-    unhooked = "git -c core.hooksPath=/dev/null"
+    unhooked = "git -c core.hooksPath=/dev/null -c core.safecrlf=false"
     private = shlex.join(f":(top,literal){path}" for path in (PROCESS_DIR, *copied))
     steps = (
         f"printf '%s\\n' {shlex.quote(message)} | git {commit} --file -",
+        "branch=$(git branch --show-current)",
         # A hook may have switched to a branch of the user's.
-        f'{{ [ "$(git symbolic-ref --quiet HEAD)" = {shlex.quote(worktree.ref)} ] || exit 0; }}',
+        f'{{ [ "$branch" = {shlex.quote(worktree.branch)} ] || exit 0; }}',
         # A file that is gone may have been renamed, and then its new name is all that holds the work.
-        f'{unhooked} add "$([ -n "$(git ls-files --deleted :/)" ] && echo --all || echo --update)"',
+        "gone=$(git ls-files --deleted :/)",
+        f'{unhooked} add "$([ -n "$gone" ] && echo --all || echo --update)"',
         f"{unhooked} reset --quiet HEAD -- {private}",
-        f"{{ git diff-index --cached --quiet HEAD -- || {unhooked} {commit} --amend --no-edit --allow-empty; }}",
+        "changed=$(git diff-index --cached --name-only HEAD --)",
+        f'{{ [ -z "$changed" ] || {unhooked} {commit} --amend --no-edit --allow-empty; }}',
     )
     return " && ".join(steps)
+
+
+def was_cut_off(exit_code: int | None, output: str) -> bool:
+    """Whether a script of git commands failed because one was killed, ran out of room or met a lock.
+
+    That is no fault of the work. After ``prepare_commit``, the commit script can simply run again.
+    """
+    if not exit_code:
+        return False
+    return bool(cause_of_cut_off(exit_code, output) or _SHELL_SAYS_KILLED.search(output))
 
 
 async def check_signing(
@@ -84,8 +110,8 @@ async def check_signing(
     ``env`` is git's whole environment, unless ``inherit`` is set.
     """
     here = (worktree.path, "--git-dir=.git")
-    wanted = await try_git(*here, "config", "--type=bool", "--get", "commit.gpgsign", env=env, inherit=inherit)
-    if wanted.output != "true":
+    wanted = await ask_git(*here, "config", "--type=bool", "--get", "commit.gpgsign", env=env, inherit=inherit)
+    if wanted != "true":
         return
     try:
         trial = ("commit-tree", "-S", "-m", "Try signing", "HEAD^{tree}")
@@ -116,9 +142,9 @@ async def has_changes(worktree: Worktree, start: str) -> bool:
     return bool(await worktree.git("diff-tree", "--ignore-submodules=none", "--end-of-options", start, "HEAD", "--"))
 
 
-async def _check_finished(worktree: Worktree, own_dir: Path) -> None:
+async def _check_finished(worktree: Worktree) -> None:
     conflicts = await unmerged_paths(worktree)
-    if operation := unfinished_operation(own_dir):
+    if operation := await operation_under_way(worktree.path):
         detail = f", with conflicts in {listed(conflicts)}" if conflicts else ""
         raise _Problem(f"You left a git {operation} unfinished{detail}. Finish it or abort it.")
     if conflicts:
@@ -126,7 +152,7 @@ async def _check_finished(worktree: Worktree, own_dir: Path) -> None:
 
 
 async def _return_to_branch(worktree: Worktree) -> list[str]:
-    ref = (await worktree.try_git("symbolic-ref", "--quiet", "HEAD")).output
+    ref = await ask_git(worktree.path, *THIS_CHECKOUT, "symbolic-ref", "--quiet", "HEAD")
     place = f"the branch {readable(ref.removeprefix('refs/heads/'))}" if ref else "a detached HEAD"
     commit = await find_commit(worktree.path, "HEAD")
     if ref == worktree.ref and commit:

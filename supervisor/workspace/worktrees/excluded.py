@@ -12,7 +12,7 @@ import anyio
 from loopstate.files import write_atomic
 from supervisor.foundation.brief import PROCESS_DIR
 from supervisor.workspace.folder import changed_since
-from supervisor.workspace.git import WorkspaceError, git, records
+from supervisor.workspace.git import THIS_CHECKOUT, WorkspaceError, ask_git, file_errors, git, records
 from supervisor.workspace.repository import WORKTREES
 from supervisor.workspace.worktrees.worktree import Worktree, delete_path
 
@@ -40,13 +40,9 @@ async def copy_files(worktree: Worktree, patterns: Sequence[str]) -> list[str]:
         return []
     wanted = [check_pattern(pattern) for pattern in patterns]
     tracked = {*records(await git(worktree.root, "ls-files", "-z")), *records(await worktree.git("ls-files", "-z"))}
-    try:
+    advice = "Fix that, or change the project's `copy` list."
+    with file_errors(f"Cannot copy files from {worktree.root} into {worktree.path}", advice):
         return await anyio.to_thread.run_sync(_copy_all, worktree, wanted, tracked)
-    except OSError as error:
-        raise WorkspaceError(
-            f"Cannot copy files from {worktree.root} into {worktree.path}: {error}. "
-            "Fix that, or change the project's `copy` list."
-        ) from error
 
 
 async def untracked(worktree: Worktree, *, env: Mapping[str, str] | None = None) -> list[str]:
@@ -95,8 +91,9 @@ async def ignore_env(worktree: Worktree, private: Sequence[str], file: Path) -> 
     Rules in ``info/exclude`` would hide those paths in the user's checkout too.
     """
     rules = [await _users_excludes(worktree), *CACHES, *map(_rule_for, private)]
-    file.parent.mkdir(parents=True, exist_ok=True)
-    write_atomic(file, "\n".join(rules) + "\n", durable=False)
+    with file_errors(f"Cannot write {file}"):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        write_atomic(file, "\n".join(rules) + "\n", durable=False)
     return {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "core.excludesFile", "GIT_CONFIG_VALUE_0": str(file.resolve())}
 
 
@@ -107,10 +104,10 @@ def _rule_for(path: str) -> str:
 
 async def _users_excludes(worktree: Worktree) -> str:
     """Read the user's own ignore rules. Git reads a single excludes file, so ours has to repeat them."""
-    configured = await worktree.try_git("config", "--type=path", "--get", "core.excludesFile")
+    configured = await ask_git(worktree.path, *THIS_CHECKOUT, "config", "--type=path", "--get", "core.excludesFile")
     default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git", "ignore")
     try:
-        return os.fsdecode((worktree.path / configured.output if configured.ok else default).read_bytes())
+        return os.fsdecode((default if configured is None else worktree.path / configured).read_bytes())
     except OSError:
         return ""
 

@@ -6,10 +6,9 @@ the merge. Nothing here goes to the network.
 
 from pathlib import Path
 
-import anyio
-
-from supervisor.workspace.git import git, readable, try_git
-from supervisor.workspace.repository import WORKTREES, find_commit, unfinished_operation
+from supervisor.workspace.git import ask_git, git, readable, try_git
+from supervisor.workspace.moving import move_checkout
+from supervisor.workspace.repository import WORKTREES, find_commit, operation_under_way
 from supervisor.workspace.worktrees import submodules
 from supervisor.workspace.worktrees.submodules import LAST_PIN, SHARED_REFS
 from supervisor.workspace.worktrees.worktree import Worktree
@@ -21,7 +20,7 @@ async def update_to_pins(worktree: Worktree, checkout: Path) -> list[Path]:
     """Check out the new pin in each submodule that is still at its old one. Return those where that fails."""
     behind = []
     for inner, pin in (await submodules.pinned(checkout)).items():
-        last_pin = (await try_git(inner, "config", "--local", "--get", LAST_PIN)).output
+        last_pin = await ask_git(inner, "config", "--local", "--get", LAST_PIN)
         is_left_behind = pin != last_pin == await find_commit(inner, "HEAD")
         if is_left_behind:
             is_foreign = not await find_commit(inner, pin)
@@ -89,20 +88,20 @@ def _copies(root: Path, place: Path) -> list[Path]:
 
 async def _copy_with_unpushed(copies: list[Path], commit: str) -> str | None:
     for copy in copies:
-        if (await try_git(copy, "rev-list", "-1", commit, "--not", "--remotes", "--tags", "--")).output:
+        if await git(copy, "rev-list", "-1", "--ignore-missing", commit, "--not", "--remotes", "--tags", "--"):
             return readable(str(copy))
     return None
 
 
 async def _check_out(inner: Path, commit: str, copies: list[Path]) -> bool:
     # Git would not refuse the checkout. It would drop an unfinished merge, or continue a rebase from the wrong commit.
-    if unfinished_operation(inner / await git(inner, "rev-parse", "--git-dir")):
+    if await operation_under_way(inner):
         return False
     for copy in copies:
         if await find_commit(inner, commit):
             break
         await try_git(inner, *_FETCH, str(copy), commit)
-    # A checkout that was stopped halfway would leave files that look like somebody's edits.
-    with anyio.CancelScope(shield=True):
-        answer = await try_git(inner, "checkout", "--quiet", "--detach", "--no-overwrite-ignore", commit, "--")
-    return answer.ok
+    if not await find_commit(inner, commit):
+        return False
+    gently = ("--quiet", "--detach", "--no-overwrite-ignore")
+    return (await move_checkout(inner, commit, "checkout", *gently, commit, "--")).ok

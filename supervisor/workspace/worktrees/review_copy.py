@@ -2,7 +2,7 @@
 
 import shutil
 
-from supervisor.workspace.git import git
+from supervisor.workspace.git import ask_git, git
 from supervisor.workspace.repository import base_commit, common_dir
 from supervisor.workspace.worktrees.worktree import Worktree, checking_out, delete_tree
 
@@ -16,6 +16,9 @@ async def create_copy(scratch: Worktree, commit: str) -> None:
     commit = await base_commit(root, commit)
     common = await common_dir(root)
     object_format = await git(root, "rev-parse", "--show-object-format")
+    if await ask_git(root, "config", "--get-regexp", r"^(remote\..*\.promisor|extensions\.partialclone)$"):
+        # The copy cannot download what a partial clone lacks. Counting the lines makes git download it in one go.
+        await git(root, "diff-tree", "--shortstat", await git(root, "hash-object", "-t", "tree", "--stdin"), commit)
     async with checking_out(scratch):
         await delete_tree(scratch)
         scratch.path.mkdir()

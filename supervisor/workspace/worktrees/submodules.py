@@ -9,7 +9,7 @@ A submodule's *pin* is the commit that the outer repository records for it.
 import shlex
 from pathlib import Path
 
-from supervisor.workspace.git import git, records, try_git
+from supervisor.workspace.git import WorkspaceError, ask_git, git, records, try_git
 
 SHARED_REFS = "refs/remotes/meerkat"  # refs under this prefix mark commits that another repository has too
 LAST_PIN = "meerkat.pin"  # a key in a submodule's configuration: the last pin that was also checked out
@@ -19,7 +19,15 @@ _GITLINK = "160000"
 _POPULATE = r"""set -e
 root=$1 worktrees=$2 elsewhere=$3 last_pin=$4
 export GIT_TERMINAL_PROMPT=0 GIT_PROTOCOL_FROM_USER=0
-git() { command git --literal-pathspecs -c core.hooksPath=/dev/null -c protocol.file.allow=always "$@"; }
+# A git that was killed is run again, since most failures below are read as "no".
+git() {
+  for _ in 1 2 3; do
+    command git --literal-pathspecs -c core.hooksPath=/dev/null -c protocol.file.allow=always "$@" && return
+    code=$?
+    [ "$code" -gt 129 ] || break
+  done
+  return "$code"
+}
 declared() { git config --file .gitmodules --get "$section.$1"; }
 
 real_url() {
@@ -45,6 +53,7 @@ make_repository() (
   url=$(real_url)
   name=$(git config user.name || :) email=$(git config user.email || :)
   cd "./$path"
+  rm -f .git/*.lock
   git init --quiet --object-format="$(git rev-parse --show-object-format)"
   git config remote.origin.url "$url"
   git config remote.origin.fetch '+refs/heads/*:refs/remotes/origin/*'
@@ -68,7 +77,7 @@ fetch_pin() {
 check_out() (
   printf 'Checking out the submodule %s\n' "$path"
   cd "./$path"
-  rm -f .git/index.lock
+  rm -f .git/index.lock .git/HEAD.lock
   if [ -z "$at" ] || ! git cat-file -e "$commit" 2>/dev/null; then
     fetch_pin
     git update-ref "$elsewhere/$commit" "$commit"
@@ -111,8 +120,8 @@ def populating_script(users_checkout: Path, worktrees: Path) -> str:
 
 async def declared(checkout: Path) -> set[str]:
     """The paths that ``.gitmodules`` lists."""
-    found = await try_git(checkout, "config", "--file=.gitmodules", "--null", "--get-regexp", r"^submodule\..*\.path$")
-    return {record.partition("\n")[2].rstrip("/") for record in records(found.output)}
+    found = await ask_git(checkout, "config", "--file=.gitmodules", "--null", "--get-regexp", r"^submodule\..*\.path$")
+    return {record.partition("\n")[2].rstrip("/") for record in records(found or "")}
 
 
 async def pinned(checkout: Path) -> dict[Path, str]:
@@ -132,7 +141,10 @@ async def populated(checkout: Path) -> list[Path]:
 async def moved(checkout: Path, before: str, after: str) -> dict[str, tuple[str | None, str]]:
     """The old and the new pin of each submodule that was moved or added. Empty if either commit is missing."""
     options = ("-r", "-z", "--no-renames", "--ignore-submodules=none", "--end-of-options")
-    fields = records((await try_git(checkout, "diff-tree", *options, before, after, "--")).output)
+    answer = await try_git(checkout, "diff-tree", *options, before, after, "--")
+    if not answer.ok and "bad object" not in answer.complaint:
+        raise WorkspaceError(f"Cannot compare {before} with {after} in {checkout}: {answer.complaint}")
+    fields = records(answer.output)
     found = {}
     for change, path in zip(fields[::2], fields[1::2], strict=True):
         old_mode, new_mode, old, new, _ = change.removeprefix(":").split()

@@ -6,7 +6,7 @@ beside a worktree until all its files are written, and a worktree is renamed bef
 ``git worktree prune`` is never used, since it would also forget a user's own worktree on a disk that is not mounted.
 """
 
-import fcntl
+import glob
 import itertools
 import os
 import re
@@ -20,7 +20,19 @@ import anyio
 
 from loopstate.lifecycle.record import LANE
 from supervisor.foundation.brief import PROCESS_DIR
-from supervisor.workspace.git import Answer, WorkspaceError, git, git_command, listed, records, try_git
+from supervisor.workspace.git import (
+    THIS_CHECKOUT,
+    Answer,
+    WorkspaceError,
+    file_errors,
+    git,
+    git_command,
+    listed,
+    records,
+    try_git,
+)
+from supervisor.workspace.locks import GitDirs, clear_after_cut_off_writes, exclusively, remove_abandoned
+from supervisor.workspace.moving import undo_cut_off_move
 from supervisor.workspace.repository import (
     WORKTREES,
     base_commit,
@@ -32,11 +44,6 @@ from supervisor.workspace.repository import (
 from supervisor.workspace.worktrees import submodules
 
 MAX_NAME = 60
-LOCK_POLL = 0.01
-
-# These options stop git from searching parent folders for a repository. In a worktree that has lost its `.git`, the
-# search would find the user's checkout, and git would act on that.
-THIS_CHECKOUT = ("--git-dir=.git", "--work-tree=.")
 
 
 @dataclass(frozen=True)
@@ -96,6 +103,7 @@ async def restore(worktree: Worktree) -> bool:
     """Check the branch out again if its worktree is gone, and return whether that was needed."""
     if is_checked_out(worktree):
         await git_dirs(worktree)
+        await undo_cut_off_move(worktree.path)
         return False
     if not await find_commit(worktree.root, worktree.ref):
         raise WorkspaceError(
@@ -109,7 +117,7 @@ async def restore(worktree: Worktree) -> bool:
             # Reuse git's record of the worktree, which may hold the only copy of a commit.
             worktree.path.mkdir(exist_ok=True)
             (worktree.path / ".git").write_bytes(b"gitdir: " + bytes(own_dir) + b"\n")
-            (own_dir / "index.lock").unlink(missing_ok=True)
+            await clear_locks(worktree)
         else:
             await delete_tree(worktree)
             await _register(worktree, worktree.branch)
@@ -157,6 +165,13 @@ async def git_dirs(worktree: Worktree) -> list[Path]:
             remedy=git_command(worktree.path, "worktree", "repair"),
         )
     return [common, own_dir]
+
+
+async def clear_locks(worktree: Worktree) -> None:
+    """Remove the locks that a run's git has left since the worktree was made, unless a live git may hold them."""
+    common, own_dir = await git_dirs(worktree)
+    made = (own_dir / "commondir").stat().st_mtime_ns
+    await remove_abandoned(GitDirs(own_dir, common).locks(glob.escape(worktree.ref)), since=made)
 
 
 async def submodule_script(worktree: Worktree) -> str | None:
@@ -238,14 +253,18 @@ async def worktree_list_lock(root: Path) -> AsyncIterator[Path]:
     Git reads every entry of ``.git/worktrees`` when it adds one, and fails on an entry that is half written.
     """
     common = await common_dir(root)
-    with open(common / "meerkat.flock", "ab") as lock:
-        while True:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                await anyio.sleep(LOCK_POLL)
+    async with exclusively(common / "meerkat.flock"):
+        await clear_after_cut_off_writes(common)
+        _forget_half_registered(root, common)
         yield common
+
+
+def _forget_half_registered(root: Path, common: Path) -> None:
+    """Delete the entries that a killed ``git worktree add`` of ours has left. Git locks an entry until it is whole."""
+    for marker in root.glob(f"{WORKTREES}/.*.unfinished"):
+        entry = common / "worktrees" / marker.stem.removeprefix(".")
+        if not (entry / "index").exists() and ((entry / "locked").exists() or not (entry / "gitdir").exists()):
+            delete_path(entry)
 
 
 @asynccontextmanager
@@ -256,13 +275,14 @@ async def checking_out(worktree: Worktree) -> AsyncIterator[None]:
     """
     marker = _unfinished_marker(worktree)
     try:
-        await _hide_our_folders(worktree.root)
-        marker.touch()
-        yield
-        await worktree.git("reset", "--hard", "--quiet")
-        marker.unlink()
-    except OSError as error:
-        raise WorkspaceError(f"Cannot create {worktree.path}: {error}. Fix that, then try again.") from error
+        with file_errors(f"Cannot create {worktree.path}"):
+            await _hide_our_folders(worktree.root)
+            marker.touch()
+            yield
+            # Git copies the user's sparse patterns to a new worktree. Without them, a card can write any file.
+            (GitDirs.at(worktree.path / ".git").own / "info/sparse-checkout").unlink(missing_ok=True)
+            await worktree.git("reset", "--hard", "--quiet")
+            marker.unlink()
     finally:
         # With a leftover marker, a worktree that the user later makes here would look unfinished and be deleted.
         if not os.path.exists(worktree.path) and os.path.exists(marker):
@@ -294,7 +314,7 @@ async def _register(worktree: Worktree, *checkout: str) -> None:
 
 async def delete_tree(worktree: Worktree) -> None:
     trash = _trash(worktree)
-    try:
+    with file_errors(f"Cannot delete {worktree.path}", "Delete that folder by hand."):
         if os.path.lexists(worktree.path):
             await anyio.to_thread.run_sync(delete_path, trash)
             worktree.path.rename(trash)
@@ -302,8 +322,6 @@ async def delete_tree(worktree: Worktree) -> None:
             if own_dir := _own_git_dir(worktree, common):
                 await anyio.to_thread.run_sync(delete_path, own_dir)
         await anyio.to_thread.run_sync(delete_path, trash)
-    except OSError as error:
-        raise WorkspaceError(f"Cannot delete {worktree.path}: {error}. Delete that folder by hand.") from error
 
 
 def delete_path(path: Path) -> None:
@@ -333,7 +351,10 @@ def _own_git_dir(worktree: Worktree, common: Path) -> Path | None:
         for entry in (common / "worktrees").iterdir():
             with suppress(OSError):
                 pointer = os.fsdecode((entry / "gitdir").read_bytes()).removesuffix("\n")
-                if (entry / pointer).parent.resolve() == wanted:
+                place = (entry / pointer).parent.resolve()
+                # On macOS, the repository's path may be spelled in another letter case.
+                is_alike = place.parts[-2:] == (WORKTREES, worktree.name)
+                if place == wanted or (is_alike and place.parent.parent.samefile(worktree.root)):
                     return entry
     return None
 
