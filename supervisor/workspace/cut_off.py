@@ -11,6 +11,8 @@ _SHELL_SIGNALS = range(_USAGE_ERROR + 1, 160)
 # A child that crashed, as with signal 11, would crash again. These signals come from outside.
 _CHILD_KILLED = re.compile(
     r"^error: (.* died of signal (1|9|15|24|25)|external filter .* failed (137|143))$"
+    # Git starts some children through a shell, and this is what dash and bash say.
+    r"|^Killed$|^.*: (line \d+: +)?\d+ Killed\b"
     # Git does not say how the far end of a fetch ended. If that end has given no reason, it was killed.
     r"|\A(fatal: (Could not read from remote|the remote end hung up|early EOF)|fetch-pack: unexpected disconnect)",
     re.MULTILINE,

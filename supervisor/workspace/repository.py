@@ -54,7 +54,7 @@ def real_path(path: Path) -> Path:
         with suppress(OSError):
             # A file system that tells letter cases apart spares us the listing.
             if (real / name.swapcase()).samefile(real / name) and name not in (entries := os.listdir(real)):
-                same = os.lstat(real / name)
+                same = os.stat(real / name)
                 spelled = next((each for each in entries if os.path.samestat(os.lstat(real / each), same)), name)
         real /= spelled
     return real

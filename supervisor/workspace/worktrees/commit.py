@@ -3,7 +3,6 @@
 ``git commit`` runs the project's hooks, so that step is returned as a script, to be run under a keeper.
 """
 
-import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -25,9 +24,6 @@ from supervisor.workspace.git import (
 from supervisor.workspace.repository import find_commit, is_ancestor, operation_under_way
 from supervisor.workspace.worktrees import pins, submodules
 from supervisor.workspace.worktrees.worktree import Worktree, clear_locks, is_dirty, move_branch, unmerged_paths
-
-# What dash and bash print when a command of theirs is killed, as a hook's own git may be.
-_SHELL_SAYS_KILLED = re.compile(r"^(Killed$|.*: line \d+: +\d+ Killed\b)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -97,9 +93,7 @@ def was_cut_off(exit_code: int | None, output: str) -> bool:
 
     That is no fault of the work. After ``prepare_commit``, the commit script can simply run again.
     """
-    if not exit_code:
-        return False
-    return bool(cause_of_cut_off(exit_code, output) or _SHELL_SAYS_KILLED.search(output))
+    return bool(exit_code and cause_of_cut_off(exit_code, output))
 
 
 async def check_signing(
