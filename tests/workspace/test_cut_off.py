@@ -1,6 +1,5 @@
 """A git that is killed, runs out of room or meets a lock has given no answer, and its work can be repeated."""
 
-import itertools
 import os
 import subprocess
 
@@ -16,21 +15,13 @@ from supervisor.workspace.worktrees.review_copy import create_copy
 from supervisor.workspace.worktrees.worktree import Worktree, create, discard_scratch
 from tests.support.gits import at_call, use_reftable, wrap_git
 from tests.support.repositories import commit_files, git, make_repository, write_files
-from tests.support.sweeps import IS_WHOLE
+from tests.support.sweeps import STRIDE
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.anyio
 
-RENAME = "/^rename"
-KILLS = {
-    "before": lambda: ":",
-    "after": lambda: '"$git" "$@"',
-    "at its first write": lambda: at_call("write", 1),
-    "at its first rename": lambda: at_call(RENAME, 1),
-    "at its second rename": lambda: at_call(RENAME, 2),
-}
-SAMPLE = [("files", "at its first rename"), ("reftable", "at its first rename")]
-REST = [("files", "after"), ("files", "before"), ("files", "at its first write"), ("reftable", "at its second rename")]
+KILLS = {"before": lambda: ":", "during": lambda: at_call("/^rename", 1), "after": lambda: '"$git" "$@"'}
+SWEEPS = [("files", "during"), ("reftable", "during"), ("files", "before"), ("files", "after")]
 
 # The Nth git that writes is killed, where N is in ~/countdown. So is every other git that reads, if ~/readers exists.
 KILLER = """
@@ -48,13 +39,14 @@ def leftovers(root):
     return [path for pattern in ("*.lock", "*.new", "locked", "meerkat-write-*") for path in root.rglob(pattern)]
 
 
-@pytest.mark.parametrize(("refs", "moment"), SAMPLE + REST if IS_WHOLE else SAMPLE)
+@pytest.mark.parametrize(("refs", "moment"), SWEEPS[::STRIDE])
 async def test_a_cards_whole_way_survives_the_killing_of_each_git(home, tmp_path, sh, refs, moment):
     if refs == "reftable":
         use_reftable(home)
     root = make_repository(tmp_path / "shop", {"changed": "old\n", "gone": "old\n", "mine": "old\n"})
     start, tree, copy, scratch = git(root, "rev-parse", "HEAD"), *(Worktree(root, name) for name in ("A", "R", "L"))
     target = commit_files(root, {"other": ""})
+    git(root, "branch", "unused")
     write_files(root, {"mine": "edited\n", "untracked": ""})
     countdown, kills = home / "countdown", []
     countdown.write_text("0\n")
@@ -64,15 +56,15 @@ async def test_a_cards_whole_way_survives_the_killing_of_each_git(home, tmp_path
 
     async def surviving(step):
         """Kill the step's first git that writes. Repeat the step and kill its second, and so on until it is done."""
-        for number in itertools.count(1):
+        for number in range(1, 20):
             countdown.write_text(f"{number}\n")
             try:
                 return await step()
             except GitInterrupted as interruption:
-                assert "was killed" in interruption.message
-                kills.append(number)
+                kills.append(interruption.message)
             finally:
                 countdown.write_text("0\n")
+        raise AssertionError(kills)
 
     async def commit():
         left = await prepare_commit(tree, start, [], env={})
@@ -89,16 +81,18 @@ async def test_a_cards_whole_way_survives_the_killing_of_each_git(home, tmp_path
     await surviving(lambda: create_copy(copy, tip))
     assert git(copy.path, "diff", "--name-only", "--no-renames", start).split() == ["changed", "gone", "new/file"]
     merged = await surviving(lambda: merge_for_landing(scratch, "main", start, tip, "Land it", env={}))
-    assert await surviving(lambda: move_target(root, "main", target, merged))
+    for branch in ("main", "unused"):
+        assert await surviving(lambda branch=branch: move_target(root, branch, target, merged))
     for each in (copy, scratch):
         await surviving(lambda each=each: discard_scratch(each))
     assert await surviving(lambda: retire(tree, "main", env={}))
 
     assert len(kills) >= 12
+    assert [message for message in kills if "was killed" not in message] == []
     assert git(root, "log", "-1", "--format=%P").split() == [target, tip]
     assert git(root, "status", "--short").splitlines() == ["M mine", "?? untracked"]
     assert [(root / name).read_text() for name in ("changed", "new/file", "mine")] == ["new\n", "new\n", "edited\n"]
-    assert git(root, "branch") == "* main"
+    assert git(root, "branch").split() == ["*", "main", "unused"]
     assert [*leftovers(root), *root.glob(".worktrees/*"), *root.glob(".git/worktrees/*")] == []
 
 

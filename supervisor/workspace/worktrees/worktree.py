@@ -12,7 +12,7 @@ import os
 import re
 import shutil
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -253,9 +253,11 @@ async def worktree_list_lock(root: Path) -> AsyncIterator[Path]:
     Git reads every entry of ``.git/worktrees`` when it adds one, and fails on an entry that is half written.
     """
     common = await common_dir(root)
-    async with exclusively(common / "meerkat.flock"):
-        await clear_after_cut_off_writes(common)
-        _forget_half_registered(root, common)
+    async with AsyncExitStack() as stack:
+        with file_errors(f"Cannot lock the worktrees of {root}"):
+            await stack.enter_async_context(exclusively(common / "meerkat.flock"))
+            await clear_after_cut_off_writes(common)
+            _forget_half_registered(root, common)
         yield common
 
 
