@@ -70,6 +70,9 @@ class StateDir:
         # The id comes from a board, so it is not used as a file name.
         return self.path / "cards" / f"{hashlib.sha256(card_id.encode()).hexdigest()[:24]}.lock"
 
+    def decision_lock(self, card_id: str) -> Path:
+        return self.card_lock(card_id).with_suffix(".decision")
+
     def ignore_rules(self, card_id: str) -> Path:
         return self.card_lock(card_id).with_suffix(".ignore")
 

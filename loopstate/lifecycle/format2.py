@@ -35,6 +35,7 @@ from loopstate.lifecycle.waits import Wait, WaitCode
 _RESULTS = {
     states.Asked: Result.ASKED,
     states.Failed: Result.FAILED,
+    states.Outdated: Result.FAILED,
     states.Released: Result.DROPPED,
     states.Succeeded: Result.PASSED,
     states.AfterDelivery: Result.PASSED,
@@ -66,6 +67,7 @@ def upgrade(job: Job, landing: Job | None = None) -> JobRecord:
         Conversation(job.conversation, job.knows_card, job.feedback, job.heard_until),
         _work(job),
         Tries(job.attempts, job.outages, job.interruptions, job.rejections),
+        job.record.earlier_deliveries if job.record else (),
     )
     given, implied = (json.loads(each.to_json()) for each in (job, as_old_job(record)))
     return replace(record, old_fields={name: value for name, value in given.items() if implied[name] != value})
@@ -78,7 +80,7 @@ def record_of(job: Job | None, landing: Job | None = None) -> JobRecord | None:
 def _state(job: Job, landing: Job | None) -> State:
     wait = _wait(job)
     if job.is_active:
-        step = (job.phase, job.is_recheck)
+        step = (job.phase, job.is_recheck and job.phase != Phase.WORK)  # format 2 cleared it only after the work
         return states.Waiting(*step, wait) if job.is_parked else states.Running(*step)
     if job.result == Result.ASKED:
         return states.Asked(job.reason or "")
@@ -96,6 +98,8 @@ def _after_delivery(job: Job, landing: Job | None, wait: Wait | None) -> State:
     verdict = None if job.review == ReviewState.PENDING else job.review
     decided: dict[str, Any] = {"delivery": delivery, "by": job.accepted_by, "verdict": verdict}
     landing_id = landing.id if landing else None
+    if landing and landing.order.work_tip != delivery.tip:  # a human accepted the branch with later commits
+        decided["accepted"] = Delivery(landing.order.work_start, landing.order.work_tip)
     if job.is_closed:
         purpose = job.returned_for if job.sent_back else None
         return states.Closed(**decided, reason=job.reason, landing_id=landing_id, purpose=purpose)
@@ -108,6 +112,8 @@ def _after_delivery(job: Job, landing: Job | None, wait: Wait | None) -> State:
         return states.Landing(**decided, landing_id=landing.id, wait=wait)
     if job.accepted_by:
         return states.Accepted(**decided, wait=wait)
+    if job.record and isinstance(job.record.state, states.Unconfirmed):
+        return states.Unconfirmed(delivery=delivery, wait=wait)
     if job.review == ReviewState.PENDING:
         return states.Reviewing(delivery=delivery, wait=wait)
     return states.Delivered(delivery=delivery, verdict=verdict, wait=wait)
@@ -143,7 +149,7 @@ def _work(job: Job) -> Work:
     known = {warning.text: warning for warning in (AUTO_COMMITTED, *before.warnings)}
     warnings = tuple(known.get(note) or CardWarning("note", note) for note in job.notes)
     done = (job.work_exit_code, job.work_is_done, job.changed_folder, job.checks_passed)
-    return Work(job.summary, job.denied, *done, warnings, before.returned_tip)
+    return Work(job.summary, job.denied, *done, warnings, before.returned_tip, before.replay_onto, before.target_before)
 
 
 def as_old_job(record: JobRecord) -> Job:

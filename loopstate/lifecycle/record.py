@@ -4,9 +4,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from loopstate.lifecycle.states import (
+    Accepted,
     Active,
     AfterDelivery,
+    Closed,
     Delivery,
+    Ending,
+    Landed,
+    Landing,
     Lane,
     New,
     Open,
@@ -139,6 +144,7 @@ class CardWarning:
 
 
 AUTO_COMMITTED = CardWarning("auto_committed", "Meerkat committed what the agent left uncommitted.")
+TARGET_MOVED = "target_moved"  # the code of the one warning that holds whatever the settings say
 
 
 @dataclass(frozen=True)
@@ -151,6 +157,8 @@ class Work:
     checks_passed: int = 0
     warnings: tuple[CardWarning, ...] = ()
     returned_tip: str | None = None  # the commit that was sent back for this rework
+    replay_onto: str | None = None  # the commit that the work is to be replayed on, before it is checked again
+    target_before: str | None = None  # where the merge branch stood when the job's first run began
 
 
 @dataclass(frozen=True)
@@ -174,6 +182,7 @@ class JobRecord:
     conversation: Conversation = Conversation()
     work: Work = Work()
     tries: Tries = Tries()
+    earlier_deliveries: tuple[Delivery, ...] = ()  # of the card's earlier rounds, oldest first
     old_fields: dict[str, Any] = field(default_factory=dict)  # see ``format2.upgrade``
     revision: int = field(default=0, compare=False)  # of the stored row that this was read from
 
@@ -230,6 +239,22 @@ class JobRecord:
         return self.state.delivery if isinstance(self.state, AfterDelivery) else None
 
     @property
+    def accepted(self) -> Delivery | None:
+        """The commits that land, or have landed. They are the delivery, unless a human accepted later ones."""
+        return getattr(self.state, "accepted", None) or self.delivery
+
+    @property
+    def is_accepted(self) -> bool:
+        """Whether it is accepted, and has yet to land."""
+        return isinstance(self.state, Accepted | Landing)
+
+    @property
+    def has_landed(self) -> bool:
+        state = self.state
+        is_closed_well = isinstance(state, Closed) and state.ending == Ending.DONE and not state.reason
+        return is_closed_well or isinstance(state, Landed)
+
+    @property
     def wait(self) -> Wait | None:
         return getattr(self.state, "wait", None)
 
@@ -246,14 +271,15 @@ class JobRecord:
         return ReviewState.PENDING if isinstance(self.state, Reviewing) else getattr(self.state, "verdict", None)
 
     @property
-    def holding_warning(self) -> CardWarning | None:
-        return next((warning for warning in self.work.warnings if warning.holds), None)
-
-    @property
     def has_only_ignored_work(self) -> bool:
         """It committed nothing, so it counts as merged, and what it wrote where git ignores it may be all its work."""
         worktree = self.worktree
         return worktree is not None and bool(worktree.ignored_files) and worktree.head in (None, worktree.start)
+
+    def holding_warning(self, hold_on_warnings: bool) -> CardWarning | None:
+        """The warning because of which only a human can accept the work."""
+        holding = (each for each in self.work.warnings if each.holds)
+        return next((each for each in holding if hold_on_warnings or each.code == TARGET_MOVED), None)
 
     def checked_commit(self, round: int, repository: str | None) -> str | None:
         """The commit that a later card in that repository builds on, if this job delivered that round."""
@@ -262,13 +288,18 @@ class JobRecord:
 
     def spec_about(self) -> JobSpec:
         """The start of a spec for a job that is about this job's work."""
-        worktree, delivery, spec = self.worktree, self.delivery or Delivery(), self.spec
+        worktree, delivery, spec = self.worktree, self.accepted or Delivery(), self.spec
         branch = (worktree.branch or f"{LANE}/{worktree.name}") if worktree else None
         warnings = tuple(warning.text for warning in self.work.warnings if warning != AUTO_COMMITTED)
         subject = Subject(self.id, delivery.start, delivery.tip, branch, self.work.summary, warnings)
         return JobSpec(
             replace(spec.card, script=None), spec.checkout, spec.claim, Agent(spec.agent.kind), subjects=(subject,)
         )
+
+    def in_round(self, round: int, criteria: tuple[str, ...]) -> "JobRecord":
+        """The same work, to be reported in a later round of its card."""
+        card, claim = replace(self.spec.card, criteria=criteria), replace(self.spec.claim, round=round)
+        return replace(self, spec=replace(self.spec, card=card, claim=claim))
 
     def with_work(self, **fields: Any) -> "JobRecord":
         return replace(self, work=replace(self.work, **fields))

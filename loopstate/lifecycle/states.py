@@ -45,6 +45,15 @@ class Return(StrEnum):
     BLOCK = "block"
 
 
+class Ending(StrEnum):
+    """How a delivery was closed."""
+
+    DONE = "done"
+    UNMERGED = "unmerged"  # done on the board while WORKFLOW is off, so merging it is left to the user
+    CANCELLED = "cancelled"
+    LOST = "lost"  # its card was deleted, or taken by someone else
+
+
 @dataclass(frozen=True)
 class Delivery:
     """The commits ``start..tip`` that the checks, the verdict and the acceptance are about. A plain folder has none."""
@@ -95,6 +104,15 @@ class Asked(State):
 @dataclass(frozen=True)
 class Failed(State):
     reason: str  # a sentence, and then any output
+    step: Phase | None = None  # at which it gave up
+
+
+@dataclass(frozen=True)
+class Outdated(State):
+    """A landing has found that the accepted commits no longer make the same changes on the merge branch."""
+
+    reason: str
+    onto: str  # that branch's commit
 
 
 @dataclass(frozen=True)
@@ -137,8 +155,14 @@ class Reviewing(Open):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Unconfirmed(Open):
+    """The merge branch gained the work while one of the card's runs was alive, which is nobody's consent."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Accepted(Open):
     by: str | None  # a human's name; None if the card's mode, or `done` on the board, accepted it
+    accepted: Delivery | None = None  # only if that is not the delivery, since the branch had moved
     verdict: ReviewState | None = None
 
 
@@ -146,6 +170,7 @@ class Accepted(Open):
 class Landing(Open):
     landing_id: str  # the job that lands it
     by: str | None
+    accepted: Delivery | None = None
     verdict: ReviewState | None = None
 
 
@@ -153,8 +178,10 @@ class Landing(Open):
 class Landed(Open):
     """The work is on the merge branch. The card has yet to be closed on the board, and its worktree removed."""
 
+    merged_in: str | None = None  # a commit of that branch that holds the work; None if no branch moved
     landing_id: str | None = None  # None if the user merged it by hand
     by: str | None = None
+    accepted: Delivery | None = None
     verdict: ReviewState | None = None
 
 
@@ -164,14 +191,18 @@ class Returned(Open):
 
     why: str
     purpose: Return
+    onto: str | None = None  # the commit that its work is to be replayed on
     landing_id: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Closed(AfterDelivery):
-    reason: str | None = None  # why a card that is done was not merged
+    ending: Ending = Ending.DONE
+    reason: str | None = None  # why the merge branch is not as the card's status would suggest
+    merged_in: str | None = None
     landing_id: str | None = None
     by: str | None = None
+    accepted: Delivery | None = None
     verdict: ReviewState | None = None
     purpose: Return | None = None  # if it had been returned
 
@@ -179,7 +210,7 @@ class Closed(AfterDelivery):
 STATES: dict[str, type[State]] = {
     state.name(): state
     for state in (
-        *(New, Running, Waiting, Asked, Failed, Released, Succeeded),
-        *(Delivered, Reviewing, Accepted, Landing, Landed, Returned, Closed),
+        *(New, Running, Waiting, Asked, Failed, Outdated, Released, Succeeded),
+        *(Delivered, Reviewing, Unconfirmed, Accepted, Landing, Landed, Returned, Closed),
     )
 }

@@ -55,6 +55,14 @@ class JobTable:
     def delivered_on_branches(self) -> list[JobRecord]:
         return self._select(f"{_IS_OPEN} AND json_extract(body, '$.worktree.name') > ''")
 
+    def merged_since(self, moment: float) -> list[JobRecord]:
+        """The closed jobs whose work a branch has gained."""
+        where = "state = 'closed' AND updated_at > ? AND json_extract(body, '$.state.merged_in') > ''"
+        return self._select(f"{where} ORDER BY updated_at", moment)
+
+    def landings(self) -> list[JobRecord]:
+        return self.of_lane(Lane.LANDING)
+
     def of_lane(self, lane: Lane) -> list[JobRecord]:
         return self._select("lane = ? ORDER BY updated_at", lane)
 

@@ -18,10 +18,12 @@ from loopstate.lifecycle.states import (
     Closed,
     Delivered,
     Delivery,
+    Ending,
     Failed,
     Landed,
     Landing,
     New,
+    Outdated,
     Phase,
     Released,
     Return,
@@ -31,6 +33,7 @@ from loopstate.lifecycle.states import (
     Running,
     State,
     Succeeded,
+    Unconfirmed,
     Waiting,
 )
 from loopstate.lifecycle.waits import Wait
@@ -120,6 +123,14 @@ class GaveUp(Event):
 
 
 @dataclass(frozen=True)
+class PatchChanged(Event):
+    """Replayed on the merge branch, the accepted commits make other changes than those that were accepted."""
+
+    reason: str
+    onto: str
+
+
+@dataclass(frozen=True)
 class Revoked(Event):
     """The claim was lost, or the job is no longer wanted."""
 
@@ -138,6 +149,20 @@ class WorkDelivered(Event):
 
 
 @dataclass(frozen=True)
+class MergedUnasked(Event):
+    """The merge branch has the work, and one of the card's own runs may have put it there."""
+
+    delivery: Delivery
+
+
+@dataclass(frozen=True)
+class WorkLeftTarget(Event):
+    """The merge branch had the work, and has been reset or rewritten without it."""
+
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
 class ReviewAsked(Event):
     pass
 
@@ -150,11 +175,17 @@ class ReviewEnded(Event):
 @dataclass(frozen=True)
 class WorkAccepted(Event):
     by: str | None
+    accepted: Delivery | None = None
 
 
 @dataclass(frozen=True)
 class AcceptanceWithdrawn(Event):
     """The card's mode accepted it, and no longer does."""
+
+
+@dataclass(frozen=True)
+class RoundRenewed(Event):
+    """The board has begun a new round, in which the same work is reported again."""
 
 
 @dataclass(frozen=True)
@@ -171,6 +202,10 @@ class LandingReleased(Event):
 class WorkMerged(Event):
     """The landing passed, or the user merged the branch."""
 
+    merged_in: str | None = None
+    accepted: Delivery | None = None
+    reason: ClassVar = None
+
 
 @dataclass(frozen=True)
 class WorkReturned(Event):
@@ -178,6 +213,7 @@ class WorkReturned(Event):
 
     why: str
     purpose: Return
+    onto: str | None = None
 
 
 @dataclass(frozen=True)
@@ -190,6 +226,7 @@ class CardEnded(Event):
     """The card was cancelled, deleted or taken by someone else, or is done without having been merged."""
 
     reason: str | None = None
+    ending: Ending = Ending.DONE
 
 
 class Row(NamedTuple):
@@ -199,14 +236,14 @@ class Row(NamedTuple):
     steps: tuple[Phase, ...] = ()  # the only steps at which the event can happen, if it is not all
 
 
-UNDECIDED = (Delivered, Reviewing, Accepted)
+UNDECIDED = (Delivered, Reviewing, Unconfirmed, Accepted)
 IN_REVIEW = (*UNDECIDED, Landing)
 OPEN = (*IN_REVIEW, Landed, Returned)
-ENDED = (Asked, Failed, Released, Succeeded, Closed)
+ENDED = (Asked, Failed, Outdated, Released, Succeeded, Closed)
 
 TABLE = (
     Row((New, *ENDED, *OPEN), Admitted, Running),
-    Row((New, Failed, Released, Succeeded), Queued, Waiting),
+    Row((New, Failed, Outdated, Released, Succeeded), Queued, Waiting),
     Row((Waiting,), TakenOver, None, steps=(Phase.INHERIT,)),
     Row((Waiting,), Resumed, Running),
     Row((Running,), StepDone, None),
@@ -217,21 +254,29 @@ TABLE = (
     Row((Running,), Deferred, Waiting),
     Row((Running,), QuestionAsked, Asked, steps=(Phase.WORK,)),
     Row((Running,), GaveUp, Failed),
+    Row((Running,), PatchChanged, Outdated, steps=(Phase.PREPARE,)),
     Row((Running, Waiting), Revoked, Released),
     Row((Running,), Passed, Succeeded),
     Row((Running,), WorkDelivered, Delivered, steps=(Phase.CHECK,)),
     Row((Released,), WorkDelivered, Delivered),  # by TaskPanel's loop, before the migration
+    Row((Running,), MergedUnasked, Unconfirmed, steps=(Phase.CHECK,)),
+    Row((Delivered, Reviewing), MergedUnasked, Unconfirmed),
+    Row((Unconfirmed,), WorkLeftTarget, Delivered),
     Row((Delivered,), ReviewAsked, Reviewing),
     Row((Delivered, Reviewing), ReviewEnded, Delivered),
     Row(UNDECIDED, WorkAccepted, Accepted),
+    Row((Returned, Closed), WorkAccepted, Accepted),  # a card that is blocked, or is done and not merged
     Row((Landing,), WorkAccepted, None),
     Row((Accepted,), AcceptanceWithdrawn, Delivered),
     Row((Accepted,), LandingQueued, Landing),
     Row((Landing,), LandingReleased, Accepted),
     Row(IN_REVIEW, WorkMerged, Landed),
+    Row((Landed,), RoundRenewed, None),
     Row((*IN_REVIEW, Returned), WorkReturned, Returned),
     Row((Landed, Returned), CleanedUp, Closed),
     Row(OPEN, CardEnded, Closed),
+    Row((Closed,), WorkLeftTarget, None),
+    Row((Closed,), WorkMerged, None),
     Row((Waiting, *OPEN), Deferred, None),
     Row((Waiting, Released, *OPEN), WaitEnded, None),
 )

@@ -57,10 +57,12 @@ class WaitCode(StrEnum):
     QUESTION = auto()
     WARNING = auto()
     BRANCH_GONE = auto()
+    BRANCH_REWRITTEN = auto()
     LANDING_REFUSED = auto()
     NOT_MERGED = auto()
     BOARD_REFUSED = auto()
     RESULT_REFUSED = auto()
+    INTERNAL_ERROR = auto()
     OTHER = auto()  # written by a version that had no codes
 
 
@@ -115,10 +117,12 @@ RULES: dict[WaitCode, Rule] = {
     WaitCode.QUESTION: Rule(EndsBy.USER, "meerkat answer {card} TEXT"),
     WaitCode.WARNING: Rule(EndsBy.USER, "meerkat accept {card}"),
     WaitCode.BRANCH_GONE: Rule(EndsBy.USER, "meerkat cancel {card}"),
+    WaitCode.BRANCH_REWRITTEN: Rule(EndsBy.USER, "meerkat accept {card}"),
     WaitCode.LANDING_REFUSED: Rule(EndsBy.USER, "meerkat accept {card}", is_polled=True),
-    WaitCode.NOT_MERGED: Rule(EndsBy.USER, "meerkat diff {card}"),
+    WaitCode.NOT_MERGED: Rule(EndsBy.USER, "meerkat accept {card}"),
     WaitCode.BOARD_REFUSED: Rule(EndsBy.USER, _SHOW, is_polled=True),
     WaitCode.RESULT_REFUSED: Rule(EndsBy.USER, _RETRY, is_polled=True, ends_with_retry=True),
+    WaitCode.INTERNAL_ERROR: Rule(EndsBy.USER, _RETRY, is_polled=True, ends_with_retry=True),
     WaitCode.OTHER: Rule(EndsBy.USER, _SHOW, is_polled=True),
 }
 

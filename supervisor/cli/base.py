@@ -19,7 +19,7 @@ from click.shell_completion import CompletionItem
 from supervisor.cli.output.style import Line
 from supervisor.cli.output.terminal import drawn_for, live_line
 from supervisor.foundation.errors import MeerkatError
-from supervisor.foundation.vocabulary import AGENT_KINDS, NO_SUPERVISOR
+from supervisor.foundation.vocabulary import AGENT_KINDS, RUN_COMMAND, no_supervisor
 
 if TYPE_CHECKING:
     from supervisor.foundation.config import Config
@@ -203,13 +203,9 @@ def warn_if_no_supervisor(config: "Config", *, only_if_service: bool = False) ->
     With ``only_if_service``, say nothing unless a service is installed. Without a service it is usual to queue cards
     first and run them later, but with a service the user expects a card to start.
     """
+    from supervisor.foundation.installation import start_command
     from supervisor.loop import control
 
-    if control.is_running(config.state):
-        return
-    from supervisor.install.description import read_deployment  # slow, and `add` usually returns above
-
-    if read_deployment(config.root):
-        remark("No supervisor is running. Start the service with: meerkat service start")
-    elif not only_if_service:
-        remark(NO_SUPERVISOR)
+    start = start_command(config.root)
+    if not (control.is_running(config.state) or (only_if_service and start == RUN_COMMAND)):
+        remark(no_supervisor(start))

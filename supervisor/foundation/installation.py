@@ -11,7 +11,7 @@ from pathlib import Path
 
 from loopstate.files import PRIVATE_FOLDER, create_once, write_json
 from supervisor.foundation.errors import ConfigError
-from supervisor.foundation.vocabulary import AGENT_KINDS, DEFAULT_ROOT_NAME
+from supervisor.foundation.vocabulary import AGENT_KINDS, DEFAULT_ROOT_NAME, RUN_COMMAND
 
 FORMAT_VERSION = 1
 
@@ -43,6 +43,15 @@ def service_name(root: Path) -> str:
         if root.resolve() == Path(pwd.getpwuid(os.getuid()).pw_dir, DEFAULT_ROOT_NAME).resolve():
             return "meerkat"
     return f"meerkat-{hashlib.sha256(bytes(root.resolve())).hexdigest()[:8]}"
+
+
+def service_file(root: Path) -> Path:
+    return installation_folder(root) / "service.json"
+
+
+def start_command(root: Path) -> str:
+    """The command that starts a supervisor. Beside an installed service, `meerkat run` would take its place."""
+    return "meerkat service start" if service_file(root).exists() else RUN_COMMAND
 
 
 def record_file(root: Path) -> Path:

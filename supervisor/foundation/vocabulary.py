@@ -33,7 +33,8 @@ SCRIPT_KIND = "script"
 PREFIX = "MEERKAT_TASKPANEL_"
 DEFAULT_ROOT_NAME = ".meerkat-taskpanel"
 CARDS_ARE_STUCK = "Queued cards cannot start"
-NO_SUPERVISOR = "No supervisor is running. Start one with: meerkat run"
+RUN_COMMAND = "meerkat run"
+NO_SUPERVISOR = f"No supervisor is running. Start one with: {RUN_COMMAND}"
 
 API_BASE = "/api/v1"
 DEFAULT_PORT = 9527
@@ -47,3 +48,7 @@ def strings(value: object) -> tuple[str, ...]:
     return tuple(
         item for item in (value if isinstance(value, list) else [value]) if isinstance(item, str) and item.strip()
     )
+
+
+def no_supervisor(start_command: str) -> str:
+    return f"No supervisor is running. Start one with: {start_command}"

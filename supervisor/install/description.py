@@ -11,7 +11,12 @@ from pathlib import Path
 from loopstate.files import write_json
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import ConfigError
-from supervisor.foundation.installation import create_installation_folder, installation_folder, service_name
+from supervisor.foundation.installation import (
+    create_installation_folder,
+    installation_folder,
+    service_file,
+    service_name,
+)
 from supervisor.foundation.vocabulary import PREFIX
 from supervisor.loop.host.environment import is_base_variable
 from units.commands import Host
@@ -80,25 +85,22 @@ def service_log(root: Path) -> Path:
     return root / "logs" / "service.log"
 
 
-def _file(root: Path) -> Path:
-    return installation_folder(root) / "service.json"
-
-
 def read_deployment(root: Path) -> Deployment | None:
     try:
-        fields = json.loads(_file(root).read_bytes())
+        fields = json.loads(service_file(root).read_bytes())
         if fields.pop("version") <= FORMAT_VERSION:
             return Deployment(**fields)
     except (FileNotFoundError, NotADirectoryError):
         return None
     except (ValueError, KeyError, TypeError, AttributeError):
         pass
-    raise ConfigError(f"{_file(root)} is damaged, or from a newer Meerkat. Upgrade, or delete it and install again.")
+    file = service_file(root)
+    raise ConfigError(f"{file} is damaged, or from a newer Meerkat. Upgrade, or delete it and install again.")
 
 
 def record_deployment(root: Path, deployment: Deployment | None) -> None:
     if deployment is None:
-        _file(root).unlink(missing_ok=True)
+        service_file(root).unlink(missing_ok=True)
     else:
         create_installation_folder(root)
-        write_json(_file(root), {"version": FORMAT_VERSION, **asdict(deployment)})
+        write_json(service_file(root), {"version": FORMAT_VERSION, **asdict(deployment)})

@@ -188,4 +188,5 @@ async def run_forever(
         async with backoff.on_error():
             await work()
         if backoff.cause is None:
-            await rest()
+            async with backoff.on_error():
+                await rest()

@@ -1,7 +1,7 @@
 """Where a card stands: its group, its stage, what it waits for and whether it needs the user. Pure.
 
-``status``, ``show``, ``report``, ``doctor``, the summary for NOTIFY and the dashboard all take this from
-``card_state``, so that they cannot disagree.
+``status``, ``show``, ``report``, the summary for NOTIFY and the dashboard all take this from ``card_state``, so that
+they cannot disagree. ``doctor`` judges the same waits, as the next pass would write them.
 """
 
 import time
@@ -9,33 +9,38 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from loopstate.lifecycle.record import JobRecord
+from loopstate.lifecycle.record import TARGET_MOVED, JobRecord
 from loopstate.lifecycle.states import (
-    Accepted,
     Asked,
     Closed,
     Failed,
     Landed,
-    Landing,
     Released,
     Returned,
     ReviewState,
     Succeeded,
+    Unconfirmed,
     Waiting,
 )
 from loopstate.lifecycle.waits import EndsBy, Wait, WaitCode
 from loopstate.outbox import Letter
 from loopstate.timestamps import to_iso
 from supervisor.foundation.card import Card
-from supervisor.foundation.vocabulary import DELIVERED_STATUSES, NO_SUPERVISOR, Json, Status
+from supervisor.foundation.vocabulary import DELIVERED_STATUSES, RUN_COMMAND, Json, Status, no_supervisor
 from supervisor.loop.jobs.types import type_of
+from supervisor.operations.coverage import has_moved
 
 RETRY_WITH = "Queue it again with: "
 ANSWER_WITH = "Answer with: "
 
-_NO_SUPERVISOR = Wait.of(WaitCode.NO_SUPERVISOR, NO_SUPERVISOR)
+_WAITS_TO_LAND = "It is accepted, and waits to land."
 _NEED_NO_PASS = (WaitCode.NO_SUPERVISOR, WaitCode.QUESTION, WaitCode.RESULT_REFUSED, WaitCode.ELSEWHERE)
-_ADVICE = {WaitCode.BLOCKED: RETRY_WITH, WaitCode.RESULT_REFUSED: RETRY_WITH, WaitCode.QUESTION: ANSWER_WITH}
+_ADVICE = {
+    WaitCode.BLOCKED: RETRY_WITH,
+    WaitCode.RESULT_REFUSED: RETRY_WITH,
+    WaitCode.INTERNAL_ERROR: "Try it again with: ",
+    WaitCode.QUESTION: ANSWER_WITH,
+}
 
 
 class Group(StrEnum):
@@ -70,6 +75,12 @@ class CardFacts:
     workflow: bool = True
     hold_on_warnings: bool = False
     now: float = 0
+    branch_tip: str | None = None  # where its branch stands, if that has been read
+    start_command: str = RUN_COMMAND  # what would start a supervisor
+
+    @property
+    def supervisor_wait(self) -> Wait:
+        return Wait.of(WaitCode.NO_SUPERVISOR, no_supervisor(self.start_command), remedy=self.start_command)
 
 
 @dataclass(frozen=True)
@@ -80,7 +91,8 @@ class CardState:
     wait: Wait | None
     is_stuck: bool = False  # the card is queued, and waits for something that will not come by itself
     ends_with_retry: bool = False  # the card is queued, and a retry would let it start
-    lacks_supervisor: bool = False  # whatever else it waits for
+    other_advice: str | None = None  # such as starting a supervisor, whatever else it waits for
+    can_accept: bool = False
 
     @property
     def needs_user(self) -> bool:
@@ -92,7 +104,7 @@ class CardState:
         if self.wait is None:
             return None
         advice = f"{lead}{self.wait.remedy_for(self.card)}" if (lead := _ADVICE.get(self.wait.code)) else None
-        return "\n".join(filter(None, [self.wait.text, advice, NO_SUPERVISOR if self.lacks_supervisor else None]))
+        return "\n".join(filter(None, [self.wait.text, advice, self.other_advice]))
 
     def wait_as_json(self) -> Json | None:
         if (wait := self.wait) is None:
@@ -114,15 +126,30 @@ def card_state(facts: CardFacts) -> CardState:
         # A card's own budget is the one limit that no time lifts, so it counts whatever else holds the card.
         facts = replace(facts, queue_wait=facts.budget_wait)
     wait = _wait(facts)
-    state = CardState(card.identifier, _group(facts, wait), stage_of(card, facts.job, facts.landing), wait)
+    stage = stage_of(card, facts.job, facts.landing, facts.branch_tip)
+    state = CardState(card.identifier, _group(facts, wait), stage, wait, can_accept=can_accept(card, facts.job))
+    if state.can_accept and wait and wait.code == WaitCode.BLOCKED:
+        return replace(state, other_advice=f"Or land it as it is, with: meerkat accept {card.identifier}")
     if wait is None or card.status not in (Status.TODO, Status.IN_PROGRESS):
         return state
     return replace(
         state,
         is_stuck=not wait.is_passing,
         ends_with_retry=wait.ends_with_retry,
-        lacks_supervisor=not facts.has_supervisor and wait.code not in _NEED_NO_PASS,
+        other_advice=None if facts.has_supervisor or wait.code in _NEED_NO_PASS else facts.supervisor_wait.reason,
     )
+
+
+def can_accept(card: Card, job: JobRecord | None) -> bool:
+    """Whether the card has checked work here that has not landed, and that is on its way nowhere else."""
+    if job is None or job.delivery is None or job.has_landed or job.spec.claim.mark != (card.mark or ""):
+        return False
+    rounds_since = card.round - job.spec.claim.round
+    if card.status == Status.BLOCKED:  # leaving review for it begins a round
+        return job.is_delivered and (rounds_since == 1 or (job.is_accepted and not rounds_since))
+    if card.status == Status.IN_REVIEW:
+        return job.is_delivered and not rounds_since and not isinstance(job.state, Returned)
+    return card.status == Status.DONE and not rounds_since
 
 
 def wants_agent(card: Card, job: JobRecord | None) -> bool:
@@ -134,13 +161,15 @@ def wants_agent(card: Card, job: JobRecord | None) -> bool:
     return card.status == Status.TODO or (card.status == Status.IN_REVIEW and job.review == ReviewState.PENDING)
 
 
-def stage_of(card: Card, job: JobRecord | None, landing: JobRecord | None) -> str | None:
+def stage_of(card: Card, job: JobRecord | None, landing: JobRecord | None, tip: str | None = None) -> str | None:
     if card.status != Status.IN_REVIEW or job is None or not job.is_delivered:
         return None
     if isinstance(job.state, Landed) or (landing and (landing.is_running or isinstance(landing.state, Succeeded))):
         return None if isinstance(job.state, Returned) else "landing"
-    if isinstance(job.state, Accepted | Landing):
+    if job.is_accepted:
         return "accepted"
+    if has_moved(job, tip):
+        return "branch moved"
     return "review pending" if job.review == ReviewState.PENDING else job.review
 
 
@@ -161,7 +190,7 @@ def _group(facts: CardFacts, wait: Wait | None) -> Group:
         return Group.QUESTION
     if status == Status.IN_REVIEW and not lands_unaided(facts, wait):
         return Group.REVIEW
-    if code in (WaitCode.BLOCKED, WaitCode.CARD_BUDGET, WaitCode.RESULT_REFUSED):
+    if code in (WaitCode.BLOCKED, WaitCode.CARD_BUDGET, WaitCode.RESULT_REFUSED, WaitCode.INTERNAL_ERROR):
         return Group.BLOCKED
     if status in (Status.DONE, Status.CANCELED):
         return Group.DONE if status == Status.DONE else Group.CANCELLED
@@ -172,6 +201,9 @@ def _wait(facts: CardFacts) -> Wait | None:
     card, job = facts.card, facts.job
     own = job if job and job.spec.claim.mark == (card.mark or "") and not isinstance(job.state, Released) else None
     state = own and own.state
+    is_reported_again = own and (own.has_landed or (own.is_accepted and own.spec.claim.round == card.round))
+    if card.status == Status.BLOCKED and own and is_reported_again:
+        return _after_delivery(facts, own)  # it is on its way back to review, and from there to done
     if card.status == Status.BLOCKED:
         why = state.reason if isinstance(state, Failed) else state.why if isinstance(state, Returned) else None
         reason, _, output = (why or "It was blocked on the board; see its comments.").partition("\n")
@@ -209,7 +241,7 @@ def _before_its_run(facts: CardFacts) -> Wait | None:
     if wait := facts.queue_wait or own:
         return wait
     if not facts.has_supervisor:
-        return _NO_SUPERVISOR
+        return facts.supervisor_wait
     return (
         None if is_active else Wait.of(WaitCode.QUEUED, "It is queued, and the supervisor's next pass will look at it.")
     )
@@ -218,19 +250,23 @@ def _before_its_run(facts: CardFacts) -> Wait | None:
 def _after_delivery(facts: CardFacts, job: JobRecord) -> Wait | None:
     landing = facts.landing
     if isinstance(job.state, Closed):
-        return Wait.of(WaitCode.NOT_MERGED, job.state.reason) if job.state.reason else None
+        reason, _, output = (job.state.reason or "").partition("\n")
+        return Wait.of(WaitCode.NOT_MERGED, reason, detail=output) if reason else None
     if landing and isinstance(landing.state, Waiting) and (wait := landing.wait or facts.queue_wait):
-        return _introduced("It is accepted, and waits to land.", wait)
+        return _introduced(_WAITS_TO_LAND, wait)
     if job.wait:
         return job.wait
     if job.accepted_by:
-        return None if facts.has_supervisor else _introduced("It is accepted, and waits to land.", _NO_SUPERVISOR)
+        return None if facts.has_supervisor else _introduced(_WAITS_TO_LAND, facts.supervisor_wait)
     if job.review == ReviewState.PENDING:
         return facts.queue_wait and _introduced("Its review has not started.", facts.queue_wait)
-    warning = job.holding_warning if facts.hold_on_warnings else None
-    if warning and facts.card.acceptance_mode != "human" and not isinstance(job.state, Returned):
-        return Wait.of(WaitCode.WARNING, f"{warning.text} Accept or reject it yourself.")
-    return None
+    if isinstance(job.state, Returned | Landed) or not (warning := job.holding_warning(facts.hold_on_warnings)):
+        return None
+    if facts.card.acceptance_mode == "human" and warning.code != TARGET_MOVED:
+        return None  # it waits for a human anyway
+    advice = f"Decide with `meerkat accept {job.identifier}` or `meerkat reject {job.identifier} --why TEXT`."
+    undo = " A rejection does not undo the merge." if isinstance(job.state, Unconfirmed) else ""
+    return Wait.of(WaitCode.WARNING, f"{warning.text} {advice}{undo}")
 
 
 def _introduced(sentence: str, wait: Wait) -> Wait:

@@ -1,10 +1,12 @@
 """A human's decisions: accepting a card, rejecting it, and answering its question."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import replace
 
 from loopstate.lifecycle.record import JobRecord
-from loopstate.lifecycle.states import Landed, Return, Waiting
-from loopstate.lifecycle.transitions import Restarted, WorkAccepted, WorkReturned, advance, allows
+from loopstate.lifecycle.states import Delivery, Return, Returned, Waiting
+from loopstate.lifecycle.transitions import Restarted, WorkAccepted, WorkReturned, advance
 from loopstate.store import Store
 from supervisor.foundation.card import Card
 from supervisor.foundation.config import Config
@@ -13,70 +15,123 @@ from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.vocabulary import Status
 from supervisor.loop import control
 from supervisor.loop.acceptance.board_actions import returned_key, send_back
-from supervisor.loop.jobs.types.landing import landing_spec
+from supervisor.loop.acceptance.merged_work import as_it_stands
+from supervisor.loop.host.branches import repair_worktree, shown_range
+from supervisor.loop.host.locks import holding
+from supervisor.loop.host.paths import worktree_of
+from supervisor.loop.jobs.types.landing import may_have_landed
+from supervisor.operations.card_state import can_accept
 from supervisor.operations.connection import change_card, find_card
+from supervisor.workspace import history, kept, repository
+from supervisor.workspace.git import listed
+
+
+@asynccontextmanager
+async def deciding_on(config: Config, board: BoardClient, ref: str) -> AsyncIterator[Card]:
+    """Yield the card as it is now. Meanwhile no other decision is made about it, and its landing moves no branch."""
+    card = await find_card(board, ref)
+    config.state.create()
+    async with holding(config.state.decision_lock(card.id)):
+        yield await find_card(board, card.id)
+
+
+async def refuse_if_landed(store: Store, card: Card, verb: str) -> None:
+    """Call it inside ``deciding_on``."""
+    job = store.jobs.get(card.id)
+    if job and job.is_delivered and job.spec.claim.mark == (card.mark or ""):
+        landing = store.jobs.landing_of(job) if job.is_accepted else None
+        if job.has_landed or (landing and await may_have_landed(landing)):
+            raise MeerkatError(f"{card.identifier} has already landed, so it cannot be {verb}. Add a new card instead.")
 
 
 def _check_in_review(card: Card, verb: str) -> None:
     if card.type == "review":
         raise MeerkatError(f"{card.identifier} is a review. Name the card that it reviews.")
     if card.status != Status.IN_REVIEW:
-        raise MeerkatError(f"{card.identifier} is {card.status}. Only a card that is in_review can be {verb}.")
+        raise MeerkatError(
+            f"{card.identifier} is {card.status}. Only a card that is in_review can be {verb}. "
+            f"See what it waits for with: meerkat show {card.identifier}"
+        )
 
 
 def _delivery_of(store: Store, card: Card) -> JobRecord | None:
     """The job that delivered the card's present round here."""
     job = store.jobs.get(card.id)
-    return job if job and job.delivery and job.spec.claim.round == card.round else None
+    return job if job and job.is_delivered and job.spec.claim.round == card.round else None
 
 
-async def accept_card(config: Config, store: Store, board: BoardClient, ref: str) -> Card:
-    """Record the decision. The supervisor merges, checks and closes the card."""
-    card = await find_card(board, ref)
+async def accept_card(config: Config, store: Store, board: BoardClient, ref: str, *, at: str | None = None) -> Card:
+    """Record that the branch is accepted as it now stands. The supervisor merges, checks and closes the card.
+
+    With ``at``, refuse unless the branch stands at that commit.
+    """
     if board.actor.kind != "human":
         raise MeerkatError(f"Only a human accepts a card, and TASKCTL_ACTOR_KIND says that this is {board.actor.kind}.")
-    if card.status == Status.DONE:
-        return card
-    _check_in_review(card, "accepted")
-    while True:  # again if the supervisor changes the job while we look at its branch
-        if (job := _delivery_of(store, card)) is None:
+    async with deciding_on(config, board, ref) as card:
+        while not await _try_to_accept(config, store, card, board.actor.name, at):
+            card = await find_card(board, card.id)  # the supervisor changed the job while we looked at its branch
+    control.wake(config.state)
+    return card
+
+
+async def _try_to_accept(config: Config, store: Store, card: Card, name: str, at: str | None) -> bool:
+    stored = store.jobs.get(card.id)
+    job = stored and await as_it_stands(config, stored)
+    is_possible = job is not None and can_accept(card, job)
+    if not is_possible and card.status != Status.DONE:
+        _check_in_review(card, "accepted")
+        if not (job and job.delivery and (job.has_landed or isinstance(job.state, Returned))):
             raise MeerkatError(
                 f"{card.identifier} has no checked work here. Accept it on the machine that its report names, "
                 "or wait until its checks have ended."
             )
-        if not allows(job, WorkAccepted):  # it has just landed or gone back, which the caller then reports
-            break
-        job = advance(job, WorkAccepted(board.actor.name))
-        spec = await landing_spec(config, job, card)
-        with store.change():
-            if store.jobs.save(job):
-                if (landing := store.jobs.landing_of(job)) and isinstance(landing.state, Waiting):
-                    # It starts again, since the branch or the project may have changed while it waited.
-                    store.jobs.save(advance(replace(landing, spec=spec), Restarted()))
-                break
-    control.wake(config.state)
-    return card
+    shown = await shown_range(config, job) if job else None
+    if at is not None:
+        await _check_is_at(card, job, shown, at)
+    if not (job and is_possible):  # it has landed or gone back, which the caller then reports
+        return True
+    if (worktree := worktree_of(job)) and shown and shown.tip and worktree.root.is_dir():
+        if stored and stored.spec != job.spec:
+            await repair_worktree(job)
+        if card.status == Status.DONE:
+            await kept.bring_back_branch(worktree, shown.tip)
+    if card.status == Status.BLOCKED:
+        job = job.in_round(card.round, card.criteria)
+    job = advance(job, WorkAccepted(name, None if shown == job.delivery else shown))
+    with store.change():
+        if not store.jobs.save(job):
+            return False
+        if (landing := store.jobs.landing_of(job)) and isinstance(landing.state, Waiting):
+            spec = replace(landing.spec, landing=replace(landing.spec.landing, accepted_by=name))
+            store.jobs.save(advance(replace(landing, spec=spec), Restarted()))
+    return True
+
+
+async def _check_is_at(card: Card, job: JobRecord | None, shown: Delivery | None, at: str) -> None:
+    name, worktree = card.identifier, job and worktree_of(job)
+    if not (worktree and shown and shown.tip):
+        raise UsageError(f"{name} has no branch here, so it has no commit to name. Leave out --at.")
+    if (commit := await repository.find_commit(worktree.root, at)) is None:
+        raise UsageError(
+            f"{at!r} names no commit in {worktree.root}, or more than one. See the card's with: meerkat show {name}"
+        )
+    if commit != shown.tip:
+        gained = await history.commits(worktree.root, shown.tip, commit)
+        lost = await history.commits(worktree.root, commit, shown.tip)
+        ways = (("has gained", gained), ("lacks", lost))
+        how = ", and ".join(f"{verb} {listed([*map(str, commits)], 5)}" for verb, commits in ways if commits)
+        raise MeerkatError(
+            f"{name} was not accepted, since its branch has changed. It is at {shown.tip[:10]}, not {commit[:10]}: "
+            f"it {how}. Look again with: meerkat diff {name}",
+            code="BRANCH_MOVED",
+            remedy=f"meerkat diff {name}",
+        )
 
 
 async def reject_card(config: Config, store: Store, board: BoardClient, ref: str, why: str) -> Card:
     """The card goes back to its agent's conversation, with these words."""
     if not why.strip():
         raise UsageError("The reason is empty. Say what must change; the agent gets those words.")
-
-    def unlanded_delivery() -> JobRecord | None:
-        job = _delivery_of(store, card)
-        if job and (isinstance(job.state, Landed) or not job.is_delivered):
-            raise MeerkatError(f"{card.identifier} has already landed or been closed. Add a new card for the change.")
-        return job
-
-    card = await find_card(board, ref)
-    _check_in_review(card, "rejected")
-    unlanded_delivery()
-    # The comment first, so that it is in the human's name. From the record on, the supervisor would finish the rest.
-    await board.comment_once(card.id, why, returned_key(card, Return.REWORK), kind="change")
-    with store.change():
-        if job := unlanded_delivery():
-            store.jobs.save(advance(job, WorkReturned(why, Return.REWORK)))
 
     async def reject(now: Card) -> Card:
         if now.status == Status.IN_REVIEW and now.round == card.round:
@@ -85,7 +140,17 @@ async def reject_card(config: Config, store: Store, board: BoardClient, ref: str
             await board.move(now, Status.TODO)
         return now
 
-    await change_card(board, card.id, reject)
+    async with deciding_on(config, board, ref) as card:
+        await refuse_if_landed(store, card, "rejected")
+        _check_in_review(card, "rejected")
+        # The comment first, so that it is in the human's name. From the record on, the supervisor finishes the rest.
+        await board.comment_once(card.id, why, returned_key(card, Return.REWORK), kind="change")
+        with store.change():
+            if (job := _delivery_of(store, card)) and job.has_landed:
+                raise MeerkatError(f"{card.identifier} has just been found merged, so it cannot be rejected.")
+            if job:
+                store.jobs.save(advance(job, WorkReturned(why, Return.REWORK)))
+        await change_card(board, card.id, reject)
     control.wake(config.state)
     return card
 

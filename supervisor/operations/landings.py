@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from loopstate.job import Job
 from loopstate.lifecycle.format2 import record_of
 from loopstate.lifecycle.record import JobRecord
-from loopstate.lifecycle.states import Closed, Returned, Succeeded
+from loopstate.lifecycle.states import Closed, Ending, Returned, Succeeded
 from loopstate.lifecycle.table import JobTable
 from loopstate.lifecycle.waits import WaitCode
 from loopstate.queue import Queue
@@ -34,13 +34,17 @@ def landing_news(queue: Queue, card: Card) -> LandingNews | None:
     if (job := jobs.get(card.id)) is None:
         return LandingNews("is done")
     state, landing = job.state, jobs.landing_of(job)
+    if isinstance(state, Closed) and state.ending == Ending.CANCELLED:
+        return LandingNews(f"was cancelled. {state.reason or 'It did not land.'}", went_back=True)
+    if isinstance(state, Closed) and state.ending == Ending.LOST:
+        return LandingNews("did not land: it was deleted, or taken by someone else.", went_back=True)
     if isinstance(state, Closed) and not state.reason:
         how = describe_landing(landing)
         return LandingNews(f"is done: {how}" if how else "is done")
     if isinstance(state, Returned):
         return LandingNews(f"did not land. {state.why}", went_back=True)
     if not job.is_delivered:  # it has already been worked on again, or was closed without a merge
-        why = job.conversation.next_message or getattr(state, "reason", "")
+        why = getattr(state, "reason", None) or job.conversation.next_message or "It has gone into a new round."
         return LandingNews(f"did not land. {why}", went_back=True)
     if landing and landing.is_active and (wait := landing.wait) and wait.until and wait.code != WaitCode.RETRY:
         return LandingNews(f"is accepted, and waits. {wait.text}")

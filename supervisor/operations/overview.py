@@ -44,11 +44,13 @@ async def status(config: Config, store: Store, *, limit: int | None = None, offs
             "error": outage.message,
         }
     viewer, limits = Viewer(config, store, digest.reviews), Limits.of(config.loop, store)
-    dashboard = live_dashboard(config)
+    dashboard, jobs = live_dashboard(config), store.jobs.get_many(card.id for card in digest.cards)
+    await viewer.read_branches(jobs.values())
     return {
         "supervisor": {
             "running": viewer.has_supervisor,
             "pid": pool_pid(config.state) if viewer.has_supervisor else None,
+            "start_command": viewer.start_command,
         },
         "board": board_state,
         "dashboard_url": dashboard and dashboard.url,
@@ -57,7 +59,7 @@ async def status(config: Config, store: Store, *, limit: int | None = None, offs
         "slept_seconds": store.ledger.slept_since(time.time() - DAY),
         "legacy": config.unmigrated and _legacy(config.unmigrated),
         "counts": digest.counts,
-        "cards": viewer.summaries(digest.cards),
+        "cards": [viewer.describe(card, jobs.get(card.id)) for card in digest.cards],
     }
 
 

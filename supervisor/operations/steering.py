@@ -1,8 +1,10 @@
 """Cancelling and retrying cards."""
 
 from loopstate.holds import FAILING, project_scope
-from loopstate.lifecycle.states import Failed, Lane, Waiting
+from loopstate.lifecycle.record import JobRecord
+from loopstate.lifecycle.states import Closed, Failed, Lane, Waiting
 from loopstate.lifecycle.transitions import WaitEnded, advance
+from loopstate.lifecycle.waits import WaitCode
 from loopstate.store import Store
 from supervisor.foundation.card import META_MARK, Card
 from supervisor.foundation.config import Config
@@ -11,7 +13,9 @@ from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.vocabulary import Status
 from supervisor.keeper import client
 from supervisor.loop import control
+from supervisor.loop.acceptance.merged_work import as_it_stands
 from supervisor.operations.connection import change_card
+from supervisor.operations.deciding import deciding_on, refuse_if_landed
 from supervisor.operations.pausing import release
 
 
@@ -23,8 +27,10 @@ async def cancel_card(config: Config, store: Store, board: BoardClient, ref: str
             raise MeerkatError(f"{card.identifier} is done, so there is nothing to cancel.")
         return card if card.status == Status.CANCELED else await board.cancel(card)
 
-    card = await change_card(board, ref, cancel)
-    if not control.is_running(config.state) and (run := store.ledger.open_run(card.id)):
+    async with deciding_on(config, board, ref) as card:
+        await refuse_if_landed(store, card, "cancelled")
+        card = await change_card(board, card.id, cancel)
+    if not control.wake(config.state) and (run := store.ledger.open_run(card.id)):
         client.stop(config.state.run_folder(run.id), client.Stop.REVOKED)
     return card
 
@@ -39,6 +45,11 @@ async def retry_card(config: Config, store: Store, board: BoardClient, ref: str)
             return await board.update(card.id, {"meta": {META_MARK: ""}, "if_version": card.version})
         if card.status == Status.TODO or (card.status == Status.IN_PROGRESS and job and isinstance(job.state, Waiting)):
             return card
+        if card.status == Status.IN_REVIEW and _jobs_with_faults(store, card):
+            return card
+        if card.status == Status.DONE and job and (why := await _why_not_merged(config, job)):
+            await board.comment(card.id, why, kind="change")
+            return await board.move(card, Status.TODO, reason="Retried with meerkat retry.")
         if card.status == Status.CANCELED:
             return await board.move(card, Status.TODO, reason="Retried with meerkat retry.")
         if card.status in (Status.BLOCKED, Status.BACKLOG) or was_refused:
@@ -52,7 +63,20 @@ async def retry_card(config: Config, store: Store, board: BoardClient, ref: str)
         for base_check in store.jobs.of_lane(Lane.BASE_CHECK):
             if base_check.project == card.project and isinstance(base_check.state, Failed):
                 store.jobs.forget(base_check.id)
+        for faulty in _jobs_with_faults(store, card):
+            store.jobs.save(advance(faulty, WaitEnded()))
         if (job := store.jobs.get(card.id)) and job.wait and job.wait.until:
             store.jobs.save(advance(job, WaitEnded()))
     control.wake(config.state)
     return card
+
+
+def _jobs_with_faults(store: Store, card: Card) -> list[JobRecord]:
+    """The card's own job, its review or its landing, if that waits after an error that nobody foresaw."""
+    jobs = (job for job in (*store.jobs.active(), store.jobs.get(card.id)) if job and card.id in (job.id, job.card_id))
+    return [job for job in jobs if job.wait and job.wait.code == WaitCode.INTERNAL_ERROR]
+
+
+async def _why_not_merged(config: Config, job: JobRecord) -> str | None:
+    state = (await as_it_stands(config, job)).state
+    return state.reason if isinstance(state, Closed) else None

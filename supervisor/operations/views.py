@@ -1,7 +1,7 @@
 """What ``status``, ``show`` and ``diff`` see: the board's cards joined with our own records."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -9,28 +9,31 @@ from loopstate.job import Job
 from loopstate.ledger import Run
 from loopstate.lifecycle.format2 import as_old_job, record_of
 from loopstate.lifecycle.record import AUTO_COMMITTED, JobRecord
-from loopstate.lifecycle.states import Lane, Phase, Return, Waiting
+from loopstate.lifecycle.states import Delivery, Lane, Phase, Return, Waiting
 from loopstate.lifecycle.waits import WaitCode
 from loopstate.store import Store
 from loopstate.timestamps import to_iso
 from supervisor.foundation.card import Card
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
+from supervisor.foundation.installation import start_command
 from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.vocabulary import Json, Status
 from supervisor.keeper import client
 from supervisor.loop import control
 from supervisor.loop.acceptance.board_actions import returned_key
 from supervisor.loop.acceptance.decide import Review
+from supervisor.loop.acceptance.merged_work import as_it_stands
 from supervisor.loop.acceptance.observe import reviews_of
 from supervisor.loop.board_sync.messages import BLOCKED_KEY
 from supervisor.loop.board_sync.verdicts import Verdict, findings_of
+from supervisor.loop.host.branches import shown_range
 from supervisor.loop.host.paths import branch_of, working_directory, worktree_of
 from supervisor.loop.jobs.questions import written_question
 from supervisor.loop.jobs.types import type_of
 from supervisor.loop.limits.budget import card_budget_wait
 from supervisor.loop.scheduling.queue_head import rest_of
-from supervisor.operations import spend
+from supervisor.operations import branches, coverage, spend
 from supervisor.operations.card_state import CardFacts, CardState, card_state, wants_agent
 from supervisor.operations.connection import connect, find_card
 from supervisor.operations.landings import describe_landing
@@ -46,11 +49,23 @@ class Viewer:
 
     def __post_init__(self) -> None:
         self.has_supervisor = control.is_running(self.config.state)
+        self.start_command = start_command(self.config.root)
+        self.tips: dict[str, str] = {}  # where the cards' branches stand, once ``read_branches`` has run
         self._waits = self.store.jobs.waits()
         # A review is shown as a part of the card that it reviews.
         self._waits |= {str(each.review_of): self._waits[each.id] for each in self.reviews if each.id in self._waits}
         self._letters = self.store.outbox.letters()
         self._runs = {run.job_id: run for run in self.store.ledger.open_runs()}
+
+    async def read_branches(self, jobs: Iterable[JobRecord]) -> None:
+        """Without this, every branch is taken to be where it was delivered."""
+        self.tips = await branches.branch_tips(self.config, jobs)
+
+    def checks(self, job: JobRecord) -> Json | None:
+        return coverage.checks_of(job, self.store.jobs.landing_of(job), self.tips.get(job.id))
+
+    def has_moved(self, job: JobRecord | None) -> bool:
+        return job is not None and coverage.has_moved(job, self.tips.get(job.id))
 
     def state(self, card: Card, job: JobRecord | None, *, has_begun: bool = False) -> CardState:
         run, settings = self._runs.get(card.id), self.config.loop
@@ -73,6 +88,8 @@ class Viewer:
             workflow=settings.workflow,
             hold_on_warnings=settings.hold_on_warnings,
             now=time.time(),
+            branch_tip=self.tips.get(card.id),
+            start_command=self.start_command,
         )
         return card_state(facts)
 
@@ -86,6 +103,8 @@ class Viewer:
 
     def describe(self, card: Card, job: JobRecord | None) -> Json:
         state, delivered = self.state(card, job), job if job and job.is_delivered else None
+        checks, has_moved = job and self.checks(job), self.has_moved(job)
+        warnings = (*job.work.warnings, coverage.branch_warning(job, self.tips.get(job.id))) if job else ()
         return {
             "identifier": card.identifier,
             "title": self.config.redact(card.title),
@@ -94,8 +113,10 @@ class Viewer:
             "priority": card.priority,
             "branch": job and branch_of(job),
             "phase": job.step if job and type_of(job).holds_slot(job) else None,
-            "checked": job.work.checks_passed > 0 if job and job.delivery else None,
-            "review": delivered and delivered.review,
+            "checked": checks["outcome"] == "passed" if checks else None,
+            "review": delivered.review if delivered and not has_moved else None,
+            "has_moved": has_moved,
+            "can_accept": state.can_accept,
             "accepted": bool(delivered and delivered.accepted_by),
             "stage": state.stage,
             "waiting": state.sentence,
@@ -104,7 +125,7 @@ class Viewer:
             "ends_with_retry": state.ends_with_retry,
             "is_stuck": state.is_stuck,
             "needs_user": state.needs_user,
-            "warnings": [asdict(each) for each in job.work.warnings if each != AUTO_COMMITTED] if job else [],
+            "warnings": [asdict(each) for each in warnings if each and each != AUTO_COMMITTED],
         }
 
 
@@ -113,9 +134,13 @@ async def show(config: Config, store: Store, board: BoardClient, ref: str) -> Js
     before = await board.predecessor_cards(card.id)
     report, comments = await board.latest_report(card.id), await board.comments(card.id)
     job, runs = store.jobs.get(card.id), store.ledger.runs_of_card(card.id)
-    reviews = await reviews_of(board, card)
-    judged = last_opinion(reviews)
-    summary = Viewer(config, store, [review.card for review in reviews]).describe(card, job)
+    job, reviews = job and await as_it_stands(config, job), await reviews_of(board, card)
+    viewer = Viewer(config, store, [review.card for review in reviews])
+    await viewer.read_branches([job] if job else [])
+    summary, judged = viewer.describe(card, job), None if viewer.has_moved(job) else last_opinion(reviews)
+    # A check of an earlier commit is still among the steps.
+    has_checks = not viewer.has_moved(job) or (job and (viewer.checks(job) or {}).get("outcome") != "unchecked")
+    deliveries = (*job.earlier_deliveries, job.delivery) if job else ()
     repeating = _repeats_wait(card, summary["wait"], comments)
     return {
         **summary,
@@ -126,12 +151,14 @@ async def show(config: Config, store: Store, board: BoardClient, ref: str) -> Js
         "after": [predecessor.identifier for predecessor in before],
         "worktree": str(working_directory(job)) if job and branch_of(job) and working_directory(job).exists() else None,
         "commit": job and job.worktree and job.worktree.head,
-        "landed": describe_landing(store.jobs.landing_of(job)) if job and card.status == Status.DONE else None,
+        "tip": job and coverage.shown_commit(job, viewer.tips.get(job.id)),
+        "deliveries": [asdict(each) for each in deliveries if each and each.tip],
+        "landed": describe_landing(store.jobs.landing_of(job)) if job and job.has_landed else None,
         "sent_back": _why_sent_back(card, comments),
         "spend": spend.as_json(store.spending.on_card(card.id)),
         "runs": [_run(run) for run in runs if run.phase == Phase.WORK],
         "steps": [_run(run) for run in runs if run.phase != Phase.WORK],
-        "checks": [_run(run) for run in _latest_checks(runs)],
+        "checks": [_run(run) for run in _latest_checks(runs) if has_checks],
         "report": report,
         "verdict": judged and judged.conclusion,
         "is_approved": judged and judged.verdict == Verdict.APPROVE,
@@ -214,20 +241,27 @@ async def find_job(config: Config, store: Store, ref: str) -> tuple[str, Job | N
     return card_id, as_old_job(job) if job else None
 
 
-async def diff(config: Config, store: Store, ref: str, *, stat: bool) -> str:
-    """What the card itself committed, without its predecessors' work."""
-    return await repository.diff(*await diff_range(config, store, ref), stat=stat)
+async def diff(config: Config, store: Store, ref: str, *, stat: bool, last_round: bool = False) -> str:
+    """What the card itself committed, without its predecessors' work. With ``last_round``, only what that changed."""
+    job, root, shown = await _shown(config, store, ref)
+    if last_round:
+        return await branches.diff_since_last_round(job, root, shown, stat=stat)
+    return await repository.diff(root, str(shown.start), str(shown.tip), stat=stat)
 
 
 async def diff_range(config: Config, store: Store, ref: str) -> tuple[Path, str, str]:
     """The repository, and the commits between which the card's own work lies."""
+    _, root, shown = await _shown(config, store, ref)
+    return root, str(shown.start), str(shown.tip)
+
+
+async def _shown(config: Config, store: Store, ref: str) -> tuple[JobRecord, Path, Delivery]:
     _, job = await find_record(config, store, ref)
     if job and not job.spec.checkout.repository:
         raise MeerkatError(
             f"{job.identifier} works in {job.spec.checkout.folder} itself, so it has no branch to compare."
         )
-    worktree = job and worktree_of(job)
-    if not (job and worktree and job.worktree and job.worktree.start):
+    job = job and await as_it_stands(config, job)
+    if not (job and (worktree := worktree_of(job)) and (shown := await shown_range(config, job))):
         raise MeerkatError(f"{ref} has no branch yet. See what it waits for with: meerkat show {ref}")
-    end = await repository.find_commit(worktree.root, worktree.ref) or job.worktree.head or worktree.ref
-    return worktree.root, job.worktree.start, end
+    return job, worktree.root, shown

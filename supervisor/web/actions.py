@@ -9,6 +9,7 @@ from supervisor.operations import deciding, pausing, steering
 from supervisor.operations.adding import queue_card
 from supervisor.operations.cards import Draft
 from supervisor.operations.connection import connect
+from supervisor.operations.landings import landing_news
 from supervisor.web.paths import card_path
 from supervisor.web.visit import Visit
 
@@ -36,7 +37,9 @@ async def steer(visit: Visit) -> Response:
     async with connect(config) as board:
         match visit.request.path_params["action"]:
             case "accept":
-                card, outcome = await deciding.accept_card(config, store, board, ref), "is accepted"
+                card = await deciding.accept_card(config, store, board, ref, at=visit.form.get("at"))
+                news = landing_news(store.queue, card)
+                outcome = news.outcome.removesuffix(".") if news and news.went_back else "is accepted"
                 visit.on_accept()
             case "reject":
                 card, outcome = await deciding.reject_card(config, store, board, ref, text), "is sent back"

@@ -1,6 +1,7 @@
 """The diffs that were last looked at. A card's page is rendered far more often than its commits move."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 
 from loopstate.store import Store
 from supervisor.foundation.config import Config
@@ -22,5 +23,6 @@ class RecentDiffs:
         diff = self._kept.pop(key, None)
         if diff is None:
             diff = diffs.parse(config.redact(await repository.diff(*commits, max_bytes=diffs.MAX_BYTES)))
+            diff = replace(diff, commit=commits[-1], size=await repository.diff_size(*commits))
         self._kept = dict([*self._kept.items(), (key, diff)][-KEPT:])
         return diff

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -198,7 +199,14 @@ async def identity_env(root: Path) -> dict[str, str]:
 
 
 async def diff(
-    root: Path, start: str, end: str, *, stat: bool = False, max_bytes: int | None = None, inside: str = ""
+    root: Path,
+    start: str,
+    end: str,
+    *,
+    stat: bool = False,
+    max_bytes: int | None = None,
+    inside: str = "",
+    paths: Iterable[str] = (),
 ) -> str:
     """Return the patch from ``start`` to ``end`` as text, or with ``stat`` its summary.
 
@@ -206,7 +214,7 @@ async def diff(
     """
     plain = ("--no-ext-diff", "--no-textconv", "--no-color", f"--src-prefix=a/{inside}", f"--dst-prefix=b/{inside}")
     form = "--stat" if stat else "--patch"
-    between = ("--submodule=short", "--ignore-submodules=none", "--end-of-options", start, end, "--")
+    between = ("--submodule=short", "--ignore-submodules=none", "--end-of-options", start, end, "--", *paths)
     # Git puts no prefix before the names in a rename, so `git apply` would rename a file of the outer repository.
     renames = ["--no-renames"] if inside else []
     text = await git(root, "diff", *plain, *renames, form, *between, max_bytes=max_bytes)

@@ -121,6 +121,9 @@ class Meerkat:
     def reaches(self, card, status):
         return eventually(lambda: self.status_of(card) == status)
 
+    def waits_for(self, card, code):
+        return eventually(lambda: (wait := self.show(card)["wait"]) and wait["code"] == code and wait)
+
     def report(self, card):
         return self.api("GET", f"/tasks/{card}/reports")["reports"][-1]
 
@@ -132,3 +135,9 @@ class Meerkat:
         with open_store(self.state, create=False) as store:
             job = store.queue.job_named(card)
             return [run for run in store.ledger.runs_of(job.id) if run.phase == phase] if job else []
+
+    def collect_alerts(self):
+        """Set NOTIFY, and return a function that reads what has been sent to it."""
+        self.configure(NOTIFY=f"cat >> {self.home}/alerts")
+        file = self.home / "alerts"
+        return lambda: file.read_text() if file.exists() else ""

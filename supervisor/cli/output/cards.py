@@ -9,7 +9,7 @@ from operator import itemgetter
 from loopstate.timestamps import from_iso
 from supervisor.cli.output.style import Line, Painted, columns, in_colour_of, joined, shorten
 from supervisor.foundation.text import count, duration, gist, one_line, printable
-from supervisor.foundation.vocabulary import FINISHED_STATUSES, NEEDING_USER, NO_SUPERVISOR, Json, Status
+from supervisor.foundation.vocabulary import FINISHED_STATUSES, NEEDING_USER, Json, Status
 
 TITLE_WIDTH = 60
 URGENT_SHARE = 4  # in a small window, an urgent status gets this many times as many rows as another
@@ -49,8 +49,6 @@ def _listed(seen: Json, everything: bool) -> list[Json]:
 
 def _status(seen: Json, shown: list[Json], hint: str) -> list[Line]:
     counts = {status: total for status, total in seen["counts"].items() if total}
-    # The heading gives these reasons once, so they are not repeated under each card.
-    in_heading = {"", NO_SUPERVISOR, *(hold["reason"] for hold in seen["holds"])}
     rows = columns([(one_line(card["identifier"]), _state(card), _short(card["title"], TITLE_WIDTH)) for card in shown])
     listing: list[Line] = []
     for status, group in groupby(zip(shown, rows, strict=True), lambda pair: pair[0]["status"]):
@@ -58,8 +56,8 @@ def _status(seen: Json, shown: list[Json], hint: str) -> list[Line]:
         for card, row in group:
             left -= 1
             listing.append(row)
-            if (reason := gist(card["waiting"])) not in in_heading:
-                listing.append((f"    {reason}",))
+            if card["waiting"] and not _is_in_heading(seen, card):
+                listing.append((f"    {gist(card['waiting'])}",))
         if left > 0:
             listing.append((Painted(f"… and {left:,} more {status}{hint}", "dim"),))
     totals = joined(", ", (in_colour_of(status, f"{total:,} {status}") for status, total in counts.items()))
@@ -67,12 +65,19 @@ def _status(seen: Json, shown: list[Json], hint: str) -> list[Line]:
     return [*_heading(seen), *(line for block in (listing, ending) if block for line in ((), *block))]
 
 
+def _is_in_heading(seen: Json, card: Json) -> bool:
+    """Whether the heading gives the card's wait, once for all cards. A card in review also says what is held up."""
+    wait = card.get("wait")
+    is_common = wait and (wait["code"] == "no_supervisor" or (wait["is_hold"] and seen["holds"]))
+    return bool(is_common) and card["status"] != Status.IN_REVIEW
+
+
 def _heading(seen: Json) -> list[Line]:
     supervisor, board, spend = seen["supervisor"], seen["board"], seen["spend"]
     facts = {
         "Supervisor": Painted(f"running (pid {supervisor['pid']})", "green")
         if supervisor["running"]
-        else Painted("not running; start it with: meerkat run", "yellow"),
+        else Painted(f"not running; start it with: {supervisor['start_command']}", "yellow"),
         "Board": board["url"] if board["reachable"] else Painted(f"{board['url'] or ''} {_UNREACHABLE}".strip(), "red"),
         "Dashboard": seen["dashboard_url"] and f"{seen['dashboard_url']}; open it with: meerkat open",
         "Today": spend["tokens"] and "; ".join([spend["text"], *(cap["text"] for cap in spend["caps"])]),
@@ -114,12 +119,13 @@ def _state_in_words(card: Json) -> str:
 
 
 def render_card(card: Json) -> list[Line]:
+    commit = card["tip"] or card["commit"]
     facts = {
         "Status": _state(card),
         "Project": card["project"],
         "Priority": card["priority"],
         "After": ", ".join(card["after"]),
-        "Branch": card["branch"] and f"{card['branch']}{' at ' + card['commit'][:10] if card['commit'] else ''}",
+        "Branch": card["branch"] and f"{card['branch']}{' at ' + commit[:10] if commit else ''}",
         "Landed": card["landed"] and one_line(card["landed"], 1000),
         "Worktree": card["worktree"],
         "Spend": card["spend"]["tokens"] and card["spend"]["text"],
@@ -128,6 +134,7 @@ def render_card(card: Json) -> list[Line]:
     comments = [note for note in card["comments"] if not note["repeats_waiting"] and note["body"] != card["sent_back"]]
     sections = {
         "Waiting": _lines(card["waiting"]),
+        "Warnings": _lines("\n".join(warning["text"] for warning in card["warnings"])),
         "Sent back": _lines(card["sent_back"]),
         "Description": _lines(card["description"]),
         "Script": _lines(card["script"]),

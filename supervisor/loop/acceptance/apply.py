@@ -14,29 +14,37 @@ from loopstate.lifecycle.transitions import (
     Deferred,
     Event,
     LandingQueued,
+    MergedUnasked,
     ReviewEnded,
+    RoundRenewed,
     WaitEnded,
     WorkReturned,
     advance,
 )
 from loopstate.lifecycle.waits import Wait, WaitCode
 from supervisor.foundation.card import Card
-from supervisor.foundation.errors import MeerkatError
+from supervisor.foundation.errors import ConfigError, MeerkatError
 from supervisor.foundation.transport.actor import AUTOMATION
 from supervisor.foundation.transport.errors import BoardError
 from supervisor.foundation.vocabulary import Status
 from supervisor.loop.acceptance import board_actions, decide
 from supervisor.loop.acceptance.decide import Action, Observed
+from supervisor.loop.acceptance.merged_work import MergedWork
 from supervisor.loop.acceptance.observe import Observer
-from supervisor.loop.alerts.raising import raise_alert
+from supervisor.loop.alerts.raising import raise_alert, target_moved_alert
 from supervisor.loop.board_sync.connection import BoardConnection
 from supervisor.loop.host.agents import RoleCache, reviewer_name
+from supervisor.loop.host.branches import follow_repository, repair_worktree
 from supervisor.loop.host.paths import worktree_of
-from supervisor.loop.host.projects import merge_target
+from supervisor.loop.host.projects import merge_target, target_name, trusts_commands
+from supervisor.loop.jobs.retries import fault_wait
+from supervisor.loop.jobs.target_watch import merged_unasked
 from supervisor.loop.jobs.types import landing
 from supervisor.loop.jobs.worktree import git_variables
 from supervisor.loop.log import log
 from supervisor.loop.runtime import Runtime, Topic, run_forever
+from supervisor.workspace import kept
+from supervisor.workspace.git import GitInterrupted, WorkspaceError
 from supervisor.workspace.merging.landing import retire
 
 MAX_ACTIONS = 30  # for one card in one go; a real card needs about ten
@@ -48,6 +56,7 @@ class Acceptance:
     ) -> None:
         self._runtime, self._connection, self._roles, self._worktree_lock = runtime, connection, roles, worktree_lock
         self._store, self._observer = runtime.store, Observer(runtime)
+        self._merged_work = MergedWork(runtime)
         self._lands_after: dict[str, set[str]] = {}  # each delivered card's unlanded predecessors
         self._refused: set[str] = set()  # cards about which the board last refused something
         self._wants_sweep = False
@@ -63,14 +72,25 @@ class Acceptance:
         """Take each delivered card that has news as far as it can go. One card's error holds back no other."""
         errors: list[Exception] = []
         with self._runtime.activity.busy():
+            is_sweep = self._wants_sweep
             for card_id in self._cards_with_news() if self._connection.client else ():
                 try:
                     await self._advance(card_id)
                 except Exception as error:
                     self._news.notify(card_id)
                     errors.append(error)
+                    self._note_fault(card_id, error)
+            if is_sweep:
+                with suppress(GitInterrupted):  # tried again after the next interval
+                    await self._merged_work.run_once()
         if errors:
             raise errors[0]
+
+    def _note_fault(self, card_id: str, error: Exception) -> None:
+        """Have the card say so if the error is none that passes by itself, such as an outage."""
+        job, wait = self._store.jobs.get(card_id), fault_wait(error)
+        if job and job.is_delivered and job.wait != wait and not isinstance(error, MeerkatError | sqlite3.Error):
+            self._record(job, Deferred(wait))
 
     def _ask_for_sweep(self, _: object) -> None:
         self._wants_sweep = True
@@ -81,6 +101,7 @@ class Acceptance:
             with suppress(MeerkatError, OSError, sqlite3.Error):  # tried again after the next interval
                 for card_id in await self._observer.with_moved_target() | self._refused:
                     self._news.notify(card_id)
+                await self._merged_work.run_once()
 
     def _cards_with_news(self) -> list[str]:
         """A review's or a landing's news is news of its card, and a card's is news for those that come after it."""
@@ -110,6 +131,11 @@ class Acceptance:
 
     async def _act_once(self, job: JobRecord) -> bool:
         """Observe, decide and act. Return whether there may be more to do now."""
+        if (moved := await follow_repository(self._runtime.config, job)) != job:
+            await repair_worktree(moved)
+            with self._store.change():
+                self._store.jobs.save(moved)
+            return True
         seen = await self._observer.observe(self._connection.board, job)
         if seen.unlanded_predecessors:
             self._lands_after[job.id] = {each.id for each in seen.unlanded_predecessors}
@@ -128,10 +154,19 @@ class Acceptance:
     async def _apply(self, seen: Observed, action: Action) -> None:
         config, board, job, card = self._runtime.config, self._connection.board, seen.job, seen.card
         match action:
+            case RoundRenewed() if card:
+                self._record(job.in_round(card.round, card.criteria), action)
             case Event():
                 self._record(job, action)
             case decide.Rework(why):
                 self._record(job.with_tries(rejections=job.tries.rejections + 1), WorkReturned(why, Return.REWORK))
+            case decide.DoubtMerge(target) if job.delivery:
+                warning = merged_unasked(target_name(config, job), target)
+                with self._store.change():
+                    if self._store.jobs.save(advance(job.with_warnings(warning), MergedUnasked(job.delivery))):
+                        raise_alert(self._runtime, target_moved_alert(job, warning))
+            case decide.ReportAgain() if card:
+                await board_actions.report_again(board, job, card)
             case decide.Move(moved, to):
                 await (board.cancel(moved) if to == Status.CANCELED else board.move(moved, to))
                 self._connection.reread(moved.id)
@@ -141,7 +176,7 @@ class Acceptance:
             case decide.SendBack(why, purpose) if card:
                 await board_actions.send_back(board, card, why, purpose, AUTOMATION)
             case decide.QueueLanding() if card:
-                await self._queue_landing(job, card)
+                self._queue_landing(job, card)
             case decide.StopLanding(landing_id):
                 with self._store.change():
                     self._store.jobs.revoke(landing_id, landing.NO_LONGER_WANTED)
@@ -176,9 +211,10 @@ class Acceptance:
                 self._store.jobs.save(advance(job, WaitEnded()))
             self._news.notify(card_id)
 
-    async def _queue_landing(self, job: JobRecord, card: Card) -> None:
+    def _queue_landing(self, job: JobRecord, card: Card) -> None:
         jobs, landing_id = self._store.jobs, landing.landing_id(job.id)
-        spec = await landing.landing_spec(self._runtime.config, job, card)
+        config = self._runtime.config
+        spec = landing.landing_spec(config, job, card, trusts_card=trusts_commands(config, self._connection.board))
         with self._store.change():
             if (previous := jobs.get(landing_id)) and previous.is_active:  # an earlier round's, which must end first
                 jobs.revoke(landing_id, landing.NO_LONGER_WANTED)
@@ -191,7 +227,9 @@ class Acceptance:
         config, worktree = self._runtime.config, worktree_of(job)
         if worktree and worktree.root.is_dir() and not job.has_only_ignored_work:
             async with self._worktree_lock:
-                with suppress(MeerkatError):  # the hourly clean-up tries again
+                with suppress(ConfigError, WorkspaceError):  # the hourly clean-up tries again
+                    if job.accepted and job.accepted.tip:
+                        await kept.keep(worktree.root, job.identifier, job.accepted.tip)
                     target = await merge_target(config, job, worktree.root)
                     await retire(
                         worktree, target, env=await git_variables(config, job) if worktree.path.is_dir() else {}

@@ -1,5 +1,7 @@
 """What acceptance writes to the board: review cards, approvals, and cards that go back. Each is safe to repeat."""
 
+import socket
+
 from loopstate.lifecycle.record import JobRecord
 from loopstate.lifecycle.states import Return
 from supervisor.foundation.card import META_FILED, Card
@@ -50,6 +52,16 @@ async def create_review(board: BoardClient, card: Card, reviewer: str, author: A
         if error.code != "VALIDATION_FAILED":
             raise
         return await board.create(fields)  # earlier boards have no such kind
+
+
+async def report_again(board: BoardClient, job: JobRecord, card: Card) -> None:
+    report = messages.delivery(job, socket.gethostname()).content
+    again = (
+        "The same work is reported again, so that the card can be closed. "
+        "Its agent has not seen any criterion that was added after it began."
+    )
+    report["conclusion"] += f"\n{again}"
+    await board.deliver(card, report, Actor(job.spec.agent.kind, job.spec.claim.actor))
 
 
 def accepting_human(config: Config, job: JobRecord, card: Card) -> Actor | None:

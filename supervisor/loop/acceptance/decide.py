@@ -2,14 +2,31 @@
 
 ``next_action`` names one action at a time from what was observed, so after a crash the same question gets the same
 answer. An action is either an event for the card's job, or an effect on the board or the repository. The review itself
-is ``jobs/types/reviewer.py``, and the landing is ``jobs/types/landing.py``.
+is ``jobs/types/reviewer.py``, and the landing is ``jobs/types/landing.py``. A human's decision arrives as the job's
+state, which ``operations/deciding.py`` has stored.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from loopstate.lifecycle.record import JobRecord
-from loopstate.lifecycle.states import Accepted, Failed, Landed, Landing, Return, Returned, ReviewState, Succeeded
+from loopstate.lifecycle.states import (
+    Accepted,
+    Delivered,
+    Delivery,
+    Ending,
+    Failed,
+    Landed,
+    Landing,
+    Outdated,
+    Phase,
+    Return,
+    Returned,
+    Reviewing,
+    ReviewState,
+    Succeeded,
+    Unconfirmed,
+)
 from loopstate.lifecycle.transitions import (
     AcceptanceWithdrawn,
     CardEnded,
@@ -18,8 +35,10 @@ from loopstate.lifecycle.transitions import (
     LandingReleased,
     ReviewAsked,
     ReviewEnded,
+    RoundRenewed,
     WaitEnded,
     WorkAccepted,
+    WorkLeftTarget,
     WorkMerged,
     WorkReturned,
 )
@@ -28,7 +47,8 @@ from supervisor.foundation.card import Card
 from supervisor.foundation.settings import LoopSettings
 from supervisor.foundation.vocabulary import DELIVERED_STATUSES, FINISHED_STATUSES, Status
 from supervisor.loop.board_sync.verdicts import Verdict, findings_of, read_verdict
-from supervisor.loop.jobs.types.landing import may_land
+from supervisor.loop.host.branches import BranchFault
+from supervisor.loop.jobs.types.landing import may_land, merged_in
 
 
 @dataclass(frozen=True)
@@ -44,25 +64,43 @@ class Review:
 
 
 @dataclass(frozen=True)
+class Merge:
+    """Work that was found on the merge branch, whoever put it there."""
+
+    target: str  # that branch's commit
+    work: Delivery
+
+
+@dataclass(frozen=True)
 class Observed:
     job: JobRecord
     card: Card | None
     reviews: Sequence[Review] = ()  # oldest first
     landing: JobRecord | None = None  # of this delivery
-    is_merged: bool = False  # its work is on the merge branch, whoever put it there
+    merge: Merge | None = None
+    has_reviewer_run: bool = False  # on this delivery
+    is_compared: bool = True  # false if the repository could not be read
     unlanded_predecessors: Sequence[Card] = ()
     has_outdated_work: bool = False  # of a predecessor that has been reworked since
     was_squashed: bool = False  # a predecessor landed as other commits than those that this card builds on
-    has_lost_branch: bool = False
+    branch_fault: BranchFault | None = None
 
     @property
     def has_landed(self) -> bool:
         has_passed = self.landing is not None and isinstance(self.landing.state, Succeeded)
-        return has_passed or self.is_merged or isinstance(self.job.state, Landed)
+        return has_passed or isinstance(self.job.state, Landed) or (self.merge is not None and not self.is_in_doubt)
 
     @property
-    def landing_failure(self) -> str | None:
-        return self.landing.state.reason if self.landing and isinstance(self.landing.state, Failed) else None
+    def is_in_doubt(self) -> bool:
+        """Whether a merge may be the doing of one of the card's own runs, and so is nobody's consent."""
+        state = self.job.state
+        is_under_review = isinstance(state, Delivered | Reviewing) and self.job.review in (None, ReviewState.PENDING)
+        return isinstance(state, Unconfirmed) or (is_under_review and self.has_reviewer_run)
+
+    @property
+    def landing_failure(self) -> Failed | Outdated | None:
+        state = self.landing and self.landing.state
+        return state if isinstance(state, Failed | Outdated) else None
 
     @property
     def current_reviews(self) -> list[Review]:
@@ -81,7 +119,19 @@ class Move:
 
 @dataclass(frozen=True)
 class AskForReview:
-    pass
+    """Create a review card. It is admitted like any card, and becomes a job of ``jobs/types/reviewer.py``."""
+
+
+@dataclass(frozen=True)
+class DoubtMerge:
+    """Warn that the merge branch gained the work during its review, and leave the card to a human."""
+
+    target: str
+
+
+@dataclass(frozen=True)
+class ReportAgain:
+    """Bring a blocked card back to review with a report of the same work, since only from there can it be done."""
 
 
 @dataclass(frozen=True)
@@ -101,7 +151,7 @@ class SendBack:
 
 @dataclass(frozen=True)
 class QueueLanding:
-    pass
+    """Create a job of ``jobs/types/landing.py``, and store ``LandingQueued``."""
 
 
 @dataclass(frozen=True)
@@ -124,9 +174,8 @@ class CleanUp:
     """Remove the worktree of a card that has landed, and close its job."""
 
 
-Action = (
-    Event | Move | AskForReview | Rework | SendBack | QueueLanding | StopLanding | FileApproval | MarkDone | CleanUp
-)
+OnBoard = Move | AskForReview | ReportAgain | SendBack | FileApproval | MarkDone
+Action = Event | OnBoard | DoubtMerge | Rework | QueueLanding | StopLanding | CleanUp
 
 
 def next_action(seen: Observed, settings: LoopSettings) -> Action | None:
@@ -138,7 +187,7 @@ def next_action(seen: Observed, settings: LoopSettings) -> Action | None:
 
 def _finish_reviews(seen: Observed) -> Move | None:
     """Close a review card that has given its verdict, and cancel one whose verdict no longer matters."""
-    is_overruled = isinstance(seen.job.state, Returned) or bool(seen.job.accepted_by) or seen.has_landed
+    is_overruled = isinstance(seen.job.state, Returned | Unconfirmed) or bool(seen.job.accepted_by) or seen.has_landed
     for review in (review for review in seen.reviews if review.card.status not in FINISHED_STATUSES):
         is_current = _is_in_review(seen) and review in seen.current_reviews
         if is_current and review.verdict and review.can_be_done:
@@ -152,23 +201,70 @@ def _decide(seen: Observed, settings: LoopSettings) -> Action | None:
     job, card, state = seen.job, seen.card, seen.job.state
     if seen.landing and seen.landing.is_active:
         return None if may_land(job, card) else StopLanding(seen.landing.id)
-    if card is None or not _is_ours(seen) or card.status == Status.CANCELED:
-        return CardEnded()
+    if card is None or not _is_ours(seen):
+        return CardEnded(ending=Ending.LOST)
+    if card.status == Status.CANCELED:
+        too_late = "It was cancelled on the board after its work had landed."
+        return CardEnded(too_late if seen.has_landed else None, Ending.CANCELLED)
     if card.status == Status.DONE:
         return _when_done(seen, settings)
     if isinstance(state, Returned) and (card.status, card.round) == (Status.IN_PROGRESS, job.spec.claim.round + 1):
         return Move(card, Status.TODO)  # the second half of sending it back
+    if card.status == Status.BLOCKED:
+        return _when_blocked(job, card)
     if not _is_in_review(seen):
         return None
     if isinstance(state, Returned):
         return SendBack(state.why, state.purpose)
     if isinstance(state, Landed):
-        return MarkDone() if seen.last_verdict == Verdict.APPROVE or card.acceptance_mode == "off" else FileApproval()
+        return _close(seen, card)
     if seen.has_landed:
-        return WorkMerged()
+        return _merged(seen)
+    if isinstance(state, Unconfirmed):
+        return WorkLeftTarget() if seen.is_compared and not seen.merge else None
+    if seen.merge:
+        return DoubtMerge(seen.merge.target)
     if isinstance(state, Landing):
-        return _send_back(job, seen.landing_failure, settings) if seen.landing_failure else LandingReleased()
+        return _after_landing(seen, settings)
     return _review_and_accept(seen, card, settings)
+
+
+def _merged(seen: Observed) -> WorkMerged:
+    job, landing = seen.job, seen.landing
+    if landing and isinstance(landing.state, Succeeded):
+        commit, work = merged_in(landing), Delivery(landing.subject.start, landing.subject.tip)
+    else:
+        assert seen.merge
+        commit, work = seen.merge.target, seen.merge.work
+    return WorkMerged(commit, None if work == job.delivery else work)
+
+
+def _after_landing(seen: Observed, settings: LoopSettings) -> Action:
+    """What follows a landing that has ended without landing."""
+    match seen.landing_failure:
+        case Outdated(reason, onto):
+            return WorkReturned(reason, Return.RESTACK, onto)
+        # On a fresh base a script meets no conflict, but it would only fail its checks again.
+        case Failed(reason, step) if seen.job.spec.card.script and step != Phase.PREPARE:
+            return WorkReturned(reason, Return.BLOCK)
+        case Failed(reason):
+            return _rework_or_block(seen.job, reason, settings)
+    return LandingReleased()
+
+
+def _close(seen: Observed, card: Card) -> Action:
+    """Get a card whose work has landed through the board's gates."""
+    if not set(card.criteria) <= set(seen.job.spec.card.criteria):
+        # Its report must answer every criterion, and a second report needs a new round, which blocking it begins.
+        return Move(card, Status.BLOCKED)
+    return MarkDone() if seen.last_verdict == Verdict.APPROVE or card.acceptance_mode == "off" else FileApproval()
+
+
+def _when_blocked(job: JobRecord, card: Card) -> Action | None:
+    """A blocked card stays so, unless a human has accepted it since, or its work has landed."""
+    if card.round == job.spec.claim.round and (job.is_accepted or job.has_landed):
+        return ReportAgain()
+    return RoundRenewed() if isinstance(job.state, Landed) else None
 
 
 def _review_and_accept(seen: Observed, card: Card, settings: LoopSettings) -> Action | None:
@@ -185,7 +281,7 @@ def _review_and_accept(seen: Observed, card: Card, settings: LoopSettings) -> Ac
     reviews = seen.current_reviews
     if seen.last_verdict == Verdict.REJECT:
         findings = findings_of(next(review for review in reversed(reviews) if review.verdict).conclusion)
-        return _send_back(job, f"The review rejected it:\n{findings}", settings)
+        return _rework_or_block(job, f"The review rejected it:\n{findings}", settings)
     review = None
     if card.acceptance_mode != "off" and job.worktree and not job.spec.card.script:
         if not reviews:
@@ -194,7 +290,7 @@ def _review_and_accept(seen: Observed, card: Card, settings: LoopSettings) -> Ac
         review = (
             ReviewState.APPROVED if seen.last_verdict else ReviewState.PENDING if is_open else ReviewState.NO_VERDICT
         )
-    is_held = settings.hold_on_warnings and job.holding_warning
+    is_held = job.holding_warning(settings.hold_on_warnings)
     mode_accepts = card.acceptance_mode != "human" and review in (ReviewState.APPROVED, None) and not is_held
     if is_accepted:
         return _land(seen) if mode_accepts else AcceptanceWithdrawn()
@@ -204,12 +300,17 @@ def _review_and_accept(seen: Observed, card: Card, settings: LoopSettings) -> Ac
 
 
 def _land(seen: Observed) -> QueueLanding | Deferred:
-    before = seen.unlanded_predecessors
-    if seen.has_lost_branch:
+    before, name, tip = seen.unlanded_predecessors, seen.job.identifier, seen.job.accepted and seen.job.accepted.tip
+    if seen.branch_fault == BranchFault.GONE:
+        reason = f"Its branch is gone. Bring it back at {tip}, or cancel the card."
+        is_done = seen.card and seen.card.status == Status.DONE  # and so can no longer be cancelled
+        return Deferred(Wait.of(WaitCode.BRANCH_GONE, reason, remedy=f"meerkat accept {name}" if is_done else None))
+    if seen.branch_fault == BranchFault.REWRITTEN:
         reason = (
-            f"Its branch is gone. Bring it back at {seen.job.delivery and seen.job.delivery.tip}, or cancel the card."
+            f"Its branch no longer has the commit that was accepted, {str(tip)[:10]}. "
+            f"To land the branch as it is now: meerkat accept {name}"
         )
-        return Deferred(Wait.of(WaitCode.BRANCH_GONE, reason))
+        return Deferred(Wait.of(WaitCode.BRANCH_REWRITTEN, reason))
     if cancelled := [card.identifier for card in before if card.status == Status.CANCELED]:
         reason = f"It comes after {cancelled[0]}, which was cancelled. Retry that card, or cancel this one."
         return Deferred(Wait.of(WaitCode.PREDECESSOR_STUCK, reason, remedy=f"meerkat retry {cancelled[0]}"))
@@ -219,10 +320,8 @@ def _land(seen: Observed) -> QueueLanding | Deferred:
     return QueueLanding()
 
 
-def _send_back(job: JobRecord, why: str, settings: LoopSettings) -> Rework | WorkReturned:
-    """Send the card back for rework. Block it instead if it is a script, or has used up REWORK_MAX_ROUNDS."""
-    if job.spec.card.script:  # it would only do the same again
-        return WorkReturned(why, Return.BLOCK)
+def _rework_or_block(job: JobRecord, why: str, settings: LoopSettings) -> Rework | WorkReturned:
+    """Send the card back for rework. Block it instead if it has used up REWORK_MAX_ROUNDS."""
     if job.tries.rejections >= settings.rework_max_rounds:
         return WorkReturned(
             f"It has been sent back {job.tries.rejections} times (REWORK_MAX_ROUNDS). {why}", Return.BLOCK
@@ -233,16 +332,17 @@ def _send_back(job: JobRecord, why: str, settings: LoopSettings) -> Rework | Wor
 def _when_done(seen: Observed, settings: LoopSettings) -> Action | None:
     """Clean up after a card that is done. If someone closed it on the board by hand, land it first."""
     state = seen.job.state
+    retry = f"To have it worked on again: meerkat retry {seen.job.identifier}"
     if seen.has_landed:
-        return CleanUp() if isinstance(state, Landed | Returned) else WorkMerged()
+        return CleanUp() if isinstance(state, Landed | Returned) else _merged(seen)
     if seen.landing_failure:
-        return CardEnded(f"It is done, but could not be merged. {seen.landing_failure}")
+        return CardEnded(f"It is done, but could not be merged. {retry}\n{seen.landing_failure.reason}")
     if seen.has_outdated_work:
-        return CardEnded("It is done, but not merged: a card before it has been reworked.")
+        return CardEnded(f"It is done, but not merged: a card before it has been reworked. {retry}")
     if isinstance(state, Returned):
-        return CardEnded(f"It is done, but not merged, since it had been sent back. {state.why}")
-    if not settings.workflow:
-        return CardEnded()
+        return CardEnded(f"It is done, but not merged, since it had been sent back. {retry}\n{state.why}")
+    if not (settings.workflow or seen.job.accepted_by):
+        return CardEnded(ending=Ending.UNMERGED)
     if isinstance(state, Landing):
         return LandingReleased()
     return _land(seen) if isinstance(state, Accepted) else WorkAccepted(by=None)

@@ -2,25 +2,35 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 from loopstate.lifecycle.record import JobRecord
+from loopstate.lifecycle.states import Accepted, Delivered, Delivery, Reviewing
+from loopstate.lifecycle.waits import WaitCode
 from supervisor.foundation.card import Card
-from supervisor.foundation.errors import MeerkatError
+from supervisor.foundation.errors import ConfigError, MeerkatError
 from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.vocabulary import DELIVERED_STATUSES, Status
-from supervisor.loop.acceptance.decide import Observed, Review
+from supervisor.loop.acceptance.decide import Merge, Observed, Review
+from supervisor.loop.host.branches import branch_fault, shown_range
 from supervisor.loop.host.paths import worktree_of
 from supervisor.loop.host.projects import merge_target
 from supervisor.loop.runtime import Runtime
-from supervisor.workspace import repository
-from supervisor.workspace.merging import landing, stacking
+from supervisor.workspace import history, repository
+from supervisor.workspace.git import WorkspaceError
+from supervisor.workspace.merging import stacking
+from supervisor.workspace.merging.merge_detection import has_gained
+from supervisor.workspace.worktrees.worktree import Worktree
+
+_BRANCH_WAITS = (WaitCode.BRANCH_GONE, WaitCode.BRANCH_REWRITTEN)
 
 
 class _Comparison(NamedTuple):
     """A branch compared with its merge branch. That is slow, and the answer changes only with the commits."""
 
-    commits: tuple[str, str, str]  # the merge branch's, and the start and the tip of the work
+    target: str
+    work: Delivery
     is_merged: bool
     was_squashed: bool
 
@@ -46,20 +56,24 @@ class Observer:
         root = job.spec.checkout.repository
         tips = {commit for each, its_job in before if its_job and (commit := its_job.checked_commit(each.round, root))}
         is_settled = all(each.status in DELIVERED_STATUSES for each, _ in before)
-        comparison = await self._compare(job)
+        # The repository first: a reviewer that starts and merges between the two reads would otherwise go unseen.
+        comparison, ledger = await self._compare(job), self._runtime.store.ledger
+        merge = Merge(comparison.target, comparison.work) if comparison and comparison.is_merged else None
         return replace(
             seen,
-            is_merged=comparison is not None and comparison.is_merged,
+            merge=merge,
+            has_reviewer_run=bool(merge) and any(ledger.runs_of(each.card.id) for each in seen.current_reviews),
+            is_compared=comparison is not None,
             unlanded_predecessors=[
                 each for each, its_job in before if each.status != Status.DONE or (its_job and its_job.is_delivered)
             ],
             has_outdated_work=is_settled and not tips <= set(job.spec.predecessors),
             was_squashed=is_settled and comparison is not None and comparison.was_squashed,
-            has_lost_branch=await _has_lost_branch(job),
+            branch_fault=await branch_fault(job) if isinstance(job.state, Accepted) else None,
         )
 
     async def with_moved_target(self) -> set[str]:
-        """The delivered cards whose merge branch has moved. No event tells of a merge that the user makes."""
+        """The delivered cards whose merge branch has moved, or that wait for their own. No event tells of either."""
         moved, targets = set(), {}
         for job in self._runtime.store.jobs.delivered_on_branches():
             if worktree := worktree_of(job):
@@ -67,7 +81,8 @@ class Observer:
                     if job.project not in targets:
                         targets[job.project] = await merge_target(self._runtime.config, job, worktree.root)
                     known = self._comparisons.get(job.id)
-                    if known is None or known.commits[0] != targets[job.project]:
+                    waits_for_branch = job.wait and job.wait.code in _BRANCH_WAITS
+                    if known is None or known.target != targets[job.project] or waits_for_branch:
                         moved.add(job.id)
         return moved
 
@@ -76,21 +91,22 @@ class Observer:
         worktree, delivery = worktree_of(job), job.delivery
         if not (worktree and job.worktree and delivery and delivery.start and delivery.tip):
             return None
-        root, start = worktree.root, delivery.start
+        root, config = worktree.root, self._runtime.config
         try:
-            target = await merge_target(self._runtime.config, job, root)
-            tip = await repository.find_commit(root, worktree.ref) or delivery.tip
-            if (known := self._comparisons.get(job.id)) and known.commits == (target, start, tip):
+            target = await merge_target(config, job, root)
+            # Once the work is accepted, or found merged by a run, a later commit on the branch changes nothing.
+            work = await shown_range(config, job) if isinstance(job.state, Delivered | Reviewing) else job.accepted
+            assert work
+            if (known := self._comparisons.get(job.id)) and (known.target, known.work) == (target, work):
                 return known
-            has_work = bool(await repository.diff(root, start, tip, stat=True))
-            is_merged = has_work and await landing.is_landed(root, start, tip, target)
+            is_merged = await _is_merged(root, work, target) and await _is_own(worktree, delivery, work, target)
             apart = [
                 commit for commit in job.worktree.stacked_on if not await repository.is_ancestor(root, commit, target)
             ]
             was_squashed = len(await stacking.unlanded(root, apart, target)) < len(apart)
-        except MeerkatError:
+        except (ConfigError, WorkspaceError):
             return None  # a landing says what is wrong with the repository
-        self._comparisons[job.id] = _Comparison((target, start, tip), is_merged, was_squashed)
+        self._comparisons[job.id] = _Comparison(target, work, is_merged, was_squashed)
         return self._comparisons[job.id]
 
 
@@ -106,8 +122,15 @@ async def reviews_of(board: BoardClient, card: Card) -> list[Review]:
     return reviews
 
 
-async def _has_lost_branch(job: JobRecord) -> bool:
-    with suppress(MeerkatError):  # a landing says what is wrong with the repository
-        if (worktree := worktree_of(job)) and worktree.root.is_dir():
-            return await repository.find_commit(worktree.root, worktree.ref) is None
-    return False
+async def _is_merged(root: Path, work: Delivery, target: str) -> bool:
+    return await has_gained(root, str(work.start), str(work.tip), target)
+
+
+async def _is_own(worktree: Worktree, delivery: Delivery, work: Delivery, target: str) -> bool:
+    """Whether a branch that has moved still holds the card's work. One that was reset to ``target`` holds none."""
+    root = worktree.root
+    if work == delivery or await _is_merged(root, delivery, target):
+        return True
+    delivered, present = [await history.commits(root, str(each.tip), str(each.start)) for each in (delivery, work)]
+    was_rebased = bool({each[1:] for each in delivered} & {each[1:] for each in present})
+    return was_rebased or (bool(delivered) and work.tip in await history.made_on(root, worktree.ref))

@@ -1,6 +1,7 @@
 """Storing an alert for the notifier, once for each cause."""
 
 from loopstate.alerts import Alert
+from loopstate.lifecycle.record import CardWarning, JobRecord
 from supervisor.loop.log import log
 from supervisor.loop.runtime import Runtime
 
@@ -16,3 +17,8 @@ def raise_alert(runtime: Runtime, alert: Alert, *, is_logged: bool = False) -> N
 def question_alert(card: str, question: str, key: str) -> Alert:
     message = f"{card} asks: {question}\nAnswer with: meerkat answer {card} TEXT"
     return Alert(f"question:{key}", "question", message, card)
+
+
+def target_moved_alert(job: JobRecord, warning: CardWarning) -> Alert:
+    message = f"{job.identifier}: {warning.text} See it with: meerkat show {job.identifier}"
+    return Alert(f"{warning.code}:{job.id}:{job.spec.claim.mark}", "blocked", message, job.identifier)

@@ -40,6 +40,10 @@ def merge_branch(project: Project | None) -> str | None:
     return (project.merge_ref or project.base_ref) if project else None
 
 
+def target_name(config: Config, job: JobRecord) -> str:
+    return merge_branch(project_of(config, job)) or "the merge branch"
+
+
 async def merge_target(config: Config, job: JobRecord, root: Path) -> str:
     """The commit at which the job's merge branch now stands."""
     return await base_commit(root, merge_branch(project_of(config, job)))

@@ -3,19 +3,22 @@
 import shutil
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import anyio
 
 from loopstate.lifecycle.record import JobRecord
+from loopstate.lifecycle.states import Closed
 from loopstate.locks import is_locked
 from supervisor.foundation.errors import MeerkatError
+from supervisor.loop.acceptance.merged_work import as_it_stands
 from supervisor.loop.host.paths import worktree_of
 from supervisor.loop.host.projects import merge_target, project_of
 from supervisor.loop.jobs.types import type_of
 from supervisor.loop.jobs.worktree import git_variables
 from supervisor.loop.log import log
 from supervisor.loop.runtime import Backoff, Runtime
-from supervisor.workspace import repository
+from supervisor.workspace import kept, repository
 from supervisor.workspace.worktrees import worktree as worktrees
 
 INTERVAL = 3600
@@ -45,12 +48,30 @@ class Cleanup:
                 lock = state.card_lock(run.job_id)
                 if self._has_ended(run.job_id) and not is_locked(lock):
                     lock.unlink(missing_ok=True)
+        refs: dict[Path, set[str]] = {}  # each repository's kept commits
         for job_id in store.jobs.ended_with_worktree(before):
             # A card that is retried meanwhile waits for this, and then finds its worktree there or gone.
             async with self.worktree_lock:
                 if (job := store.jobs.get(job_id)) and not job.is_active and type_of(job).delivers:
                     with suppress(MeerkatError):
                         await self._remove_if_merged(job)
+                        await self._drop_kept_commits(job, refs)
+
+    async def _drop_kept_commits(self, job: JobRecord, refs: dict[Path, set[str]]) -> None:
+        """Drop the refs of a closed card. If its branch is gone and its work is not merged, the last one stays."""
+        if not (isinstance(job.state, Closed) and (worktree := worktree_of(job))):
+            return
+        root, last = worktree.root, job.accepted
+        if root not in refs:
+            refs[root] = await kept.kept_refs(root)
+        tips = [each.tip for each in (*job.earlier_deliveries, job.delivery, last) if each and each.tip]
+        if own := refs[root].intersection(kept.kept_ref(job.identifier, tip) for tip in tips):
+            is_merged = (await as_it_stands(self.runtime.config, job)).has_landed
+            if not (is_merged or await repository.find_commit(root, worktree.ref)):
+                own.discard(kept.kept_ref(job.identifier, tips[-1]))
+            for ref in own:
+                await kept.drop(root, ref)
+            self.runtime.config.state.decision_lock(job.id).unlink(missing_ok=True)
 
     def _has_ended(self, job_id: str) -> bool:
         return (job := self.runtime.store.jobs.get(job_id)) is None or not job.is_active

@@ -40,6 +40,9 @@ class LandingMethod(Protocol):
     async def land(self, config: Config, job: JobRecord) -> Merged | Proposed | TargetMoved | RunSpec:
         """Land the commit that has passed the checks. A run that it asks for must print a proposal's URL last."""
 
+    async def may_have_landed(self, job: JobRecord) -> bool:
+        """Whether a landing that is at its last step is past the point at which a decision could stop it."""
+
 
 class Merge:
     moves_branch = True
@@ -63,24 +66,43 @@ class Merge:
         notes = await landing.bring_submodules(*move)
         return Merged(" ".join([f"merged into {merge_ref}.", *notes]) if notes else "")
 
+    async def may_have_landed(self, job: JobRecord) -> bool:
+        """The supervisor may have died between moving the branch and storing that."""
+        root, scratch = Path(str(job.spec.checkout.repository)), job.worktree
+        if not (scratch and scratch.head and scratch.head != scratch.start and root.is_dir()):
+            return False
+        target = await repository.find_commit(root, f"refs/heads/{job.spec.landing.merge_ref}")
+        return target is not None and await repository.is_ancestor(root, scratch.head, target)
+
 
 class PullRequest:
     moves_branch = False
 
     async def check_out(self, job: JobRecord, scratch: Worktree, target: str) -> str:
-        assert job.subject.tip
-        await worktrees.create_scratch(scratch, job.subject.tip)
-        return job.subject.tip
+        """Propose the commits as they are, unless they stand on commits that the merge branch has lost."""
+        root, start, tip, base = scratch.root, job.subject.start, job.subject.tip, job.spec.checkout.base
+        assert start
+        assert tip
+        await worktrees.create_scratch(scratch, tip)
+        # A stacked card stands on its predecessors, which are proposed and not merged.
+        below = await repository.fork_point(root, start, base) if job.spec.predecessors and base else start
+        if below and await repository.is_ancestor(root, below, target):
+            return tip
+        return await landing.replay_for_landing(scratch, target, start, tip, env=await repository.identity_env(root))
 
     async def land(self, config: Config, job: JobRecord) -> RunSpec:
         return commands.git_run(config, job, "gh pr create", pull_request_script(job), {})
+
+    async def may_have_landed(self, job: JobRecord) -> bool:
+        return job.is_running  # a push cannot be called back
 
 
 def pull_request_script(job: JobRecord) -> str:
     card, subject, quote = job.spec.card, job.subject, shlex.quote
     branch, body = quote(str(subject.branch)), f"{card.description}\n\n{subject.report}".strip()
     create = ["gh", "pr", "create", f"--head={subject.branch}", f"--base={job.spec.landing.merge_ref}"]
-    refspec, users_git = f"{subject.tip}:refs/heads/{branch}", f"git -C {quote(str(job.spec.checkout.repository))}"
+    checked = job.worktree.head if job.worktree else subject.tip
+    refspec, users_git = f"{checked}:refs/heads/{branch}", f"git -C {quote(str(job.spec.checkout.repository))}"
     only_checking = "--quiet --dry-run --no-verify --recurse-submodules=check"
     return "\n".join(
         [

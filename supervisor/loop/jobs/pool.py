@@ -4,7 +4,9 @@ A task remembers nothing. It reads its job, takes one step, stores the decision 
 crash is the same loop started anew.
 """
 
-from collections.abc import Callable, Collection, Coroutine
+import sqlite3
+from collections.abc import AsyncIterator, Callable, Collection, Coroutine
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -27,8 +29,10 @@ from supervisor.loop.log import log
 from supervisor.loop.runs.outcome import RunResult, as_disk_full
 from supervisor.loop.runs.runner import Runner
 from supervisor.loop.runtime import Backoff, Topic
+from supervisor.workspace.git import GitInterrupted
 
 DISK_PAUSE = 5
+GIT_PAUSE = 0.5
 
 StartTask = Callable[[Callable[[str], Coroutine[Any, Any, None]], str], object]
 
@@ -81,9 +85,25 @@ class Pool:
         elif job.is_claimed and self._tools.connection.has_lease_lapsed:
             reason = "It waits until the board confirms that the card is still ours."
             await self._record(retries.wait(job, WaitCode.CLAIM_UNCONFIRMED, reason))
-        elif decision := await self._start_step(job):
-            await self._record(decision, durable=not _can_skip_fsync(job, decision))
+        else:
+            async with self._noting_faults(job):
+                if decision := await self._start_step(job):
+                    await self._record(decision, durable=not _can_skip_fsync(job, decision))
         return True
+
+    @asynccontextmanager
+    async def _noting_faults(self, job: JobRecord, result: RunResult | None = None) -> AsyncIterator[None]:
+        """Make an error that no step foresaw the job's wait, so that the card shows it and the slot is free."""
+        try:
+            yield
+        except (sqlite3.Error, GitInterrupted):
+            raise  # the machine's fault, so the same is simply tried again
+        except Exception as error:
+            has_open_run = result is None and self._store.ledger.open_run(job.id)
+            if has_open_run or not job.is_running or tells_of_disk_trouble(str(error)):
+                raise
+            log.exception("a step failed", card=job.identifier, step=job.step)
+            await self._record(retries.after_fault(job, error, result, self._runtime.clock()), result)
 
     async def _start_step(self, job: JobRecord) -> Decision | None:
         """Return the step's decision, or None if the step has started a run."""
@@ -101,15 +121,25 @@ class Pool:
         except MeerkatError as error:
             if tells_of_disk_trouble(error.message):
                 return retries.wait(job, WaitCode.DISK_FULL, error.message, now() + DISK_PAUSE)
+            if isinstance(error, GitInterrupted):
+                return retries.wait(job, WaitCode.RETRY, error.message, now() + GIT_PAUSE)
             return job_type.on_error(job, error, now()) if job_type.on_error else retries.give_up(job, error.message)
         return None
 
     async def _finish_run(self, job: JobRecord, run: Run) -> None:
-        tools, step = self._tools, type_of(job).steps[run.phase]
+        state = self._tools.config.state
         if (result := await self._runner.follow(job, run)) is None:
             return
-        if is_full(tools.config.state.path, working_directory(job)):
+        if is_full(state.path, working_directory(job)):
             result = as_disk_full(result)
+        async with self._noting_faults(job, result):
+            await self._record(await self._end_step(job, result), result)
+        folder = state.run_folder(run.id)
+        folder.trim(folder.size())
+
+    async def _end_step(self, job: JobRecord, result: RunResult) -> Decision:
+        tools, run = self._tools, result.run
+        step = type_of(job).steps[run.phase]
         job = await step.observe(tools, job, result) if step.observe else job
         assert step.end
         decision = retries.after_interruption(job, result, tools.now, tools.backoff) or await step.end(
@@ -117,9 +147,7 @@ class Pool:
         )
         if run.phase == Phase.WORK and job.is_claimed:
             decision = replace(decision, intents=(messages.session(decision.job, result.run), *decision.intents))
-        await self._record(decision, result)
-        folder = tools.config.state.run_folder(run.id)
-        folder.trim(folder.size())
+        return decision
 
     async def _record(self, decision: Decision, result: RunResult | None = None, *, durable: bool = True) -> None:
         """Store the run's end, the job's next state and what the board must hear, together or not at all."""

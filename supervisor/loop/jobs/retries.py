@@ -17,6 +17,7 @@ MAX_OUTAGES = 6
 MAX_INTERRUPTIONS = 10
 BACKOFF_FACTOR = 4
 LONGEST_PAUSE = 3600
+FAULT_PAUSE = 60
 REASON_OUTPUT = 1500  # characters of output that a person is shown; the agent gets more
 
 _PROVIDER_FAULTS = (Cause.PROVIDER, Cause.RATE_LIMIT)
@@ -51,6 +52,18 @@ def give_up(job: JobRecord, what: str, output: str = "", *, blocked_reason: str 
     """Fail the job. If it has claimed a card, that card is blocked, with a comment that says why."""
     reason = with_output(what, both_ends(output, REASON_OUTPUT))
     return Decision(job, GaveUp(reason), messages.blocking(job, reason, blocked_reason) if job.is_claimed else ())
+
+
+def fault_wait(error: Exception, until: float | None = None) -> Wait:
+    cause = one_line(f"{type(error).__name__}: {error}", 500)
+    reason = f"Meerkat met an error that it did not foresee ({cause}). The supervisor's log has more."
+    return Wait.of(WaitCode.INTERNAL_ERROR, reason, until=until)
+
+
+def after_fault(job: JobRecord, error: Exception, result: RunResult | None, now: float) -> Decision:
+    """Take the step again after a pause. If that would run an agent or a script again, only `retry` does."""
+    has_worked = result is not None and result.run.phase == Phase.WORK
+    return Decision(job, Deferred(fault_wait(error, None if has_worked else now + FAULT_PAUSE)))
 
 
 def after_interruption(job: JobRecord, result: RunResult, now: float, backoff: float) -> Decision | None:

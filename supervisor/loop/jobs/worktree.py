@@ -8,11 +8,12 @@ from loopstate.lifecycle.record import JobRecord, WorktreeState
 from supervisor.foundation.brief import card_file, remove_brief, write_brief
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
+from supervisor.loop.host.branches import repair_worktree
 from supervisor.loop.host.paths import worktree_of
 from supervisor.loop.jobs.job_type import Tools
 from supervisor.loop.runs.outcome import RunResult
 from supervisor.workspace import repository
-from supervisor.workspace.git import WorkspaceError, try_git
+from supervisor.workspace.git import WorkspaceError
 from supervisor.workspace.merging import stacking
 from supervisor.workspace.merging.landing import Conflict
 from supervisor.workspace.worktrees import excluded
@@ -43,6 +44,14 @@ async def make_ready(tools: Tools, job: JobRecord) -> JobRecord:
     return job.with_worktree(copied=tuple(dict.fromkeys((*job.worktree.copied, *copied))))
 
 
+async def put_aside(tools: Tools, job: JobRecord) -> None:
+    """Remove the worktree if that loses nothing. Its branch stays."""
+    if (worktree := worktree_of(job)) and worktree.path.is_dir() and not job.has_only_ignored_work:
+        async with tools.worktree_lock:
+            with suppress(WorkspaceError):
+                await worktrees.remove(worktree, env=await git_variables(tools.config, job))
+
+
 def move_brief(job: JobRecord, folder: Path) -> None:
     """Move the brief into ``folder``. It was written before the claim, when there was no worktree to put it in."""
     project = Path(job.spec.checkout.folder)
@@ -69,8 +78,7 @@ async def _make(job: JobRecord, worktree: Worktree) -> WorktreeState:
 async def _reopen(job: JobRecord, worktree: Worktree) -> JobRecord:
     assert job.worktree
     start, base = job.worktree.start, job.spec.checkout.base
-    if (worktree.path / ".git").is_file():
-        await try_git(worktree.root, "worktree", "repair", str(worktree.path))  # the repository may have moved
+    await repair_worktree(job)
     if await worktrees.restore(worktree):
         job = job.with_worktree(is_set_up=False)
     # A card with no commit of its own starts again from today's base, which may hold the fix.
@@ -82,19 +90,22 @@ async def _reopen(job: JobRecord, worktree: Worktree) -> JobRecord:
 
 
 async def _restack(config: Config, job: JobRecord, worktree: Worktree) -> JobRecord:
-    """Bring a card up to date with predecessors that were reworked or squashed. Its agent resolves a conflict."""
-    state = job.worktree
-    if not (state and state.start and job.spec.predecessors):
+    """Bring a card up to date with predecessors that were reworked or squashed, or with where it is to land.
+
+    Its agent resolves a conflict.
+    """
+    state, replay_onto = job.worktree, job.work.replay_onto
+    if not (state and state.start and (job.spec.predecessors or replay_onto)):
         return job
-    stacked_on, onto = await _starting_commits(job, worktree.root)
-    if stacked_on == state.stacked_on:
+    stacked_on, onto = ((), [replay_onto]) if replay_onto else await _starting_commits(job, worktree.root)
+    if stacked_on == state.stacked_on and not replay_onto:
         return job
     # With no agent's turn ahead, uncommitted changes are a person's, and we would commit them.
     if job.work.is_done and await worktrees.is_dirty(worktree.path, await git_variables(config, job)):
         raise MeerkatError(
             f"It must be brought up to date, but {worktree.path} has uncommitted changes. Commit or discard them."
         )
-    job = job.with_worktree(stacked_on=stacked_on, is_set_up=False)
+    job = job.with_worktree(stacked_on=stacked_on, is_set_up=False).with_work(replay_onto=None)
     try:
         start = await stacking.restack(worktree, state.start, onto, env=await repository.identity_env(worktree.root))
     except Conflict as conflict:

@@ -53,6 +53,8 @@ def _admit(snapshot: Snapshot, card: Card, capacity: Capacity, result: Plan) -> 
     checkout, previous = snapshot.checkouts[card.project], snapshot.find_job(card.id)
     if isinstance(checkout, Wait):
         raise MustWait(checkout)
+    if previous and previous.is_active:  # `doctor` looks without the lock, so the supervisor may just have admitted it
+        raise MustWait(Wait.of(WaitCode.QUEUED, "It is starting."))
     _check_pause_is_over(previous, snapshot.now)
     reviewed = reviewer.job_under_review(card, snapshot.find_job) if card.type == "review" else None
     assignment = assign(snapshot, card, previous, reviewed)
@@ -76,6 +78,8 @@ def _resume(snapshot: Snapshot, job: JobRecord, capacity: Capacity) -> JobRecord
     if job.step == Phase.INHERIT:
         reason = "It is being taken over from TaskPanel's loop."
         raise MustWait(job.wait or Wait.of(WaitCode.TAKEOVER, reason))
+    if job.wait and job.wait.code == WaitCode.INTERNAL_ERROR and job.wait.until is None:
+        raise MustWait(job.wait)
     _check_pause_is_over(job, snapshot.now)
     agent = job.spec.agent
     has_begun = job.conversation.has_read_card or job.work.summary or snapshot.spent_on(job.id).tokens
@@ -179,7 +183,7 @@ def _checked_base(
 
 def _check_pause_is_over(job: JobRecord | None, now: float) -> None:
     if job and job.wait and _is_pausing(job.wait, now):
-        # It is tried again after the pause, but only the user can make that succeed, so the time is no promise.
+        # A pause gets here only if its cause is for the user to mend, so its end is no time to wake up for.
         raise MustWait(replace(job.wait, until=None))
 
 

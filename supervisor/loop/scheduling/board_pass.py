@@ -1,17 +1,11 @@
 """One pass over the board: square our jobs with it, take a snapshot, and store what admission plans."""
 
 import time
-from collections.abc import AsyncIterator, Collection, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from operator import attrgetter
 
-import anyio
-from filelock import Timeout
-
 from loopstate.lifecycle.record import JobRecord, ProjectCheckout
-from loopstate.locks import file_lock
-from loopstate.paths import StateDir
 from loopstate.store import Store
 from supervisor.agents.roles import Roles
 from supervisor.foundation.card import Card
@@ -21,6 +15,7 @@ from supervisor.foundation.vocabulary import Status
 from supervisor.loop.board_sync.cache import CardCache
 from supervisor.loop.board_sync.ownership import has_forgotten_delivery, new_mark, why_not_ours
 from supervisor.loop.host.agents import BUILT_IN_REVIEWER, installed_kinds, installed_shims
+from supervisor.loop.host.locks import holding
 from supervisor.loop.host.projects import look_at_projects, trusts_commands
 from supervisor.loop.jobs.job_type import JobType
 from supervisor.loop.jobs.types import ALL_TYPES, type_of
@@ -29,8 +24,6 @@ from supervisor.loop.limits.resources import shortages
 from supervisor.loop.scheduling import admission
 from supervisor.loop.scheduling.queue_head import QueueHead
 from supervisor.loop.scheduling.snapshot import Plan, Snapshot
-
-LOCK_POLL = 0.02
 
 
 @dataclass(frozen=True)
@@ -58,7 +51,7 @@ class BoardPass:
     async def make(self) -> PassResult:
         """Store the jobs that can start, and the waits of the rest. The pool claims and runs the jobs."""
         jobs = self.store.jobs
-        async with _pass_lock(self.config.state):
+        async with holding(self.config.state.tick_lock):  # which keeps out `meerkat tick`
             result = await self.look(self.config.state.loop_id())
             plan = result.plan
             waits = result.snapshot.last_waits if self._takes_cards else plan.waits
@@ -137,18 +130,3 @@ class BoardPass:
             for job in active
             if job.is_claimed and (reason := why_not_ours(await self.cache.card(self.board, job.id), job.spec.claim))
         }
-
-
-@asynccontextmanager
-async def _pass_lock(state: StateDir) -> AsyncIterator[None]:
-    """Keep out `meerkat tick`. filelock's own async lock would cost every pass two trips to a thread."""
-    lock = file_lock(state.tick_lock)
-    while not lock.is_locked:
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            await anyio.sleep(LOCK_POLL)
-    try:
-        yield
-    finally:
-        lock.release()

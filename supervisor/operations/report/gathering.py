@@ -22,6 +22,7 @@ from supervisor.foundation.transport.errors import BoardUnavailable
 from supervisor.foundation.vocabulary import Json, Status
 from supervisor.loop.acceptance.observe import reviews_of
 from supervisor.loop.board_sync.verdicts import Verdict, findings_of
+from supervisor.loop.host.branches import follow_repository, shown_range
 from supervisor.loop.host.paths import branch_of, worktree_of
 from supervisor.loop.limits.budget import day_caps
 from supervisor.operations import spend
@@ -45,10 +46,11 @@ async def gather(config: Config, store: Store, since: float | None = None) -> Js
     except BoardUnavailable as error:
         survey, outage, verdicts = survey_records(config, store, since), error.message, {}
     viewer = Viewer(config, store, survey.reviews)
+    await viewer.read_branches(store.jobs.get_many(card.id for _, card in _listed(survey)).values())
     report = {
         "since": to_iso(since),
         "until": to_iso(now),
-        "supervisor": {"running": viewer.has_supervisor},
+        "supervisor": {"running": viewer.has_supervisor, "start_command": viewer.start_command},
         "board": {"reachable": outage is None, "error": outage},
         "holds": notable_holds(config, store, now),
         "counts": survey.counts,
@@ -73,14 +75,14 @@ async def _card(viewer: Viewer, group: Group, card: Card, verdict: tuple[str, st
     store = viewer.store
     job, runs = store.jobs.get(card.id), store.ledger.runs_of_card(card.id)
     summary = viewer.describe(card, job)
-    word, findings = verdict or (summary["review"], None)
-    size, fault = await _diff(job) if job else (None, None)
+    word, findings = (not summary["has_moved"] and verdict) or (summary["review"], None)
+    size, fault = await _diff(viewer, job) if job else (None, None)
     return {
         **summary,
         "group": group,
         "diff": size,
         "diff_fault": fault,
-        "checks": job and _checks(job, runs),
+        "checks": job and (viewer.checks(job) or _failed_checks(job, runs)),
         "verdict": word,
         "findings": findings or None,
         "notes": [warning["text"] for warning in summary["warnings"]],
@@ -90,28 +92,27 @@ async def _card(viewer: Viewer, group: Group, card: Card, verdict: tuple[str, st
     }
 
 
-async def _diff(job: JobRecord) -> tuple[Json | None, str | None]:
+async def _diff(viewer: Viewer, job: JobRecord) -> tuple[Json | None, str | None]:
     """The size of the card's own work, and what is amiss with its branch."""
-    worktree, tree = worktree_of(job), job.worktree
-    if not (worktree and tree and tree.start and branch_of(job)):
+    job = await follow_repository(viewer.config, job)
+    if not ((worktree := worktree_of(job)) and branch_of(job)):
         return None, None
     if not (worktree.root / ".git").exists():
         return None, "repository is gone"
-    # A landing removes the branch. The commit that was checked outlives it.
-    for end, fault in ((worktree.ref, None), (tree.head, None if isinstance(job.state, Closed) else "branch is gone")):
-        with suppress(MeerkatError):
-            if end:
-                return asdict(await repository.diff_size(worktree.root, tree.start, end)), fault
+    with suppress(MeerkatError):
+        # A landing removes the branch. The commit that was checked outlives it.
+        is_gone = not isinstance(job.state, Closed) and not await repository.find_commit(worktree.root, worktree.ref)
+        if shown := await shown_range(viewer.config, job):
+            size = await repository.diff_size(worktree.root, str(shown.start), str(shown.tip))
+            return asdict(size), "branch is gone" if is_gone else None
     return None, "branch cannot be read"
 
 
-def _checks(job: JobRecord, runs: list[Run]) -> Json | None:
-    """None until the checks have said something of the work as it stands."""
-    counts = {"passed": job.work.checks_passed, "total": len(job.recipe.verify)}
-    if job.delivery:
-        return {"outcome": "passed" if job.work.checks_passed else "unchecked", **counts}
+def _failed_checks(job: JobRecord, runs: list[Run]) -> Json | None:
+    """Before the delivery, the checks have said something of the work as it stands only if the last one failed."""
     last = next((run for run in reversed(runs) if run.job_id == job.id), None)
     has_failed = last and last.phase == Phase.CHECK and last.outcome in (Outcome.FAILED, Outcome.TIMED_OUT)
+    counts = {"passed": job.work.checks_passed, "total": len(job.recipe.verify)}
     return {"outcome": "failed", **counts} if has_failed else None
 
 
@@ -124,6 +125,9 @@ def _commands(
     elif group == Group.BLOCKED:
         can_retry = card.status == Status.BLOCKED or summary["ends_with_retry"]
         forms = ["logs {}" if job else "show {}", "retry {}" if can_retry else "cancel {}"]
+        forms += ["diff {}", "accept {}"] if summary["can_accept"] else []
+    elif group == Group.DONE and summary["can_accept"] and summary["wait"]:
+        forms = ["diff {}", "accept {}", "retry {}"]
     elif group == Group.REVIEW and fault:
         forms = ["show {}", "cancel {}"]
     elif group == Group.REVIEW and job and job.is_delivered:

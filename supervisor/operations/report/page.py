@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from loopstate.timestamps import from_iso
 from supervisor.foundation.text import count, duration, one_line
-from supervisor.foundation.vocabulary import CARDS_ARE_STUCK, NO_SUPERVISOR, Json
+from supervisor.foundation.vocabulary import CARDS_ARE_STUCK, RUN_COMMAND, Json, no_supervisor
 from supervisor.loop.limits.budget import WARNING_SHARE, Cap
 from supervisor.operations.recorded import FROM_RECORDS
 from supervisor.operations.report.gathering import BUDGET_DAYS
@@ -121,7 +121,7 @@ def _notices(report: Json) -> Iterator[str]:
     if not report["board"]["reachable"]:
         yield f"{FROM_RECORDS} {report['board']['error']}"
     if not report["supervisor"]["running"] and report["counts"][Group.UNFINISHED] + report["counts"][Group.WAITING]:
-        yield NO_SUPERVISOR
+        yield no_supervisor(report["supervisor"].get("start_command", RUN_COMMAND))
     yield from report["holds"]
 
 

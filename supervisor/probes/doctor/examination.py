@@ -50,6 +50,7 @@ async def _examine(config: Config, request: Request, patience: float, findings: 
             findings.append(ok("board", f"{backlog.board_url} answers, and lets Meerkat read its cards."))
         limits, holds = Limits(config.loop, store, time.time()), store.holds.all()
         findings += outlook.judge_holds(holds, backlog.cards, limits.now)
+        findings += outlook.judge_faults([*store.jobs.active(), *store.jobs.delivered()])
         findings.append(outlook.judge_hours(config.loop, limits.now))
         if backlog.board_url:
             typical = store.spending.typical_run()

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 
 from loopstate.holds import Hold
+from loopstate.lifecycle.record import JobRecord
 from loopstate.lifecycle.waits import EndsBy, Wait, WaitCode
 from loopstate.spending import Spend
 from supervisor.foundation.hours import budget_day, clock_time
@@ -20,11 +21,11 @@ OUTPUT_LINES = 3
 
 
 def judge_waits(settings: LoopSettings, cards: Sequence[Queued]) -> Iterator[Finding]:
-    """One finding for each cause. Holds and unusable projects have findings of their own."""
+    """One finding for each cause. Holds, faults and unusable projects have findings of their own."""
     yield ok("queue", f"{count(len(cards), 'card')} queued or under way." if cards else "No card is queued.")
     alike: dict[Hashable, list[tuple[str, Wait]]] = defaultdict(list)
     for queued in cards:
-        if (wait := queued.wait) and not wait.is_hold and wait.code != WaitCode.PROJECT:
+        if (wait := queued.wait) and not wait.is_hold and wait.code not in (WaitCode.PROJECT, WaitCode.INTERNAL_ERROR):
             # A wait that a retry ends names its card in that command, and is still one cause.
             cause = (wait.code, queued.card.project, wait.detail) if wait.ends_with_retry else wait.text
             alike[cause].append((queued.card.identifier, wait))
@@ -60,6 +61,12 @@ def judge_reviews(settings: LoopSettings, backlog: Backlog) -> Iterator[Finding]
         yield Finding("review", level, wait.reason, wait.remedy or "meerkat config set WORKFLOW no")
     for card, wait in backlog.refused_landings.items():
         yield fail("landing", f"{card} cannot land. {wait.text}", wait.remedy or f"meerkat show {card}")
+
+
+def judge_faults(jobs: Sequence[JobRecord]) -> Iterator[Finding]:
+    for job in jobs:
+        if job.wait and job.wait.code == WaitCode.INTERNAL_ERROR:
+            yield fail("faults", f"{job.identifier}: {job.wait.reason}", "meerkat logs")
 
 
 def judge_holds(holds: Sequence[Hold], cards: Sequence[Queued], now: float) -> Iterator[Finding]:

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from supervisor.workspace.git import WorkspaceError, try_git
 from supervisor.workspace.merging.branches import checkout_of, fast_forward
-from supervisor.workspace.merging.merge import Conflict, merge, squash
-from supervisor.workspace.merging.merge_detection import is_landed, is_wholly_landed
-from supervisor.workspace.merging.stacking import own_start
+from supervisor.workspace.merging.changes import changes
+from supervisor.workspace.merging.merge import Conflict, merge
+from supervisor.workspace.merging.merge_detection import is_landed
+from supervisor.workspace.merging.stacking import replay
 from supervisor.workspace.repository import base_commit, find_commit, is_ancestor, only_joins
 from supervisor.workspace.worktrees import pins, submodules
 from supervisor.workspace.worktrees.worktree import (
@@ -19,26 +20,58 @@ from supervisor.workspace.worktrees.worktree import (
     worktree_list_lock,
 )
 
-__all__ = ["Conflict", "bring_submodules", "is_landed", "merge_for_landing", "move_target", "retire"]
+__all__ = [
+    "Conflict",
+    "OtherChanges",
+    "bring_submodules",
+    "is_landed",
+    "merge_for_landing",
+    "move_target",
+    "replay_for_landing",
+    "retire",
+]
+
+
+class OtherChanges(WorkspaceError):
+    """Replayed on the target, the commits make other changes than they did where they were."""
 
 
 async def merge_for_landing(
     scratch: Worktree, target: str, start: str, tip: str, message: str, *, env: Mapping[str, str]
 ) -> str:
-    """Return the commit that ``target`` would become, checked out in ``scratch``. No branch moves."""
+    """Return the commit that adds ``start..tip`` to ``target`` and nothing else, checked out in ``scratch``.
+
+    No branch moves. A merge would also bring whatever lies behind ``start``, so where the target lacks that, the
+    commits are replayed.
+    """
     root = scratch.root
     target, start, tip = [await base_commit(root, ref) for ref in (target, start, tip)]
     await create_scratch(scratch, target)
     try:
         if await is_landed(root, start, tip, target):
             return target
-        if await only_joins(root, start, target) or not await is_wholly_landed(root, start, target):
+        if (await try_git(root, "merge-base", "--all", tip, target)).output == start:
             return await merge(scratch, tip, message, target, env)
-        # A merge would bring back the commits that the predecessor's squash replaced.
-        return await squash(scratch, await own_start(root, start, tip, [target]), tip, message, env)
+        if await only_joins(root, start, target) and await only_joins(root, start, tip):
+            merged = await merge(scratch, tip, message, target, env)
+            # A merge commit can hold changes of its own, which no list of commits shows.
+            if await changes(root, target, merged) <= await changes(root, start, tip):
+                return merged
+        return await replay_for_landing(scratch, target, start, tip, env=env)
     except WorkspaceError:
         await discard_scratch(scratch)
         raise
+
+
+async def replay_for_landing(scratch: Worktree, target: str, start: str, tip: str, *, env: Mapping[str, str]) -> str:
+    """Replay ``start..tip`` on ``target`` in ``scratch``, and return the new tip if the changes are still the same."""
+    await scratch.git("reset", "--quiet", "--hard", target)
+    if not (shown := await changes(scratch.root, start, tip)):
+        return target
+    replayed = await replay(scratch, start, tip, env)
+    if await changes(scratch.root, target, replayed) != shown:
+        raise OtherChanges(f"Replayed on {target[:12]}, the work makes other changes.")
+    return replayed
 
 
 async def move_target(root: Path, branch: str, expected: str, commit: str) -> bool:

@@ -25,10 +25,10 @@ async def is_landed(root: Path, start: str, tip: str, target: str) -> bool:
     fork = await fork_point(root, tip, target)
     if not fork:
         return False
-    paths = await _changed(root, start, tip)
+    paths = await changed_paths(root, start, tip)
     if not paths:
         return await is_ancestor(root, start, target) or await is_wholly_landed(root, start, target)
-    paths = _within_limit(paths)
+    paths = within_limit(paths)
     wanted = await _edits(root, start, tip, paths)
     # Work that only undoes its predecessor's work seems to be in the target before either has landed. So we require a
     # commit that lacks the work, followed by one that has it.
@@ -38,7 +38,12 @@ async def is_landed(root: Path, start: str, tip: str, target: str) -> bool:
             was_missing = True
         elif was_missing:
             return True
-    return not was_missing and bool(await _changed(root, fork, tip)) and await is_landed(root, fork, tip, target)
+    return not was_missing and bool(await changed_paths(root, fork, tip)) and await is_landed(root, fork, tip, target)
+
+
+async def has_gained(root: Path, start: str, tip: str, target: str) -> bool:
+    """``is_landed`` for work that changes something. Work that changes nothing is on every branch."""
+    return bool(await changed_paths(root, start, tip)) and await is_landed(root, start, tip, target)
 
 
 async def is_wholly_landed(root: Path, commit: str, target: str) -> bool:
@@ -46,19 +51,19 @@ async def is_wholly_landed(root: Path, commit: str, target: str) -> bool:
     reached = await fork_point(root, commit, target)
     if not reached:
         return False
-    if not (paths := await _changed(root, reached, commit)):
+    if not (paths := await changed_paths(root, reached, commit)):
         return True
     # Usually nothing has landed, and this quick test saves trying each card of a long stack.
-    if not await _may_have_arrived(root, commit, target, _within_limit(paths)):
+    if not await _may_have_arrived(root, commit, target, within_limit(paths)):
         return False
     if await is_landed(root, reached, commit, target):
         return True
     # A stack may have landed card by card, with other changes to its lines in between.
     steps = await git(root, "rev-list", "--reverse", "--topo-order", f"-{MAX_STEPS}", f"{reached}..{commit}", "--")
     for step in steps.split():
-        if await _changed(root, reached, step) and await is_landed(root, reached, step, target):
+        if await changed_paths(root, reached, step) and await is_landed(root, reached, step, target):
             reached = step
-    return not await _changed(root, reached, commit)
+    return not await changed_paths(root, reached, commit)
 
 
 async def _may_have_arrived(root: Path, commit: str, target: str, paths: list[str]) -> bool:
@@ -74,11 +79,11 @@ async def _may_have_arrived(root: Path, commit: str, target: str, paths: list[st
     return "\n" in await git(root, "merge-base", "--all", commit, target)
 
 
-async def _changed(root: Path, one: str, other: str) -> list[str]:
+async def changed_paths(root: Path, one: str, other: str) -> list[str]:
     return records(await git(root, *_DIFF, "--name-only", "-z", one, other, "--"))
 
 
-def _within_limit(paths: list[str]) -> list[str]:
+def within_limit(paths: list[str]) -> list[str]:
     """Return the paths to give to git. For more than MAX_PATHS return none, which git takes to mean all."""
     return paths if len(paths) <= MAX_PATHS else []
 

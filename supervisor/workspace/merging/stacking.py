@@ -40,7 +40,7 @@ async def restack(worktree: Worktree, start: str, onto: Sequence[str], *, env: M
             await scratch.git("reset", "--quiet", "--hard", tip)
             result = await merge(scratch, new_start, f"Merge {new_start[:12]} to stay up to date", new_start, env)
         else:
-            result = await _replay(scratch, current, tip, env)
+            result = await replay(scratch, current, tip, env)
         await _move(worktree, tip, result, new_start, {**env, "GIT_REFLOG_ACTION": f"{_reflog_note(start)}{new_start}"})
     return new_start
 
@@ -74,7 +74,7 @@ async def _merged_start(root: Path, start: str, taken: str, tip: str) -> str:
     return await base_commit(root, ref)
 
 
-async def _replay(scratch: Worktree, start: str, tip: str, env: Mapping[str, str]) -> str:
+async def replay(scratch: Worktree, start: str, tip: str, env: Mapping[str, str]) -> str:
     """Apply ``start..tip`` to the scratch worktree, and return the new tip.
 
     The commits are kept apart if that gives the same files as a squash. With merges among them it may not, and then
@@ -84,13 +84,18 @@ async def _replay(scratch: Worktree, start: str, tip: str, env: Mapping[str, str
     own = ("--reverse", "--topo-order", "--no-merges", f"{start}..{tip}")
     messages = await scratch.git("log", "--no-show-signature", "--format=%B", *own, "--")
     squashed = await squash(scratch, start, tip, messages.strip() or "Carry the work over", env)
+    if squashed == onto:
+        return onto
     await scratch.git("reset", "--quiet", "--hard", onto)
     commits = (await scratch.git("rev-list", *own, "--")).split()
     picked = await scratch.try_git(
         "cherry-pick", "--keep-redundant-commits", "--allow-empty-message", *commits, env=env
     )
     is_same = picked.ok and not await scratch.git("diff-tree", "--ignore-submodules=none", squashed, "HEAD", "--")
-    return await head(scratch) if is_same else squashed
+    if not is_same:
+        await scratch.try_git("cherry-pick", "--quit")
+        await scratch.git("reset", "--quiet", "--hard", squashed)
+    return await head(scratch)
 
 
 async def _move(worktree: Worktree, tip: str, result: str, new_start: str, env: Mapping[str, str]) -> None:

@@ -5,16 +5,18 @@ from dataclasses import replace
 import pytest
 
 from loopstate.lifecycle import transitions as events
-from loopstate.lifecycle.record import CardWarning, Tries
+from loopstate.lifecycle.record import CardWarning, Subject, Tries
 from loopstate.lifecycle.states import (
     STATES,
     Accepted,
     Delivered,
+    Ending,
     Failed,
     Landed,
     Landing,
     Lane,
     Open,
+    Outdated,
     Phase,
     Released,
     Return,
@@ -23,12 +25,14 @@ from loopstate.lifecycle.states import (
     ReviewState,
     Running,
     Succeeded,
+    Unconfirmed,
 )
 from loopstate.lifecycle.waits import Wait, WaitCode
 from supervisor.foundation.card import META_MARK, Card
 from supervisor.loop.acceptance import decide
-from supervisor.loop.acceptance.decide import Observed, Review, next_action
-from tests.support.jobs import DELIVERY, MARK, WORKTREE, job_in, loop_settings
+from supervisor.loop.acceptance.decide import Merge, Observed, Review, next_action
+from supervisor.loop.host.branches import BranchFault
+from tests.support.jobs import DELIVERY, MARK, WORKTREE, job_in, loop_settings, with_spec
 
 DELIVERED, REVIEWING = Delivered(delivery=DELIVERY), Reviewing(delivery=DELIVERY)
 APPROVED = Delivered(delivery=DELIVERY, verdict=ReviewState.APPROVED)
@@ -36,6 +40,8 @@ BY_MODE, BY_HUMAN = (Accepted(delivery=DELIVERY, by=by, verdict=ReviewState.APPR
 LANDING = Landing(delivery=DELIVERY, landing_id="land", by="owner")
 LANDED = Landed(delivery=DELIVERY)
 RETURNED = Returned(delivery=DELIVERY, why="No.", purpose=Return.REWORK, landing_id="land")
+UNCONFIRMED, MERGE = Unconfirmed(delivery=DELIVERY), Merge("main", DELIVERY)
+SCRIPT = {"script": "make"}
 BEFORE = Card("B-1", "B-1", status="in_review")
 
 
@@ -44,7 +50,7 @@ def review(status, conclusion=""):
 
 
 def landing(state):
-    return job_in(state, "land", lane=Lane.LANDING)
+    return with_spec(job_in(state, "land", lane=Lane.LANDING), subjects=(Subject("A-1", "base", "tip"),))
 
 
 def seen(state, mode="auto", status="in_review", *, job=None, round=1, **observed):
@@ -77,7 +83,8 @@ CASES = {
     "a human overrules a rejection": (seen(BY_HUMAN, reviews=NO), decide.QueueLanding),
     "and cuts a review short": (seen(BY_HUMAN, reviews=review("todo")), decide.Move),
     "a predecessor goes first": (seen(BY_HUMAN, unlanded_predecessors=[BEFORE]), events.Deferred),
-    "a lost branch waits": (seen(BY_HUMAN, has_lost_branch=True), events.Deferred),
+    "a lost branch waits": (seen(BY_HUMAN, branch_fault=BranchFault.GONE), events.Deferred),
+    "and so does a rewritten one": (seen(BY_MODE, reviews=YES, branch_fault=BranchFault.REWRITTEN), events.Deferred),
     "a reworked predecessor undoes an acceptance": (seen(BY_HUMAN, has_outdated_work=True), events.WorkReturned),
     "a squashed one does not": (seen(BY_HUMAN, was_squashed=True), decide.QueueLanding),
     "a landing is waited for": (seen(LANDING, landing=landing(Running(Phase.CHECK))), None),
@@ -86,7 +93,28 @@ CASES = {
     "a released landing is queued again": (seen(LANDING, landing=landing(Released("x"))), events.LandingReleased),
     "a failed one goes back": (seen(LANDING, landing=landing(Failed("Conflict."))), decide.Rework("Conflict.")),
     "a passed one has landed": (seen(LANDING, landing=landing(Succeeded())), events.WorkMerged),
-    "so has a merge by hand": (seen(DELIVERED, "human", is_merged=True), events.WorkMerged),
+    "so has a merge by hand": (seen(DELIVERED, "human", merge=MERGE), events.WorkMerged("main")),
+    "also while the review has yet to start": (seen(REVIEWING, merge=MERGE), events.WorkMerged("main")),
+    "or once it has ended": (seen(APPROVED, merge=MERGE, has_reviewer_run=True), events.WorkMerged("main")),
+    "but not while it runs": (seen(REVIEWING, merge=MERGE, has_reviewer_run=True), decide.DoubtMerge("main")),
+    "no mode closes a card in doubt": (seen(UNCONFIRMED, "off", merge=MERGE), None),
+    "the doubt ends with the merge": (seen(UNCONFIRMED), events.WorkLeftTarget),
+    "but not with a repository that cannot be read": (seen(UNCONFIRMED, is_compared=False), None),
+    "a changed patch is brought up to date": (
+        seen(LANDING, landing=landing(Outdated("Other.", "main"))),
+        events.WorkReturned("Other.", Return.RESTACK, "main"),
+    ),
+    "a script that conflicts runs again": (
+        seen(LANDING, job=SCRIPT, landing=landing(Failed("Conflict.", Phase.PREPARE))),
+        decide.Rework,
+    ),
+    "one that fails a check is blocked": (
+        seen(LANDING, job=SCRIPT, landing=landing(Failed("No.", Phase.CHECK))),
+        events.WorkReturned("No.", Return.BLOCK),
+    ),
+    "a blocked card that is accepted comes back": (seen(BY_HUMAN, status="blocked"), decide.ReportAgain),
+    "one that was blocked since does not": (seen(BY_HUMAN, status="blocked", round=2), None),
+    "unless it has landed": (seen(LANDED, status="blocked", round=2), events.RoundRenewed),
     "the board wants an approval": (seen(LANDED), decide.FileApproval),
     "and then closes the card": (seen(LANDED, reviews=YES), decide.MarkDone),
     "whose worktree then goes": (seen(LANDED, status="done"), decide.CleanUp),
@@ -94,7 +122,7 @@ CASES = {
     "done and unmergeable says so": (seen(LANDING, status="done", landing=landing(Failed("x"))), events.CardEnded),
     "a returned card is moved": (seen(RETURNED), decide.SendBack("No.", Return.REWORK)),
     "all the way": (seen(RETURNED, status="in_progress", round=2), decide.Move),
-    "a cancelled card is closed": (seen(REVIEWING, status="canceled"), events.CardEnded(None)),
+    "a cancelled card is closed": (seen(REVIEWING, status="canceled"), events.CardEnded(None, Ending.CANCELLED)),
     "a wait whose cause has gone ends": (
         seen(replace(APPROVED, wait=Wait("Old.")), "human", reviews=YES),
         events.WaitEnded,
@@ -123,11 +151,12 @@ def test_a_wait_is_written_once():
 
 @pytest.mark.parametrize("workflow", ["yes", "no"])
 def test_whatever_is_observed_every_event_is_one_that_the_state_can_take(workflow):
-    states = [DELIVERED, REVIEWING, APPROVED, BY_MODE, BY_HUMAN, LANDING, LANDED, RETURNED]
+    states = [DELIVERED, REVIEWING, APPROVED, UNCONFIRMED, BY_MODE, BY_HUMAN, LANDING, LANDED, RETURNED]
     assert {type(state) for state in states} == {kind for kind in STATES.values() if issubclass(kind, Open)}
     effects = {
         decide.QueueLanding: events.LandingQueued,
         decide.CleanUp: events.CleanedUp,
+        decide.DoubtMerge: events.MergedUnasked,
         decide.Rework: events.WorkReturned,
     }
     for observed, _ in CASES.values():

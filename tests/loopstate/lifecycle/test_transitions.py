@@ -21,6 +21,7 @@ SAMPLES = {
     "by": "owner",
     "landing_id": "land:A-1",
     "why": "No.",
+    "onto": "main",
     "purpose": Return.REWORK,
 }
 EVENTS = {event.__name__: event for event in Event.__subclasses__()}
@@ -32,19 +33,22 @@ UNDECIDED = f"{OPEN} WorkAccepted>accepted WorkMerged>landed WorkReturned>return
 LEGAL = {
     "new": "Admitted>running Queued>waiting",
     "running": "StepDone StepRepeated WorkRefused@commit,check ChecksChangedFiles@check Restarted Deferred>waiting "
-    "QuestionAsked>asked@work GaveUp>failed Revoked>released Passed>succeeded WorkDelivered>delivered@check",
+    "QuestionAsked>asked@work GaveUp>failed Revoked>released Passed>succeeded WorkDelivered>delivered@check "
+    "PatchChanged>outdated@prepare MergedUnasked>unconfirmed@check",
     "waiting": "TakenOver@inherit Resumed>running Restarted Revoked>released Deferred WaitEnded",
     "asked": "Admitted>running",
     "failed": "Admitted>running Queued>waiting",
+    "outdated": "Admitted>running Queued>waiting",
     "released": "Admitted>running Queued>waiting WorkDelivered>delivered WaitEnded",
     "succeeded": "Admitted>running Queued>waiting",
-    "delivered": f"{UNDECIDED} ReviewAsked>reviewing ReviewEnded",
-    "reviewing": f"{UNDECIDED} ReviewEnded>delivered",
+    "delivered": f"{UNDECIDED} ReviewAsked>reviewing ReviewEnded MergedUnasked>unconfirmed",
+    "reviewing": f"{UNDECIDED} ReviewEnded>delivered MergedUnasked>unconfirmed",
+    "unconfirmed": f"{UNDECIDED} WorkLeftTarget>delivered",
     "accepted": f"{UNDECIDED} AcceptanceWithdrawn>delivered LandingQueued>landing",
     "landing": f"{OPEN} WorkAccepted LandingReleased>accepted WorkMerged>landed WorkReturned>returned",
-    "landed": f"{OPEN} CleanedUp>closed",
-    "returned": f"{OPEN} WorkReturned CleanedUp>closed",
-    "closed": "Admitted>running",
+    "landed": f"{OPEN} CleanedUp>closed RoundRenewed",
+    "returned": f"{OPEN} WorkReturned CleanedUp>closed WorkAccepted>accepted",
+    "closed": "Admitted>running WorkAccepted>accepted WorkLeftTarget WorkMerged",
 }
 
 

@@ -6,15 +6,18 @@ from collections.abc import Callable
 import anyio
 import click
 
-from loopstate.store import open_store
+from loopstate.store import Store, open_store
 from supervisor.cli.base import Command, load, remark, result
 from supervisor.cli.commands.cards.cancel import for_each_card
 from supervisor.cli.completion import cards_in
 from supervisor.cli.hosting.log_setup import start_logging
+from supervisor.foundation.card import Card
 from supervisor.foundation.config import Config
-from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK
-from supervisor.foundation.vocabulary import Status
+from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK, UsageError
+from supervisor.foundation.text import one_line
+from supervisor.foundation.vocabulary import Json, Status
 from supervisor.loop import control
+from supervisor.operations.branches import added_since_delivery
 from supervisor.operations.connection import connect
 from supervisor.operations.deciding import accept_card, answer_card, reject_card
 from supervisor.operations.landings import LandingNews, landing_news
@@ -30,24 +33,45 @@ STILL_WAITING = (
 @click.command(cls=Command)
 @click.argument("cards", nargs=-1, required=True, shell_complete=cards_in(Status.IN_REVIEW))
 @click.option("--no-wait", is_flag=True, help="Record the decision and exit. The supervisor does the merge.")
-async def accept(cards: tuple[str, ...], no_wait: bool) -> int:
+@click.option("--at", metavar="COMMIT", help="Accept one card, and only if its branch is at this commit.")
+async def accept(cards: tuple[str, ...], no_wait: bool, at: str | None) -> int:
     """Merge cards, after running their checks on the merged result.
 
-    Exits 1 if any card is refused, or is sent back to its agent.
+    What lands is each branch as it stands now. Exits 1 if any card is refused, cancelled or sent back to its agent.
 
     \b
       meerkat accept SHOP-0001 SHOP-0002
       meerkat accept SHOP-0003 --no-wait
+      meerkat accept SHOP-0004 --at 3f2a9c1
     """
+    if at is not None and len(cards) > 1:
+        raise UsageError("--at names one card's commit. Accept the cards one by one.")
     config = load()
     with open_store(config.state) as store:
-        accepted = await for_each_card(accept_card, config, store, cards)
+        if at is None:
+            accepted = await for_each_card(accept_card, config, store, cards)
+        else:
+            async with connect(config) as board:
+                accepted = [await accept_card(config, store, board, cards[0], at=at)]
+        taken = [await _what_was_accepted(store, card) for card in accepted]
         if not no_wait:
             await _wait_for_landings(config, lambda: all(landing_news(store.queue, card) for card in accepted))
         news = [(card.identifier, landing_news(store.queue, card) or LandingNews("is accepted")) for card in accepted]
-    rows = [{"identifier": card, **vars(each)} for card, each in news]
+    rows = [{"identifier": card, **vars(each), **what} for (card, each), what in zip(news, taken, strict=True)]
     result({"cards": rows}, "\n".join(f"{card} {each.outcome}" for card, each in news))
     return EXIT_OK if len(accepted) == len(cards) and not any(each.went_back for _, each in news) else EXIT_FAILURE
+
+
+async def _what_was_accepted(store: Store, card: Card) -> Json:
+    """Name the commit, and tell the user of any commits that no review has seen."""
+    job = store.jobs.get(card.id)
+    if not (job and job.accepted):
+        return {"commit": None, "added": []}
+    added = await added_since_delivery(job, job.accepted)
+    if job.accepted != job.delivery:
+        lines = [f"  {one_line(str(commit))}" for commit in added] or ["  nothing, but it has lost commits"]
+        remark("\n".join([f"{card.identifier}: added to its branch since it was checked and reviewed:", *lines]))
+    return {"commit": job.accepted.tip, "added": [{"commit": each.id, "subject": each.subject} for each in added]}
 
 
 async def _wait_for_landings(config: Config, is_over: Callable[[], bool]) -> None:

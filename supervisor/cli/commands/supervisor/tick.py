@@ -5,6 +5,7 @@ import click
 from loopstate.lifecycle.states import Lane
 from loopstate.store import open_store
 from supervisor.cli.base import Command, load, remark, result
+from supervisor.foundation.installation import start_command
 from supervisor.loop import control
 from supervisor.loop.board_sync.cache import CardCache
 from supervisor.loop.host.agents import installed_roles
@@ -33,7 +34,7 @@ async def tick(dry_run: bool) -> None:
     if is_real:
         control.wake(config.state)
     elif not dry_run:
-        remark("No supervisor is running, so nothing was claimed. Start one with: meerkat run")
+        remark(f"No supervisor is running, so nothing was claimed. Start one with: {start_command(config.root)}")
     starts = [job.identifier for job in plan.starts if job.lane == Lane.WORKER]
     waits = {card.identifier: wait.text for key, wait in plan.waits.items() if (card := cache.cards.get(key))}
     lines = [f"{card} {'starts' if is_real else 'would start'}" for card in starts]

@@ -3,7 +3,8 @@
     prepare → setup → check → land → succeeded
 
 A conflict or a failed check is a fault of the work. The landing then fails, and its reason goes back to the worker.
-Anything else is no fault of the work, so the landing waits and the acceptance stands.
+Anything else is no fault of the work, so the landing waits and the acceptance stands. The first step and the last both
+read the acceptance and the project again, so nothing that has changed during a wait is missed.
 """
 
 from contextlib import suppress
@@ -11,7 +12,16 @@ from dataclasses import replace
 
 from loopstate.lifecycle.record import JobRecord, JobSpec, LandingTerms, Recipe
 from loopstate.lifecycle.states import Landing, Lane, Phase, Succeeded
-from loopstate.lifecycle.transitions import Deferred, Passed, Queued, Restarted, Revoked, StepDone, advance
+from loopstate.lifecycle.transitions import (
+    Deferred,
+    Passed,
+    PatchChanged,
+    Queued,
+    Restarted,
+    Revoked,
+    StepDone,
+    advance,
+)
 from loopstate.lifecycle.waits import Wait, WaitCode
 from supervisor.foundation.brief import task_dir_name
 from supervisor.foundation.card import Card
@@ -20,8 +30,9 @@ from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.text import tail
 from supervisor.foundation.transport.errors import BoardUnavailable
 from supervisor.foundation.vocabulary import DELIVERED_STATUSES
-from supervisor.loop.host.paths import worktree_of
-from supervisor.loop.host.projects import merge_branch, project_of
+from supervisor.loop.host.branches import branch_fault, follow_repository
+from supervisor.loop.host.locks import holding
+from supervisor.loop.host.projects import merge_branch, project_of, trusts_commands
 from supervisor.loop.jobs import commands, retries, scratch
 from supervisor.loop.jobs.job_type import Decision, JobType, Step, Tools
 from supervisor.loop.jobs.landing_methods import METHODS, Merged, Proposed, TargetMoved
@@ -31,7 +42,7 @@ from supervisor.loop.runs.spec import RunSpec
 from supervisor.loop.runtime import Runtime
 from supervisor.workspace import repository
 from supervisor.workspace.git import WorkspaceError
-from supervisor.workspace.merging.landing import Conflict
+from supervisor.workspace.merging.landing import Conflict, OtherChanges
 
 ERROR_PAUSE = 60
 REFUSAL_PAUSE = 4
@@ -42,21 +53,17 @@ def landing_id(card_id: str) -> str:
     return f"land:{card_id}"
 
 
-async def landing_spec(config: Config, job: JobRecord, card: Card) -> JobSpec:
-    """What lands for an accepted job. It takes the project's commands as they are now, since one may have changed."""
-    spec, project, worktree = job.spec_about(), project_of(config, job), worktree_of(job)
-    (subject,) = spec.subjects
-    if worktree and job.accepted_by:
-        # A human accepts the branch as it stands, with any commits of their own. An approval is of one commit.
-        with suppress(MeerkatError):
-            subject = replace(subject, tip=await repository.find_commit(worktree.root, worktree.ref) or subject.tip)
-    recipe = job.recipe
+def landing_spec(config: Config, job: JobRecord, card: Card, *, trusts_card: bool) -> JobSpec:
+    """What lands for an accepted job, with the commands as they are now."""
+    spec, project, recipe = job.spec_about(), project_of(config, job), job.recipe
     if project:
-        # A card's own checks stay those that were admitted, since the board may not be trusted with new ones.
-        recipe = Recipe(project.setup, recipe.verify if card.verify else project.verify, project.copy)
+        # On a board that is not trusted with commands, a card's own checks stay those that were admitted.
+        own_checks = card.verify if trusts_card or not card.verify else recipe.verify
+        recipe = Recipe(project.setup, own_checks or project.verify, project.copy)
     method = "pull-request" if project and project.opens_pull_requests else "merge"
     terms = LandingTerms(merge_branch(project), method, job.accepted_by)
-    return replace(spec, checkout=replace(spec.checkout, recipe=recipe), subjects=(subject,), landing=terms)
+    checkout = replace(spec.checkout, recipe=recipe)
+    return replace(spec, checkout=checkout, predecessors=job.spec.predecessors, landing=terms)
 
 
 def new_job(job_id: str, spec: JobSpec, previous: JobRecord | None) -> JobRecord:
@@ -70,8 +77,36 @@ def may_land(job: JobRecord, card: Card | None) -> bool:
     return card is not None and is_current and card.status in DELIVERED_STATUSES and isinstance(job.state, Landing)
 
 
+async def may_have_landed(landing: JobRecord) -> bool:
+    """Whether it is too late to stop the landing. Ask while holding the card's decision lock."""
+    if landing.step == Phase.LAND:
+        return await METHODS[landing.spec.landing.method].may_have_landed(landing)
+    return isinstance(landing.state, Succeeded)
+
+
+def merged_in(landing: JobRecord) -> str | None:
+    """The commit to which a landing that has passed moved the merge branch, if it moved one."""
+    scratch = landing.worktree
+    return scratch.head if scratch and METHODS[landing.spec.landing.method].moves_branch else None
+
+
+async def _spec_now(tools: Tools, job: JobRecord) -> JobSpec | None:
+    """The spec that the landing would get if it were queued now, or None if it would not be."""
+    board, config = tools.connection.board, tools.config
+    card, accepted = await board.card(job.card_id), tools.runtime.store.jobs.get(job.card_id)
+    if not (card and accepted and accepted.spec.claim.mark == job.spec.claim.mark and may_land(accepted, card)):
+        return None
+    accepted = await follow_repository(config, accepted)
+    if await branch_fault(accepted):
+        return None
+    return landing_spec(config, accepted, card, trusts_card=trusts_commands(config, board))
+
+
 async def prepare(tools: Tools, job: JobRecord) -> Decision:
     """Check out what is to land. The worktree's ``start`` is the merge branch now, and its ``head`` what it becomes."""
+    if (spec := await _spec_now(tools, job)) is None:
+        return Decision(job, Revoked(NO_LONGER_WANTED))
+    job = replace(job, spec=spec)
     if not (job.spec.checkout.repository and job.subject.tip):
         return Decision(job, Passed())  # work in a plain folder is where it belongs already
     job, worktree = scratch.name_scratch(job, f"{task_dir_name(job.identifier)}.landing")
@@ -85,7 +120,18 @@ async def prepare(tools: Tools, job: JobRecord) -> Decision:
     try:
         head = await METHODS[job.spec.landing.method].check_out(job, worktree, target)
     except Conflict as conflict:
-        return _return_to_worker(job, f"It conflicts with {merge_ref} in {', '.join(conflict.paths)}.", "conflict")
+        what = f"It conflicts with {merge_ref} in {', '.join(conflict.paths)}."
+        if await repository.only_joins(worktree.root, str(job.subject.start), target):
+            return _return_to_worker(job, what, "conflict")
+        # A merge would keep the commits that the merge branch has lost.
+        rebase = f"git rebase --onto {merge_ref} {job.subject.start}"
+        return retries.give_up(job, f"{what} Run `{rebase}` and fix the conflict.")
+    except OtherChanges:
+        reason = (
+            f"Replayed on {merge_ref}, its commits make other changes than those that were accepted. "
+            "It is brought up to date and checked again, and must then be accepted again."
+        )
+        return Decision(job, PatchChanged(reason, target))
     return await scratch.begin_setup(tools, job.with_worktree(start=target, head=head), worktree)
 
 
@@ -110,23 +156,29 @@ async def after_check(_tools: Tools, job: JobRecord, result: RunResult) -> Decis
 
 async def land(tools: Tools, job: JobRecord) -> Decision | RunSpec:
     """Land exactly the commit that has passed the checks, after a last look: this step cannot be taken back."""
-    for subject in job.spec.subjects:
-        card, accepted = (
-            await tools.connection.board.card(subject.card_id),
-            tools.runtime.store.jobs.get(subject.card_id),
-        )
-        if not (accepted and accepted.spec.claim.mark == job.spec.claim.mark and may_land(accepted, card)):
-            return Decision(job, Revoked(NO_LONGER_WANTED))
-    try:
-        outcome = await METHODS[job.spec.landing.method].land(tools.config, job)
-    except WorkspaceError as refusal:  # such as uncommitted changes in the user's checkout
-        return _wait_for_user(job, refusal.message, tools.now + REFUSAL_PAUSE, refusal.remedy)
+    method = METHODS[job.spec.landing.method]
+    async with holding(tools.config.state.decision_lock(job.card_id)):
+        if not (method.moves_branch and await method.may_have_landed(job)):
+            if (spec := await _spec_now(tools, job)) is None:
+                return Decision(job, Revoked(NO_LONGER_WANTED))
+            if _terms(spec) != _terms(job.spec):
+                return Decision(job, Restarted())
+        try:
+            outcome = await method.land(tools.config, job)
+        except WorkspaceError as refusal:  # such as uncommitted changes in the user's checkout
+            return _wait_for_user(job, refusal.message, tools.now + REFUSAL_PAUSE, refusal.remedy)
     match outcome:
         case Merged(note) | Proposed(note):
             return Decision(job, Passed(note))
         case TargetMoved():
             return Decision(job, Restarted())
     return outcome
+
+
+def _terms(spec: JobSpec) -> object:
+    """What the checks have vouched for."""
+    commits = [(subject.start, subject.tip) for subject in spec.subjects]
+    return commits, spec.checkout, spec.landing.merge_ref, spec.landing.method
 
 
 async def after_land(tools: Tools, job: JobRecord, result: RunResult) -> Decision:
@@ -158,11 +210,10 @@ def _return_to_worker(job: JobRecord, what: str, fault: str, output: str = "") -
 
 def on_end(runtime: Runtime, job: JobRecord) -> None:
     """Count the landing as the base check of the commit that it made the base, so that new cards need not wait."""
-    head, terms = job.worktree and job.worktree.head, job.spec.landing
-    if isinstance(job.state, Succeeded) and head and METHODS[terms.method].moves_branch:
+    if isinstance(job.state, Succeeded) and (head := merged_in(job)):
         with suppress(MeerkatError):
             project = project_of(runtime.config, job)
-            if project and project.base_ref in (None, terms.merge_ref):
+            if project and project.base_ref in (None, job.spec.landing.merge_ref):
                 base_check.record_pass(runtime, replace(job.spec.checkout, base=head))
 
 

@@ -3,7 +3,8 @@
     claim → prepare → setup → work → commit → check → delivered
                                ↑_______|________|      a refused commit or a failed check goes back to the agent
 
-After the delivery, ``acceptance/decide.py`` takes over.
+``jobs/pool.py`` calls each step's functions, as ``WORKER`` at the end of this file lists them. After the delivery,
+``acceptance/decide.py`` takes over.
 """
 
 import socket
@@ -25,9 +26,21 @@ from loopstate.lifecycle.record import (
     Work,
     WorktreeState,
 )
-from loopstate.lifecycle.states import Asked, Delivered, Delivery, Failed, Lane, Phase, Released, Return, Running
+from loopstate.lifecycle.states import (
+    Asked,
+    Delivered,
+    Delivery,
+    Failed,
+    Lane,
+    Phase,
+    Released,
+    Return,
+    Running,
+    Unconfirmed,
+)
 from loopstate.lifecycle.transitions import (
     ChecksChangedFiles,
+    MergedUnasked,
     QuestionAsked,
     StepDone,
     StepRepeated,
@@ -42,10 +55,11 @@ from supervisor.foundation.text import one_line
 from supervisor.foundation.vocabulary import Status
 from supervisor.loop.alerts.raising import question_alert, raise_alert
 from supervisor.loop.board_sync import messages
+from supervisor.loop.host.branches import follow_repository
 from supervisor.loop.host.environment import run_environment
 from supervisor.loop.host.paths import branch_of, working_directory, worktree_of
 from supervisor.loop.host.ports import with_ports
-from supervisor.loop.jobs import agent_turn, commands, prompts, questions, retries
+from supervisor.loop.jobs import agent_turn, commands, prompts, questions, retries, target_watch
 from supervisor.loop.jobs import worktree as own_worktree
 from supervisor.loop.jobs.claim import claim_card
 from supervisor.loop.jobs.job_type import Decision, JobType, Step, Tools
@@ -55,6 +69,7 @@ from supervisor.loop.log import log
 from supervisor.loop.runs.outcome import RunResult
 from supervisor.loop.runs.spec import Access, RunSpec
 from supervisor.loop.runtime import Runtime, Topic
+from supervisor.workspace import history, kept, repository
 from supervisor.workspace.folder import changed_since
 from supervisor.workspace.merging import stacking
 from supervisor.workspace.worktrees import commit as commits
@@ -78,6 +93,9 @@ def new_job(card_id: str, spec: JobSpec, previous: JobRecord | None) -> JobRecor
     job = JobRecord.replacing(previous, card_id, Lane.WORKER, spec)
     if previous is None or not _is_same_place(previous, spec):
         return job
+    # In the same round, the work is delivered again in place of its last delivery.
+    last = [previous.delivery] if previous.delivery and previous.spec.claim.round != spec.claim.round else []
+    job = replace(job, earlier_deliveries=(*previous.earlier_deliveries, *last))
     before, worktree, work = previous.spec, previous.worktree, previous.work
     purpose = getattr(previous.state, "purpose", None)
     # Rework is always a new round. In the same round, our delivery did not stay on the board.
@@ -104,6 +122,7 @@ def new_job(card_id: str, spec: JobSpec, previous: JobRecord | None) -> JobRecor
             changed_folder=work.changed_folder and not is_rework,
             warnings=tuple(warning for warning in work.warnings if warning.holds and is_done),
             returned_tip=previous.delivery.tip if previous.delivery and is_rework else work.returned_tip,
+            replay_onto=getattr(previous.state, "onto", None) or work.replay_onto,
         ),
         tries=Tries(rejections=0 if purpose == Return.BLOCK else previous.tries.rejections),
     )
@@ -122,20 +141,42 @@ async def claim(tools: Tools, job: JobRecord) -> Decision:
 
 
 async def prepare(tools: Tools, job: JobRecord) -> Decision:
+    job = await follow_repository(tools.config, job)
     if job.spec.checkout.repository and not job.worktree:
         # The name is stored before the worktree is made, so that a second try finds the first one's remains.
         name = await worktrees.unused_name(Path(job.spec.checkout.repository), job.identifier)
         return Decision(replace(job, worktree=WorktreeState(name)), StepRepeated())
     if await own_worktree.was_deleted(job):
-        afresh = JobRecord.replacing(job, job.id, job.lane, job.spec)
-        return Decision(replace(afresh, claimed_version=job.claimed_version), StepRepeated())
+        return Decision(_afresh(job), StepRepeated())
+    if _would_run_on_own_output(job):
+        await own_worktree.put_aside(tools, job)
+        afresh = replace(_afresh(job), tries=Tries(rejections=job.tries.rejections))
+        return Decision(afresh.with_work(returned_tip=job.work.returned_tip), StepRepeated())
     job = await own_worktree.make_ready(tools, job)
+    if _would_run_on_own_output(job):  # since its commits conflict with their new start
+        return Decision(job, StepRepeated())
     if not (folder := working_directory(job)).is_dir():
         raise MeerkatError(f"The folder {folder} is missing. Bring it back, then retry the card.")
     if worktree_of(job):
         own_worktree.move_brief(job, folder)
     tools.runtime.changes.publish(Topic.WORKTREE_READY, job.id)
     return Decision(with_ports(job, tools.runtime.store.jobs.active()), StepDone(Phase.SETUP))
+
+
+def _afresh(job: JobRecord) -> JobRecord:
+    """The job with no worktree and no conversation. It gets a new branch."""
+    new = JobRecord.replacing(job, job.id, job.lane, job.spec)
+    return replace(new, claimed_version=job.claimed_version, earlier_deliveries=job.earlier_deliveries)
+
+
+def _would_run_on_own_output(job: JobRecord) -> bool:
+    """Whether a script is about to run again in the worktree from which it has delivered."""
+    is_delivered = job.worktree and job.earlier_deliveries and job.worktree.head == job.earlier_deliveries[-1].tip
+    return bool(job.spec.card.script and is_delivered and _has_work_ahead(job))
+
+
+def _has_work_ahead(job: JobRecord) -> bool:
+    return not job.work.is_done or bool(job.conversation.next_message)
 
 
 async def set_up(tools: Tools, job: JobRecord) -> Decision | RunSpec:
@@ -148,13 +189,12 @@ async def after_setup(_tools: Tools, job: JobRecord, result: RunResult) -> Decis
 
 
 def _begin_work(job: JobRecord) -> Decision:
-    has_nothing_to_do = job.work.is_done and not job.conversation.next_message
-    return Decision(job.with_worktree(is_set_up=True), StepDone(Phase.COMMIT if has_nothing_to_do else Phase.WORK))
+    return Decision(job.with_worktree(is_set_up=True), StepDone(Phase.WORK if _has_work_ahead(job) else Phase.COMMIT))
 
 
 async def work(tools: Tools, job: JobRecord) -> RunSpec:
-    job = job.with_work(is_done=False, warnings=tuple(each for each in job.work.warnings if not each.holds))
-    job = job.with_worktree(has_work=True)
+    job = job.with_work(is_done=False, warnings=tuple(each for each in job.work.warnings if not each.commit))
+    job = await target_watch.note_target(tools.runtime, job.with_worktree(has_work=True))
     config, variables = tools.config, await own_worktree.git_variables(tools.config, job)
     if script := job.spec.card.script:
         access = Access.to_workspace(config, job, writes_git=True)
@@ -254,7 +294,9 @@ def _begin_checks(job: JobRecord) -> Decision:
 async def check(tools: Tools, job: JobRecord) -> Decision | RunSpec:
     """Run the checks one by one, and deliver once all have passed."""
     if job.work.checks_passed == 0:
-        job = await _note_checked_commit(job)
+        job = await _note_checked_commit(tools, job)
+        if problem := await _history_problem(job):
+            return refuse_work(job, problem)
         if not job.spec.card.script and not await _has_changes(job):
             return refuse_work(job, _nothing_changed(job))
     if run := commands.next_check(tools.config, job):
@@ -265,10 +307,19 @@ async def check(tools: Tools, job: JobRecord) -> Decision | RunSpec:
         if not _is_recheck(job):
             return Decision(job.with_warnings(CHECKS_CHANGED_FILES), ChecksChangedFiles())
         job = job.with_warnings(CHECKS_KEEP_CHANGING)
-    if worktree:
+    return await _deliver(tools, job)
+
+
+async def _deliver(tools: Tools, job: JobRecord) -> Decision:
+    event: WorkDelivered | MergedUnasked = WorkDelivered(Delivery())
+    if (worktree := worktree_of(job)) and job.worktree and (head := job.worktree.head):
+        delivery = Delivery(job.worktree.start, head)
+        target = await target_watch.look_at_target(tools.runtime, job, head)
+        job = await target_watch.warn_of_target(tools.runtime, job, target)  # the checks run the card's code too
         job = job.with_warnings(*await inspect_work(worktree.root, job))
-    delivery = Delivery(job.worktree.start, job.worktree.head) if job.worktree else Delivery()
-    return Decision(job, WorkDelivered(delivery), (messages.delivery(job, socket.gethostname()),))
+        await kept.keep(worktree.root, job.identifier, head)
+        event = MergedUnasked(delivery) if target.has_all_work else WorkDelivered(delivery)
+    return Decision(job, event, (messages.delivery(job, socket.gethostname()),))
 
 
 async def after_check(_tools: Tools, job: JobRecord, result: RunResult) -> Decision:
@@ -289,14 +340,29 @@ def refuse_work(job: JobRecord, what: str, output: str = "") -> Decision:
     return Decision(job, WorkRefused())
 
 
-async def _note_checked_commit(job: JobRecord) -> JobRecord:
-    """Note the commit that is checked. In a later round, the agent may have merged in work that is not its own."""
-    if not (worktree := worktree_of(job)) or not job.worktree:
+async def _note_checked_commit(tools: Tools, job: JobRecord) -> JobRecord:
+    """Note the commits that are checked. The agent may have merged in, or rebased on, work that is not its own."""
+    if not ((worktree := worktree_of(job)) and job.worktree and (start := job.worktree.start)):
         return job
-    spec, start, head = job.spec, job.worktree.start, await commits.head(worktree)
-    if spec.claim.round > 1 and start and spec.checkout.base:
-        start = await stacking.own_start(worktree.root, start, head, [spec.checkout.base, *spec.predecessors])
-    return job.with_worktree(start=start, head=head)
+    spec, root, head = job.spec, worktree.root, await commits.head(worktree)
+    target = await target_watch.look_at_target(tools.runtime, job, head)
+    others = [spec.checkout.base, *spec.predecessors] if spec.claim.round > 1 else []
+    others += [] if target.has_some_work else [target.commit]
+    if taken_in := [other for other in others if other and other != start]:
+        start = await stacking.own_start(root, start, head, taken_in)
+        if spec.claim.round > 1 and not await repository.only_joins(root, start, head):  # rebased off a lost start
+            start = await history.start_after_move(root, start, head, taken_in[-1])
+    return await target_watch.warn_of_target(tools.runtime, job.with_worktree(start=start, head=head), target)
+
+
+async def _history_problem(job: JobRecord) -> str | None:
+    worktree, state = worktree_of(job), job.worktree
+    if worktree and state and not await repository.fork_point(worktree.root, str(state.start), str(state.head)):
+        return (
+            f"{worktree.branch} has no history in common with the commit that it started from, so it cannot be merged. "
+            f"Run `git reset --soft {state.start}`, see that nothing is staged for deletion by mistake, and commit."
+        )
+    return None
 
 
 async def _has_changes(job: JobRecord) -> bool:
@@ -318,7 +384,7 @@ def _is_recheck(job: JobRecord) -> bool:
 def on_end(runtime: Runtime, job: JobRecord) -> None:
     key = f"{job.id}:{job.spec.claim.mark}"
     match job.state:
-        case Delivered():
+        case Delivered() | Unconfirmed():
             runtime.store.holds.forget_failures(job.project)
         case Asked(question):
             raise_alert(runtime, question_alert(job.identifier, question, key))
@@ -331,7 +397,7 @@ def on_end(runtime: Runtime, job: JobRecord) -> None:
 def log_end(job: JobRecord) -> None:
     card = job.identifier
     match job.state:
-        case Delivered():
+        case Delivered() | Unconfirmed():
             checked = bool(job.recipe.verify)
             log.info("ready for review", card=card, status=Status.IN_REVIEW, branch=branch_of(job), checked=checked)
         case Asked():

@@ -1,0 +1,82 @@
+"""Noticing that a closed card's work has left the merge branch, as after `git reset --hard`, or has come back."""
+
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
+
+from loopstate.alerts import Alert
+from loopstate.lifecycle.record import JobRecord
+from loopstate.lifecycle.states import Closed
+from loopstate.lifecycle.transitions import WorkLeftTarget, WorkMerged, advance
+from supervisor.foundation.config import Config
+from supervisor.foundation.errors import ConfigError
+from supervisor.loop.alerts.raising import raise_alert
+from supervisor.loop.host.branches import follow_repository
+from supervisor.loop.host.paths import worktree_of
+from supervisor.loop.host.projects import merge_target, target_name
+from supervisor.loop.runtime import Runtime
+from supervisor.workspace import history, kept
+from supervisor.workspace.git import WorkspaceError
+from supervisor.workspace.merging.merge_detection import is_landed
+
+
+class MergedWork:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._seen: dict[str, tuple[str, int]] = {}  # by project: the merge branch's commit, and its number of cards
+
+    async def run_once(self) -> None:
+        """Look at the cards that were closed within RETENTION. That is one call to git for a branch that is at rest."""
+        runtime, by_project = self._runtime, defaultdict(list)
+        for job in runtime.store.jobs.merged_since(runtime.clock() - runtime.config.loop.retention):
+            by_project[job.project].append(job)
+        for project, jobs in by_project.items():
+            with suppress(ConfigError, WorkspaceError):  # such as a repository that is gone
+                await self._look(project, jobs)
+
+    async def _look(self, project: str, jobs: list[JobRecord]) -> None:
+        config = self._runtime.config
+        root = Path(str((await follow_repository(config, jobs[-1])).spec.checkout.repository))
+        target = await merge_target(config, jobs[-1], root)
+        if self._seen.get(project) == (target, len(jobs)):
+            return
+        missing = await history.missing_from(root, target, map(_merged_in, jobs))
+        for job in (job for job in jobs if _merged_in(job) in missing or not job.has_landed):
+            if (now := await as_it_stands(config, job)).state != job.state:
+                await self._record(now, target)
+        self._seen[project] = (target, len(jobs))
+
+    async def _record(self, job: JobRecord, target: str) -> None:
+        runtime, worktree, accepted = self._runtime, worktree_of(job), job.accepted
+        assert isinstance(job.state, Closed)
+        if job.state.reason and worktree and accepted and accepted.tip:
+            await kept.bring_back_branch(worktree, accepted.tip)
+        with runtime.store.change():
+            if runtime.store.jobs.save(job) and job.state.reason:
+                message = f"{job.identifier}: {job.state.reason}"
+                raise_alert(runtime, Alert(f"left:{job.id}:{target}", "blocked", message, job.identifier))
+
+
+async def as_it_stands(config: Config, job: JobRecord) -> JobRecord:
+    """The job, with a closed card's work marked as being on the merge branch or not. Nothing is stored."""
+    job = await follow_repository(config, job)
+    state, worktree, accepted = job.state, worktree_of(job), job.accepted
+    if not (isinstance(state, Closed) and state.merged_in and worktree and accepted):
+        return job
+    with suppress(ConfigError, WorkspaceError):
+        root, start, tip = worktree.root, str(accepted.start), str(accepted.tip)
+        target = await merge_target(config, job, root)
+        if not await history.missing_from(root, target, [state.merged_in]):
+            return job if job.has_landed else advance(job, WorkMerged(state.merged_in, state.accepted))
+        if await is_landed(root, start, tip, target):  # as after a rebase of the merge branch
+            return advance(job, WorkMerged(target, state.accepted))
+        reason = (
+            f"Its work is no longer in {target_name(config, job)}. "
+            f"It is kept at {tip[:10]}. To land it again: meerkat accept {job.identifier}"
+        )
+        return advance(job, WorkLeftTarget(reason))
+    return job
+
+
+def _merged_in(job: JobRecord) -> str:
+    return str(getattr(job.state, "merged_in", None))

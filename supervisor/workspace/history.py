@@ -1,0 +1,56 @@
+"""Questions about how a branch came to be where it is. Nothing here writes to the repository."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from supervisor.workspace.git import git, readable
+from supervisor.workspace.repository import fork_point, is_ancestor
+
+_PLAIN_LOG = ("log", "--no-show-signature", "--no-notes")
+
+
+class Commit(NamedTuple):
+    id: str
+    subject: str
+    authored_at: str  # with the subject, this outlasts a rebase
+
+    def __str__(self) -> str:
+        return f"{self.id[:10]} {self.subject}"
+
+
+async def commits(root: Path, tip: str, *known: str) -> list[Commit]:
+    """The commits of ``tip`` that none of ``known`` has, oldest first."""
+    form = ("--reverse", "--topo-order", "--ignore-missing", "--format=%H%x00%s%x00%at")
+    text = await git(root, *_PLAIN_LOG, *form, tip, "--not", *known, "--")
+    return [Commit(*line.split("\0")) for line in readable(text).split("\n") if line]
+
+
+async def missing_from(root: Path, target: str, wanted: Iterable[str]) -> set[str]:
+    """Those of the commits that ``target`` does not contain."""
+    wanted = set(wanted)
+    return wanted.intersection((await git(root, "rev-list", "--ignore-missing", *wanted, f"^{target}", "--")).split())
+
+
+async def made_on(root: Path, ref: str) -> set[str]:
+    """The commits that were made on the branch itself, as its reflog tells, and not merged or reset into it."""
+    moves = await git(root, *_PLAIN_LOG, "--walk-reflogs", "--format=%H %gs", ref, "--")
+    return set(re.findall(r"^(\w+) commit", moves, re.MULTILINE))
+
+
+async def branch_tips(root: Path, refs: Iterable[str]) -> dict[str, str]:
+    """Where each of the branches stands, unless it is gone. It is one call to git, however many there are."""
+    folders = {ref.rpartition("/")[0] for ref in refs}
+    text = await git(root, "for-each-ref", "--format=%(refname) %(objectname)", *folders)
+    return {ref: commit for ref, _, commit in (line.partition(" ") for line in text.split("\n"))}
+
+
+async def start_after_move(root: Path, start: str, tip: str, target: str) -> str:
+    """Where a branch's own work begins, once a person may have merged ``target`` into it, or rebased it on that."""
+    fork = await fork_point(root, tip, target)
+    if fork is None or fork == tip:
+        return start
+    has_caught_up = await is_ancestor(root, start, fork)
+    has_left_start = not await is_ancestor(root, start, tip) and not await is_ancestor(root, start, target)
+    return fork if has_caught_up or has_left_start else start

@@ -1,0 +1,33 @@
+"""Refs that keep a card's delivered commits, after its branch has been amended or deleted."""
+
+import re
+from pathlib import Path
+
+from supervisor.workspace.git import git
+from supervisor.workspace.repository import find_commit
+from supervisor.workspace.worktrees.worktree import Worktree, worktree_list_lock
+
+KEPT = "refs/meerkat/kept"
+
+
+def kept_ref(card: str, commit: str) -> str:
+    return f"{KEPT}/{re.sub(r'[^A-Za-z0-9_]+', '-', card)[:60] or 'card'}/{commit[:12]}"
+
+
+async def keep(root: Path, card: str, commit: str) -> None:
+    await git(root, "update-ref", kept_ref(card, commit), commit)
+
+
+async def kept_refs(root: Path) -> set[str]:
+    return set((await git(root, "for-each-ref", "--format=%(refname)", KEPT)).split())
+
+
+async def drop(root: Path, ref: str) -> None:
+    await git(root, "update-ref", "-d", ref)
+
+
+async def bring_back_branch(worktree: Worktree, commit: str) -> None:
+    """Make the card's branch again at ``commit``, unless it exists."""
+    if await find_commit(worktree.root, worktree.ref) is None:
+        async with worktree_list_lock(worktree.root):
+            await git(worktree.root, "branch", "--no-track", "--create-reflog", worktree.branch, commit)
