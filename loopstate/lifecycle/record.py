@@ -83,6 +83,7 @@ class Subject:
     branch: str | None = None
     report: str = ""  # what its agent said, or asked
     warnings: tuple[str, ...] = ()
+    earlier_starts: tuple[str, ...] = ()  # those of its other deliveries
 
 
 @dataclass(frozen=True)
@@ -291,7 +292,9 @@ class JobRecord:
         worktree, delivery, spec = self.worktree, self.accepted or Delivery(), self.spec
         branch = (worktree.branch or f"{LANE}/{worktree.name}") if worktree else None
         warnings = tuple(warning.text for warning in self.work.warnings if warning != AUTO_COMMITTED)
-        subject = Subject(self.id, delivery.start, delivery.tip, branch, self.work.summary, warnings)
+        starts = (each.start for each in (*self.earlier_deliveries, self.delivery) if each and each.start)
+        others = tuple(dict.fromkeys(start for start in starts if start != delivery.start))
+        subject = Subject(self.id, delivery.start, delivery.tip, branch, self.work.summary, warnings, others)
         return JobSpec(
             replace(spec.card, script=None), spec.checkout, spec.claim, Agent(spec.agent.kind), subjects=(subject,)
         )

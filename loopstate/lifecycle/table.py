@@ -55,10 +55,18 @@ class JobTable:
     def delivered_on_branches(self) -> list[JobRecord]:
         return self._select(f"{_IS_OPEN} AND json_extract(body, '$.worktree.name') > ''")
 
-    def merged_since(self, moment: float) -> list[JobRecord]:
-        """The closed jobs whose work a branch has gained."""
-        where = "state = 'closed' AND updated_at > ? AND json_extract(body, '$.state.merged_in') > ''"
-        return self._select(f"{where} ORDER BY updated_at", moment)
+    def merged_since(self, moment: float) -> dict[str, list[str]]:
+        """The ids of the closed jobs whose work a branch has gained, by project and oldest first."""
+        rows = self.db.execute(
+            """SELECT json_extract(body, '$.spec.checkout.project'), id FROM jobs
+               WHERE state = 'closed' AND updated_at > ? AND json_extract(body, '$.state.merged_in') > ''
+               ORDER BY updated_at""",
+            (moment,),
+        )
+        by_project: dict[str, list[str]] = {}
+        for project, job_id in rows:
+            by_project.setdefault(project, []).append(job_id)
+        return by_project
 
     def landings(self) -> list[JobRecord]:
         return self.of_lane(Lane.LANDING)

@@ -56,6 +56,7 @@ class WaitCode(StrEnum):
     BLOCKED = auto()
     QUESTION = auto()
     WARNING = auto()
+    EPIC = auto()
     BRANCH_GONE = auto()
     BRANCH_REWRITTEN = auto()
     LANDING_REFUSED = auto()
@@ -116,6 +117,7 @@ RULES: dict[WaitCode, Rule] = {
     WaitCode.BLOCKED: Rule(EndsBy.USER, _RETRY),
     WaitCode.QUESTION: Rule(EndsBy.USER, "meerkat answer {card} TEXT"),
     WaitCode.WARNING: Rule(EndsBy.USER, "meerkat accept {card}"),
+    WaitCode.EPIC: Rule(EndsBy.USER, "meerkat accept {card}"),
     WaitCode.BRANCH_GONE: Rule(EndsBy.USER, "meerkat cancel {card}"),
     WaitCode.BRANCH_REWRITTEN: Rule(EndsBy.USER, "meerkat accept {card}"),
     WaitCode.LANDING_REFUSED: Rule(EndsBy.USER, "meerkat accept {card}", is_polled=True),

@@ -142,6 +142,8 @@ def card_state(facts: CardFacts) -> CardState:
 
 def can_accept(card: Card, job: JobRecord | None) -> bool:
     """Whether the card has checked work here that has not landed, and that is on its way nowhere else."""
+    if card.type == "epic":
+        return card.status == Status.IN_REVIEW
     if job is None or job.delivery is None or job.has_landed or job.spec.claim.mark != (card.mark or ""):
         return False
     rounds_since = card.round - job.spec.claim.round
@@ -208,6 +210,11 @@ def _wait(facts: CardFacts) -> Wait | None:
         why = state.reason if isinstance(state, Failed) else state.why if isinstance(state, Returned) else None
         reason, _, output = (why or "It was blocked on the board; see its comments.").partition("\n")
         return Wait.of(WaitCode.BLOCKED, reason, detail=output)
+    if card.type == "epic" and card.status == Status.IN_REVIEW:
+        return Wait.of(WaitCode.EPIC, f"Its children are finished. Close it with: meerkat accept {card.identifier}")
+    if card.type == "epic" and card.status in (Status.TODO, Status.IN_PROGRESS):
+        reason = f"It is an epic. Once its children are finished, this closes it: meerkat accept {card.identifier}"
+        return Wait.of(WaitCode.ELSEWHERE, reason)
     if card.status == Status.BACKLOG:
         return Wait.of(WaitCode.BACKLOG, f"It is in the backlog. Queue it with: meerkat retry {card.identifier}")
     if card.status == Status.AWAITING:

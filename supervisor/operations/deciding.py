@@ -15,6 +15,7 @@ from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.vocabulary import Status
 from supervisor.loop import control
 from supervisor.loop.acceptance.board_actions import returned_key, send_back
+from supervisor.loop.acceptance.epics import close_epic
 from supervisor.loop.acceptance.merged_work import as_it_stands
 from supervisor.loop.host.branches import repair_worktree, shown_range
 from supervisor.loop.host.locks import holding
@@ -68,6 +69,8 @@ async def accept_card(config: Config, store: Store, board: BoardClient, ref: str
     if board.actor.kind != "human":
         raise MeerkatError(f"Only a human accepts a card, and TASKCTL_ACTOR_KIND says that this is {board.actor.kind}.")
     async with deciding_on(config, board, ref) as card:
+        if card.type == "epic" and at is None:
+            card = await close_epic(board, card, board.actor)
         while not await _try_to_accept(config, store, card, board.actor.name, at):
             card = await find_card(board, card.id)  # the supervisor changed the job while we looked at its branch
     control.wake(config.state)

@@ -43,7 +43,8 @@ def landing_news(queue: Queue, card: Card) -> LandingNews | None:
         return LandingNews(f"is done: {how}" if how else "is done")
     if isinstance(state, Returned):
         return LandingNews(f"did not land. {state.why}", went_back=True)
-    if not job.is_delivered:  # it has already been worked on again, or was closed without a merge
+    has_new_round = job.spec.claim.round > card.round and not (job.is_accepted or job.has_landed)
+    if has_new_round or not job.is_delivered:  # it has already been worked on again, or was closed without a merge
         why = getattr(state, "reason", None) or job.conversation.next_message or "It has gone into a new round."
         return LandingNews(f"did not land. {why}", went_back=True)
     if landing and landing.is_active and (wait := landing.wait) and wait.until and wait.code != WaitCode.RETRY:

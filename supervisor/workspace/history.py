@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from supervisor.workspace.git import git, readable
+from supervisor.workspace.merging.merge_detection import is_wholly_landed
 from supervisor.workspace.repository import fork_point, is_ancestor
 
+MAX_MOVES = 200
 _PLAIN_LOG = ("log", "--no-show-signature", "--no-notes")
 
 
@@ -39,6 +41,17 @@ async def made_on(root: Path, ref: str) -> set[str]:
     return set(re.findall(r"^(\w+) commit", moves, re.MULTILINE))
 
 
+async def movers(root: Path, ref: str) -> list[tuple[str, str]]:
+    """Each commit at which the branch has stood, newest first, with the address of whoever moved it there."""
+    moves = await git(root, *_PLAIN_LOG, "--walk-reflogs", f"-{MAX_MOVES}", "--format=%H %ge", ref, "--")
+    return re.findall(r"^(\w+) (.*)", moves, re.MULTILINE)
+
+
+async def touches(root: Path, tip: str, known: str, paths: list[str]) -> set[str]:
+    """The commits of ``known..tip`` that change one of the paths."""
+    return set((await git(root, "rev-list", "--full-history", "--no-merges", f"{known}..{tip}", "--", *paths)).split())
+
+
 async def branch_tips(root: Path, refs: Iterable[str]) -> dict[str, str]:
     """Where each of the branches stands, unless it is gone. It is one call to git, however many there are."""
     folders = {ref.rpartition("/")[0] for ref in refs}
@@ -51,6 +64,6 @@ async def start_after_move(root: Path, start: str, tip: str, target: str) -> str
     fork = await fork_point(root, tip, target)
     if fork is None or fork == tip:
         return start
-    has_caught_up = await is_ancestor(root, start, fork)
+    has_caught_up = not await is_ancestor(root, fork, start) and await is_wholly_landed(root, start, fork)
     has_left_start = not await is_ancestor(root, start, tip) and not await is_ancestor(root, start, target)
     return fork if has_caught_up or has_left_start else start

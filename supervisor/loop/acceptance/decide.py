@@ -59,8 +59,11 @@ class Review:
 
     @property
     def verdict(self) -> Verdict | None:
-        is_given = self.card.status in DELIVERED_STATUSES
-        return read_verdict(self.conclusion.lstrip().partition("\n")[0]) if is_given else None
+        """The board goes by the first line. A role's reviewer files its own text, whose rest may take that back."""
+        if self.card.status not in DELIVERED_STATUSES:
+            return None
+        first = read_verdict(self.conclusion.lstrip().partition("\n")[0])
+        return first if first != Verdict.APPROVE or read_verdict(self.conclusion) == first else None
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,7 @@ class Observed:
     reviews: Sequence[Review] = ()  # oldest first
     landing: JobRecord | None = None  # of this delivery
     merge: Merge | None = None
-    has_reviewer_run: bool = False  # on this delivery
+    may_be_reviewers_merge: bool = False
     is_compared: bool = True  # false if the repository could not be read
     unlanded_predecessors: Sequence[Card] = ()
     has_outdated_work: bool = False  # of a predecessor that has been reworked since
@@ -93,9 +96,8 @@ class Observed:
     @property
     def is_in_doubt(self) -> bool:
         """Whether a merge may be the doing of one of the card's own runs, and so is nobody's consent."""
-        state = self.job.state
-        is_under_review = isinstance(state, Delivered | Reviewing) and self.job.review in (None, ReviewState.PENDING)
-        return isinstance(state, Unconfirmed) or (is_under_review and self.has_reviewer_run)
+        is_undecided = isinstance(self.job.state, Delivered | Reviewing)
+        return isinstance(self.job.state, Unconfirmed) or (is_undecided and self.may_be_reviewers_merge)
 
     @property
     def landing_failure(self) -> Failed | Outdated | None:
@@ -124,7 +126,7 @@ class AskForReview:
 
 @dataclass(frozen=True)
 class DoubtMerge:
-    """Warn that the merge branch gained the work during its review, and leave the card to a human."""
+    """Warn that the merge branch gained the work through its reviewer, and leave the card to a human."""
 
     target: str
 

@@ -1,6 +1,5 @@
 """Noticing that a closed card's work has left the merge branch, as after `git reset --hard`, or has come back."""
 
-from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,28 +22,28 @@ from supervisor.workspace.merging.merge_detection import is_landed
 class MergedWork:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._seen: dict[str, tuple[str, int]] = {}  # by project: the merge branch's commit, and its number of cards
+        self._seen: dict[str, tuple[str, str]] = {}  # by project: the merge branch's commit, and the newest card
 
     async def run_once(self) -> None:
         """Look at the cards that were closed within RETENTION. That is one call to git for a branch that is at rest."""
-        runtime, by_project = self._runtime, defaultdict(list)
-        for job in runtime.store.jobs.merged_since(runtime.clock() - runtime.config.loop.retention):
-            by_project[job.project].append(job)
-        for project, jobs in by_project.items():
+        runtime = self._runtime
+        for project, ids in runtime.store.jobs.merged_since(runtime.clock() - runtime.config.loop.retention).items():
             with suppress(ConfigError, WorkspaceError):  # such as a repository that is gone
-                await self._look(project, jobs)
+                await self._look(project, ids)
 
-    async def _look(self, project: str, jobs: list[JobRecord]) -> None:
-        config = self._runtime.config
-        root = Path(str((await follow_repository(config, jobs[-1])).spec.checkout.repository))
-        target = await merge_target(config, jobs[-1], root)
-        if self._seen.get(project) == (target, len(jobs)):
+    async def _look(self, project: str, ids: list[str]) -> None:
+        config, table = self._runtime.config, self._runtime.store.jobs
+        newest = await follow_repository(config, table.get_many(ids[-1:])[ids[-1]])
+        root = Path(str(newest.spec.checkout.repository))
+        target = await merge_target(config, newest, root)
+        if self._seen.get(project) == (target, newest.id):
             return
+        jobs = [job for job in table.get_many(ids).values() if isinstance(job.state, Closed) and job.state.merged_in]
         missing = await history.missing_from(root, target, map(_merged_in, jobs))
         for job in (job for job in jobs if _merged_in(job) in missing or not job.has_landed):
             if (now := await as_it_stands(config, job)).state != job.state:
                 await self._record(now, target)
-        self._seen[project] = (target, len(jobs))
+        self._seen[project] = (target, newest.id)
 
     async def _record(self, job: JobRecord, target: str) -> None:
         runtime, worktree, accepted = self._runtime, worktree_of(job), job.accepted

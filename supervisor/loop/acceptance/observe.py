@@ -15,7 +15,8 @@ from supervisor.foundation.vocabulary import DELIVERED_STATUSES, Status
 from supervisor.loop.acceptance.decide import Merge, Observed, Review
 from supervisor.loop.host.branches import branch_fault, shown_range
 from supervisor.loop.host.paths import worktree_of
-from supervisor.loop.host.projects import merge_target
+from supervisor.loop.host.projects import merge_branch, merge_target, project_of
+from supervisor.loop.jobs import target_watch
 from supervisor.loop.runtime import Runtime
 from supervisor.workspace import history, repository
 from supervisor.workspace.git import WorkspaceError
@@ -56,13 +57,12 @@ class Observer:
         root = job.spec.checkout.repository
         tips = {commit for each, its_job in before if its_job and (commit := its_job.checked_commit(each.round, root))}
         is_settled = all(each.status in DELIVERED_STATUSES for each, _ in before)
-        # The repository first: a reviewer that starts and merges between the two reads would otherwise go unseen.
-        comparison, ledger = await self._compare(job), self._runtime.store.ledger
+        comparison = await self._compare(job)
         merge = Merge(comparison.target, comparison.work) if comparison and comparison.is_merged else None
         return replace(
             seen,
             merge=merge,
-            has_reviewer_run=bool(merge) and any(ledger.runs_of(each.card.id) for each in seen.current_reviews),
+            may_be_reviewers_merge=merge is not None and await self._may_be_reviewers_merge(seen, merge),
             is_compared=comparison is not None,
             unlanded_predecessors=[
                 each for each, its_job in before if each.status != Status.DONE or (its_job and its_job.is_delivered)
@@ -71,6 +71,14 @@ class Observer:
             was_squashed=is_settled and comparison is not None and comparison.was_squashed,
             branch_fault=await branch_fault(job) if isinstance(job.state, Accepted) else None,
         )
+
+    async def _may_be_reviewers_merge(self, seen: Observed, merge: Merge) -> bool:
+        job, ledger = seen.job, self._runtime.store.ledger
+        was_reviewed = any(ledger.runs_of(each.card.id) for each in seen.reviews)
+        if not (was_reviewed and isinstance(job.state, Delivered | Reviewing)):
+            return False
+        branch = merge_branch(project_of(self._runtime.config, job)) or "HEAD"
+        return await target_watch.may_be_reviewers_merge(Path(str(job.spec.checkout.repository)), merge.work, branch)
 
     async def with_moved_target(self) -> set[str]:
         """The delivered cards whose merge branch has moved, or that wait for their own. No event tells of either."""
@@ -99,7 +107,11 @@ class Observer:
             assert work
             if (known := self._comparisons.get(job.id)) and (known.target, known.work) == (target, work):
                 return known
-            is_merged = await _is_merged(root, work, target) and await _is_own(worktree, delivery, work, target)
+            if job.landing_id:  # its own landing may have moved the branch
+                is_merged = await _is_merged(root, work, target)
+            else:
+                is_merged = await target_watch.was_merged(self._runtime, root, work, target)
+            is_merged = is_merged and (job.is_accepted or await _is_own(worktree, delivery, work, target))
             apart = [
                 commit for commit in job.worktree.stacked_on if not await repository.is_ancestor(root, commit, target)
             ]

@@ -52,8 +52,10 @@ class Merge:
         assert subject.start
         assert subject.tip
         message = f"Merge {one_line(job.identifier)}: {one_line(job.spec.card.title, 60)}"
-        env = await repository.identity_env(scratch.root)
-        return await landing.merge_for_landing(scratch, target, subject.start, subject.tip, message, env=env)
+        env, earlier = await repository.identity_env(scratch.root), subject.earlier_starts
+        return await landing.merge_for_landing(
+            scratch, target, subject.start, subject.tip, message, env=env, earlier_starts=earlier
+        )
 
     async def land(self, config: Config, job: JobRecord) -> Merged | TargetMoved:
         root, merge_ref, scratch = job.spec.checkout.repository, job.spec.landing.merge_ref, job.worktree

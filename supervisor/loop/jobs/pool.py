@@ -32,7 +32,7 @@ from supervisor.loop.runtime import Backoff, Topic
 from supervisor.workspace.git import GitInterrupted
 
 DISK_PAUSE = 5
-GIT_PAUSE = 0.5
+_RUNS_OF_GIT = (Phase.SETUP, Phase.COMMIT)  # set-up checks out the submodules
 
 StartTask = Callable[[Callable[[str], Coroutine[Any, Any, None]], str], object]
 
@@ -122,7 +122,7 @@ class Pool:
             if tells_of_disk_trouble(error.message):
                 return retries.wait(job, WaitCode.DISK_FULL, error.message, now() + DISK_PAUSE)
             if isinstance(error, GitInterrupted):
-                return retries.wait(job, WaitCode.RETRY, error.message, now() + GIT_PAUSE)
+                return retries.wait(job, WaitCode.RETRY, error.message, now() + retries.GIT_PAUSE)
             return job_type.on_error(job, error, now()) if job_type.on_error else retries.give_up(job, error.message)
         return None
 
@@ -142,9 +142,10 @@ class Pool:
         step = type_of(job).steps[run.phase]
         job = await step.observe(tools, job, result) if step.observe else job
         assert step.end
-        decision = retries.after_interruption(job, result, tools.now, tools.backoff) or await step.end(
-            tools, job, result
-        )
+        decision = retries.after_interruption(job, result, tools.now, tools.backoff)
+        if run.phase in _RUNS_OF_GIT:
+            decision = decision or retries.after_cut_off_git(job, result, tools.now)
+        decision = decision or await step.end(tools, job, result)
         if run.phase == Phase.WORK and job.is_claimed:
             decision = replace(decision, intents=(messages.session(decision.job, result.run), *decision.intents))
         return decision

@@ -11,6 +11,7 @@ from supervisor.loop.board_sync import messages
 from supervisor.loop.jobs.job_type import Decision
 from supervisor.loop.limits.holds import HOLDING_CAUSES
 from supervisor.loop.runs.outcome import RunResult
+from supervisor.workspace.worktrees.commit import was_cut_off
 
 MAX_ATTEMPTS = 3
 MAX_OUTAGES = 6
@@ -18,6 +19,7 @@ MAX_INTERRUPTIONS = 10
 BACKOFF_FACTOR = 4
 LONGEST_PAUSE = 3600
 FAULT_PAUSE = 60
+GIT_PAUSE = 0.5
 REASON_OUTPUT = 1500  # characters of output that a person is shown; the agent gets more
 
 _PROVIDER_FAULTS = (Cause.PROVIDER, Cause.RATE_LIMIT)
@@ -81,6 +83,15 @@ def after_interruption(job: JobRecord, result: RunResult, now: float, backoff: f
     if losses >= MAX_INTERRUPTIONS:
         return give_up(job, f"{what} That has happened {losses} times.", result.output)
     return wait(job, WaitCode.RETRY, resumes, now + backoff * (losses - 1))
+
+
+def after_cut_off_git(job: JobRecord, result: RunResult, now: float) -> Decision | None:
+    """Repeat a run of git that was killed or met a lock, at no cost in attempts. None if it failed by itself."""
+    is_cut_off = result.run.outcome == Outcome.FAILED and was_cut_off(result.run.exit_code, result.output)
+    if not is_cut_off or (losses := job.tries.interruptions + 1) >= MAX_INTERRUPTIONS:
+        return None
+    reason = f"{what_happened(result)} Git was cut off, so it is tried again."
+    return wait(job.with_tries(interruptions=losses), WaitCode.RETRY, reason, now + GIT_PAUSE * losses)
 
 
 def after_agent_failure(job: JobRecord, result: RunResult, now: float, backoff: float) -> Decision:

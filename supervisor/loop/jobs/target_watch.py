@@ -1,10 +1,12 @@
-"""What happened to the merge branch while a card's agent or script ran. A run can commit there, or merge its work."""
+"""Whether a card's own runs have moved the merge branch. A run can commit there, or merge its work."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from loopstate.lifecycle.record import TARGET_MOVED, CardWarning, JobRecord
+from loopstate.lifecycle.states import Delivery
 from supervisor.foundation.errors import ConfigError
 from supervisor.loop.alerts.raising import raise_alert, target_moved_alert
 from supervisor.loop.host.paths import worktree_of
@@ -12,8 +14,10 @@ from supervisor.loop.host.projects import merge_target, target_name
 from supervisor.loop.runtime import Runtime
 from supervisor.workspace import history
 from supervisor.workspace.git import WorkspaceError, listed
-from supervisor.workspace.merging.merge_detection import has_gained
-from supervisor.workspace.worktrees.worktree import Worktree
+from supervisor.workspace.merging.merge_detection import changed_paths, has_gained, within_limit
+
+# Git writes the committer into the reflog at every move of a branch, so this tells a reviewer's merge from the user's.
+REVIEWER_IDENTITY = {"GIT_COMMITTER_NAME": "Meerkat reviewer", "GIT_COMMITTER_EMAIL": "reviewer@meerkat.invalid"}
 
 
 @dataclass(frozen=True)
@@ -36,10 +40,33 @@ async def look_at_target(runtime: Runtime, job: JobRecord, head: str) -> Target:
     target = await _commit_of_target(runtime, job, worktree.root) if worktree else None
     if not (worktree and start and target) or start in (target, head):
         return Target(target)
-    if await has_gained(worktree.root, start, head, target):
+    if await was_merged(runtime, worktree.root, Delivery(start, head), target):
         return Target(target, has_all_work=True, has_some_work=True)
     gained = {each.id for each in await history.commits(worktree.root, target, before)} if before else set()
     return Target(target, has_some_work=bool(gained and gained & await history.made_on(worktree.root, worktree.ref)))
+
+
+async def was_merged(runtime: Runtime, root: Path, work: Delivery, target: str) -> bool:
+    """Whether someone has put the work on ``target``. If another card has landed the same changes, nobody has."""
+    start, tip = str(work.start), str(work.tip)
+    if not await has_gained(root, start, tip, target):
+        return False
+    bringers = await history.touches(root, target, start, within_limit(await changed_paths(root, start, tip)))
+    gained = {each.id for each in await history.commits(root, target, start)}
+    return not bringers or bool(bringers - await _landed_by_us(runtime, root, gained))
+
+
+async def may_be_reviewers_merge(root: Path, work: Delivery, branch: str) -> bool:
+    """Whether a reviewer moved the branch when it gained the work. With no reflog, it may have."""
+    moves, reviewer = await history.movers(root, branch), REVIEWER_IDENTITY["GIT_COMMITTER_EMAIL"]
+    if moves and all(mover != reviewer for _, mover in moves):
+        return False
+    first = reviewer
+    for commit, mover in moves:
+        if not await has_gained(root, str(work.start), str(work.tip), commit):
+            break
+        first = mover
+    return first == reviewer
 
 
 async def warn_of_target(runtime: Runtime, job: JobRecord, target: Target) -> JobRecord:
@@ -50,7 +77,11 @@ async def warn_of_target(runtime: Runtime, job: JobRecord, target: Target) -> Jo
     name = target_name(runtime.config, job)
     if target.has_some_work:
         warning = merged_unasked(name, target.commit)
-    elif state.head == state.start and before and (gained := await _gained(runtime, worktree, before, target.commit)):
+    elif (
+        state.head == state.start
+        and before
+        and (gained := await _gained(runtime, worktree.root, before, target.commit))
+    ):
         text = (
             f"The card committed nothing, but {name} moved while it ran, and gained: {listed(gained, 3)}. "
             "If that is the card's doing, nothing has checked or reviewed it."
@@ -74,13 +105,17 @@ async def _commit_of_target(runtime: Runtime, job: JobRecord, root: Path) -> str
     return None
 
 
-async def _gained(runtime: Runtime, worktree: Worktree, before: str, after: str) -> list[str]:
+async def _gained(runtime: Runtime, root: Path, before: str, after: str) -> list[str]:
     """The commits that the merge branch has gained, other than by our own landings."""
-    if before == after:
-        return []
-    gained = {each.id: str(each) for each in await history.commits(worktree.root, after, before)}
+    gained = {each.id: str(each) for each in await history.commits(root, after, before)} if before != after else {}
+    ours = await _landed_by_us(runtime, root, gained.keys()) if gained else set()
+    return [words for commit, words in gained.items() if commit not in ours]
+
+
+async def _landed_by_us(runtime: Runtime, root: Path, among: Collection[str]) -> set[str]:
+    """The commits that our landings brought, of those landings that ended at one of ``among``."""
+    landed: set[str] = set()
     for landing in runtime.store.jobs.landings():
-        if (scratch := landing.worktree) and scratch.start and scratch.head in gained:
-            for each in await history.commits(worktree.root, str(scratch.head), scratch.start):
-                gained.pop(each.id, None)
-    return list(gained.values())
+        if (scratch := landing.worktree) and scratch.start and scratch.head and scratch.head in among:
+            landed |= {each.id for each in await history.commits(root, scratch.head, scratch.start)}
+    return landed

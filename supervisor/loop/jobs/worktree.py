@@ -16,6 +16,7 @@ from supervisor.workspace import repository
 from supervisor.workspace.git import WorkspaceError
 from supervisor.workspace.merging import stacking
 from supervisor.workspace.merging.landing import Conflict
+from supervisor.workspace.moving import move_checkout, undo_cut_off_move
 from supervisor.workspace.worktrees import excluded
 from supervisor.workspace.worktrees import worktree as worktrees
 from supervisor.workspace.worktrees.worktree import Worktree
@@ -81,10 +82,11 @@ async def _reopen(job: JobRecord, worktree: Worktree) -> JobRecord:
     await repair_worktree(job)
     if await worktrees.restore(worktree):
         job = job.with_worktree(is_set_up=False)
+    await undo_cut_off_move(worktree.path)
     # A card with no commit of its own starts again from today's base, which may hold the fix.
     if base and base != start and await repository.is_ancestor(worktree.root, worktree.ref, base):
         gently = ("--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures")
-        if (await worktree.try_git("merge", *gently, base)).ok:
+        if (await move_checkout(worktree.path, base, "merge", *gently, base)).ok:
             job = job.with_worktree(start=base, is_set_up=False)
     return job
 

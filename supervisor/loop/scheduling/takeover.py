@@ -9,7 +9,6 @@ from loopstate.lifecycle.states import Delivery, Phase
 from loopstate.lifecycle.transitions import Deferred, Revoked, TakenOver, WorkDelivered, advance
 from loopstate.lifecycle.waits import Wait, WaitCode
 from supervisor.foundation.card import META_MARK, Card
-from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.transport.actor import Actor
 from supervisor.foundation.transport.errors import BoardError
 from supervisor.foundation.vocabulary import SCRIPT_KIND, Status
@@ -21,6 +20,7 @@ from supervisor.loop.host.projects import look_at_projects, trusts_commands
 from supervisor.loop.log import log
 from supervisor.loop.runtime import Runtime, Topic
 from supervisor.loop.scheduling.new_job import spec_for
+from supervisor.workspace.git import WorkspaceError
 from supervisor.workspace.repository import base_commit
 
 
@@ -85,7 +85,7 @@ class Takeover:
             spec = spec_for(replace(card, meta={}), checkout, job.spec.agent, actor=job.spec.claim.actor, mark="")
             known = replace(job, id=card.id, spec=spec)
             if card.status == Status.IN_REVIEW and (worktree := worktree_of(known)) and known.worktree:
-                with suppress(MeerkatError):
+                with suppress(WorkspaceError):
                     delivery = Delivery(known.worktree.start, await base_commit(worktree.root, worktree.ref))
                     known = advance(known.with_worktree(head=delivery.tip), WorkDelivered(delivery))
             self._replace(job, known)

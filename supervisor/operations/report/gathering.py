@@ -132,8 +132,8 @@ def _commands(
         forms = ["show {}", "cancel {}"]
     elif group == Group.REVIEW and job and job.is_delivered:
         forms = ["diff {}" if size and size["files"] else "show {}", "accept {}", "reject {} --why TEXT"]
-    elif group == Group.REVIEW:
-        forms = ["show {}"]  # its branch is on another machine
+    elif group == Group.REVIEW:  # an epic, or a card whose branch is on another machine
+        forms = ["show {}", "accept {}"] if summary["can_accept"] else ["show {}"]
     return [f"meerkat {form.format(shlex.quote(card.identifier))}" for form in forms]
 
 

@@ -1,13 +1,13 @@
 """Landing: merging a card's work into its target branch, and cleaning up afterwards."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from supervisor.workspace.git import WorkspaceError, try_git
-from supervisor.workspace.merging.branches import checkout_of, fast_forward
+from supervisor.workspace.git import WorkspaceError, ask_git, try_git
+from supervisor.workspace.merging.branches import checkout_of, fast_forward, repair_checkout
 from supervisor.workspace.merging.changes import changes
-from supervisor.workspace.merging.merge import Conflict, merge
+from supervisor.workspace.merging.merge import Conflict, merge, squash
 from supervisor.workspace.merging.merge_detection import is_landed
 from supervisor.workspace.merging.stacking import replay
 from supervisor.workspace.repository import base_commit, find_commit, is_ancestor, only_joins
@@ -37,12 +37,19 @@ class OtherChanges(WorkspaceError):
 
 
 async def merge_for_landing(
-    scratch: Worktree, target: str, start: str, tip: str, message: str, *, env: Mapping[str, str]
+    scratch: Worktree,
+    target: str,
+    start: str,
+    tip: str,
+    message: str,
+    *,
+    env: Mapping[str, str],
+    earlier_starts: Sequence[str] = (),
 ) -> str:
     """Return the commit that adds ``start..tip`` to ``target`` and nothing else, checked out in ``scratch``.
 
     No branch moves. A merge would also bring whatever lies behind ``start``, so where the target lacks that, the
-    commits are replayed.
+    commits are replayed. The same goes for ``earlier_starts``, from which the branch has moved on by a merge.
     """
     root = scratch.root
     target, start, tip = [await base_commit(root, ref) for ref in (target, start, tip)]
@@ -50,7 +57,11 @@ async def merge_for_landing(
     try:
         if await is_landed(root, start, tip, target):
             return target
-        if (await try_git(root, "merge-base", "--all", tip, target)).output == start:
+        for earlier in earlier_starts:
+            if await _is_foreign(root, earlier, tip, target):
+                # Its commits lie among the card's own, so only their sum can be taken.
+                return await _if_unchanged(root, start, tip, target, await squash(scratch, start, tip, message, env))
+        if await ask_git(root, "merge-base", "--all", tip, target) == start:
             return await merge(scratch, tip, message, target, env)
         if await only_joins(root, start, target) and await only_joins(root, start, tip):
             merged = await merge(scratch, tip, message, target, env)
@@ -66,12 +77,19 @@ async def merge_for_landing(
 async def replay_for_landing(scratch: Worktree, target: str, start: str, tip: str, *, env: Mapping[str, str]) -> str:
     """Replay ``start..tip`` on ``target`` in ``scratch``, and return the new tip if the changes are still the same."""
     await scratch.git("reset", "--quiet", "--hard", target)
-    if not (shown := await changes(scratch.root, start, tip)):
-        return target
-    replayed = await replay(scratch, start, tip, env)
-    if await changes(scratch.root, target, replayed) != shown:
+    return await _if_unchanged(scratch.root, start, tip, target, await replay(scratch, start, tip, env))
+
+
+async def _if_unchanged(root: Path, start: str, tip: str, target: str, replayed: str) -> str:
+    if await changes(root, target, replayed) != await changes(root, start, tip):
         raise OtherChanges(f"Replayed on {target[:12]}, the work makes other changes.")
     return replayed
+
+
+async def _is_foreign(root: Path, commit: str, tip: str, target: str) -> bool:
+    """Whether ``tip`` stands on a commit that ``target`` lacks."""
+    is_below = await find_commit(root, commit) and await is_ancestor(root, commit, tip)
+    return bool(is_below) and not await only_joins(root, commit, target)
 
 
 async def move_target(root: Path, branch: str, expected: str, commit: str) -> bool:
@@ -80,6 +98,7 @@ async def move_target(root: Path, branch: str, expected: str, commit: str) -> bo
     False means that somebody else has moved the branch, so the caller must merge again.
     """
     ref = f"refs/heads/{branch}"
+    await repair_checkout(root)
     if await base_commit(root, ref) == expected != commit:
         try:
             await fast_forward(root, branch, commit)

@@ -6,12 +6,11 @@ A card's *start* is the commit that its own work begins at. The diff from there 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import anyio
-
-from supervisor.workspace.git import git
+from supervisor.workspace.git import THIS_CHECKOUT, ask_git, git
 from supervisor.workspace.merging.branches import move_unused_branch
 from supervisor.workspace.merging.merge import Conflict, join, merge, squash, temporary
 from supervisor.workspace.merging.merge_detection import is_wholly_landed
+from supervisor.workspace.moving import move_checkout
 from supervisor.workspace.repository import base_commit, find_commit, fork_point, identity_env, is_ancestor, only_joins
 from supervisor.workspace.worktrees.commit import head
 from supervisor.workspace.worktrees.worktree import Worktree, is_checked_out, is_dirty, remove
@@ -105,12 +104,11 @@ async def _move(worktree: Worktree, tip: str, result: str, new_start: str, env: 
         await remove(worktree)
         await move_unused_branch(worktree.root, worktree.branch, f"+{result}", env)
         return
-    on_branch = (await worktree.try_git("symbolic-ref", "--quiet", "HEAD")).output == worktree.ref
+    on_branch = await ask_git(worktree.path, *THIS_CHECKOUT, "symbolic-ref", "--quiet", "HEAD") == worktree.ref
     if not on_branch or await is_dirty(worktree.path, env):
         raise Conflict((), new_start)
-    # A reset that was stopped halfway would leave files that look like uncommitted work.
-    with anyio.CancelScope(shield=True):
-        await worktree.git("reset", "--quiet", "--keep", result, env=env)
+    if not (await move_checkout(worktree.path, result, "reset", "--quiet", "--keep", result, env=env)).ok:
+        raise Conflict((), new_start)
 
 
 async def _after_earlier_restacks(worktree: Worktree, start: str, tip: str) -> str:

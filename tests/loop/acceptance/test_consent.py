@@ -89,6 +89,18 @@ def test_another_cards_landing_is_no_cause_for_alarm(meerkat, repo):
     assert "moved" not in alerts()
 
 
+@pytest.mark.parametrize(("mode", "status"), [("human", "in_review"), ("off", "done")])
+def test_nor_is_another_card_that_lands_the_same_changes_a_merge(meerkat, repo, mode, status):
+    alerts = meerkat.collect_alerts()
+    script = f"until test -f {repo}/new; do sleep 0.05; done; touch new"
+    twin = meerkat.add(repo, "Twin", "--run", script, "--accept", mode)
+    meerkat.add(repo, "Write", "--run", "touch new", "--accept", "off")
+
+    meerkat.run_until_idle()
+
+    assert (meerkat.status_of(twin), "nobody has accepted" in alerts()) == (status, False)
+
+
 @pytest.mark.parametrize("script", ["true", "touch new"])
 def test_a_branch_that_is_merely_reset_to_main_was_not_merged(meerkat, repo, script):
     card = meerkat.add(repo, "Write", "--run", script)

@@ -128,6 +128,8 @@ async def test_epics_close_behind_their_children_and_the_next_card_builds_on_the
             ("Meerkat checks", "done")
         ]
         assert await board.cards(review_of=mine.id) == []
+        meerkat(*meerkat.show(mine.identifier)["wait"]["remedy"].split()[1:])
+        assert await statuses(board, mine) == ["done"]
 
 
 async def test_without_the_workflow_only_a_human_closes_an_epic(meerkat, repo):

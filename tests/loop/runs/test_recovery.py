@@ -3,8 +3,10 @@
 import json
 import os
 import signal
+import sqlite3
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
@@ -123,8 +125,10 @@ def test_a_process_that_cannot_be_identified_holds_the_card_and_is_named_but_not
 def test_a_database_that_we_cannot_read_is_refused_and_left_as_it_is(meerkat, folder, damage):
     meerkat.add(folder, "One", "--run", "true")
     meerkat.run_until_idle()
+    with closing(sqlite3.connect(meerkat.state.database)) as db:
+        [(page,)] = db.execute("SELECT (rootpage - 1) * 4096 FROM sqlite_schema WHERE name = 'jobs'")
     content = bytearray(meerkat.state.database.read_bytes())
-    where = {"garbage": slice(0, 4096), "a page": slice(4096, 8192), "too new": slice(63, 64)}[damage]
+    where = {"garbage": slice(0, 4096), "a page": slice(page, page + 4096), "too new": slice(63, 64)}[damage]
     content[where] = b"\x63" * (where.stop - where.start)
     meerkat.state.database.write_bytes(content)
 

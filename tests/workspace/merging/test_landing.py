@@ -1,6 +1,7 @@
 import pytest
 
 from supervisor.workspace.git import WorkspaceError
+from supervisor.workspace.history import start_after_move
 from supervisor.workspace.merging import merge
 from supervisor.workspace.merging.landing import Conflict, merge_for_landing, move_target, retire
 from supervisor.workspace.worktrees.worktree import Worktree
@@ -9,12 +10,13 @@ from tests.support.repositories import commit_files, git, write_files
 pytestmark = pytest.mark.anyio
 
 
-async def merged(root, start, tip):
-    return await merge_for_landing(Worktree(root, "landing"), "main", start, tip, "Land it", env={})
+async def merged(root, start, tip, *earlier):
+    scratch = Worktree(root, "landing")
+    return await merge_for_landing(scratch, "main", start, tip, "Land it", env={}, earlier_starts=earlier)
 
 
-async def land(root, start, tip):
-    assert await move_target(root, "main", git(root, "rev-parse", "main"), await merged(root, start, tip))
+async def land(root, start, tip, *earlier):
+    assert await move_target(root, "main", git(root, "rev-parse", "main"), await merged(root, start, tip, *earlier))
 
 
 async def test_work_is_fast_forwarded_or_merged_and_never_twice(root, card):
@@ -47,9 +49,10 @@ async def test_after_a_squash_each_card_of_the_stack_brings_only_its_own_changes
         await merged(root, second, third)
     assert caught.value.paths == ("both",)
     git(tree.path, "merge", "-Xtheirs", "--no-edit", caught.value.onto)
-    await land(root, second, commit_files(tree.path, {"both": "resolved"}))
+    resolved = commit_files(tree.path, {"both": "resolved"})
+    await land(root, await start_after_move(root, second, resolved, "main"), resolved, second)
     assert [(root / name).read_text() for name in ("a", "both")] == ["user", "resolved"]
-    assert "Work on" not in git(root, "log", "--format=%s")
+    assert git(root, "log", "--format=%s", "--grep=^Work on") == "Work on B"  # replayed, and no earlier copy
 
 
 async def test_signing_that_hangs_is_explained(root, card, program, monkeypatch):

@@ -9,6 +9,7 @@ read the acceptance and the project again, so nothing that has changed during a 
 
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from loopstate.lifecycle.record import JobRecord, JobSpec, LandingTerms, Recipe
 from loopstate.lifecycle.states import Landing, Lane, Phase, Succeeded
@@ -42,6 +43,7 @@ from supervisor.loop.runs.spec import RunSpec
 from supervisor.loop.runtime import Runtime
 from supervisor.workspace import repository
 from supervisor.workspace.git import WorkspaceError
+from supervisor.workspace.merging.branches import repair_checkout
 from supervisor.workspace.merging.landing import Conflict, OtherChanges
 
 ERROR_PAUSE = 60
@@ -208,6 +210,14 @@ def _return_to_worker(job: JobRecord, what: str, fault: str, output: str = "") -
     return retries.give_up(job, f"{what} {advice}", output)
 
 
+async def clean_up(job: JobRecord) -> None:
+    """A landing that is called off may have been cut off before, in the middle of updating the user's checkout."""
+    if root := job.spec.checkout.repository:
+        with suppress(WorkspaceError):
+            await repair_checkout(Path(root))
+    await scratch.remove_scratch(job)
+
+
 def on_end(runtime: Runtime, job: JobRecord) -> None:
     """Count the landing as the base check of the commit that it made the base, so that new cards need not wait."""
     if isinstance(job.state, Succeeded) and (head := merged_in(job)):
@@ -226,7 +236,7 @@ LANDING = JobType(
         Phase.LAND: Step(land, after_land),
     },
     on_error=on_error,
-    clean_up=scratch.remove_scratch,
+    clean_up=clean_up,
     on_end=on_end,
     needs_slot=False,  # a user may be waiting for it
     one_per_repository=True,

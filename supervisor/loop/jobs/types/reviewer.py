@@ -27,6 +27,7 @@ from supervisor.loop.host.paths import working_directory
 from supervisor.loop.jobs import agent_turn, prompts, retries, scratch
 from supervisor.loop.jobs.claim import claim_card
 from supervisor.loop.jobs.job_type import Decision, JobType, Step, Tools
+from supervisor.loop.jobs.target_watch import REVIEWER_IDENTITY
 from supervisor.loop.runs.outcome import RunResult
 from supervisor.loop.runs.spec import RunSpec
 from supervisor.workspace import repository
@@ -80,7 +81,7 @@ async def prepare(tools: Tools, job: JobRecord) -> Decision:
 
 
 async def review(tools: Tools, job: JobRecord) -> RunSpec:
-    return await agent_turn.agent_run(tools, job, prompt_for(job))
+    return await agent_turn.agent_run(tools, job, prompt_for(job), variables=REVIEWER_IDENTITY)
 
 
 def prompt_for(job: JobRecord) -> str:
