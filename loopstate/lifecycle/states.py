@@ -179,6 +179,7 @@ class Landed(Open):
     """The work is on the merge branch. The card has yet to be closed on the board, and its worktree removed."""
 
     merged_in: str | None = None  # a commit of that branch that holds the work; None if no branch moved
+    merged_into: str | None = None  # the branch's name
     landing_id: str | None = None  # None if the user merged it by hand
     by: str | None = None
     accepted: Delivery | None = None
@@ -200,6 +201,7 @@ class Closed(AfterDelivery):
     ending: Ending = Ending.DONE
     reason: str | None = None  # why the merge branch is not as the card's status would suggest
     merged_in: str | None = None
+    merged_into: str | None = None
     landing_id: str | None = None
     by: str | None = None
     accepted: Delivery | None = None

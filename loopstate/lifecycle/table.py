@@ -68,6 +68,13 @@ class JobTable:
             by_project.setdefault(project, []).append(job_id)
         return by_project
 
+    def built_on(self, commit: str) -> list[JobRecord]:
+        """The workers that start from a predecessor's commit, directly or through other cards."""
+        has_it = "? IN (SELECT value FROM json_each(body, '$.spec.predecessors'))"
+        direct = self._select(f"lane = 'worker' AND state != 'closed' AND {has_it}", commit)
+        tips = [job.delivery.tip for job in direct if job.delivery and job.delivery.tip not in (None, commit)]
+        return [*direct, *(job for tip in tips for job in self.built_on(str(tip)))]
+
     def landings(self) -> list[JobRecord]:
         return self.of_lane(Lane.LANDING)
 

@@ -204,6 +204,7 @@ class WorkMerged(Event):
 
     merged_in: str | None = None
     accepted: Delivery | None = None
+    merged_into: str | None = None
     reason: ClassVar = None
 
 

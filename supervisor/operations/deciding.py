@@ -39,10 +39,16 @@ async def deciding_on(config: Config, board: BoardClient, ref: str) -> AsyncIter
 async def refuse_if_landed(store: Store, card: Card, verb: str) -> None:
     """Call it inside ``deciding_on``."""
     job = store.jobs.get(card.id)
-    if job and job.is_delivered and job.spec.claim.mark == (card.mark or ""):
-        landing = store.jobs.landing_of(job) if job.is_accepted else None
-        if job.has_landed or (landing and await may_have_landed(landing)):
-            raise MeerkatError(f"{card.identifier} has already landed, so it cannot be {verb}. Add a new card instead.")
+    if job and job.is_delivered and job.spec.claim.mark == (card.mark or "") and await _is_too_late(store, job):
+        raise MeerkatError(
+            f"{card.identifier} has already landed, or is doing so at this moment, so it cannot be {verb}. "
+            f"See it with: meerkat show {card.identifier}"
+        )
+
+
+async def _is_too_late(store: Store, job: JobRecord) -> bool:
+    landing = store.jobs.landing_of(job) if job.is_accepted else None
+    return job.has_landed or (landing is not None and await may_have_landed(landing))
 
 
 def _check_in_review(card: Card, verb: str) -> None:
@@ -91,7 +97,9 @@ async def _try_to_accept(config: Config, store: Store, card: Card, name: str, at
     shown = await shown_range(config, job) if job else None
     if at is not None:
         await _check_is_at(card, job, shown, at)
-    if not (job and is_possible):  # it has landed or gone back, which the caller then reports
+    if not (job and is_possible) or await _is_too_late(
+        store, job
+    ):  # it has landed or gone back, which the caller then reports
         return True
     if (worktree := worktree_of(job)) and shown and shown.tip and worktree.root.is_dir():
         if stored and stored.spec != job.spec:

@@ -47,6 +47,8 @@ def landing_news(queue: Queue, card: Card) -> LandingNews | None:
     if has_new_round or not job.is_delivered:  # it has already been worked on again, or was closed without a merge
         why = getattr(state, "reason", None) or job.conversation.next_message or "It has gone into a new round."
         return LandingNews(f"did not land. {why}", went_back=True)
+    if job.wait and job.wait.code == WaitCode.ELSEWHERE:
+        return LandingNews(f"did not land. {job.wait.text}", went_back=True)
     if landing and landing.is_active and (wait := landing.wait) and wait.until and wait.code != WaitCode.RETRY:
         return LandingNews(f"is accepted, and waits. {wait.text}")
     return LandingNews(f"waits. {job.wait.text}") if job.wait else None

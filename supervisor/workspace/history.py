@@ -59,6 +59,15 @@ async def branch_tips(root: Path, refs: Iterable[str]) -> dict[str, str]:
     return {ref: commit for ref, _, commit in (line.partition(" ") for line in text.split("\n"))}
 
 
+async def lost_commit_under(root: Path, branch: str, delivered: str, tip: str) -> str | None:
+    """The newest commit that ``branch`` once had and has lost, and that was merged in on top of ``delivered``."""
+    once = {commit for commit, _ in await movers(root, branch)}
+    for commit in reversed(await commits(root, tip, delivered, branch)):
+        if commit.id in once and not await is_ancestor(root, delivered, commit.id):
+            return commit.id
+    return None
+
+
 async def start_after_move(root: Path, start: str, tip: str, target: str) -> str:
     """Where a branch's own work begins, once a person may have merged ``target`` into it, or rebased it on that."""
     fork = await fork_point(root, tip, target)

@@ -72,6 +72,7 @@ class Merge:
 
     target: str  # that branch's commit
     work: Delivery
+    branch: str | None = None
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ class Observed:
     reviews: Sequence[Review] = ()  # oldest first
     landing: JobRecord | None = None  # of this delivery
     merge: Merge | None = None
-    may_be_reviewers_merge: bool = False
+    may_be_a_runs_merge: bool = False  # that of a reviewer, or of a card that builds on this one
     is_compared: bool = True  # false if the repository could not be read
     unlanded_predecessors: Sequence[Card] = ()
     has_outdated_work: bool = False  # of a predecessor that has been reworked since
@@ -95,9 +96,9 @@ class Observed:
 
     @property
     def is_in_doubt(self) -> bool:
-        """Whether a merge may be the doing of one of the card's own runs, and so is nobody's consent."""
+        """Whether a merge may be the doing of a run, and so is nobody's consent."""
         is_undecided = isinstance(self.job.state, Delivered | Reviewing)
-        return isinstance(self.job.state, Unconfirmed) or (is_undecided and self.may_be_reviewers_merge)
+        return isinstance(self.job.state, Unconfirmed) or (is_undecided and self.may_be_a_runs_merge)
 
     @property
     def landing_failure(self) -> Failed | Outdated | None:
@@ -126,7 +127,7 @@ class AskForReview:
 
 @dataclass(frozen=True)
 class DoubtMerge:
-    """Warn that the merge branch gained the work through its reviewer, and leave the card to a human."""
+    """Warn that the merge branch gained the work through a run, and leave the card to a human."""
 
     target: str
 
@@ -215,7 +216,7 @@ def _decide(seen: Observed, settings: LoopSettings) -> Action | None:
     if card.status == Status.BLOCKED:
         return _when_blocked(job, card)
     if not _is_in_review(seen):
-        return None
+        return _when_moved_away(job, card)
     if isinstance(state, Returned):
         return SendBack(state.why, state.purpose)
     if isinstance(state, Landed):
@@ -235,10 +236,11 @@ def _merged(seen: Observed) -> WorkMerged:
     job, landing = seen.job, seen.landing
     if landing and isinstance(landing.state, Succeeded):
         commit, work = merged_in(landing), Delivery(landing.subject.start, landing.subject.tip)
+        branch = landing.spec.landing.merge_ref
     else:
         assert seen.merge
-        commit, work = seen.merge.target, seen.merge.work
-    return WorkMerged(commit, None if work == job.delivery else work)
+        commit, work, branch = seen.merge.target, seen.merge.work, seen.merge.branch
+    return WorkMerged(commit, None if work == job.delivery else work, branch)
 
 
 def _after_landing(seen: Observed, settings: LoopSettings) -> Action:
@@ -266,7 +268,13 @@ def _when_blocked(job: JobRecord, card: Card) -> Action | None:
     """A blocked card stays so, unless a human has accepted it since, or its work has landed."""
     if card.round == job.spec.claim.round and (job.is_accepted or job.has_landed):
         return ReportAgain()
-    return RoundRenewed() if isinstance(job.state, Landed) else None
+    return RoundRenewed() if isinstance(job.state, Landed) else _when_moved_away(job, card)
+
+
+def _when_moved_away(job: JobRecord, card: Card) -> Deferred | None:
+    """Someone has taken the card out of review on the board. An `accept` that waits for it must hear of that."""
+    reason = f"It was moved to {card.status} on the board."
+    return Deferred(Wait.of(WaitCode.ELSEWHERE, reason)) if job.is_accepted else None
 
 
 def _review_and_accept(seen: Observed, card: Card, settings: LoopSettings) -> Action | None:

@@ -5,18 +5,19 @@ from pathlib import Path
 
 from loopstate.alerts import Alert
 from loopstate.lifecycle.record import JobRecord
-from loopstate.lifecycle.states import Closed
+from loopstate.lifecycle.states import Closed, Ending
 from loopstate.lifecycle.transitions import WorkLeftTarget, WorkMerged, advance
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import ConfigError
 from supervisor.loop.alerts.raising import raise_alert
 from supervisor.loop.host.branches import follow_repository
 from supervisor.loop.host.paths import worktree_of
-from supervisor.loop.host.projects import merge_target, target_name
+from supervisor.loop.host.projects import merge_branch, merge_target, project_of
 from supervisor.loop.runtime import Runtime
 from supervisor.workspace import history, kept
 from supervisor.workspace.git import WorkspaceError
 from supervisor.workspace.merging.merge_detection import is_landed
+from supervisor.workspace.repository import find_commit
 
 
 class MergedWork:
@@ -60,17 +61,21 @@ async def as_it_stands(config: Config, job: JobRecord) -> JobRecord:
     """The job, with a closed card's work marked as being on the merge branch or not. Nothing is stored."""
     job = await follow_repository(config, job)
     state, worktree, accepted = job.state, worktree_of(job), job.accepted
-    if not (isinstance(state, Closed) and state.merged_in and worktree and accepted):
+    if not (isinstance(state, Closed) and state.ending == Ending.DONE and state.merged_in):
+        return job
+    if not (worktree and accepted):
         return job
     with suppress(ConfigError, WorkspaceError):
-        root, start, tip = worktree.root, str(accepted.start), str(accepted.tip)
-        target = await merge_target(config, job, root)
+        root, start, tip, branch = worktree.root, str(accepted.start), str(accepted.tip), state.merged_into
+        # The project may have another merge branch by now, which was never meant to have this work.
+        if not (target := branch and await find_commit(root, branch)):
+            branch, target = merge_branch(project_of(config, job)), await merge_target(config, job, root)
         if not await history.missing_from(root, target, [state.merged_in]):
-            return job if job.has_landed else advance(job, WorkMerged(state.merged_in, state.accepted))
+            return job if job.has_landed else advance(job, WorkMerged(state.merged_in, state.accepted, branch))
         if await is_landed(root, start, tip, target):  # as after a rebase of the merge branch
-            return advance(job, WorkMerged(target, state.accepted))
+            return advance(job, WorkMerged(target, state.accepted, branch))
         reason = (
-            f"Its work is no longer in {target_name(config, job)}. "
+            f"Its work is no longer in {branch or 'the merge branch'}. "
             f"It is kept at {tip[:10]}. To land it again: meerkat accept {job.identifier}"
         )
         return advance(job, WorkLeftTarget(reason))

@@ -58,11 +58,13 @@ class Observer:
         tips = {commit for each, its_job in before if its_job and (commit := its_job.checked_commit(each.round, root))}
         is_settled = all(each.status in DELIVERED_STATUSES for each, _ in before)
         comparison = await self._compare(job)
-        merge = Merge(comparison.target, comparison.work) if comparison and comparison.is_merged else None
+        merge = None
+        if comparison and comparison.is_merged:
+            merge = Merge(comparison.target, comparison.work, merge_branch(project_of(self._runtime.config, job)))
         return replace(
             seen,
             merge=merge,
-            may_be_reviewers_merge=merge is not None and await self._may_be_reviewers_merge(seen, merge),
+            may_be_a_runs_merge=merge is not None and await self._may_be_a_runs_merge(seen, merge),
             is_compared=comparison is not None,
             unlanded_predecessors=[
                 each for each, its_job in before if each.status != Status.DONE or (its_job and its_job.is_delivered)
@@ -72,13 +74,15 @@ class Observer:
             branch_fault=await branch_fault(job) if isinstance(job.state, Accepted) else None,
         )
 
-    async def _may_be_reviewers_merge(self, seen: Observed, merge: Merge) -> bool:
-        job, ledger = seen.job, self._runtime.store.ledger
-        was_reviewed = any(ledger.runs_of(each.card.id) for each in seen.reviews)
-        if not (was_reviewed and isinstance(job.state, Delivered | Reviewing)):
+    async def _may_be_a_runs_merge(self, seen: Observed, merge: Merge) -> bool:
+        job, runtime = seen.job, self._runtime
+        if not isinstance(job.state, Delivered | Reviewing):
             return False
-        branch = merge_branch(project_of(self._runtime.config, job)) or "HEAD"
-        return await target_watch.may_be_reviewers_merge(Path(str(job.spec.checkout.repository)), merge.work, branch)
+        root, branch = Path(str(job.spec.checkout.repository)), merge.branch or "HEAD"
+        was_reviewed = any(runtime.store.ledger.runs_of(each.card.id) for each in seen.reviews)
+        if await target_watch.may_be_reviewers_merge(root, merge.work, branch, was_reviewed=was_reviewed):
+            return True
+        return await target_watch.may_be_successors_merge(runtime, job)
 
     async def with_moved_target(self) -> set[str]:
         """The delivered cards whose merge branch has moved, or that wait for their own. No event tells of either."""

@@ -10,7 +10,7 @@ from loopstate.lifecycle.states import Delivery
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import ConfigError
 from supervisor.loop.host.paths import worktree_of
-from supervisor.loop.host.projects import merge_target, project_of
+from supervisor.loop.host.projects import merge_branch, merge_target, project_of
 from supervisor.workspace import history, repository
 from supervisor.workspace.git import WorkspaceError, try_git
 
@@ -54,8 +54,10 @@ async def shown_range(config: Config, job: JobRecord) -> Delivery | None:
     if same := next((each for each in (known, job.delivery) if each and each.tip == tip), None):
         return same
     with suppress(ConfigError, WorkspaceError):  # a diff that shows too much is safe
-        target = await merge_target(config, job, worktree.root)
-        start = await history.start_after_move(worktree.root, start, tip, target)
+        root, branch = worktree.root, merge_branch(project_of(config, job)) or "HEAD"
+        # What the branch took from the merge branch is not the card's, even if the merge branch has since lost it.
+        taken = await history.lost_commit_under(root, branch, str(job.delivery and job.delivery.tip), tip)
+        start = await history.start_after_move(root, start, tip, taken or await merge_target(config, job, root))
     return Delivery(start, tip)
 
 

@@ -11,6 +11,7 @@ from supervisor.foundation.text import one_line
 from supervisor.loop.jobs import commands
 from supervisor.loop.runs.spec import RunSpec
 from supervisor.workspace import repository
+from supervisor.workspace.git import git
 from supervisor.workspace.merging import landing
 from supervisor.workspace.worktrees import worktree as worktrees
 from supervisor.workspace.worktrees.worktree import Worktree
@@ -90,7 +91,10 @@ class PullRequest:
         below = await repository.fork_point(root, start, base) if job.spec.predecessors and base else start
         if below and await repository.is_ancestor(root, below, target):
             return tip
-        return await landing.replay_for_landing(scratch, target, start, tip, env=await repository.identity_env(root))
+        # With the clock's dates, a second try would make other commits, which could not be pushed over the first's.
+        date = await git(root, "log", "-1", "--no-show-signature", "--format=%cI", tip, "--")
+        env = await repository.identity_env(root) | {"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date}
+        return await landing.replay_for_landing(scratch, target, start, tip, env=env)
 
     async def land(self, config: Config, job: JobRecord) -> RunSpec:
         return commands.git_run(config, job, "gh pr create", pull_request_script(job), {})

@@ -12,7 +12,7 @@ from supervisor.loop.alerts.raising import raise_alert, target_moved_alert
 from supervisor.loop.host.paths import worktree_of
 from supervisor.loop.host.projects import merge_target, target_name
 from supervisor.loop.runtime import Runtime
-from supervisor.workspace import history
+from supervisor.workspace import history, repository
 from supervisor.workspace.git import WorkspaceError, listed
 from supervisor.workspace.merging.merge_detection import changed_paths, has_gained, within_limit
 
@@ -25,6 +25,7 @@ class Target:
     commit: str | None = None
     has_all_work: bool = False
     has_some_work: bool = False
+    has_no_commit: bool = False  # the card has none of its own
 
 
 async def note_target(runtime: Runtime, job: JobRecord) -> JobRecord:
@@ -39,7 +40,7 @@ async def look_at_target(runtime: Runtime, job: JobRecord, head: str) -> Target:
     worktree, start, before = worktree_of(job), job.worktree and job.worktree.start, job.work.target_before
     target = await _commit_of_target(runtime, job, worktree.root) if worktree else None
     if not (worktree and start and target) or start in (target, head):
-        return Target(target)
+        return Target(target, has_no_commit=start == head)
     if await was_merged(runtime, worktree.root, Delivery(start, head), target):
         return Target(target, has_all_work=True, has_some_work=True)
     gained = {each.id for each in await history.commits(worktree.root, target, before)} if before else set()
@@ -56,11 +57,11 @@ async def was_merged(runtime: Runtime, root: Path, work: Delivery, target: str) 
     return not bringers or bool(bringers - await _landed_by_us(runtime, root, gained))
 
 
-async def may_be_reviewers_merge(root: Path, work: Delivery, branch: str) -> bool:
-    """Whether a reviewer moved the branch when it gained the work. With no reflog, it may have."""
+async def may_be_reviewers_merge(root: Path, work: Delivery, branch: str, *, was_reviewed: bool) -> bool:
+    """Whether a reviewer moved the branch when it gained the work. With no reflog, the card's own may have."""
     moves, reviewer = await history.movers(root, branch), REVIEWER_IDENTITY["GIT_COMMITTER_EMAIL"]
-    if moves and all(mover != reviewer for _, mover in moves):
-        return False
+    if all(mover != reviewer for _, mover in moves):
+        return was_reviewed and not moves
     first = reviewer
     for commit, mover in moves:
         if not await has_gained(root, str(work.start), str(work.tip), commit):
@@ -69,19 +70,34 @@ async def may_be_reviewers_merge(root: Path, work: Delivery, branch: str) -> boo
     return first == reviewer
 
 
+async def may_be_successors_merge(runtime: Runtime, job: JobRecord) -> bool:
+    """Whether the run of a card that builds on this one has merged its own work, and this card's with it."""
+    jobs, tip = runtime.store.jobs, job.delivery and job.delivery.tip
+    for other in jobs.built_on(str(tip)):
+        if any(warning.code == TARGET_MOVED for warning in other.work.warnings):
+            return True
+        if other.is_active and other.work.target_before and (await look_at_branch(runtime, other)).has_some_work:
+            return True
+    return False
+
+
+async def look_at_branch(runtime: Runtime, job: JobRecord) -> Target:
+    """``look_at_target`` for whatever the job has committed so far."""
+    with suppress(WorkspaceError):  # a worktree that is too broken to ask is reported by the job's next step
+        if (worktree := worktree_of(job)) and (head := await repository.find_commit(worktree.root, worktree.ref)):
+            return await look_at_target(runtime, job, head)
+    return Target()
+
+
 async def warn_of_target(runtime: Runtime, job: JobRecord, target: Target) -> JobRecord:
     """Warn and alert if the merge branch has the card's work, or has moved while the card committed nothing."""
-    worktree, state, before = worktree_of(job), job.worktree, job.work.target_before
-    if not (worktree and state and target.commit):
+    worktree, before = worktree_of(job), job.work.target_before
+    if not (worktree and target.commit):
         return job
     name = target_name(runtime.config, job)
     if target.has_some_work:
         warning = merged_unasked(name, target.commit)
-    elif (
-        state.head == state.start
-        and before
-        and (gained := await _gained(runtime, worktree.root, before, target.commit))
-    ):
+    elif target.has_no_commit and before and (gained := await _gained(runtime, worktree.root, before, target.commit)):
         text = (
             f"The card committed nothing, but {name} moved while it ran, and gained: {listed(gained, 3)}. "
             "If that is the card's doing, nothing has checked or reviewed it."

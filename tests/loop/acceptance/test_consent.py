@@ -65,6 +65,30 @@ def test_nor_does_any_other_run_of_the_card(meerkat, stub, repo, who):
     assert "nobody has accepted it" in alerts()
 
 
+def test_a_stacked_cards_merge_does_not_close_the_card_before_it(meerkat, repo):
+    first = meerkat.add(repo, "First", "--run", "touch first")
+    second = meerkat.add(repo, "Second", "--run", f"{COMMIT} && {merge_into(repo)}", "--after", first)
+
+    meerkat.run_until_idle()
+    meerkat.run_until_idle()
+
+    assert [meerkat.show(card)["wait"]["code"] for card in (first, second)] == ["warning"] * 2
+    assert meerkat("accept", first, second).stdout.count("is done") == 2
+
+
+def test_a_merge_by_a_run_that_then_fails_is_reported_and_outlasts_a_retry(meerkat, repo):
+    alerts = meerkat.collect_alerts()
+    script = f"test -f new && touch more && exit; {COMMIT} && {merge_into(repo)}; exit 1"
+    card = meerkat.add(repo, "Write", "--run", script, "--accept", "off")
+    meerkat.run_until_idle()
+    assert (meerkat.status_of(card), "nobody has accepted it" in alerts()) == ("blocked", True)
+
+    meerkat("retry", card)
+    meerkat.run_until_idle()
+
+    assert (meerkat.show(card)["wait"]["code"], (repo / "more").exists()) == ("warning", False)
+
+
 @pytest.mark.parametrize(("form", "status"), [("--body", "blocked"), ("--run", "in_review")])
 def test_a_run_that_commits_on_main_and_not_on_its_branch_is_reported(meerkat, stub, repo, form, status):
     alerts = meerkat.collect_alerts()
@@ -160,6 +184,16 @@ def test_work_that_has_left_main_and_now_conflicts_can_be_retried(meerkat, repo)
     meerkat("retry", card)
     meerkat.run_until_idle()
     assert (repo / "README.md").read_text() == "mine\ncard\n"
+
+
+def test_a_new_merge_branch_is_not_expected_to_have_earlier_work(meerkat, repo):
+    git(repo, "branch", "other")
+    card = meerkat.add(repo, "Write", "--run", "touch new", "--accept", "off")
+    meerkat.run_until_idle()
+
+    meerkat("project", "set", "shop", "--merge-ref", "other")
+
+    assert meerkat.show(card)["wait"] is None
 
 
 def test_after_the_retention_only_the_ref_of_merged_work_goes(meerkat, repo):

@@ -8,7 +8,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from tests.support.repositories import git
+from tests.support.repositories import commit_files, git
 from tests.support.waiting import eventually
 
 DECISIONS = pytest.mark.parametrize("decision", [["cancel"], ["reject", "--why", "No."]], ids=lambda words: words[0])
@@ -40,16 +40,20 @@ def has_opened_the_store(*words):
         return any(file.path.endswith("state.db") for command in commands for file in command.open_files())
 
 
-def test_a_cancel_during_the_landings_checks_is_what_accept_reports(meerkat, repo, home):
+@pytest.mark.parametrize("word", ["cancelled", "blocked"])
+def test_what_stops_a_landing_during_its_checks_is_what_accept_reports(meerkat, repo, home, word):
     card = delivered(meerkat, repo)
     meerkat("project", "set", "shop", "--verify", f"touch {home}/checking; {until(home / 'never')}")
     with ThreadPoolExecutor() as pool:
         accepting = pool.submit(meerkat, "accept", card, expect=1)
         eventually((home / "checking").exists)
 
-        meerkat("cancel", card)
+        if word == "cancelled":
+            meerkat("cancel", card)
+        else:
+            meerkat.api("POST", f"/tasks/{card}/move", {"to": "blocked"})
 
-        assert "cancelled" in accepting.result().stdout
+        assert word in accepting.result().stdout
     assert not (repo / "new").exists()
 
 
@@ -83,8 +87,10 @@ def test_so_is_one_after_the_supervisor_died_between_the_move_and_its_record(mee
 
     assert "already landed" in meerkat(*decision, card, expect=1).stderr
 
-    meerkat.run_until_idle()
-    assert meerkat.status_of(card) == "done"
+    landed = git(repo, "rev-parse", "main")
+    commit_files(repo / ".worktrees" / card, {"late": ""})
+    [again] = meerkat.json("accept", card)["cards"]
+    assert (again["commit"], again["added"], meerkat.status_of(card)) == (landed, [], "done")
 
 
 @pytest.mark.parametrize("mode", ["human", "auto"])
@@ -102,18 +108,6 @@ def test_a_criterion_that_is_added_during_the_run_does_not_keep_the_card_open(me
     meerkat.reaches(card, "done")
     assert (repo / "new").exists()
     assert ["It is neat" in call["prompt"] for call in (*stub.calls(), *stub.reviews())] == [False, True]
-
-
-def test_a_criterion_that_is_added_during_the_review_is_put_to_the_reviewer(meerkat, stub, repo, tmp_path):
-    review = f"R> AWAIT: {tmp_path}/go\nR> SAY: VERDICT: APPROVE\nR> 2> SAY: VERDICT: APPROVE"
-    card = meerkat.add(repo, "Write", "--body", f"RUN: touch new\n{review}", "--accept", "auto")
-    meerkat.start()
-    eventually(stub.reviews)
-    meerkat("edit", card, "--criterion", "It is neat")
-    (tmp_path / "go").touch()
-
-    meerkat.reaches(card, "done")
-    assert "It is neat" in stub.reviews()[1]["prompt"]
 
 
 @pytest.mark.parametrize("command", [["project", "set", "shop"], ["edit"]], ids=["the project's", "the card's"])

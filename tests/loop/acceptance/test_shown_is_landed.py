@@ -114,6 +114,20 @@ def test_what_the_user_took_off_main_does_not_come_back_with_a_card(meerkat, rep
     assert git(repo, "log", "-3", "--format=%s").split() == ["Write", "Write", "One"]
 
 
+def test_nor_does_it_come_back_if_the_user_had_merged_main_into_the_card(meerkat, repo):
+    card = delivered(meerkat, repo)
+    commit_files(repo, {"secret.env": "KEY=1", "notes": "kept"})
+    git(repo / ".worktrees" / card, "merge", "--no-edit", "main")
+    shown = meerkat("diff", card).stdout
+    git(repo, "rm", "-q", "secret.env")
+    git(repo, "commit", "--amend", "--no-edit")
+
+    assert meerkat("diff", card).stdout == shown
+    meerkat("accept", card)
+
+    assert every_file_ever(repo) == {"README.md", "new", "notes"}
+
+
 def test_a_pull_request_does_not_publish_what_the_user_took_off_main(meerkat, repo, home, tmp_path):
     git(tmp_path, "init", "-q", "--bare", "origin.git")
     git(repo, "remote", "add", "origin", tmp_path / "origin.git")

@@ -30,7 +30,7 @@ from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.text import tail
 from supervisor.foundation.transport.errors import BoardUnavailable
-from supervisor.foundation.vocabulary import DELIVERED_STATUSES
+from supervisor.foundation.vocabulary import Status
 from supervisor.loop.host.branches import branch_fault, follow_repository
 from supervisor.loop.host.locks import holding
 from supervisor.loop.host.projects import merge_branch, project_of, trusts_commands
@@ -75,8 +75,10 @@ def new_job(job_id: str, spec: JobSpec, previous: JobRecord | None) -> JobRecord
 def may_land(job: JobRecord, card: Card | None) -> bool:
     """Whether the delivery is still accepted, and is still the one that the card stands for."""
     claim = job.spec.claim
-    is_current = card is not None and (card.mark or "", card.round) == (claim.mark, claim.round)
-    return card is not None and is_current and card.status in DELIVERED_STATUSES and isinstance(job.state, Landing)
+    if card is None or (card.mark or "", card.round) != (claim.mark, claim.round) or not isinstance(job.state, Landing):
+        return False
+    is_accepted = job.accepted_by is not None or card.acceptance_mode != "human"
+    return card.status == Status.DONE or (card.status == Status.IN_REVIEW and is_accepted)
 
 
 async def may_have_landed(landing: JobRecord) -> bool:

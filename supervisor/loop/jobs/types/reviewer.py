@@ -6,7 +6,6 @@
 """
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,15 +16,15 @@ from loopstate.lifecycle.transitions import Passed, StepDone, StepRepeated
 from loopstate.lifecycle.waits import MustWait, Wait, WaitCode
 from supervisor.foundation.brief import card_dir, card_file, remove_brief, task_dir_name, write_brief
 from supervisor.foundation.card import Card
-from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.text import one_line
+from supervisor.foundation.transport.errors import BoardUnavailable
 from supervisor.foundation.vocabulary import Status
 from supervisor.loop.board_sync import messages
 from supervisor.loop.board_sync.verdicts import read_verdict
 from supervisor.loop.host.branches import follow_repository
 from supervisor.loop.host.paths import working_directory
 from supervisor.loop.jobs import agent_turn, prompts, retries, scratch
-from supervisor.loop.jobs.claim import claim_card
+from supervisor.loop.jobs.claim import OUTAGE_PAUSE, claim_card
 from supervisor.loop.jobs.job_type import Decision, JobType, Step, Tools
 from supervisor.loop.jobs.target_watch import REVIEWER_IDENTITY
 from supervisor.loop.runs.outcome import RunResult
@@ -66,7 +65,10 @@ def new_job(card_id: str, own: JobSpec, previous: JobRecord | None, reviewed: Jo
 
 async def prepare(tools: Tools, job: JobRecord) -> Decision:
     """Give the reviewer a repository of its own, so that nothing it does there reaches the branch."""
-    job = await _with_new_criteria(tools, await follow_repository(tools.config, job))
+    try:
+        job = await _with_new_criteria(tools, await follow_repository(tools.config, job))
+    except BoardUnavailable as outage:
+        return retries.wait(job, WaitCode.BOARD_UNAVAILABLE, outage.message, tools.now + OUTAGE_PAUSE)
     job, copy = scratch.name_scratch(job, f"{task_dir_name(job.identifier)}.reviewer")
     subject, project, folder = job.subject, Path(job.spec.checkout.folder), working_directory(job)
     assert subject.start
@@ -104,23 +106,15 @@ async def after_review(tools: Tools, job: JobRecord, result: RunResult) -> Decis
     status = await agent_turn.card_status(tools, job)
     if status == Status.IN_REVIEW:  # a role's reviewer has filed its verdict itself
         return Decision(job, Passed())
-    if released := agent_turn.release_if_set_aside(job, status):
-        return released
-    informed = await _with_new_criteria(tools, job)
-    if added := informed.spec.card.criteria[len(job.spec.card.criteria) :]:
-        news = "\n".join(["The card has new criteria:", *(f"- {each}" for each in added), VERDICT_RULE])
-        return Decision(informed.with_work(summary="").with_conversation(next_message=news), StepRepeated())
-    return file_verdict(job)
+    return agent_turn.release_if_set_aside(job, status) or file_verdict(job)
 
 
 async def _with_new_criteria(tools: Tools, job: JobRecord) -> JobRecord:
     """Add what the card has gained since its agent began. The board takes no approval that leaves a criterion out."""
-    with suppress(MeerkatError):
-        if card := await tools.connection.board.card(job.card_id):
-            known = job.spec.card.criteria
-            criteria = (*known, *(each for each in card.criteria if each not in known))
-            return replace(job, spec=replace(job.spec, card=replace(job.spec.card, criteria=criteria)))
-    return job
+    if (card := await tools.connection.board.card(job.card_id)) is None:
+        return job
+    criteria = tuple(dict.fromkeys((*job.spec.card.criteria, *card.criteria)))
+    return replace(job, spec=replace(job.spec, card=replace(job.spec.card, criteria=criteria)))
 
 
 def file_verdict(job: JobRecord) -> Decision:

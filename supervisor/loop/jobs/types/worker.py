@@ -104,6 +104,7 @@ def new_job(card_id: str, spec: JobSpec, previous: JobRecord | None) -> JobRecor
     is_done = work.is_done and is_same_task and not is_rework
     old_recipe, recipe = before.checkout.recipe, spec.checkout.recipe
     conversation_id = previous.conversation.id if before.agent.kind == spec.agent.kind else None
+    holding = (warning for warning in work.warnings if warning.holds)
     has_read_card = bool(conversation_id) and previous.conversation.has_read_card
     return replace(
         job,
@@ -120,7 +121,8 @@ def new_job(card_id: str, spec: JobSpec, previous: JobRecord | None) -> JobRecor
             exit_code=work.exit_code,
             is_done=is_done,
             changed_folder=work.changed_folder and not is_rework,
-            warnings=tuple(warning for warning in work.warnings if warning.holds and is_done),
+            # One that is about no commit stands until a human has had the card in review.
+            warnings=tuple(each for each in holding if is_done or not (each.commit or is_rework)),
             returned_tip=previous.delivery.tip if previous.delivery and is_rework else work.returned_tip,
             replay_onto=getattr(previous.state, "onto", None) or work.replay_onto,
         ),
@@ -227,6 +229,10 @@ def prompt_for(job: JobRecord) -> str:
 
 async def observe_work(tools: Tools, job: JobRecord, result: RunResult) -> JobRecord:
     job = await agent_turn.remember_turn(tools, await own_worktree.note_work_files(tools, job, result), result)
+    target = await target_watch.look_at_branch(tools.runtime, job)
+    # Whether the card has a commit of its own is known only after the commit step, which a failed script never reaches.
+    if target.has_some_work or (job.spec.card.script and result.run.outcome == Outcome.FAILED):
+        job = await target_watch.warn_of_target(tools.runtime, job, target)
     if job.spec.card.script:
         was_interrupted = result.run.outcome in (Outcome.STOPPED, Outcome.LOST)
         return job.with_warnings(SCRIPT_INTERRUPTED) if was_interrupted else job
