@@ -77,7 +77,7 @@ class Wire(httpx.AsyncBaseTransport):
         response = await self.board.handle_async_request(request)
         assert response.status_code != 500, response.text
         if before and response.is_success:
-            self.promises.note_write(self.host.name, write, before)
+            self.promises.note_write(self.host.name, write, before, request)
         self.host.effect()
         await pause()
         if self.is_cut or write in self.answers_to_lose:

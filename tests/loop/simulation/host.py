@@ -12,8 +12,6 @@ from supervisor.loop.runtime import Runtime
 from tests.loop.simulation.board import Wire, client_over
 from tests.loop.simulation.scheduling import UNTIL_IDLE, advance
 
-BACKGROUND = ("heartbeat", "scheduler", "outbox")
-
 
 class Crash(BaseException):
     """No ``except Exception`` sees it. What unwinds with it, locks and a transaction, also ends with a process."""
@@ -47,6 +45,8 @@ class _SortedSet(set):
 
 
 class Host:
+    BACKGROUND = ("heartbeat", "scheduler", "outbox")
+
     def __init__(self, name, config, board, promises, clock, keepers):
         self.name, self.config, self.board, self.clock, self.keepers = name, config, board, clock, keepers
         self.wire = Wire(self, board, promises)
@@ -84,7 +84,7 @@ class Host:
         self.tasks[job_id] = drive(job_id)
 
     def jobs(self):
-        return [name for name in self.tasks if name not in BACKGROUND]
+        return [name for name in self.tasks if name not in self.BACKGROUND]
 
     def listen(self):
         """Stand in for the board's event stream: open or close it, and pass on its events."""
@@ -102,7 +102,7 @@ class Host:
 
     def move(self, name, turns=UNTIL_IDLE):
         """Go on with a job or a background task. A background task that is not under way begins."""
-        if self.is_up and name in BACKGROUND and name not in self.tasks:
+        if self.is_up and name in self.BACKGROUND and name not in self.tasks:
             self.tasks[name] = self._run_once(name)
         try:
             if name in self.tasks and advance(self.tasks[name], turns):

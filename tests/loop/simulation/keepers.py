@@ -30,6 +30,7 @@ class Process:
 
     def __init__(self, host, folder, command, card_lock, clock, serial):
         self.host, self.folder, self.clock = host, folder, clock
+        self.cwd, self.env = command.cwd, command.env
         self.card = command.env["MEERKAT_CARD"]
         self.is_agent, self.is_check = command.script is None, command.script == CHECK_SCRIPT
         self.lock = os.dup(card_lock)
@@ -53,7 +54,7 @@ class Process:
     def wait(self):
         assert not self.has_keeper, "the supervisor would block on a live keeper"
 
-    def finish(self, *, well, lingers=False):
+    def finish(self, *, well, lingers=False, says="Over."):
         """An agent that lingers has given its result, and has yet to exit."""
         if self.stopped_for and not self.is_agent:
             return self.obey()
@@ -61,7 +62,7 @@ class Process:
             self.succeeded = well
             if self.is_agent:
                 self._speak()
-                self._print(type="result", is_error=not well, result="Over.", usage={"output_tokens": self.tokens})
+                self._print(type="result", is_error=not well, result=says, usage={"output_tokens": self.tokens})
         return None if lingers and self.is_agent else self._exit(0 if self.succeeded else 1)
 
     def lose_keeper(self, fate):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from supervisor.foundation.vocabulary import Status
-from tests.loop.simulation.host import BACKGROUND
+from tests.loop.simulation.host import Host
 from tests.loop.simulation.keepers import Fate
 from tests.loop.simulation.scheduling import UNTIL_IDLE
 from tests.loop.simulation.world import World
@@ -67,7 +67,7 @@ class Machine(RuleBasedStateMachine):
             self.world.hosts[host].work()
             self.world.hosts[host].work()
 
-    @rule(host=hosts, task=st.sampled_from(BACKGROUND), turns=turns, has_heard=st.booleans())
+    @rule(host=hosts, task=st.sampled_from(Host.BACKGROUND), turns=turns, has_heard=st.booleans())
     def run_background_task(self, host, task, turns, has_heard):
         if has_heard:
             self.world.hosts[host].listen()

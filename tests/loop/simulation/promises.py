@@ -43,7 +43,7 @@ class Promises:
         for tenure in self._tenures_of(card.identifier):
             tenure.was_moved = True
 
-    def note_write(self, host, write, card):
+    def note_write(self, host, write, card, _request):
         """``card`` is as it was just before."""
         name, tenures = card.identifier, self._tenures_of(card.identifier)
         own = self._tenure(host, name)

@@ -48,6 +48,18 @@ class Clock:
         return self.now
 
 
+class Lock:
+    is_held = False
+
+    async def __aenter__(self):
+        while self.is_held:
+            await pause(is_idle=True)
+        self.is_held = True
+
+    async def __aexit__(self, *_):
+        self.is_held = False
+
+
 class StandIn:
     """A module with some of its names replaced."""
 
@@ -82,6 +94,8 @@ def take_over(patch, clock, log):
             sleep=lambda seconds: pause(is_idle=seconds > BRIEF_SLEEP),
             current_time=clock.read,
             fail_after=nullcontext,
+            CancelScope=lambda shield: nullcontext(),
+            Lock=Lock,
             lowlevel=types.SimpleNamespace(checkpoint=pause),
             to_thread=types.SimpleNamespace(run_sync=_in_this_thread),
         ),

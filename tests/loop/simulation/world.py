@@ -21,12 +21,10 @@ from tests.loop.simulation.keepers import CHECK_SCRIPT, WORK_SCRIPT, Keepers
 from tests.loop.simulation.promises import Promises, require
 from tests.loop.simulation.scheduling import complete
 
-HOSTS = ("north", "south")
 SETTINGS = {
     "WORKSPACE": "shared",
     "MAX_CONCURRENCY": "2",
     "PROJECT_CONCURRENCY": "2",
-    "AGENT_COMMAND": "/bin/sh",  # it is looked up, and never started
     "IDLE_TIMEOUT": "24h",  # or it would end the runs of a host that is cut off, in the lease's place
     "MIN_FREE_DISK": "0",
     "MIN_FREE_MEMORY": "0",
@@ -39,10 +37,13 @@ ROUNDS_TO_SETTLE = 60
 class Blueprint:
     """What every world starts from. It is made once, since making a database waits for the disk."""
 
+    HOSTS = ("north", "south")
+    SETTINGS = SETTINGS
+
     def __init__(self, parent):
         self.folder = Path(tempfile.mkdtemp(dir=parent))
         self.live, self.blank = self.folder / "live", self.folder / "blank"
-        self.configs = {name: self._install(name) for name in HOSTS}
+        self.configs = {name: self._install(name) for name in self.HOSTS}
         board = Board(self.live / "board.db")
         complete(board.human.ensure_project(PROJECT, PROJECT, "SHOP"))
         board.store.close()
@@ -51,7 +52,8 @@ class Blueprint:
     def _install(self, name):
         home = self.live / name
         (home / PROJECT).mkdir(parents=True)
-        settings = {PREFIX + key: value for key, value in SETTINGS.items()}
+        (home / "claude").symlink_to("/bin/sh")  # it is looked up, and never started
+        settings = {PREFIX + key: value for key, value in self.SETTINGS.items()}
         config = load_config(Flags(), {"HOME": str(home), "PATH": str(home), **settings})
         config.state.create()
         (config.state.path / "loop.id").write_text(name)
@@ -61,27 +63,32 @@ class Blueprint:
 
 
 class World:
+    HOST = Host
+
     def __init__(self, blueprint):
         self.clock, self.log = scheduling.Clock(), scheduling.Log()
         with ExitStack() as stack:
             patch = stack.enter_context(pytest.MonkeyPatch.context())
-            shutil.copytree(blueprint.blank, blueprint.live)
+            shutil.copytree(blueprint.blank, blueprint.live, symlinks=True)
             stack.callback(shutil.rmtree, blueprint.live)
             scheduling.take_over(patch, self.clock, self.log)
             patch.setattr(ports, "free_block", lambda _taken: None)
             patch.setattr(app, "build_id", lambda: "simulated")
             self.board = Board(blueprint.live / "board.db")
             stack.callback(self.board.store.close)
-            self.promises = Promises(self.board, self.clock)
+            self.promises = self._make_judge(blueprint, patch)
             self.hosts = []
             self.keepers = Keepers(self.hosts, self.clock, self.promises)
             for name, config in blueprint.configs.items():
-                self.hosts.append(Host(name, config, self.board, self.promises, self.clock, self.keepers))
+                self.hosts.append(self.HOST(name, config, self.board, self.promises, self.clock, self.keepers))
             stack.callback(self._end_everything)
             for host in self.hosts:
                 host.start()
             self.close = stack.pop_all().close
         self.cards = []
+
+    def _make_judge(self, _blueprint, _patch):
+        return Promises(self.board, self.clock)
 
     def add_card(self, *, is_script, has_check):
         draft = Draft("A chore", script=WORK_SCRIPT if is_script else None, verify=[CHECK_SCRIPT] * has_check)
