@@ -11,6 +11,7 @@ from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
 from supervisor.loop.host.branches import follow_repository
 from supervisor.loop.host.paths import worktree_of
+from supervisor.operations.coverage import GONE
 from supervisor.workspace import history, repository
 from supervisor.workspace.git import WorkspaceError
 from supervisor.workspace.merging.merge_detection import changed_paths, within_limit
@@ -26,7 +27,7 @@ async def branch_tips(config: Config, jobs: Iterable[JobRecord]) -> dict[str, st
         root = Path(str((await follow_repository(config, branches[0][0])).spec.checkout.repository))
         with suppress(WorkspaceError):  # such as a repository that is gone
             found = await history.branch_tips(root, [ref for _, ref in branches])
-            tips |= {job.id: found[ref] for job, ref in branches if ref in found}
+            tips |= {job.id: found.get(ref, GONE) for job, ref in branches}
     return tips
 
 

@@ -28,7 +28,7 @@ from loopstate.timestamps import to_iso
 from supervisor.foundation.card import Card
 from supervisor.foundation.vocabulary import DELIVERED_STATUSES, RUN_COMMAND, Json, Status, no_supervisor
 from supervisor.loop.jobs.types import type_of
-from supervisor.operations.coverage import has_moved
+from supervisor.operations.coverage import GONE, has_moved
 
 RETRY_WITH = "Queue it again with: "
 ANSWER_WITH = "Answer with: "
@@ -170,8 +170,8 @@ def stage_of(card: Card, job: JobRecord | None, landing: JobRecord | None, tip: 
         return None if isinstance(job.state, Returned) else "landing"
     if job.is_accepted:
         return "accepted"
-    if has_moved(job, tip):
-        return "branch moved"
+    if tip == GONE or has_moved(job, tip):
+        return "branch moved" if tip else "branch gone"
     return "review pending" if job.review == ReviewState.PENDING else job.review
 
 

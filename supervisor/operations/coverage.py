@@ -1,11 +1,13 @@
 """Whether a card's checks and verdict are about the commits that its views show. Pure.
 
-``tip`` is where the card's branch stands now, or None if that is not known.
+``tip`` is where the card's branch stands now, or GONE, or None if that is not known.
 """
 
 from loopstate.lifecycle.record import CardWarning, JobRecord
 from loopstate.lifecycle.states import Failed, Phase, Succeeded
 from supervisor.foundation.vocabulary import Json
+
+GONE = ""
 
 
 def shown_commit(job: JobRecord, tip: str | None) -> str | None:
@@ -38,6 +40,9 @@ def branch_warning(job: JobRecord, tip: str | None) -> CardWarning | None:
     delivered, accepted = job.delivery and job.delivery.tip, job.accepted and job.accepted.tip
     if not (delivered and accepted):
         return None
+    if tip == GONE and job.is_delivered and not job.has_landed:
+        bring_back = f"git branch {job.spec_about().subjects[0].branch} {accepted}"
+        return CardWarning("branch_gone", f"The branch is gone. Bring it back with: {bring_back}", commit=accepted)
     if tip and tip != accepted and job.has_landed:
         text = f"What landed ends at {accepted[:10]}. The branch has moved to {tip[:10]}, and that has not landed."
     elif tip and tip != accepted and job.is_accepted:

@@ -1,16 +1,16 @@
 """A human's decisions: accepting a card, rejecting it, and answering its question."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 
 from loopstate.lifecycle.record import JobRecord
-from loopstate.lifecycle.states import Delivery, Return, Returned, Waiting
+from loopstate.lifecycle.states import Delivered, Delivery, Return, Returned, Reviewing, Waiting
 from loopstate.lifecycle.transitions import Restarted, WorkAccepted, WorkReturned, advance
 from loopstate.store import Store
 from supervisor.foundation.card import Card
 from supervisor.foundation.config import Config
-from supervisor.foundation.errors import MeerkatError, UsageError
+from supervisor.foundation.errors import ConfigError, MeerkatError, UsageError
 from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.vocabulary import Status
 from supervisor.loop import control
@@ -20,11 +20,13 @@ from supervisor.loop.acceptance.merged_work import as_it_stands
 from supervisor.loop.host.branches import repair_worktree, shown_range
 from supervisor.loop.host.locks import holding
 from supervisor.loop.host.paths import worktree_of
+from supervisor.loop.host.projects import merge_target, target_name
+from supervisor.loop.jobs.target_watch import was_merged
 from supervisor.loop.jobs.types.landing import may_have_landed
 from supervisor.operations.card_state import can_accept
 from supervisor.operations.connection import change_card, find_card
 from supervisor.workspace import history, kept, repository
-from supervisor.workspace.git import listed
+from supervisor.workspace.git import WorkspaceError, listed
 
 
 @asynccontextmanager
@@ -154,6 +156,7 @@ async def reject_card(config: Config, store: Store, board: BoardClient, ref: str
     async with deciding_on(config, board, ref) as card:
         await refuse_if_landed(store, card, "rejected")
         _check_in_review(card, "rejected")
+        await _refuse_if_merged_by_hand(config, store, _delivery_of(store, card))
         # The comment first, so that it is in the human's name. From the record on, the supervisor finishes the rest.
         await board.comment_once(card.id, why, returned_key(card, Return.REWORK), kind="change")
         with store.change():
@@ -164,6 +167,18 @@ async def reject_card(config: Config, store: Store, board: BoardClient, ref: str
         await change_card(board, card.id, reject)
     control.wake(config.state)
     return card
+
+
+async def _refuse_if_merged_by_hand(config: Config, store: Store, job: JobRecord | None) -> None:
+    """The supervisor may not have noticed the merge yet. A rejection would leave the work where it is."""
+    if not (job and job.delivery and isinstance(job.state, Delivered | Reviewing) and (worktree := worktree_of(job))):
+        return
+    with suppress(ConfigError, WorkspaceError):
+        if await was_merged(store.jobs, worktree.root, job.delivery, await merge_target(config, job, worktree.root)):
+            raise MeerkatError(
+                f"{job.identifier} has been merged into {target_name(config, job)}, so it cannot be rejected. "
+                "Undo that merge first, or add a new card for the change."
+            )
 
 
 async def answer_card(board: BoardClient, ref: str, text: str) -> Card:

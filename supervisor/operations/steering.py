@@ -54,7 +54,10 @@ async def retry_card(config: Config, store: Store, board: BoardClient, ref: str)
             return await board.move(card, Status.TODO, reason="Retried with meerkat retry.")
         if card.status in (Status.BLOCKED, Status.BACKLOG) or was_refused:
             return await board.move(card, Status.TODO)
-        raise MeerkatError(f"{card.identifier} is {card.status}. Only a blocked, cancelled or waiting card is retried.")
+        raise MeerkatError(
+            f"{card.identifier} is {card.status}. Only a blocked, cancelled or queued card is retried. "
+            f"See what leads on with: meerkat show {card.identifier}"
+        )
 
     card = await change_card(board, ref, retry)
     with store.change():

@@ -201,7 +201,10 @@ def _failure(cwd: Path, args: Sequence[str], answer: Answer) -> WorkspaceError:
 
 def _cannot_start(cwd: Path, env: Mapping[str, str], error: Exception) -> WorkspaceError:
     if not os.path.isdir(cwd):
-        return WorkspaceError(f"The folder {cwd} does not exist. Restore it, then try again.")
+        return WorkspaceError(
+            f"The folder {cwd} does not exist. Restore it, then try again. "
+            "If the project has moved, say so with: meerkat project set NAME --dir FOLDER"
+        )
     if isinstance(error, FileNotFoundError):
         return WorkspaceError(f"git is not on PATH ({env.get('PATH', '')}). Install it, then try again.")
     return WorkspaceError(f"Cannot start git in {cwd}: {error}. Fix that, then try again.")

@@ -41,6 +41,12 @@ async def made_on(root: Path, ref: str) -> set[str]:
     return set(re.findall(r"^(\w+) commit", moves, re.MULTILINE))
 
 
+async def has_work_of(root: Path, ref: str, since: str, commit: str) -> bool:
+    """Whether ``commit`` contains a commit that was made on the branch ``ref``, and that ``since`` lacks."""
+    gained = {each.id for each in await commits(root, commit, since)}
+    return bool(gained and gained & await made_on(root, ref))
+
+
 async def movers(root: Path, ref: str) -> list[tuple[str, str]]:
     """Each commit at which the branch has stood, newest first, with the address of whoever moved it there."""
     moves = await git(root, *_PLAIN_LOG, "--walk-reflogs", f"-{MAX_MOVES}", "--format=%H %ge", ref, "--")

@@ -312,7 +312,8 @@ def _review_and_accept(seen: Observed, card: Card, settings: LoopSettings) -> Ac
 def _land(seen: Observed) -> QueueLanding | Deferred:
     before, name, tip = seen.unlanded_predecessors, seen.job.identifier, seen.job.accepted and seen.job.accepted.tip
     if seen.branch_fault == BranchFault.GONE:
-        reason = f"Its branch is gone. Bring it back at {tip}, or cancel the card."
+        branch = seen.job.spec_about().subjects[0].branch
+        reason = f"Its branch is gone. Bring it back with `git branch {branch} {tip}`, or cancel the card."
         is_done = seen.card and seen.card.status == Status.DONE  # and so can no longer be cancelled
         return Deferred(Wait.of(WaitCode.BRANCH_GONE, reason, remedy=f"meerkat accept {name}" if is_done else None))
     if seen.branch_fault == BranchFault.REWRITTEN:

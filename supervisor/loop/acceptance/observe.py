@@ -114,7 +114,7 @@ class Observer:
             if job.landing_id:  # its own landing may have moved the branch
                 is_merged = await _is_merged(root, work, target)
             else:
-                is_merged = await target_watch.was_merged(self._runtime, root, work, target)
+                is_merged = await target_watch.was_merged(self._runtime.store.jobs, root, work, target)
             is_merged = is_merged and (job.is_accepted or await _is_own(worktree, delivery, work, target))
             apart = [
                 commit for commit in job.worktree.stacked_on if not await repository.is_ancestor(root, commit, target)

@@ -66,6 +66,8 @@ class Merge:
         move = (Path(root), merge_ref, str(scratch.start), str(scratch.head))
         if not await landing.move_target(*move):
             return TargetMoved()
+        if scratch.head == scratch.start:
+            return Merged(f"merged into {merge_ref}, which it did not change")
         notes = await landing.bring_submodules(*move)
         return Merged(" ".join([f"merged into {merge_ref}.", *notes]) if notes else "")
 

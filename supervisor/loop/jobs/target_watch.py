@@ -7,6 +7,7 @@ from pathlib import Path
 
 from loopstate.lifecycle.record import TARGET_MOVED, CardWarning, JobRecord
 from loopstate.lifecycle.states import Delivery
+from loopstate.lifecycle.table import JobTable
 from supervisor.foundation.errors import ConfigError
 from supervisor.loop.alerts.raising import raise_alert, target_moved_alert
 from supervisor.loop.host.paths import worktree_of
@@ -41,20 +42,20 @@ async def look_at_target(runtime: Runtime, job: JobRecord, head: str) -> Target:
     target = await _commit_of_target(runtime, job, worktree.root) if worktree else None
     if not (worktree and start and target) or start in (target, head):
         return Target(target, has_no_commit=start == head)
-    if await was_merged(runtime, worktree.root, Delivery(start, head), target):
+    if await was_merged(runtime.store.jobs, worktree.root, Delivery(start, head), target):
         return Target(target, has_all_work=True, has_some_work=True)
-    gained = {each.id for each in await history.commits(worktree.root, target, before)} if before else set()
-    return Target(target, has_some_work=bool(gained and gained & await history.made_on(worktree.root, worktree.ref)))
+    has_some_work = before is not None and await history.has_work_of(worktree.root, worktree.ref, before, target)
+    return Target(target, has_some_work=has_some_work)
 
 
-async def was_merged(runtime: Runtime, root: Path, work: Delivery, target: str) -> bool:
+async def was_merged(jobs: JobTable, root: Path, work: Delivery, target: str) -> bool:
     """Whether someone has put the work on ``target``. If another card has landed the same changes, nobody has."""
     start, tip = str(work.start), str(work.tip)
     if not await has_gained(root, start, tip, target):
         return False
     bringers = await history.touches(root, target, start, within_limit(await changed_paths(root, start, tip)))
     gained = {each.id for each in await history.commits(root, target, start)}
-    return not bringers or bool(bringers - await _landed_by_us(runtime, root, gained))
+    return not bringers or bool(bringers - await _landed_by_us(jobs, root, gained))
 
 
 async def may_be_reviewers_merge(root: Path, work: Delivery, branch: str, *, was_reviewed: bool) -> bool:
@@ -124,14 +125,14 @@ async def _commit_of_target(runtime: Runtime, job: JobRecord, root: Path) -> str
 async def _gained(runtime: Runtime, root: Path, before: str, after: str) -> list[str]:
     """The commits that the merge branch has gained, other than by our own landings."""
     gained = {each.id: str(each) for each in await history.commits(root, after, before)} if before != after else {}
-    ours = await _landed_by_us(runtime, root, gained.keys()) if gained else set()
+    ours = await _landed_by_us(runtime.store.jobs, root, gained.keys()) if gained else set()
     return [words for commit, words in gained.items() if commit not in ours]
 
 
-async def _landed_by_us(runtime: Runtime, root: Path, among: Collection[str]) -> set[str]:
+async def _landed_by_us(jobs: JobTable, root: Path, among: Collection[str]) -> set[str]:
     """The commits that our landings brought, of those landings that ended at one of ``among``."""
     landed: set[str] = set()
-    for landing in runtime.store.jobs.landings():
+    for landing in jobs.landings():
         if (scratch := landing.worktree) and scratch.start and scratch.head and scratch.head in among:
             landed |= {each.id for each in await history.commits(root, scratch.head, scratch.start)}
     return landed

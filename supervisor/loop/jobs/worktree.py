@@ -12,7 +12,7 @@ from supervisor.loop.host.branches import repair_worktree
 from supervisor.loop.host.paths import worktree_of
 from supervisor.loop.jobs.job_type import Tools
 from supervisor.loop.runs.outcome import RunResult
-from supervisor.workspace import repository
+from supervisor.workspace import history, repository
 from supervisor.workspace.git import WorkspaceError
 from supervisor.workspace.merging import stacking
 from supervisor.workspace.merging.landing import Conflict
@@ -84,7 +84,8 @@ async def _reopen(job: JobRecord, worktree: Worktree) -> JobRecord:
         job = job.with_worktree(is_set_up=False)
     await undo_cut_off_move(worktree.path)
     # A card with no commit of its own starts again from today's base, which may hold the fix.
-    if base and base != start and await repository.is_ancestor(worktree.root, worktree.ref, base):
+    is_in_base = base and base != start and await repository.is_ancestor(worktree.root, worktree.ref, base)
+    if base and is_in_base and not await history.has_work_of(worktree.root, worktree.ref, str(start), base):
         gently = ("--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures")
         if (await move_checkout(worktree.path, base, "merge", *gently, base)).ok:
             job = job.with_worktree(start=base, is_set_up=False)

@@ -9,6 +9,7 @@ from typing import Any
 from loopstate.ledger import Outcome, Run
 from loopstate.lifecycle.record import JobRecord
 from loopstate.lifecycle.states import Closed, Phase
+from loopstate.lifecycle.waits import WaitCode
 from loopstate.spending import Spend
 from loopstate.store import Store
 from loopstate.timestamps import to_iso
@@ -76,6 +77,8 @@ async def _card(viewer: Viewer, group: Group, card: Card, verdict: tuple[str, st
     job, runs = store.jobs.get(card.id), store.ledger.runs_of_card(card.id)
     summary = viewer.describe(card, job)
     word, findings = (not summary["has_moved"] and verdict) or (summary["review"], None)
+    is_held = job and summary["wait"] and summary["wait"]["code"] == WaitCode.WARNING
+    in_wait = job.holding_warning(viewer.config.loop.hold_on_warnings) if job and is_held else None
     size, fault = await _diff(viewer, job) if job else (None, None)
     return {
         **summary,
@@ -85,7 +88,7 @@ async def _card(viewer: Viewer, group: Group, card: Card, verdict: tuple[str, st
         "checks": job and (viewer.checks(job) or _failed_checks(job, runs)),
         "verdict": word,
         "findings": findings or None,
-        "notes": [warning["text"] for warning in summary["warnings"]],
+        "notes": [each["text"] for each in summary["warnings"] if not (in_wait and each == asdict(in_wait))],
         "seconds": round(sum(max(0, (run.ended_at or now) - run.started_at) for run in runs), 1) if runs else None,
         "spend": spend.as_json(store.spending.on_card(card.id)),
         "commands": _commands(group, card, job, summary, size, fault),

@@ -65,6 +65,31 @@ def test_nor_does_any_other_run_of_the_card(meerkat, stub, repo, who):
     assert "nobody has accepted it" in alerts()
 
 
+def test_rework_after_an_agents_merge_still_shows_and_lands_the_work_of_both_rounds(meerkat, stub, repo):
+    before = git(repo, "rev-parse", "main")
+    card = meerkat.add(repo, "Write", "--body", f"RUN: {COMMIT} && {merge_into(repo)}\n2> RUN: echo 2 > more")
+    meerkat.run_until_idle()
+    meerkat("reject", card, "--why", "Add more.")
+    meerkat.run_until_idle()
+
+    assert [warning["code"] for warning in meerkat.show(card)["warnings"]] == ["target_moved"]
+    assert meerkat("report").stdout.count("nobody has accepted") == 1
+    git(repo, "reset", "--hard", before)
+    meerkat("accept", card)
+    assert git(repo, "ls-tree", "--name-only", "main").split() == ["README.md", "more", "new"]
+
+
+def test_a_card_that_the_user_has_just_merged_cannot_be_rejected(meerkat, repo):
+    card = meerkat.add(repo, "Write", "--run", "touch new")
+    meerkat.run_until_idle()
+    git(repo, "merge", f"lane/{card}")
+
+    assert "Undo that merge" in meerkat("reject", card, "--why", "No.", expect=1).stderr
+
+    git(repo, "reset", "--hard", "HEAD^")
+    meerkat("reject", card, "--why", "No.")
+
+
 def test_a_stacked_cards_merge_does_not_close_the_card_before_it(meerkat, repo):
     first = meerkat.add(repo, "First", "--run", "touch first")
     second = meerkat.add(repo, "Second", "--run", f"{COMMIT} && {merge_into(repo)}", "--after", first)

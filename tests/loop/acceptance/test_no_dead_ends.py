@@ -58,6 +58,17 @@ def test_a_script_runs_again_on_a_fresh_base_and_its_old_branch_is_kept(meerkat,
     assert git(repo, "rev-parse", old["branch"]) == old["commit"]
 
 
+def test_a_card_whose_branch_is_gone_names_the_command_that_brings_it_back(meerkat, repo):
+    card = meerkat.add(repo, "Write", "--run", "touch new")
+    meerkat.run_until_idle()
+    git(repo, "worktree", "remove", repo / ".worktrees" / card)
+    git(repo, "branch", "-D", f"lane/{card}")
+
+    assert "branch gone" in meerkat("status").stdout
+    git(repo, *meerkat.show(card)["warnings"][0]["text"].partition("with: git ")[2].split())
+    assert "is done" in meerkat("accept", card).stdout
+
+
 def test_a_card_that_got_its_checks_only_at_landing_is_not_called_unchecked(meerkat, repo):
     card = meerkat.add(repo, "Write", "--run", "touch new")
     meerkat.run_until_idle()

@@ -5,7 +5,7 @@ import sys
 import click
 
 from loopstate.store import open_store
-from supervisor.cli.base import Command, load, result, wants_json
+from supervisor.cli.base import Command, load, remark, result, wants_json
 from supervisor.cli.completion import cards_in
 from supervisor.cli.output.cards import render_patch, render_stat
 from supervisor.operations import views
@@ -26,6 +26,8 @@ async def diff(card: str, stat: bool, last_round: bool) -> None:
     config = load(writes=False)
     with open_store(config.state, create=False) as store:
         patch = await views.diff(config, store, card, stat=stat, last_round=last_round)
+    if last_round and not patch:
+        remark("The last round changed nothing in the card's own files.")
     if wants_json() or sys.stdout.isatty():
         result({"diff": patch}, lambda: render_stat(patch) if stat else render_patch(patch))
     else:

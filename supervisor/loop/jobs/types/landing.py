@@ -31,7 +31,7 @@ from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.text import tail
 from supervisor.foundation.transport.errors import BoardUnavailable
 from supervisor.foundation.vocabulary import Status
-from supervisor.loop.host.branches import branch_fault, follow_repository
+from supervisor.loop.host.branches import branch_fault, follow_repository, repair_worktree
 from supervisor.loop.host.locks import holding
 from supervisor.loop.host.projects import merge_branch, project_of, trusts_commands
 from supervisor.loop.jobs import commands, retries, scratch
@@ -111,6 +111,7 @@ async def prepare(tools: Tools, job: JobRecord) -> Decision:
     if (spec := await _spec_now(tools, job)) is None:
         return Decision(job, Revoked(NO_LONGER_WANTED))
     job = replace(job, spec=spec)
+    await repair_worktree(job)  # or git would keep its record of a scratch worktree that has moved
     if not (job.spec.checkout.repository and job.subject.tip):
         return Decision(job, Passed())  # work in a plain folder is where it belongs already
     job, worktree = scratch.name_scratch(job, f"{task_dir_name(job.identifier)}.landing")

@@ -121,8 +121,8 @@ def new_job(card_id: str, spec: JobSpec, previous: JobRecord | None) -> JobRecor
             exit_code=work.exit_code,
             is_done=is_done,
             changed_folder=work.changed_folder and not is_rework,
-            # One that is about no commit stands until a human has had the card in review.
-            warnings=tuple(each for each in holding if is_done or not (each.commit or is_rework)),
+            # One that is about no commit stands for as long as the card does.
+            warnings=tuple(each for each in holding if is_done or not each.commit),
             returned_tip=previous.delivery.tip if previous.delivery and is_rework else work.returned_tip,
             replay_onto=getattr(previous.state, "onto", None) or work.replay_onto,
         ),
@@ -352,9 +352,11 @@ async def _note_checked_commit(tools: Tools, job: JobRecord) -> JobRecord:
         return job
     spec, root, head = job.spec, worktree.root, await commits.head(worktree)
     target = await target_watch.look_at_target(tools.runtime, job, head)
-    others = [spec.checkout.base, *spec.predecessors] if spec.claim.round > 1 else []
-    others += [] if target.has_some_work else [target.commit]
-    if taken_in := [other for other in others if other and other != start]:
+    known = [spec.checkout.base, *spec.predecessors] if spec.claim.round > 1 else []
+    known += [] if target.has_some_work else [target.commit]
+    # A commit that already has some of the card's work is no start, since that work would drop out of the diff.
+    others = [other for other in known if other and other != start]
+    if taken_in := [other for other in others if not await history.has_work_of(root, worktree.ref, start, other)]:
         start = await stacking.own_start(root, start, head, taken_in)
         if spec.claim.round > 1 and not await repository.only_joins(root, start, head):  # rebased off a lost start
             start = await history.start_after_move(root, start, head, taken_in[-1])
