@@ -47,7 +47,7 @@ def test_a_card_is_added_watched_read_and_accepted(meerkat, repo, stub, page, tm
 
 
 def test_the_page_says_that_it_is_cut_off_and_comes_back_with_what_was_typed(meerkat, repo, page):
-    card = meerkat.add(repo, "Write", "--run", "date >> log.txt")
+    card = meerkat.add(repo, "Write", "--run", "date >> ~/runs; cp ~/runs log.txt")
     meerkat.start()
     page.set_viewport_size({"width": 360, "height": 700})
     page.goto(link_of(meerkat))
