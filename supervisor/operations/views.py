@@ -22,9 +22,9 @@ from supervisor.foundation.vocabulary import Json, Status
 from supervisor.keeper import client
 from supervisor.loop import control
 from supervisor.loop.acceptance.board_actions import returned_key
-from supervisor.loop.acceptance.decide import Review
 from supervisor.loop.acceptance.merged_work import as_it_stands
 from supervisor.loop.acceptance.observe import reviews_of
+from supervisor.loop.acceptance.observed import Review
 from supervisor.loop.board_sync.messages import BLOCKED_KEY
 from supervisor.loop.board_sync.verdicts import Verdict, findings_of
 from supervisor.loop.host.branches import shown_range

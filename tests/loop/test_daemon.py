@@ -61,6 +61,17 @@ def test_an_event_wakes_the_loop_and_a_long_run_delays_no_other_card(meerkat, re
     meerkat.reaches(slow, "in_review")
 
 
+def test_a_cancel_on_the_board_stops_the_run_even_if_events_start_no_cards(meerkat, folder, tmp_path):
+    meerkat.configure(CONTINUE_INTERVAL="1h", EVENT_CONTINUE="no")
+    card = meerkat.add(folder, "Slow", "--run", until(tmp_path / "never"))
+    meerkat.start()
+    eventually(lambda: meerkat.runs(card))
+
+    meerkat.api("POST", f"/tasks/{card}/move", {"to": "canceled"})
+
+    eventually(lambda: meerkat.runs(card)[0].outcome == "stopped")
+
+
 def test_a_plain_folder_runs_one_card_at_a_time_in_order_of_priority(meerkat, folder):
     meerkat("project", "add", folder)
     for priority in ("low", "medium", "urgent", "high"):

@@ -28,9 +28,10 @@ from supervisor.foundation.transport.actor import AUTOMATION
 from supervisor.foundation.transport.errors import BoardError
 from supervisor.foundation.vocabulary import Status
 from supervisor.loop.acceptance import board_actions, decide
-from supervisor.loop.acceptance.decide import Action, Observed
+from supervisor.loop.acceptance.decide import Action
 from supervisor.loop.acceptance.merged_work import MergedWork
 from supervisor.loop.acceptance.observe import Observer
+from supervisor.loop.acceptance.observed import Observed
 from supervisor.loop.alerts.raising import raise_alert, target_moved_alert
 from supervisor.loop.board_sync.connection import BoardConnection
 from supervisor.loop.host.agents import RoleCache, reviewer_name

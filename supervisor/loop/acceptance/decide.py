@@ -6,7 +6,6 @@ is ``jobs/types/reviewer.py``, and the landing is ``jobs/types/landing.py``. A h
 state, which ``operations/deciding.py`` has stored.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from loopstate.lifecycle.record import JobRecord
@@ -45,73 +44,11 @@ from loopstate.lifecycle.transitions import (
 from loopstate.lifecycle.waits import Wait, WaitCode
 from supervisor.foundation.card import Card
 from supervisor.foundation.settings import LoopSettings
-from supervisor.foundation.vocabulary import DELIVERED_STATUSES, FINISHED_STATUSES, Status
-from supervisor.loop.board_sync.verdicts import Verdict, findings_of, read_verdict
+from supervisor.foundation.vocabulary import FINISHED_STATUSES, Status
+from supervisor.loop.acceptance.observed import Merge, Observed
+from supervisor.loop.board_sync.verdicts import Verdict, findings_of
 from supervisor.loop.host.branches import BranchFault
 from supervisor.loop.jobs.types.landing import may_land, merged_in
-
-
-@dataclass(frozen=True)
-class Review:
-    card: Card
-    conclusion: str = ""
-    can_be_done: bool = True  # a role's own rejection lists what is not met, and so can only be cancelled
-
-    @property
-    def verdict(self) -> Verdict | None:
-        """The board goes by the first line. A role's reviewer files its own text, whose rest may take that back."""
-        if self.card.status not in DELIVERED_STATUSES:
-            return None
-        first = read_verdict(self.conclusion.lstrip().partition("\n")[0])
-        return first if first != Verdict.APPROVE or read_verdict(self.conclusion) == first else None
-
-
-@dataclass(frozen=True)
-class Merge:
-    """Work that was found on the merge branch, whoever put it there."""
-
-    target: str  # that branch's commit
-    work: Delivery
-    branch: str | None = None
-
-
-@dataclass(frozen=True)
-class Observed:
-    job: JobRecord
-    card: Card | None
-    reviews: Sequence[Review] = ()  # oldest first
-    landing: JobRecord | None = None  # of this delivery
-    merge: Merge | None = None
-    may_be_a_runs_merge: bool = False  # that of a reviewer, or of a card that builds on this one
-    is_compared: bool = True  # false if the repository could not be read
-    unlanded_predecessors: Sequence[Card] = ()
-    has_outdated_work: bool = False  # of a predecessor that has been reworked since
-    was_squashed: bool = False  # a predecessor landed as other commits than those that this card builds on
-    branch_fault: BranchFault | None = None
-
-    @property
-    def has_landed(self) -> bool:
-        has_passed = self.landing is not None and isinstance(self.landing.state, Succeeded)
-        return has_passed or isinstance(self.job.state, Landed) or (self.merge is not None and not self.is_in_doubt)
-
-    @property
-    def is_in_doubt(self) -> bool:
-        """Whether a merge may be the doing of a run, and so is nobody's consent."""
-        is_undecided = isinstance(self.job.state, Delivered | Reviewing)
-        return isinstance(self.job.state, Unconfirmed) or (is_undecided and self.may_be_a_runs_merge)
-
-    @property
-    def landing_failure(self) -> Failed | Outdated | None:
-        state = self.landing and self.landing.state
-        return state if isinstance(state, Failed | Outdated) else None
-
-    @property
-    def current_reviews(self) -> list[Review]:
-        return [review for review in self.reviews if review.card.review_round == self.job.spec.claim.round]
-
-    @property
-    def last_verdict(self) -> Verdict | None:
-        return next((review.verdict for review in reversed(self.current_reviews) if review.verdict), None)
 
 
 @dataclass(frozen=True)
@@ -188,93 +125,25 @@ def next_action(seen: Observed, settings: LoopSettings) -> Action | None:
     return action or (WaitEnded() if wait else None)
 
 
-def _finish_reviews(seen: Observed) -> Move | None:
-    """Close a review card that has given its verdict, and cancel one whose verdict no longer matters."""
-    is_overruled = isinstance(seen.job.state, Returned | Unconfirmed) or bool(seen.job.accepted_by) or seen.has_landed
-    for review in (review for review in seen.reviews if review.card.status not in FINISHED_STATUSES):
-        is_current = _is_in_review(seen) and review in seen.current_reviews
-        if is_current and review.verdict and review.can_be_done:
-            return Move(review.card, Status.DONE)
-        if not is_current or (is_overruled and not (seen.has_landed and review.card.is_filed_by_us)):
-            return Move(review.card, Status.CANCELED)
-    return None
-
-
 def _decide(seen: Observed, settings: LoopSettings) -> Action | None:
+    """The functions that follow are in the order in which a card meets them. Those for its detours come last."""
     job, card, state = seen.job, seen.card, seen.job.state
     if seen.landing and seen.landing.is_active:
         return None if may_land(job, card) else StopLanding(seen.landing.id)
-    if card is None or not _is_ours(seen):
-        return CardEnded(ending=Ending.LOST)
-    if card.status == Status.CANCELED:
-        too_late = "It was cancelled on the board after its work had landed."
-        return CardEnded(too_late if seen.has_landed else None, Ending.CANCELLED)
-    if card.status == Status.DONE:
-        return _when_done(seen, settings)
-    if isinstance(state, Returned) and (card.status, card.round) == (Status.IN_PROGRESS, job.spec.claim.round + 1):
-        return Move(card, Status.TODO)  # the second half of sending it back
-    if card.status == Status.BLOCKED:
-        return _when_blocked(job, card)
-    if not _is_in_review(seen):
-        return _when_moved_away(job, card)
-    if isinstance(state, Returned):
-        return SendBack(state.why, state.purpose)
-    if isinstance(state, Landed):
-        return _close(seen, card)
-    if seen.has_landed:
-        return _merged(seen)
-    if isinstance(state, Unconfirmed):
-        return WorkLeftTarget() if seen.is_compared and not seen.merge else None
-    if seen.merge:
-        return DoubtMerge(seen.merge.target)
-    if isinstance(state, Landing):
-        return _after_landing(seen, settings)
-    return _review_and_accept(seen, card, settings)
-
-
-def _merged(seen: Observed) -> WorkMerged:
-    job, landing = seen.job, seen.landing
-    if landing and isinstance(landing.state, Succeeded):
-        commit, work = merged_in(landing), Delivery(landing.subject.start, landing.subject.tip)
-        branch = landing.spec.landing.merge_ref
-    else:
-        assert seen.merge
-        commit, work, branch = seen.merge.target, seen.merge.work, seen.merge.branch
-    return WorkMerged(commit, None if work == job.delivery else work, branch)
-
-
-def _after_landing(seen: Observed, settings: LoopSettings) -> Action:
-    """What follows a landing that has ended without landing."""
-    match seen.landing_failure:
-        case Outdated(reason, onto):
-            return WorkReturned(reason, Return.RESTACK, onto)
-        # On a fresh base a script meets no conflict, but it would only fail its checks again.
-        case Failed(reason, step) if seen.job.spec.card.script and step != Phase.PREPARE:
-            return WorkReturned(reason, Return.BLOCK)
-        case Failed(reason):
-            return _rework_or_block(seen.job, reason, settings)
-    return LandingReleased()
-
-
-def _close(seen: Observed, card: Card) -> Action:
-    """Get a card whose work has landed through the board's gates."""
-    if not set(card.criteria) <= set(seen.job.spec.card.criteria):
-        # Its report must answer every criterion, and a second report needs a new round, which blocking it begins.
-        return Move(card, Status.BLOCKED)
-    return MarkDone() if seen.last_verdict == Verdict.APPROVE or card.acceptance_mode == "off" else FileApproval()
-
-
-def _when_blocked(job: JobRecord, card: Card) -> Action | None:
-    """A blocked card stays so, unless a human has accepted it since, or its work has landed."""
-    if card.round == job.spec.claim.round and (job.is_accepted or job.has_landed):
-        return ReportAgain()
-    return RoundRenewed() if isinstance(job.state, Landed) else _when_moved_away(job, card)
-
-
-def _when_moved_away(job: JobRecord, card: Card) -> Deferred | None:
-    """Someone has taken the card out of review on the board. An `accept` that waits for it must hear of that."""
-    reason = f"It was moved to {card.status} on the board."
-    return Deferred(Wait.of(WaitCode.ELSEWHERE, reason)) if job.is_accepted else None
+    if card is None or not _is_in_review(seen):
+        return _when_out_of_review(seen, settings)
+    match state:
+        case Delivered() | Reviewing() | Accepted() | Unconfirmed() if seen.merge:
+            return _when_found_merged(seen, seen.merge)
+        case Delivered() | Reviewing() | Accepted():
+            return _review_and_accept(seen, card, settings)
+        case Landing():
+            return _merged(seen) if seen.has_landed else _when_not_landed(seen, settings)
+        case Landed():
+            return _close(seen, card)
+        case Returned():
+            return SendBack(state.why, state.purpose)
+    return WorkLeftTarget() if seen.is_compared else None  # it was unconfirmed, and is no longer merged
 
 
 def _review_and_accept(seen: Observed, card: Card, settings: LoopSettings) -> Action | None:
@@ -331,6 +200,50 @@ def _land(seen: Observed) -> QueueLanding | Deferred:
     return QueueLanding()
 
 
+def _merged(seen: Observed) -> WorkMerged:
+    job, landing = seen.job, seen.landing
+    if landing and isinstance(landing.state, Succeeded):
+        commit, work = merged_in(landing), Delivery(landing.subject.start, landing.subject.tip)
+        branch = landing.spec.landing.merge_ref
+    else:
+        assert seen.merge
+        commit, work, branch = seen.merge.target, seen.merge.work, seen.merge.branch
+    return WorkMerged(commit, None if work == job.delivery else work, branch)
+
+
+def _close(seen: Observed, card: Card) -> Action:
+    """Get a card whose work has landed through the board's gates."""
+    if not set(card.criteria) <= set(seen.job.spec.card.criteria):
+        # Its report must answer every criterion, and a second report needs a new round, which blocking it begins.
+        return Move(card, Status.BLOCKED)
+    return MarkDone() if seen.last_verdict == Verdict.APPROVE or card.acceptance_mode == "off" else FileApproval()
+
+
+def _finish_reviews(seen: Observed) -> Move | None:
+    """Close a review card that has given its verdict, and cancel one whose verdict no longer matters."""
+    is_overruled = isinstance(seen.job.state, Returned | Unconfirmed) or bool(seen.job.accepted_by) or seen.has_landed
+    for review in (review for review in seen.reviews if review.card.status not in FINISHED_STATUSES):
+        is_current = _is_in_review(seen) and review in seen.current_reviews
+        if is_current and review.verdict and review.can_be_done:
+            return Move(review.card, Status.DONE)
+        if not is_current or (is_overruled and not (seen.has_landed and review.card.is_filed_by_us)):
+            return Move(review.card, Status.CANCELED)
+    return None
+
+
+def _when_not_landed(seen: Observed, settings: LoopSettings) -> Action:
+    """What follows a landing that has ended without landing."""
+    match seen.landing_failure:
+        case Outdated(reason, onto):
+            return WorkReturned(reason, Return.RESTACK, onto)
+        # On a fresh base a script meets no conflict, but it would only fail its checks again.
+        case Failed(reason, step) if seen.job.spec.card.script and step != Phase.PREPARE:
+            return WorkReturned(reason, Return.BLOCK)
+        case Failed(reason):
+            return _rework_or_block(seen.job, reason, settings)
+    return LandingReleased()
+
+
 def _rework_or_block(job: JobRecord, why: str, settings: LoopSettings) -> Rework | WorkReturned:
     """Send the card back for rework. Block it instead if it has used up REWORK_MAX_ROUNDS."""
     if job.tries.rejections >= settings.rework_max_rounds:
@@ -338,6 +251,26 @@ def _rework_or_block(job: JobRecord, why: str, settings: LoopSettings) -> Rework
             f"It has been sent back {job.tries.rejections} times (REWORK_MAX_ROUNDS). {why}", Return.BLOCK
         )
     return Rework(why)
+
+
+def _when_found_merged(seen: Observed, merge: Merge) -> Action | None:
+    if not seen.is_in_doubt:
+        return _merged(seen)
+    return None if isinstance(seen.job.state, Unconfirmed) else DoubtMerge(merge.target)
+
+
+def _when_out_of_review(seen: Observed, settings: LoopSettings) -> Action | None:
+    job, card = seen.job, seen.card
+    if card is None or not _is_ours(seen):
+        return CardEnded(ending=Ending.LOST)
+    if card.status == Status.DONE:
+        return _when_done(seen, settings)
+    if card.status == Status.CANCELED:
+        too_late = "It was cancelled on the board after its work had landed."
+        return CardEnded(too_late if seen.has_landed else None, Ending.CANCELLED)
+    if isinstance(job.state, Returned) and (card.status, card.round) == (Status.IN_PROGRESS, job.spec.claim.round + 1):
+        return Move(card, Status.TODO)  # the second half of sending it back
+    return _when_blocked(job, card) if card.status == Status.BLOCKED else _when_moved_away(job, card)
 
 
 def _when_done(seen: Observed, settings: LoopSettings) -> Action | None:
@@ -357,6 +290,19 @@ def _when_done(seen: Observed, settings: LoopSettings) -> Action | None:
     if isinstance(state, Landing):
         return LandingReleased()
     return _land(seen) if isinstance(state, Accepted) else WorkAccepted(by=None)
+
+
+def _when_blocked(job: JobRecord, card: Card) -> Action | None:
+    """A blocked card stays so, unless a human has accepted it since, or its work has landed."""
+    if card.round == job.spec.claim.round and (job.is_accepted or job.has_landed):
+        return ReportAgain()
+    return RoundRenewed() if isinstance(job.state, Landed) else _when_moved_away(job, card)
+
+
+def _when_moved_away(job: JobRecord, card: Card) -> Deferred | None:
+    """Someone has taken the card out of review on the board. An `accept` that waits for it must hear of that."""
+    reason = f"It was moved to {card.status} on the board."
+    return Deferred(Wait.of(WaitCode.ELSEWHERE, reason)) if job.is_accepted else None
 
 
 def _is_ours(seen: Observed) -> bool:

@@ -15,8 +15,9 @@ from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.transport.errors import BoardError
 from supervisor.foundation.vocabulary import FINISHED_STATUSES, Json, Status
 from supervisor.loop.acceptance.board_actions import CHECKS, create_review
-from supervisor.loop.acceptance.decide import Move, Review
+from supervisor.loop.acceptance.decide import Move
 from supervisor.loop.acceptance.observe import reviews_of
+from supervisor.loop.acceptance.observed import Review
 from supervisor.loop.board_sync.connection import BoardConnection
 from supervisor.loop.board_sync.verdicts import Verdict, review_report
 from supervisor.loop.log import log

@@ -12,7 +12,7 @@ from supervisor.foundation.card import Card
 from supervisor.foundation.errors import ConfigError, MeerkatError
 from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.vocabulary import DELIVERED_STATUSES, Status
-from supervisor.loop.acceptance.decide import Merge, Observed, Review
+from supervisor.loop.acceptance.observed import Merge, Observed, Review
 from supervisor.loop.host.branches import branch_fault, shown_range
 from supervisor.loop.host.paths import worktree_of
 from supervisor.loop.host.projects import merge_branch, merge_target, project_of

@@ -12,6 +12,8 @@ from supervisor.foundation.vocabulary import SCRIPT_KIND
 from supervisor.loop.host.agents import BUILT_IN_REVIEWER
 from supervisor.loop.scheduling.snapshot import Snapshot
 
+_REASSIGN = "Assign it to an agent on the board, or cancel it."
+
 
 @dataclass(frozen=True)
 class Assignment:
@@ -29,14 +31,14 @@ class Assignment:
 def assign(snapshot: Snapshot, card: Card, previous: JobRecord | None, reviewed: JobRecord | None) -> Assignment:
     duty, built_in = ("reviewer", BUILT_IN_REVIEWER) if card.type == "review" else ("worker", snapshot.worker)
     if card.assignee_is_human:
-        raise MustWait(Wait.of(WaitCode.ASSIGNEE, f"It is assigned to {card.assignee}, a human."))
+        raise MustWait(Wait.of(WaitCode.ASSIGNEE, f"It is assigned to {card.assignee}, a human. {_REASSIGN}"))
     if not card.assignee and not snapshot.settings.claim_unassigned:
         reason = f"It has no assignee, and CLAIM_UNASSIGNED is off. Assign it to {built_in}."
         raise MustWait(Wait.of(WaitCode.ASSIGNEE, reason, remedy="meerkat config set CLAIM_UNASSIGNED yes"))
     name = card.assignee or built_in
     role = snapshot.roles.find(name, duty)
     if role is None and name.casefold() != built_in.casefold():
-        reason = f"It is assigned to {name}, and no {duty} role of that name is installed here."
+        reason = f"It is assigned to {name}, and no {duty} role of that name is installed here. {_REASSIGN}"
         raise MustWait(Wait.of(WaitCode.ASSIGNEE, reason))
     if card.script:
         return Assignment(name, [SCRIPT_KIND])

@@ -39,10 +39,15 @@ class Scheduler:
         self._takeover = Takeover(runtime, connection, roles)
         self._waiting_alone: set[str] = set()
         self._news = runtime.changes.subscribe(*_TOPICS)
-        runtime.changes.on(Topic.CARD, lambda _: self._news.notify() if runtime.config.loop.event_continue else None)
+        runtime.changes.on(Topic.CARD, self._on_card)
         self.last_pass_at: float | None = None
         self.pass_began_at: float | None = None  # by anyio's clock; None between passes
         self.next_due: float | None = None  # when a card that waits for a known time may go on
+
+    def _on_card(self, card_id: str | None) -> None:
+        """EVENT_CONTINUE delays only admission. A card that is cancelled must have its run stopped at once."""
+        if self._runtime.config.loop.event_continue or card_id in self._pool.driving:
+            self._news.notify()
 
     async def run(self, *, until_idle: bool = False) -> BoardUnavailable | None:
         """Make passes until the supervisor is stopped, or with ``until_idle`` until nothing is left to do now.

@@ -30,7 +30,8 @@ from loopstate.lifecycle.states import (
 from loopstate.lifecycle.waits import Wait, WaitCode
 from supervisor.foundation.card import META_MARK, Card
 from supervisor.loop.acceptance import decide
-from supervisor.loop.acceptance.decide import Merge, Observed, Review, next_action
+from supervisor.loop.acceptance.decide import next_action
+from supervisor.loop.acceptance.observed import Merge, Observed, Review
 from supervisor.loop.host.branches import BranchFault
 from tests.support.jobs import DELIVERY, MARK, WORKTREE, job_in, loop_settings, with_spec
 

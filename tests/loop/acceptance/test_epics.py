@@ -12,8 +12,9 @@ from supervisor.foundation.transport.actor import AUTOMATION, Actor
 from supervisor.foundation.transport.client import Address, open_client
 from supervisor.foundation.transport.errors import BoardUnavailable
 from supervisor.foundation.transport.events import BoardEvent
-from supervisor.loop.acceptance.decide import Move, Review
+from supervisor.loop.acceptance.decide import Move
 from supervisor.loop.acceptance.epics import Epic, FileApproval, RollUp, close_epic, next_action
+from supervisor.loop.acceptance.observed import Review
 from supervisor.loop.board_sync.cache import CardCache
 
 pytestmark = pytest.mark.anyio

@@ -7,7 +7,7 @@ import pytest
 
 from loopstate.lifecycle.states import Phase
 from supervisor.foundation.vocabulary import Status
-from supervisor.loop.acceptance.decide import Observed
+from supervisor.loop.acceptance.observed import Observed
 from supervisor.loop.board_sync.verdicts import Verdict
 from supervisor.loop.jobs import target_watch
 from supervisor.loop.jobs.landing_methods import Merge
