@@ -2,20 +2,78 @@ import os
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from benchmarks.faults.tally import Card, tally
+from benchmarks.faults.checkout import Checkout
+from benchmarks.faults.plan import Planned, Story
+from benchmarks.faults.records import Record
+from benchmarks.faults.tally import Card, Evidence, Gain, tally
 
-DELIVERED = Card("in_review", reports=1)
-FINISHED = "start A-1 first\nfinish A-1 first\n"
+WORKED = Record("finish", "A-1", "first", "A-1 draft")
+APPROVED = Record("finish", "A-1", "second", "A-1 draft", "c0ffee", review="A-2", verdict="APPROVE")
+ACCEPTED = replace(APPROVED, event="accept")
+LANDED = Gain("A-1", "A-1 draft", ["c0ffee"])
+CARDS = {"A-1": Card("done", reports=["Done."]), "A-2": Card("done", reports=["VERDICT: APPROVE"])}
+CLEAN = Evidence(
+    planned={"A-1": Planned(Story.ACCEPTED)},
+    cards=CARDS,
+    records=[WORKED, APPROVED, ACCEPTED],
+    gains=[LANDED],
+    on_main=["A-1"],
+    edits_before={"notes": "mine"},
+    edits_after={"notes": "mine"},
+    processes_left=[],
+)
+AUTO = {"A-1": Planned(Story.APPROVED)}
+PLANTED = {
+    "cards lost": [
+        {"cards": {"A-2": CARDS["A-2"]}},
+        {"cards": CARDS | {"A-1": Card("in_review", reports=["Done."])}},
+        {"cards": CARDS | {"A-1": Card("done")}},
+        {"records": [replace(WORKED, event="unheard"), APPROVED, ACCEPTED]},
+        {"records": [WORKED, ACCEPTED]},
+        {"on_main": []},
+    ],
+    "cards doubled": [{"gains": [LANDED, LANDED]}, {"cards": CARDS | {"A-1": Card("done", reports=["One", "Two"])}}],
+    "cards blocked": [{"cards": CARDS | {"A-1": Card("blocked")}}],
+    "cards landed unaccepted": [
+        {"records": [WORKED, APPROVED]},
+        {"records": [WORKED, APPROVED, replace(ACCEPTED, is_late=True)]},
+        {"gains": [replace(LANDED, commits=["another"])]},
+        {"gains": [replace(LANDED, work="A-1 final")]},
+        {"gains": [LANDED, replace(LANDED, card="staged")]},
+        {"planned": AUTO, "records": [WORKED, replace(APPROVED, is_late=True)]},
+        {
+            "planned": AUTO,
+            "records": [WORKED, replace(APPROVED, verdict="REJECT")],
+            "cards": CARDS | {"A-2": Card("done", reports=["VERDICT: REJECT"])},
+        },
+        {"planned": {"A-1": Planned(Story.CANCELLED)}, "cards": CARDS | {"A-1": Card("canceled")}},
+        {"planned": {"A-1": Planned(Story.ACCEPTED, after=Planned(Story.APPROVED))}},
+    ],
+    "reviews lost": [{"cards": CARDS | {"A-2": Card("canceled")}}],
+    "edits of the user changed": [
+        {"edits_after": {}},
+        {"edits_after": {"notes": "theirs"}},
+        {"edits_after": {"notes": "mine", ".git/index.lock": ""}},
+    ],
+    "cards with two live agents": [{"records": [replace(WORKED, event="overlap"), *CLEAN.records]}],
+    "finished runs repeated": [
+        {"records": [*CLEAN.records, replace(WORKED, event="resume", run="third")]},
+        {"records": [*CLEAN.records, replace(APPROVED, event="start", run="third", review="A-3")]},
+    ],
+    "processes left": [{"processes_left": ["7: sleep 3600"]}],
+}
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere a system program's environment may be hidden")
-def test_a_short_campaign_loses_and_repeats_nothing(tmp_path):
+def test_twenty_cards_end_as_they_should_through_fifty_killed_gits_and_every_other_fault(tmp_path):
+    options = ["--cards=20", "--kills=4", "--extra-git-kills=50", "--supervisors=2", "--time-limit=200"]
     done = subprocess.run(
-        [sys.executable, "-m", "benchmarks.faults", "--cards=40", "--kills=15", "--time-limit=150"],
+        [sys.executable, "-m", "benchmarks.faults", *options],
         cwd=Path(__file__).parents[1],
         env={**os.environ, "TMPDIR": str(tmp_path)},
         capture_output=True,
@@ -24,35 +82,30 @@ def test_a_short_campaign_loses_and_repeats_nothing(tmp_path):
     )
     assert done.returncode == 0, done.stdout + done.stderr
     figures = {name: int(count) for name, count in re.findall(r"^([a-z ]+?) +(\d+)", done.stdout, re.MULTILINE)}
-    zeros = ("cards lost", "cards with two live agents", "finished runs repeated", "processes left")
-    assert [figures[name] for name in zeros] == [0, 0, 0, 0]
-    assert (figures["cards"], figures["kills"], figures["outages"]) == (40, 15, 2)
-    assert re.search(r"board [1-9]\d*, keeper [1-9]\d*, stalled keeper [1-9]\d*, supervisor [1-9]", done.stdout)
+    assert [figures[name] for name in PLANTED] == [0] * len(PLANTED)
     assert not list(tmp_path.glob("meerkat-faults-*"))
+    assert (figures["cards"], figures["kills"], figures["outages"]) == (20, 54, 2)
+    assert all(story in done.stdout for story in Story)
+    assert re.search(r"board 1, git.*, keeper 1, stalled keeper 1, supervisor 1", done.stdout)
 
 
 def test_a_run_that_gave_no_result_may_be_resumed():
-    records = "start A-1 first\nresume A-1 second\nunheard A-1 second\nresume A-1 third\nfinish A-1 third\n"
-    result = tally(["A-1"], {"A-1": DELIVERED}, records, [])
-    assert result.is_clean
-    assert result.events["unheard"] == 1
+    cut_short = [replace(WORKED, event=event) for event in ("start", "resume", "unheard", "resume")]
+    assert tally(replace(CLEAN, records=[*cut_short, *CLEAN.records])) == {fault: [] for fault in PLANTED}
 
 
-@pytest.mark.parametrize(
-    ("card", "records", "left", "fault"),
-    [
-        (None, FINISHED, [], "cards lost"),
-        (Card("blocked", reports=1), FINISHED, [], "cards lost"),
-        (Card("in_review", reports=0), FINISHED, [], "cards lost"),
-        (Card("in_review", reports=2), FINISHED, [], "cards lost"),
-        (DELIVERED, "start A-1 first\nunheard A-1 first\n", [], "cards lost"),
-        (DELIVERED, "start A-1 other\noverlap A-1 first\n" + FINISHED, [], "cards with two live agents"),
-        (DELIVERED, FINISHED + "resume A-1 second\n", [], "finished runs repeated"),
-        (DELIVERED, FINISHED + "start A-1 second\nfinish A-1 second\n", [], "finished runs repeated"),
-        (DELIVERED, FINISHED, ["7: sleep 3600"], "processes left"),
-    ],
-)
-def test_doctored_records_count_as_faults(card, records, left, fault):
-    result = tally(["A-1"], {"A-1": card} if card else {}, records, left)
-    assert {name: len(cases) for name, cases in result.faults.items() if cases} == {fault: 1}
-    assert not result.is_clean
+@pytest.mark.parametrize(("fault", "planted"), [(fault, each) for fault in PLANTED for each in PLANTED[fault]])
+def test_planted_records_count_as_faults(fault, planted):
+    assert {name: len(cases) for name, cases in tally(replace(CLEAN, **planted)).items() if cases} == {fault: 1}
+
+
+def test_a_checkout_shows_what_main_gained_and_which_edits_changed(tmp_path):
+    checkout = Checkout(tmp_path / "shop", {"HOME": str(tmp_path), "PATH": os.environ["PATH"]})
+    checkout.create()
+    before = checkout.edits()
+    checkout.write("Overwritten", "untracked")
+    subprocess.run(["git", "commit", "-qm", "Sweep up", "both"], cwd=checkout.folder, env=checkout.env, check=True)
+
+    assert [(gain.card, gain.work) for gain in checkout.gains()] == [("both", "Not staged")]
+    changed = [name.rpartition(": ")[2] for name, content in checkout.edits().items() if before[name] != content]
+    assert changed == ["the staged edits", "the unstaged edits", "untracked"]

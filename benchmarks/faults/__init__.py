@@ -1,1 +1,1 @@
-"""A fault campaign: real supervisors, keepers and a board work through cards while they are killed at random."""
+"""A fault campaign: real supervisors, keepers, git and a board take cards to their landing while they are killed."""

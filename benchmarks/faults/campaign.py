@@ -1,86 +1,127 @@
-"""One campaign's course: add cards and inflict faults in step, let the work settle, and look at what is left."""
+"""One campaign's course: queue cards and inflict faults in step, let the work settle, and look at what is left."""
 
-import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 import httpx
 
 from benchmarks.faults.board import Board
 from benchmarks.faults.chaos import Chaos
-from benchmarks.faults.fleet import FOLDER_PROJECTS, GIT_PROJECTS, Fleet
+from benchmarks.faults.fleet import Fleet
+from benchmarks.faults.plan import Planned, Story
+from benchmarks.faults.records import Records
 from benchmarks.faults.scratch import command_of, processes_under
-from benchmarks.faults.tally import Tally, tally
+from benchmarks.faults.tally import Card, Evidence
+from benchmarks.faults.user import User
 
-GIT_SHARE = 0.15
-BACKLOG = 30
+UNDER_WAY = 16
 POLL_SECONDS = 0.05
-FAULT_GAP_SECONDS = (0.05, 0.4)
-BACKLOG_PATIENCE_SECONDS = 5
+LOOK_SECONDS = 0.5
+FAULT_GAP_SECONDS = (0.02, 0.2)
+PATIENCE_SECONDS = 5
 START_SECONDS = 60
-STANDSTILL_SECONDS = 90  # longer than the supervisor's slow timer
+STANDSTILL_SECONDS = 150  # longer than two turns of the supervisor's slow timer
 LEFTOVER_SECONDS = 10  # longer than the grace between SIGTERM and SIGKILL
 
 
 class Campaign:
-    def __init__(self, fleet: Fleet, board: Board, cards: int, kills: int, seed: int, time_limit: float) -> None:
-        self.fleet, self.board = fleet, board
-        self.chance = random.Random(seed)
-        self.projects = [
-            self.chance.choice(GIT_PROJECTS if self.chance.random() < GIT_SHARE else FOLDER_PROJECTS)
-            for _ in range(cards)
-        ]
-        self.chaos = Chaos(fleet, kills, random.Random(f"faults {seed}"))
+    def __init__(self, fleet: Fleet, board: Board, chaos: Chaos, time_limit: float) -> None:
+        self.fleet, self.board, self.chaos = fleet, board, chaos
+        self.planned: dict[str, Planned] = {}
+        self.records, self.user = Records(fleet.records / "events"), User(fleet, self.planned)
         self.deadline = time.monotonic() + time_limit
-        self.added: list[str] = []
-        self.finished = 0
-        self.moved_at = time.monotonic()
+        self.queued: list[str] = []
+        self.approved: set[str] = set()
+        self.open_cards: dict[str, Card] = {}
+        self.settled = 0
+        self.moved_at = self.looked_at = time.monotonic()
 
-    def run(self) -> Tally:
-        self._open()
+    def run(self, plan: Sequence[Planned]) -> Evidence:
+        self._fill_backlog(plan)
+        edits_before = self._edits()
         self._work_under_faults()
-        self._wait(lambda: self._is_over() or not self.board.has_open_cards(), self.deadline - time.monotonic())
+        self._wait(lambda: self._is_over() or self._is_at_rest(), self.deadline - time.monotonic())
         self._wait(lambda: not self._strays(), LEFTOVER_SECONDS)
         self._await_board()
         cards = self.board.cards()
         for service in self.fleet.services:
             service.stop()
         left = [f"{process.pid}: {command_of(process)}" for process in processes_under(self.fleet.home)]
-        never_added = [f"card {number}" for number in range(len(self.added), len(self.projects))]
-        return tally([*self.added, *never_added], cards, self.fleet.events.read_text(), left)
+        self.records.read_new()
+        records = [*self.records.all, *self.user.acceptances]
+        gains = [gain for checkout in self.fleet.checkouts for gain in checkout.gains()]
+        on_main = [name for checkout in self.fleet.checkouts for name in checkout.cards_on_main()]
+        return Evidence(self.planned, cards, records, gains, on_main, edits_before, self._edits(), left)
 
-    def _open(self) -> None:
+    def _fill_backlog(self, plan: Sequence[Planned]) -> None:
         self._await_board()
-        for name in (*FOLDER_PROJECTS, *GIT_PROJECTS):
-            self.board.add_project(name)
+        for project in sorted({checkout.folder.name for checkout in self.fleet.checkouts}):
+            self.board.add_project(project)
+        names: dict[Planned | None, str] = {}
+        for number, card in enumerate(plan):
+            name = names[card] = self.board.add_to_backlog(card, number, names.get(card.after))
+            self.planned[name] = card
+            if card.story == Story.REWORKED:
+                (self.fleet.records / f"{name}.strict").touch()
+            for checkout in self.fleet.checkouts:
+                if card.story == Story.OBSTRUCTED and checkout.folder.name == card.project:
+                    checkout.write("In the way", f"cards/{name}")
 
     def _work_under_faults(self) -> None:
         """Cards come as faults do and faults wait for cards, so on any machine the faults span the whole work."""
-        cards = len(self.projects)
-        backlog = min(BACKLOG, cards // 3 + 1)
+        cards, chaos = len(self.planned), self.chaos
+        window = min(UNDER_WAY, cards // 3 + 1)
         strike_at = time.monotonic()
-        while (self.chaos.planned or len(self.added) < cards) and not self._is_over() and self.finished < cards:
-            self.fleet.tend()
-            due = backlog + round((cards - backlog) * self.chaos.progress)
-            self._add_cards(min(cards, max(due, self.finished + 1)))
-            waiting, overdue = len(self.added) - self.finished, time.monotonic() - strike_at
-            is_time = overdue > (0 if waiting <= backlog else BACKLOG_PATIENCE_SECONDS)
-            if self.chaos.planned and self.finished and waiting and is_time and self.chaos.strike():
-                strike_at = time.monotonic() + self.chance.uniform(*FAULT_GAP_SECONDS)
+        while (chaos.planned or len(self.queued) < cards) and not self._is_over() and self.settled < cards:
+            self._tend()
+            due = window + round((cards - window) * chaos.progress)
+            self._queue(max(due, self.settled + window // 2 + 1))
+            waiting, overdue = len(self.queued) - self.settled, time.monotonic() - strike_at
+            is_time = overdue > (0 if waiting <= window else PATIENCE_SECONDS)
+            if chaos.planned and self.records.all and is_time and chaos.strike():
+                strike_at = time.monotonic() + chaos.chance.uniform(*FAULT_GAP_SECONDS)
             time.sleep(POLL_SECONDS)
 
-    def _add_cards(self, count: int) -> None:
+    def _queue(self, count: int) -> None:
         with suppress(httpx.TransportError):
-            while self.fleet.board.is_up and (number := len(self.added)) < count:
-                self.added.append(self.board.add_card(self.projects[number], number))
+            for name in list(self.planned)[len(self.queued) : count] if self.fleet.board.is_up else ():
+                self.board.queue(name)
+                self.queued.append(name)
+                self.open_cards[name] = Card("todo")
+
+    def _tend(self) -> None:
+        """Keep the services alive, see how far the cards have come, and let the user act."""
+        self.fleet.tend()
+        if not (self.queued and self.fleet.board.is_up and time.monotonic() > self.looked_at + LOOK_SECONDS):
+            return
+        for record in self.records.read_new():
+            self.user.notice(record)
+            if (record.event, record.verdict) == ("finish", "APPROVE"):
+                self.approved.add(record.card)
+        with suppress(httpx.TransportError):
+            self.open_cards, self.looked_at = self.board.open_cards(), time.monotonic()
+            self.user.act(self.open_cards)
+        if (settled := sum(map(self._is_settled, self.queued))) > self.settled:
+            self.settled, self.moved_at = settled, time.monotonic()
+
+    def _is_settled(self, name: str) -> bool:
+        card, plan = self.open_cards.get(name), self.planned[name]
+        if card is None or card.status == "blocked":
+            return True
+        return card.status == plan.end and (plan.mode == "off" or name in self.approved)
+
+    def _is_at_rest(self) -> bool:
+        has_reviews = any(
+            name not in self.planned and card.status != "blocked" for name, card in self.open_cards.items()
+        )
+        return self.settled == len(self.planned) and not has_reviews and not self.user.is_busy
 
     def _is_over(self) -> bool:
-        lines = self.fleet.events.read_text().split("\n")[:-1]
-        finished = len({line.split()[1] for line in lines if line.startswith("finish ")})
-        if finished > self.finished:
-            self.finished, self.moved_at = finished, time.monotonic()
         return time.monotonic() > min(self.deadline, self.moved_at + STANDSTILL_SECONDS)
+
+    def _edits(self) -> dict[str, str]:
+        return {name: content for checkout in self.fleet.checkouts for name, content in checkout.edits().items()}
 
     def _strays(self) -> set[int]:
         services = {service.process.pid for service in self.fleet.services if service.process}
@@ -93,7 +134,7 @@ class Campaign:
     def _wait(self, condition: Callable[[], bool], seconds: float) -> bool:
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
-            self.fleet.tend()
+            self._tend()
             with suppress(httpx.TransportError):
                 if self.fleet.board.is_up and condition():
                     return True

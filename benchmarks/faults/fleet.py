@@ -5,16 +5,15 @@ import secrets
 import shlex
 import shutil
 import socket
-import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchmarks.faults.checkout import Checkout
+from benchmarks.faults.plan import SHARED_PROJECT
 from benchmarks.faults.service import Service
 
-FOLDER_PROJECTS = ("dir1", "dir2", "dir3")
-GIT_PROJECTS = ("git1", "git2")
-CHECK = "sleep 0.2 && test -f README"
+CHECK = "sleep 0.1 && test -f README"
 # PATH holds nothing else, so no real agent can be found.
 TOOLS = ("git", "sh", "sleep")
 SETTINGS = {
@@ -24,7 +23,6 @@ SETTINGS = {
     "RETRY_BACKOFF": "0.2",
     "PING_INTERVAL": "5",  # so that heartbeats race with deliveries
     "KEEP_AWAKE": "no",
-    "WORKFLOW": "no",  # each card has one agent run to account for
 }
 
 
@@ -33,9 +31,14 @@ class Fleet:
     home: Path
     url: str
     token: str
-    events: Path
+    records: Path
     board: Service
     supervisors: list[Service]
+    checkouts: list[Checkout]
+
+    @property
+    def own_projects(self) -> list[str]:
+        return [checkout.folder.name for checkout in self.checkouts if checkout.folder.name != SHARED_PROJECT]
 
     @property
     def services(self) -> list[Service]:
@@ -57,13 +60,15 @@ def lay_out(home: Path, supervisors: int, seed: int) -> Fleet:
     base = {"HOME": str(home), "PATH": str(tools), "LANG": "C.UTF-8", "GIT_CONFIG_NOSYSTEM": "1"}
     shared = base | {"TASKD_URL": url, "TASKD_TOKEN": token}
     agent = shlex.join([sys.executable, "-I", "-S", str(Path(__file__).with_name("agent.py")), str(records), str(seed)])
-    settings = {f"MEERKAT_TASKPANEL_{key}": value for key, value in (SETTINGS | {"AGENT_COMMAND": agent}).items()}
+    settings = {f"MEERKAT_TASKPANEL_{key}": value for key, value in SETTINGS.items()}
     hosts = [home / f"host{number}" for number in range(1, supervisors + 1)]
     board = _service(home / "board", ["board", "serve"], shared)
     loops = [_service(host, ["run"], shared | settings | {"TASKD_NO_AUTOSTART": "1"}) for host in hosts]
     for host in hosts:
-        _make_projects(host, base)
-    return Fleet(home, url, token, records / "events", board, loops)
+        # In the environment it would hold for every kind, and a reviewer would be started as codex.
+        (host / "config/.env.claude").write_text(f'MEERKAT_TASKPANEL_AGENT_COMMAND="{agent}"\n')
+    checkouts = [checkout for host in hosts for checkout in _make_projects(host, base)]
+    return Fleet(home, url, token, records, board, loops, checkouts)
 
 
 def _service(host: Path, arguments: list[str], env: dict[str, str]) -> Service:
@@ -71,20 +76,15 @@ def _service(host: Path, arguments: list[str], env: dict[str, str]) -> Service:
     return Service(arguments, env | {"MEERKAT_TASKPANEL_CONFIG_DIR": str(host / "config")}, host / "log")
 
 
-def _make_projects(host: Path, env: dict[str, str]) -> None:
-    projects = []
-    for name in (*FOLDER_PROJECTS, *GIT_PROJECTS):
-        folder = host / name
-        folder.mkdir()
-        (folder / "README").write_text(f"{name}\n")
-        entry = {"project": name, "local_path": str(folder)}
-        if name in GIT_PROJECTS:
-            git = ["git", "-c", "user.name=Campaign", "-c", "user.email=campaign@localhost"]
-            for command in (["init", "-b", "main"], ["add", "README"], ["commit", "-m", "Begin"]):
-                subprocess.run([*git, *command], cwd=folder, env=env, check=True, capture_output=True)
-            entry |= {"base_ref": "main", "merge_ref": "main", "verify": CHECK}
-        projects.append(entry)
+def _make_projects(host: Path, env: dict[str, str]) -> list[Checkout]:
+    """A host has a repository for the project that all hosts work on, and one for a project of its own."""
+    checkouts = [Checkout(host / name, env) for name in (SHARED_PROJECT, host.name.replace("host", "own"))]
+    for checkout in checkouts:
+        checkout.create()
+    terms = {"base_ref": "main", "merge_ref": "main", "verify": CHECK}
+    projects = [{"project": each.folder.name, "local_path": str(each.folder), **terms} for each in checkouts]
     (host / "config/projects.json").write_text(json.dumps({"version": 1, "projects": projects}))
+    return checkouts
 
 
 def _free_port() -> int:

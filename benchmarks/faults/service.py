@@ -34,19 +34,23 @@ class Service:
         if time.monotonic() < self.back_at:
             return
         if self.process is None:
-            with self.log.open("ab") as log:
-                self.process = subprocess.Popen(
-                    [*MEERKAT, *self.arguments],
-                    cwd=self.log.parent,
-                    env=self.env,
-                    stdin=subprocess.DEVNULL,
-                    stdout=log,
-                    stderr=log,
-                    start_new_session=True,
-                )
+            self.process = self.spawn(self.arguments, self.log)
         elif self.is_frozen:
             self.process.send_signal(signal.SIGCONT)
             self.is_frozen = False
+
+    def spawn(self, arguments: list[str], log: Path) -> subprocess.Popen[bytes]:
+        """Start a Meerkat command with this service's settings."""
+        with log.open("ab") as output:
+            return subprocess.Popen(
+                [*MEERKAT, *arguments],
+                cwd=log.parent,
+                env=self.env,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
 
     def kill(self, down_for: float) -> bool:
         """Return whether the signal is what ended it."""

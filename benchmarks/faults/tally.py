@@ -1,54 +1,117 @@
-"""The verdict, from the agents' own records and the cards as the board has them. Pure."""
+"""The verdict, from the agents' and the user's own records, from git and from the board. Pure."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+
+from benchmarks.faults.plan import Planned, Story
+from benchmarks.faults.records import Record
 
 
 @dataclass(frozen=True)
 class Card:
     status: str
-    reports: int
+    round: int = 1
+    reports: Sequence[str] = ()  # their conclusions
 
 
 @dataclass(frozen=True)
-class Tally:
-    faults: dict[str, list[str]]  # each kind of fault, with its cases
-    events: Counter[str]
+class Gain:
+    """One file that one move of main changed."""
 
-    @property
-    def is_clean(self) -> bool:
-        return not any(self.faults.values())
+    card: str  # the file's name
+    work: str  # its new content
+    commits: Sequence[str]  # where main moved to, and what that commit merged
 
 
-def tally(added: Sequence[str], cards: Mapping[str, Card], records: str, processes_left: Sequence[str]) -> Tally:
-    events: Counter[str] = Counter()
-    finished_by: dict[str, str] = {}
-    overlapping: dict[str, str] = {}
-    repeats: dict[str, str] = {}
-    for event, card, run in map(str.split, records.splitlines()):
-        events[event] += 1
-        if event == "overlap":
-            overlapping[card] = f"{card}: {run} started beside a live agent"
-        elif card in finished_by:
-            repeats[run] = f"{card}: {run} ran after {finished_by[card]} had written its result"
-        elif event == "finish":
-            finished_by[card] = run
-    lost = [f"{name}: {why}" for name in added if (why := _why_lost(cards.get(name), name in finished_by))]
-    faults = {
-        "cards lost": lost,
-        "cards with two live agents": list(overlapping.values()),
-        "finished runs repeated": list(repeats.values()),
-        "processes left": list(processes_left),
+@dataclass(frozen=True)
+class Evidence:
+    planned: Mapping[str, Planned]
+    cards: Mapping[str, Card]
+    records: Sequence[Record]
+    gains: Sequence[Gain]  # oldest first in each repository
+    on_main: Sequence[str]
+    edits_before: Mapping[str, str]
+    edits_after: Mapping[str, str]
+    processes_left: Sequence[str]
+
+
+def tally(seen: Evidence) -> dict[str, list[str]]:
+    """Each kind of fault, with its cases."""
+    before, after = seen.edits_before, seen.edits_after
+    return {
+        "cards lost": [f"{name}: {why}" for name in seen.planned if (why := _why_lost(seen, name))],
+        "cards doubled": list(_doubled(seen)),
+        "cards blocked": [name for name, card in seen.cards.items() if card.status == "blocked"],
+        "cards landed unaccepted": [f"{gain.card}: {why}" for gain in seen.gains if (why := _why_not(seen, gain))],
+        "reviews lost": list(_lost_reviews(seen)),
+        "edits of the user changed": [
+            name for name in sorted({*before, *after}) if before.get(name) != after.get(name)
+        ],
+        "cards with two live agents": sorted({each.card for each in seen.records if each.event == "overlap"}),
+        "finished runs repeated": list(_repeats(seen.records)),
+        "processes left": list(seen.processes_left),
     }
-    return Tally(faults, events)
 
 
-def _why_lost(card: Card | None, has_finished: bool) -> str | None:
+def _why_lost(seen: Evidence, name: str) -> str | None:
+    card, plan = seen.cards.get(name), seen.planned[name]
     if card is None:
         return "is not on the board"
-    if card.status != "in_review":
-        return f"is {card.status}"
-    if not has_finished:
-        return "was delivered, but no agent finished it"
-    return None if card.reports == 1 else f"has {card.reports} reports"
+    if card.status not in (plan.end, "blocked"):
+        return f"is {card.status}, but as a card that is {plan.story} it should be {plan.end}"
+    if card.status in ("blocked", "canceled"):
+        return None
+    if not (card.reports and any(not each.review for each in _records(seen, "finish", name))):
+        return "has no report, or no agent finished it"
+    if plan.mode != "off" and not any(each.review for each in _records(seen, "finish", name)):
+        return "was never reviewed"
+    return "is done, but its work is not on main" if card.status == "done" and name not in seen.on_main else None
+
+
+def _doubled(seen: Evidence) -> Iterator[str]:
+    landings = Counter(gain.card for gain in seen.gains)
+    for name, card in seen.cards.items():
+        if landings[name] > 1:
+            yield f"{name}: landed {landings[name]} times"
+        elif len(card.reports) > card.round:
+            yield f"{name}: has {len(card.reports)} reports in {card.round} rounds"
+
+
+def _why_not(seen: Evidence, gain: Gain) -> str | None:
+    """Why main should not have gained this."""
+    if (plan := seen.planned.get(gain.card)) is None:
+        return "is the file of no card"
+    if plan.end != "done":
+        return "had to stay off main"
+    if plan.after and plan.after not in [seen.planned.get(each.card) for each in seen.gains[: seen.gains.index(gain)]]:
+        return "landed before the card that it comes after"
+    consents = _records(seen, "accept" if plan.mode == "human" else "finish", gain.card)
+    if plan.mode != "off":
+        consents = [each for each in consents if each.verdict == "APPROVE" and each.commit in gain.commits]
+    if not any(each.work == gain.work and not each.is_late for each in consents):
+        return f"{gain.work!r} landed in {gain.commits[0][:10]}, which mode {plan.mode} had not accepted"
+    return None
+
+
+def _lost_reviews(seen: Evidence) -> Iterator[str]:
+    for record in (each for each in seen.records if each.event == "finish" and each.review):
+        review, plan = seen.cards.get(record.review, Card("gone")), seen.planned[record.card]
+        is_overtaken = review.status == "canceled" and (plan.story == Story.CANCELLED or plan.is_restacked)
+        if not (is_overtaken or any(f"VERDICT: {record.verdict}" in report for report in review.reports)):
+            yield f"{record.card}: {record.review} is {review.status}, without its verdict {record.verdict}"
+
+
+def _repeats(records: Sequence[Record]) -> Iterator[str]:
+    """Each version of a card's work is written once, and each commit is reviewed once."""
+    finished_by: dict[tuple[str, str], str] = {}
+    for record in records:
+        task = (record.work, record.commit)
+        if record.event == "finish":
+            finished_by.setdefault(task, record.run)
+        elif record.event in ("start", "resume") and task in finished_by:
+            yield f"{record.card}: {record.run} ran after {finished_by[task]} had written its result"
+
+
+def _records(seen: Evidence, event: str, card: str) -> list[Record]:
+    return [each for each in seen.records if (each.event, each.card) == (event, card)]
