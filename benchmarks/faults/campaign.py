@@ -16,6 +16,7 @@ from benchmarks.faults.tally import Card, Evidence
 from benchmarks.faults.user import User
 
 UNDER_WAY = 16
+BEHIND_SHARE = 0.75  # with less of that under way, the faults hurry to keep up with the cards
 POLL_SECONDS = 0.05
 LOOK_SECONDS = 0.5
 FAULT_GAP_SECONDS = (0.02, 0.2)
@@ -76,11 +77,13 @@ class Campaign:
         while (chaos.planned or len(self.queued) < cards) and not self._is_over() and self.settled < cards:
             self._tend()
             due = window + round((cards - window) * chaos.progress)
-            self._queue(max(due, self.settled + window // 2 + 1))
+            self._queue(max(due, self.settled + 1))
             waiting, overdue = len(self.queued) - self.settled, time.monotonic() - strike_at
             is_time = overdue > (0 if waiting <= window else PATIENCE_SECONDS)
-            if chaos.planned and self.records.all and is_time and chaos.strike():
-                strike_at = time.monotonic() + chaos.chance.uniform(*FAULT_GAP_SECONDS)
+            is_behind = waiting < window * BEHIND_SHARE
+            if chaos.planned and self.records.all and is_time and chaos.strike(is_behind=is_behind):
+                strike_at = time.monotonic() + (0 if is_behind else chaos.chance.uniform(*FAULT_GAP_SECONDS))
+                continue
             time.sleep(POLL_SECONDS)
 
     def _queue(self, count: int) -> None:

@@ -41,9 +41,9 @@ class Chaos:
     def progress(self) -> float:
         return self.hits.total() / self.total if self.total else 1
 
-    def strike(self) -> bool:
+    def strike(self, *, is_behind: bool) -> bool:
         """Try the next fault. It stays next until it has hit a live process."""
-        if self.planned[-1] in GIT_KILLS and self._misses >= AIMED_WATCHES:
+        if self.planned[-1] in GIT_KILLS and (is_behind or self._misses >= AIMED_WATCHES):
             self.planned[-1] = "git"
         if has_hit := self._inflict(self.planned[-1]):
             self.hits[self.planned.pop()] += 1
