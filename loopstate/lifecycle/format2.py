@@ -126,7 +126,7 @@ def _wait(job: Job) -> Wait | None:
     reason, until = job.reason or "", job.not_before or None
     if until and job.lane == Lane.LANDING:
         return Wait.of(WaitCode.LANDING_REFUSED, reason, until=until)
-    return Wait(reason, is_passing=True, until=until)
+    return Wait(reason, is_passing=job.is_active or not job.accepted_by, until=until)
 
 
 def _spec(order: Order) -> JobSpec:

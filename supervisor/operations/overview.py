@@ -50,8 +50,8 @@ async def status(config: Config, store: Store, *, limit: int | None = None, offs
         "supervisor": {
             "running": viewer.has_supervisor,
             "pid": pool_pid(config.state) if viewer.has_supervisor else None,
-            "start_command": viewer.start_command,
         },
+        "start_command": viewer.start_command,
         "board": board_state,
         "dashboard_url": dashboard and dashboard.url,
         "holds": [_hold(hold, limits.now) for hold in (*limits.holds, *shortages(config, {}))],

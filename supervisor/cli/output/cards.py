@@ -77,7 +77,7 @@ def _heading(seen: Json) -> list[Line]:
     facts = {
         "Supervisor": Painted(f"running (pid {supervisor['pid']})", "green")
         if supervisor["running"]
-        else Painted(f"not running; start it with: {supervisor['start_command']}", "yellow"),
+        else Painted(f"not running; start it with: {seen['start_command']}", "yellow"),
         "Board": board["url"] if board["reachable"] else Painted(f"{board['url'] or ''} {_UNREACHABLE}".strip(), "red"),
         "Dashboard": seen["dashboard_url"] and f"{seen['dashboard_url']}; open it with: meerkat open",
         "Today": spend["tokens"] and "; ".join([spend["text"], *(cap["text"] for cap in spend["caps"])]),

@@ -51,7 +51,8 @@ async def gather(config: Config, store: Store, since: float | None = None) -> Js
     report = {
         "since": to_iso(since),
         "until": to_iso(now),
-        "supervisor": {"running": viewer.has_supervisor, "start_command": viewer.start_command},
+        "supervisor": {"running": viewer.has_supervisor},
+        "start_command": viewer.start_command,
         "board": {"reachable": outage is None, "error": outage},
         "holds": notable_holds(config, store, now),
         "counts": survey.counts,

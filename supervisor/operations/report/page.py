@@ -121,7 +121,7 @@ def _notices(report: Json) -> Iterator[str]:
     if not report["board"]["reachable"]:
         yield f"{FROM_RECORDS} {report['board']['error']}"
     if not report["supervisor"]["running"] and report["counts"][Group.UNFINISHED] + report["counts"][Group.WAITING]:
-        yield no_supervisor(report["supervisor"].get("start_command", RUN_COMMAND))
+        yield no_supervisor(report.get("start_command", RUN_COMMAND))
     yield from report["holds"]
 
 

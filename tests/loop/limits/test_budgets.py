@@ -117,7 +117,7 @@ def test_a_usage_limit_stops_that_kind_even_after_a_restart_and_the_others_go_on
     assert from_iso(hold["until"]) == pytest.approx(meerkat.runs(limited)[0].ended_at + 3600, abs=5)
 
 
-def test_a_hold_ends_with_one_canary_and_the_conversation_resumes_with_no_attempt_used(meerkat, repo, stub, tmp_path):
+def test_a_hold_ends_with_one_test_run_and_the_conversation_resumes_with_no_attempt_used(meerkat, repo, stub, tmp_path):
     meerkat("project", "add", repo)
     limits = "\n".join(f"{start}> FAIL: limit 2" for start in (1, 2, 3))
     first = meerkat.post("shop", description=f"{EDIT}\n{limits}\n4> AWAIT: {tmp_path}/go")
@@ -126,7 +126,8 @@ def test_a_hold_ends_with_one_canary_and_the_conversation_resumes_with_no_attemp
     eventually(lambda: meerkat.json("status")["holds"])
     others = [meerkat.post("shop", description=EDIT) for _ in range(7)]
 
-    eventually(lambda: len(stub.calls()) == 4 and "as a canary" in (meerkat.show(others[0])["waiting"] or ""))
+    eventually(lambda: len(stub.calls()) == 4)
+    meerkat.waits_for(others[0], "test_run")
 
     assert {call["env"]["MEERKAT_CARD"] for call in stub.calls()} == {first}
     (tmp_path / "go").touch()

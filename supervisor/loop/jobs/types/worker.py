@@ -18,6 +18,7 @@ from loopstate.alerts import Alert
 from loopstate.ledger import Outcome
 from loopstate.lifecycle.record import (
     AUTO_COMMITTED,
+    TARGET_MOVED,
     CardWarning,
     Conversation,
     JobRecord,
@@ -121,8 +122,7 @@ def new_job(card_id: str, spec: JobSpec, previous: JobRecord | None) -> JobRecor
             exit_code=work.exit_code,
             is_done=is_done,
             changed_folder=work.changed_folder and not is_rework,
-            # One that is about no commit stands for as long as the card does.
-            warnings=tuple(each for each in holding if is_done or not each.commit),
+            warnings=tuple(each for each in holding if is_done or each.code == TARGET_MOVED),
             returned_tip=previous.delivery.tip if previous.delivery and is_rework else work.returned_tip,
             replay_onto=getattr(previous.state, "onto", None) or work.replay_onto,
         ),
