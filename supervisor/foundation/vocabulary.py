@@ -34,7 +34,6 @@ PREFIX = "MEERKAT_TASKPANEL_"
 DEFAULT_ROOT_NAME = ".meerkat-taskpanel"
 CARDS_ARE_STUCK = "Queued cards cannot start"
 RUN_COMMAND = "meerkat run"
-NO_SUPERVISOR = f"No supervisor is running. Start one with: {RUN_COMMAND}"
 
 API_BASE = "/api/v1"
 DEFAULT_PORT = 9527
@@ -52,3 +51,6 @@ def strings(value: object) -> tuple[str, ...]:
 
 def no_supervisor(start_command: str) -> str:
     return f"No supervisor is running. Start one with: {start_command}"
+
+
+NO_SUPERVISOR = no_supervisor(RUN_COMMAND)

@@ -99,10 +99,8 @@ async def _try_to_accept(config: Config, store: Store, card: Card, name: str, at
     shown = await shown_range(config, job) if job else None
     if at is not None:
         await _check_is_at(card, job, shown, at)
-    if not (job and is_possible) or await _is_too_late(
-        store, job
-    ):  # it has landed or gone back, which the caller then reports
-        return True
+    if not (job and is_possible) or await _is_too_late(store, job):
+        return True  # it has landed or gone back, which the caller then reports
     if (worktree := worktree_of(job)) and shown and shown.tip and worktree.root.is_dir():
         if stored and stored.spec != job.spec:
             await repair_worktree(job)

@@ -15,7 +15,7 @@ from supervisor.loop.runs.outcome import RunResult
 from supervisor.workspace import history, repository
 from supervisor.workspace.git import WorkspaceError
 from supervisor.workspace.merging import stacking
-from supervisor.workspace.merging.landing import Conflict
+from supervisor.workspace.merging.merge import Conflict
 from supervisor.workspace.moving import move_checkout, undo_cut_off_move
 from supervisor.workspace.worktrees import excluded
 from supervisor.workspace.worktrees import worktree as worktrees

@@ -7,7 +7,7 @@ from pathlib import Path
 from supervisor.workspace.git import WorkspaceError, ask_git, try_git
 from supervisor.workspace.merging.branches import checkout_of, fast_forward, repair_checkout
 from supervisor.workspace.merging.changes import changes
-from supervisor.workspace.merging.merge import Conflict, merge, squash
+from supervisor.workspace.merging.merge import merge, squash
 from supervisor.workspace.merging.merge_detection import is_landed
 from supervisor.workspace.merging.stacking import replay
 from supervisor.workspace.repository import base_commit, find_commit, is_ancestor, only_joins
@@ -19,17 +19,6 @@ from supervisor.workspace.worktrees.worktree import (
     remove,
     worktree_list_lock,
 )
-
-__all__ = [
-    "Conflict",
-    "OtherChanges",
-    "bring_submodules",
-    "is_landed",
-    "merge_for_landing",
-    "move_target",
-    "replay_for_landing",
-    "retire",
-]
 
 
 class OtherChanges(WorkspaceError):

@@ -9,13 +9,12 @@ from itertools import groupby
 from pathlib import Path
 
 from supervisor.workspace.git import git, records
+from supervisor.workspace.merging.changes import DIFF, changed_files
 from supervisor.workspace.repository import fork_point, is_ancestor
 
 COMMITS_AT_EACH_END = 40
 MAX_STEPS = 20
 MAX_PATHS = 500
-
-_DIFF = ("diff-tree", "-r", "--no-renames", "--ignore-submodules=none")
 
 
 async def is_landed(root: Path, start: str, tip: str, target: str) -> bool:
@@ -80,7 +79,7 @@ async def _may_have_arrived(root: Path, commit: str, target: str, paths: list[st
 
 
 async def changed_paths(root: Path, one: str, other: str) -> list[str]:
-    return records(await git(root, *_DIFF, "--name-only", "-z", one, other, "--"))
+    return records(await git(root, *DIFF, "--name-only", "-z", one, other, "--"))
 
 
 def within_limit(paths: list[str]) -> list[str]:
@@ -100,15 +99,10 @@ async def _candidates(root: Path, fork: str, target: str, paths: list[str]) -> l
 
 
 async def _edits(root: Path, start: str, end: str, paths: list[str]) -> set[tuple[object, ...]]:
-    # With no context at all, git takes a short cut that can place the same edit differently in two diffs.
-    patch = await git(root, *_DIFF, "--patch", "--unified=1", "--full-index", start, end, "--", *paths)
     edits: set[tuple[object, ...]] = set()
-    for section in f"\n{patch}".split("\ndiff --git ")[1:]:
-        header, *hunks = section.split("\n@@ -")
-        file, *facts = header.split("\n")
-        # Where no lines are shown, as for a binary or empty file, only the index line identifies the content.
-        kinds = ("new ", "deleted ") if hunks else ("new ", "deleted ", "index ")
-        edits |= {(file, fact) for fact in facts if fact.startswith(kinds)}
+    # With no context at all, git takes a short cut that can place the same edit differently in two diffs.
+    for file, facts, hunks in await changed_files(root, start, end, paths, context=1):
+        edits |= {(file, fact) for fact in facts}
         for hunk in hunks:
             place, *lines = hunk.split("\n")
             number = int(re.split("[, ]", place)[0])

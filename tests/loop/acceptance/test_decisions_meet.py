@@ -33,6 +33,15 @@ def hold_the_fast_forward(home, *, after):
     (home / "bin/git").chmod(0o755)
 
 
+def held_at_the_move(meerkat, repo, home, *, after):
+    card = delivered(meerkat, repo)
+    hold_the_fast_forward(home, after=after)
+    meerkat.start()
+    meerkat("accept", card, "--no-wait")
+    eventually((home / "held").exists)
+    return card
+
+
 def has_opened_the_store(*words):
     """Whether our command with these words has got as far as the state directory."""
     with suppress(psutil.Error):
@@ -59,11 +68,7 @@ def test_what_stops_a_landing_during_its_checks_is_what_accept_reports(meerkat, 
 
 @DECISIONS
 def test_a_decision_while_the_branch_moves_is_refused(meerkat, repo, home, decision):
-    card = delivered(meerkat, repo)
-    hold_the_fast_forward(home, after=False)
-    meerkat.start()
-    meerkat("accept", card, "--no-wait")
-    eventually((home / "held").exists)
+    card = held_at_the_move(meerkat, repo, home, after=False)
 
     with ThreadPoolExecutor() as pool:
         deciding = pool.submit(meerkat, *decision, card, expect=1)
@@ -77,11 +82,7 @@ def test_a_decision_while_the_branch_moves_is_refused(meerkat, repo, home, decis
 
 @DECISIONS
 def test_so_is_one_after_the_supervisor_died_between_the_move_and_its_record(meerkat, repo, home, decision):
-    card = delivered(meerkat, repo)
-    hold_the_fast_forward(home, after=True)
-    meerkat.start()
-    meerkat("accept", card, "--no-wait")
-    eventually((home / "held").exists)
+    card = held_at_the_move(meerkat, repo, home, after=True)
     meerkat.kill()
     (home / "go").touch()
 

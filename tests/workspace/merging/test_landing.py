@@ -3,7 +3,8 @@ import pytest
 from supervisor.workspace.git import WorkspaceError
 from supervisor.workspace.history import start_after_move
 from supervisor.workspace.merging import merge
-from supervisor.workspace.merging.landing import Conflict, merge_for_landing, move_target, retire
+from supervisor.workspace.merging.landing import merge_for_landing, move_target, retire
+from supervisor.workspace.merging.merge import Conflict
 from supervisor.workspace.worktrees.worktree import Worktree
 from tests.support.repositories import commit_files, git, write_files
 

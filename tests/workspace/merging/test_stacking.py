@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from supervisor.workspace.merging.landing import Conflict
+from supervisor.workspace.merging.merge import Conflict
 from supervisor.workspace.merging.stacking import own_start, restack, unlanded
 from tests.support.repositories import commit_files, git, write_files
 

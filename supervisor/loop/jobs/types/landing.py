@@ -44,7 +44,8 @@ from supervisor.loop.runtime import Runtime
 from supervisor.workspace import repository
 from supervisor.workspace.git import WorkspaceError
 from supervisor.workspace.merging.branches import repair_checkout
-from supervisor.workspace.merging.landing import Conflict, OtherChanges
+from supervisor.workspace.merging.landing import OtherChanges
+from supervisor.workspace.merging.merge import Conflict
 
 ERROR_PAUSE = 60
 REFUSAL_PAUSE = 4

@@ -220,11 +220,11 @@ def prompt_for(job: JobRecord) -> str:
         "If you start a server, use $PORT. The ports in $MEERKAT_PORTS are yours alone.",
         "End with a short summary of what you changed, for the person who reviews it.",
     ]
-    history = ""
+    earlier = ""
     if job.work.summary or job.work.exit_code is not None or job.tries.interruptions:
-        history = "Work on this card has begun before. Look at the files and the git history, and go on from there."
-        history += f" The last words then were: {one_line(job.work.summary, 2000)}" if job.work.summary else ""
-    return prompts.compose(job, f"Meerkat gives you card {task_dir_name(job.identifier)}", rules, history)
+        earlier = "Work on this card has begun before. Look at the files and the git history, and go on from there."
+        earlier += f" The last words then were: {one_line(job.work.summary, 2000)}" if job.work.summary else ""
+    return prompts.compose(job, f"Meerkat gives you card {task_dir_name(job.identifier)}", rules, earlier)
 
 
 async def observe_work(tools: Tools, job: JobRecord, result: RunResult) -> JobRecord:
