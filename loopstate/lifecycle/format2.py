@@ -6,7 +6,7 @@ programs that were written against them.
 
 import json
 import sqlite3
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 from loopstate.errors import StateError
@@ -61,7 +61,7 @@ def upgrade(job: Job, landing: Job | None = None) -> JobRecord:
         job.lane,
         _spec(job.order),
         _state(job, landing),
-        WorktreeState(*vars(job.tree).values()) if job.tree else None,
+        _worktree(job),
         job.first_port,
         job.claim_version,
         Conversation(job.conversation, job.knows_card, job.feedback, job.heard_until),
@@ -131,16 +131,23 @@ def _wait(job: Job) -> Wait | None:
 
 def _spec(order: Order) -> JobSpec:
     subject = Subject(str(order.subject), order.work_start, order.work_tip, order.work_branch, order.work_report)
+    method = "pull-request" if order.opens_pull_request else "merge"
     return JobSpec(
         CardText(order.identifier, order.title, order.description, order.criteria, order.script),
         ProjectCheckout(order.project, order.folder, order.repository, order.base, order.recipe),
         Claim(order.actor, order.mark, order.round, order.card_version, order.takes_over),
         Agent(order.kind, order.model, order.is_pinned, order.instructions, order.shim),
         order.predecessors,
-        order.needs_base,
-        (subject,) if order.subject else (),
-        LandingTerms(order.merge_ref, "pull-request" if order.opens_pull_request else "merge", order.accepted_by),
+        needs_base=order.needs_base,
+        subjects=(subject,) if order.subject else (),
+        landing=LandingTerms(order.merge_ref, method, order.accepted_by),
     )
+
+
+def _worktree(job: Job) -> WorktreeState | None:
+    before = job.record and job.record.worktree
+    left_out = before.left_out if before else ()
+    return replace(WorktreeState(*vars(job.tree).values()), left_out=left_out) if job.tree else None
 
 
 def _work(job: Job) -> Work:
@@ -148,8 +155,16 @@ def _work(job: Job) -> Work:
     before = job.record.work if job.record else Work()
     known = {warning.text: warning for warning in (AUTO_COMMITTED, *before.warnings)}
     warnings = tuple(known.get(note) or CardWarning("note", note) for note in job.notes)
-    done = (job.work_exit_code, job.work_is_done, job.changed_folder, job.checks_passed)
-    return Work(job.summary, job.denied, *done, warnings, before.returned_tip, before.replay_onto, before.target_before)
+    return replace(
+        before,
+        summary=job.summary,
+        denied=job.denied,
+        exit_code=job.work_exit_code,
+        is_done=job.work_is_done,
+        changed_folder=job.changed_folder,
+        checks_passed=job.checks_passed,
+        warnings=warnings,
+    )
 
 
 def as_old_job(record: JobRecord) -> Job:
@@ -160,7 +175,7 @@ def as_old_job(record: JobRecord) -> Job:
         record.lane,
         _order(record.spec),
         record.step or Phase.FINISHED,
-        Tree(*vars(record.worktree).values()) if record.worktree else None,
+        Tree(*list(vars(record.worktree).values())[: len(fields(Tree))]) if record.worktree else None,
         record.first_port,
         record.claimed_version,
         record.conversation.id,

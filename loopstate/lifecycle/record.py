@@ -1,6 +1,7 @@
 """A job as it is stored: what is to be done, its state, and what it has done so far."""
 
 from dataclasses import dataclass, field, replace
+from enum import StrEnum, auto
 from typing import Any
 
 from loopstate.lifecycle.states import (
@@ -84,6 +85,7 @@ class Subject:
     report: str = ""  # what its agent said, or asked
     warnings: tuple[str, ...] = ()
     earlier_starts: tuple[str, ...] = ()  # those of its other deliveries
+    feedback: tuple[str, ...] = ()  # what people have said about it: their rejections and answers
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,7 @@ class LandingTerms:
     merge_ref: str | None = None
     method: str = "merge"
     accepted_by: str | None = None
+    allows_secrets: bool = False  # it was accepted with --anyway
 
 
 @dataclass(frozen=True)
@@ -102,6 +105,7 @@ class JobSpec:
     claim: Claim = Claim()
     agent: Agent = Agent()
     predecessors: tuple[str, ...] = ()  # their checked commits
+    predecessor_summaries: tuple[str, ...] = ()  # what their agents said, each after its card's name
     needs_base: bool = True  # false if every predecessor's work is in those commits
     subjects: tuple[Subject, ...] = ()
     landing: LandingTerms = LandingTerms()
@@ -122,6 +126,7 @@ class WorktreeState:
     is_set_up: bool = False
     has_work: bool = False
     branch: str | None = None  # only where it is not lane/<name>, as in a worktree that we inherited
+    left_out: tuple[str, ...] = ()  # new files that our own commit did not take, such as a private key
 
 
 @dataclass(frozen=True)
@@ -145,7 +150,40 @@ class CardWarning:
 
 
 AUTO_COMMITTED = CardWarning("auto_committed", "Meerkat committed what the agent left uncommitted.")
-TARGET_MOVED = "target_moved"  # the code of the one warning that holds whatever the settings say
+TARGET_MOVED = "target_moved"
+OWN_SECRET = "own_secret"
+ALWAYS_HOLDING = (TARGET_MOVED, OWN_SECRET)  # whatever the settings say
+NOT_REWORKED = ("unchanged_rework", "unresolved_conflict")
+# These are about what happened outside the worktree, which no later round of the card undoes.
+LASTING = (TARGET_MOVED, "refs_changed", "stash_changed", "git_config_changed", "hooks_changed", "files_gone")
+
+
+class NewTests(StrEnum):
+    """How a card's own tests fare on the base's code."""
+
+    FAIL = auto()
+    PASS = auto()
+    UNKNOWN = auto()  # they could not be run there
+
+
+class Mix(StrEnum):
+    """Whose code and whose tests a cross-check runs."""
+
+    BASE_TESTS = auto()  # the card's code, with the base's tests
+    DELIVERED = auto()  # all as the card has it, which shows whether a fresh worktree is what makes the checks fail
+    BASE_CODE = auto()  # the base's code, with the card's tests
+
+
+@dataclass(frozen=True)
+class CrossCheck:
+    """The set-up and the checks, run in a fresh worktree on a commit that mixes the base's files with the card's."""
+
+    mix: Mix
+    commit: str
+    restored: tuple[str, ...] = ()  # the files that are as the base has them
+    is_set_up: bool = False
+    checks_passed: int = 0
+    failure: str = ""  # how the checks failed with the base's tests
 
 
 @dataclass(frozen=True)
@@ -156,8 +194,15 @@ class Work:
     is_done: bool = False  # its last run succeeded
     changed_folder: bool = False  # in a plain folder, which has no diff
     checks_passed: int = 0
+    last_failure: tuple[str, str] | None = None  # a commit, and the command that failed on it
     warnings: tuple[CardWarning, ...] = ()
+    swept: tuple[str, ...] = ()  # the first of the files that we committed for the agent
+    inspected: str | None = None  # the commit that the warnings and the cross-checks are about
+    cross_checks: tuple[CrossCheck, ...] = ()  # those that are still to run
+    new_tests: NewTests | None = None  # None if the card adds no test
+    conflicts: tuple[str, ...] = ()  # the files in which a landing has met a conflict
     returned_tip: str | None = None  # the commit that was sent back for this rework
+    was_approved: bool = False  # a reviewer had approved that commit
     replay_onto: str | None = None  # the commit that the work is to be replayed on, before it is checked again
     target_before: str | None = None  # where the merge branch stood when the job's first run began
 
@@ -168,6 +213,8 @@ class Tries:
     outages: int = 0  # failures of the model's provider
     interruptions: int = 0  # runs that were lost
     rejections: int = 0  # times that a review or a landing sent the card back
+    reruns: int = 0  # of the check or set-up that has just failed
+    secret_returns: int = 0  # times that the work went back since it had committed one of the user's secrets
     verdict_requests: int = 0  # times that a reviewer was asked again for its verdict
 
 
@@ -280,7 +327,7 @@ class JobRecord:
     def holding_warning(self, hold_on_warnings: bool) -> CardWarning | None:
         """The warning because of which only a human can accept the work."""
         holding = (each for each in self.work.warnings if each.holds)
-        return next((each for each in holding if hold_on_warnings or each.code == TARGET_MOVED), None)
+        return next((each for each in holding if hold_on_warnings or each.code in ALWAYS_HOLDING), None)
 
     def checked_commit(self, round: int, repository: str | None) -> str | None:
         """The commit that a later card in that repository builds on, if this job delivered that round."""

@@ -13,6 +13,7 @@ from supervisor.foundation.userfile import json_fault, read_users_file
 from supervisor.foundation.vocabulary import LANDINGS, Json, strings
 
 FORMAT_VERSION = 1
+CHECK_RETRIES = 1
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,9 @@ class Project:
     copy: tuple[str, ...] = ()
     opens_pull_requests: bool = False
     fault: str | None = None  # a bad entry holds its own cards, and no other project's
+    tests: tuple[str, ...] = ()  # patterns as in .gitignore. With none, tests are found by each ecosystem's conventions
+    protect: tuple[str, ...] = ()  # patterns as in .gitignore, after those for CI configuration
+    check_retries: int = CHECK_RETRIES
 
     def directory(self) -> Path:
         remedy = f"meerkat project set {shlex.quote(self.name)} --dir FOLDER"

@@ -18,7 +18,7 @@ from loopstate.alerts import Alert
 from loopstate.ledger import Outcome
 from loopstate.lifecycle.record import (
     AUTO_COMMITTED,
-    TARGET_MOVED,
+    LASTING,
     CardWarning,
     Conversation,
     JobRecord,
@@ -50,7 +50,6 @@ from loopstate.lifecycle.transitions import (
 )
 from supervisor.evidence.ignored_files import describe_ignored
 from supervisor.evidence.inspection import inspect_work
-from supervisor.foundation.brief import card_dir, card_file, task_dir_name
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.text import one_line
 from supervisor.foundation.vocabulary import Status
@@ -60,10 +59,11 @@ from supervisor.loop.host.branches import follow_repository
 from supervisor.loop.host.environment import run_environment
 from supervisor.loop.host.paths import branch_of, working_directory, worktree_of
 from supervisor.loop.host.ports import with_ports
-from supervisor.loop.jobs import agent_turn, commands, prompts, questions, retries, target_watch
+from supervisor.loop.jobs import agent_turn, commands, questions, retries, target_watch
 from supervisor.loop.jobs import worktree as own_worktree
 from supervisor.loop.jobs.claim import claim_card
 from supervisor.loop.jobs.job_type import Decision, JobType, Step, Tools
+from supervisor.loop.jobs.worker_prompt import prompt_for
 from supervisor.loop.limits.enforcement import after_blocked_card
 from supervisor.loop.limits.resources import tells_of_disk_trouble
 from supervisor.loop.log import log
@@ -105,7 +105,6 @@ def new_job(card_id: str, spec: JobSpec, previous: JobRecord | None) -> JobRecor
     is_done = work.is_done and is_same_task and not is_rework
     old_recipe, recipe = before.checkout.recipe, spec.checkout.recipe
     conversation_id = previous.conversation.id if before.agent.kind == spec.agent.kind else None
-    holding = (warning for warning in work.warnings if warning.holds)
     has_read_card = bool(conversation_id) and previous.conversation.has_read_card
     return replace(
         job,
@@ -122,7 +121,7 @@ def new_job(card_id: str, spec: JobSpec, previous: JobRecord | None) -> JobRecor
             exit_code=work.exit_code,
             is_done=is_done,
             changed_folder=work.changed_folder and not is_rework,
-            warnings=tuple(each for each in holding if is_done or each.code == TARGET_MOVED),
+            warnings=tuple(each for each in work.warnings if each.code in LASTING or (is_done and each.holds)),
             returned_tip=previous.delivery.tip if previous.delivery and is_rework else work.returned_tip,
             replay_onto=getattr(previous.state, "onto", None) or work.replay_onto,
         ),
@@ -203,28 +202,6 @@ async def work(tools: Tools, job: JobRecord) -> RunSpec:
         return RunSpec(job, script, access, config.loop.session_turn_timeout, script, variables=variables)
     questions.clear_question(job)
     return await agent_turn.agent_run(tools, job, prompt_for(job), writes_git=True, variables=variables)
-
-
-def prompt_for(job: JobRecord) -> str:
-    branch, question_file = branch_of(job), card_dir(job.identifier) / questions.QUESTION_FILE
-    in_worktree = [
-        f"Work only in this git worktree, and commit on its branch, {branch}.",
-        "Change no other branch, and do not push.",
-    ]
-    rules = [
-        "You work unattended, so make sensible choices and say what they were. Only if you cannot go on without a "
-        f"human's decision, write your question to {question_file} and end your turn. It will be answered.",
-        f"The card's brief, with its comments, is {card_file(job.identifier)}. Keep any notes beside it.",
-        *(in_worktree if branch else ["Work only in this folder."]),
-        *(f"When you finish, this check is run and must pass: {check}" for check in job.recipe.verify),
-        "If you start a server, use $PORT. The ports in $MEERKAT_PORTS are yours alone.",
-        "End with a short summary of what you changed, for the person who reviews it.",
-    ]
-    earlier = ""
-    if job.work.summary or job.work.exit_code is not None or job.tries.interruptions:
-        earlier = "Work on this card has begun before. Look at the files and the git history, and go on from there."
-        earlier += f" The last words then were: {one_line(job.work.summary, 2000)}" if job.work.summary else ""
-    return prompts.compose(job, f"Meerkat gives you card {task_dir_name(job.identifier)}", rules, earlier)
 
 
 async def observe_work(tools: Tools, job: JobRecord, result: RunResult) -> JobRecord:
