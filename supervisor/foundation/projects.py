@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from supervisor.foundation.vocabulary import LANDINGS, Json, strings
 
 FORMAT_VERSION = 1
 CHECK_RETRIES = 1
+MAX_CHECK_RETRIES = 5
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,25 @@ def save_project(file: Path, name: str, fields: Mapping[str, object] | None) -> 
         raise ConfigError(f"Cannot write {file}: {error.strerror}.", code="PROJECT_MAP_UNWRITABLE") from None
 
 
+def pattern_fault(pattern: str) -> str | None:
+    """Say what is wrong with a pattern of ``tests`` or ``protect``, if anything is.
+
+    Git passes over a pattern that can match nothing. Here that would leave files unguarded without a word.
+    """
+    from pathspec import GitIgnoreSpec  # slow to import, and most projects have no pattern
+
+    parts = pattern.removeprefix("!").split("/")
+    if ".." in parts or parts[0] == "~":
+        return f"{pattern!r} leaves the repository"
+    if "." in parts:
+        return f"{pattern!r} can match no file, since it has a . for a folder"
+    try:
+        is_usable = any(each.include is not None for each in GitIgnoreSpec.from_lines([pattern]).patterns)
+    except (ValueError, re.error):
+        is_usable = False
+    return None if is_usable and pattern.isprintable() else f"{pattern!r} is not a pattern as in .gitignore"
+
+
 def _read_document(file: Path) -> Json:
     text = read_users_file(file) or ""
     try:
@@ -108,14 +129,25 @@ def _unreadable(message: str) -> ConfigError:
 
 def _project(file: Path, entry: Json) -> Project:
     name = entry["project"]
-    for key in ("local_path", "run_dir", "base_ref", "merge_ref", "setup", "verify", "copy"):
-        value, may_be_list = entry.get(key), key in ("setup", "verify", "copy")
+    lists = ("setup", "verify", "copy", "tests", "protect")
+    for key in ("local_path", "run_dir", "base_ref", "merge_ref", *lists):
+        value, may_be_list = entry.get(key), key in lists
         items = value if may_be_list and isinstance(value, list) else [value]
         if value is not None and not all(isinstance(item, str) and "\0" not in item for item in items):
             expected = "a string or a list of strings" if may_be_list else "a string"
             return Project(name, fault=f'{file}: "{key}" of project {name} must be {expected}. Correct it there.')
     if entry.get("land") not in (None, *LANDINGS):
         return Project(name, fault=f'{file}: "land" of project {name} must be {" or ".join(LANDINGS)}.')
+    change = f"meerkat project set {shlex.quote(name)}"
+    for key in ("tests", "protect"):
+        for fault in filter(None, map(pattern_fault, strings(entry.get(key)))):
+            remedy = f"Correct it there, or run: {change} --{key} GLOB"
+            return Project(name, fault=f'{file}: in "{key}" of project {name}, {fault}. {remedy}')
+    retries = CHECK_RETRIES if entry.get("check_retries") is None else entry["check_retries"]
+    if type(retries) is not int or not 0 <= retries <= MAX_CHECK_RETRIES:
+        expected = f"a whole number from 0 to {MAX_CHECK_RETRIES}, without quotes"
+        remedy = f"Correct it there, or run: {change} --check-retries N"
+        return Project(name, fault=f'{file}: "check_retries" of project {name} must be {expected}. {remedy}')
     path = entry.get("run_dir") if entry.get("local_path") is None else entry["local_path"]
     return Project(
         name,
@@ -126,4 +158,7 @@ def _project(file: Path, entry: Json) -> Project:
         verify=strings(entry.get("verify")),
         copy=strings(entry.get("copy")),
         opens_pull_requests=entry.get("land") == "pull-request",
+        tests=strings(entry.get("tests")),
+        protect=strings(entry.get("protect")),
+        check_retries=retries,
     )

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError, UsageError
-from supervisor.foundation.projects import Project, read_projects, save_project
+from supervisor.foundation.projects import Project, pattern_fault, read_projects, save_project
 from supervisor.foundation.text import printable
 from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.userfile import editing
@@ -154,19 +154,26 @@ def entry_fields(
     verify: Sequence[str],
     copy: Sequence[str],
     land: str | None = None,
+    tests: Sequence[str] = (),
+    protect: Sequence[str] = (),
+    check_retries: int | None = None,
 ) -> Json:
     """What was not given is left out, and what was given as blank is None, which removes it."""
     for pattern in filter(str.strip, copy):
         check_pattern(pattern)
+    for fault in filter(None, map(pattern_fault, filter(str.strip, (*tests, *protect)))):
+        raise UsageError(f"{fault}. Name files from the top of the repository, such as 'tests/' or '*.spec.ts'.")
     fields: Json = {
         key: ref.strip() or None
         for key, ref in (("base_ref", base_ref), ("merge_ref", merge_ref), ("land", land))
         if ref is not None
     }
-    for key, given in (("setup", setup), ("verify", verify), ("copy", copy)):
+    for key, given in (("setup", setup), ("verify", verify), ("copy", copy), ("tests", tests), ("protect", protect)):
         if given:
             values = [value for value in given if value.strip()]
-            fields[key] = values[0] if len(values) == 1 and key != "copy" else values or None
+            fields[key] = values[0] if len(values) == 1 and key in ("setup", "verify") else values or None
+    if check_retries is not None:
+        fields["check_retries"] = check_retries
     return fields
 
 

@@ -66,3 +66,21 @@ def test_a_file_that_we_cannot_read_is_never_overwritten(file, text, said):
     with pytest.raises(ConfigError, match=said):
         save_project(file, "a", {})
     assert file.read_text() == text
+
+
+@pytest.mark.parametrize(
+    ("fields", "said"),
+    [
+        ({"tests": [7]}, "list of strings"),
+        ({"tests": "../other"}, "leaves the repository"),
+        ({"protect": ["ok", "!a/../../b"]}, "project set a --protect GLOB"),
+        ({"protect": "./ci"}, "can match no file"),
+        *(({"protect": each}, "not a pattern") for each in ("!", "a\\", "[z-a]", "# note", "a\nb")),
+        *(({"check_retries": each}, "--check-retries N") for each in (-1, 6, True, "2", 1.5)),
+    ],
+)
+def test_a_bad_pattern_or_number_of_retries_is_its_projects_fault(file, fields, said):
+    good = {"project": "b", "tests": "/spec/", "protect": ["!.github/", ""], "check_retries": 0}
+    bad, other = read(file, {"project": "a", **fields}, good).values()
+    assert said in bad.fault
+    assert (other.fault, other.tests, other.protect, other.check_retries) == (None, ("/spec/",), ("!.github/",), 0)

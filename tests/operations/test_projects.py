@@ -55,3 +55,13 @@ def test_a_named_subfolder_with_nothing_committed_is_a_plain_folder(meerkat, rep
 
     assert "in the folder itself" in meerkat("project", "add", repo / "new").stderr
     assert entries(meerkat) == {"new": {"local_path": str(repo / "new")}}
+
+
+def test_patterns_and_retries_are_stored_listed_and_cleared(meerkat, repo):
+    meerkat("project", "add", repo, "--tests", "spec/", "--protect", "db/", "--protect", "!ci/", "--check-retries", "0")
+    assert entries(meerkat)["shop"]["tests"] == ["spec/"]
+    assert "  protect db/, !ci/\n  retries 0" in meerkat("project", "list").stdout
+
+    assert "leaves the repository" in meerkat("project", "set", "shop", "--protect", "../x", expect=2).stderr
+    saved = json.loads(meerkat("project", "set", "shop", "--tests", "", "--json").stdout)
+    assert (saved["tests"], saved["protect"], saved["check_retries"]) == ([], ["db/", "!ci/"], 0)

@@ -1,6 +1,6 @@
 """``project add``, ``set``, ``list`` and ``remove``."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from supervisor.cli.base import DIR, Group, load, option_group, remark, result
 from supervisor.cli.completion import known_projects
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import UsageError
-from supervisor.foundation.projects import Project, read_projects
+from supervisor.foundation.projects import CHECK_RETRIES, MAX_CHECK_RETRIES, Project, read_projects
 from supervisor.foundation.vocabulary import LANDINGS, Json, strings
 from supervisor.loop.limits.budget import describe_limits
 from supervisor.operations.connection import connect
@@ -37,6 +37,24 @@ _entry_options = option_group(
         metavar="PATH",
         multiple=True,
         help="Copy this untracked file into each worktree. Repeatable; '' for none.",
+    ),
+    click.option(
+        "--tests",
+        metavar="GLOB",
+        multiple=True,
+        help="The test files, as in .gitignore. Repeatable; '' to find them by the usual names.",
+    ),
+    click.option(
+        "--protect",
+        metavar="GLOB",
+        multiple=True,
+        help="Warn of any change here, as of one to CI configuration. Repeatable; '' for none.",
+    ),
+    click.option(
+        "--check-retries",
+        metavar="N",
+        type=click.IntRange(0, MAX_CHECK_RETRIES),
+        help=f"How often a check that fails on the base or at landing runs again. Default: {CHECK_RETRIES}.",
     ),
     click.option("--base-ref", metavar="REF", help="The branch or commit that cards start from."),
     click.option("--merge-ref", metavar="REF", help="The branch that accepted work is merged into."),
@@ -87,6 +105,7 @@ async def set_(name: str | None, folder: Path | None, **entry: Any) -> None:
     \b
       meerkat project set --verify "make lint" --verify "make test"
       meerkat project set shop --copy .env
+      meerkat project set --tests 'spec/' --protect 'migrations/'
     """
     fields = entry_fields(**entry)
     if not (fields or folder):
@@ -161,13 +180,13 @@ def _describe(entry: Project) -> str:
         *(("setup", command) for command in entry.setup or ["(none)"]),
         *(("verify", command) for command in entry.verify or ["(none, so cards are delivered unchecked)"]),
         ("copy", ", ".join(entry.copy) or "(none)"),
+        *([("tests", ", ".join(entry.tests))] if entry.tests else []),
+        *([("protect", ", ".join(entry.protect))] if entry.protect else []),
+        *([("retries", str(entry.check_retries))] if entry.check_retries != CHECK_RETRIES else []),
     ]
     return "\n".join([f"{entry.name}  {entry.path or '(no folder)'}", *(f"  {key:7} {value}" for key, value in rows)])
 
 
 def _as_json(entry: Project) -> Json:
-    fields = {
-        key: getattr(entry, key)
-        for key in ("base_ref", "merge_ref", "setup", "verify", "copy", "opens_pull_requests", "fault")
-    }
-    return {"project": entry.name, "local_path": entry.path, **fields}
+    fields = asdict(entry)
+    return {"project": fields.pop("name"), "local_path": fields.pop("path"), **fields}
