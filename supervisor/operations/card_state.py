@@ -6,10 +6,10 @@ they cannot disagree. ``doctor`` judges the same waits, as the next pass would w
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 
-from loopstate.lifecycle.record import TARGET_MOVED, JobRecord
+from loopstate.lifecycle.record import OWN_SECRET, CardWarning, JobRecord
 from loopstate.lifecycle.states import (
     Asked,
     Closed,
@@ -27,6 +27,7 @@ from loopstate.outbox import Letter
 from loopstate.timestamps import to_iso
 from supervisor.foundation.card import Card
 from supervisor.foundation.vocabulary import DELIVERED_STATUSES, RUN_COMMAND, Json, Status, no_supervisor
+from supervisor.foundation.warning_text import describe_warning
 from supervisor.loop.jobs.types import type_of
 from supervisor.operations.coverage import GONE, has_moved
 
@@ -93,6 +94,7 @@ class CardState:
     ends_with_retry: bool = False  # the card is queued, and a retry would let it start
     other_advice: str | None = None  # such as starting a supervisor, whatever else it waits for
     can_accept: bool = False
+    warning: CardWarning | None = None  # the one that the wait gives
 
     @property
     def needs_user(self) -> bool:
@@ -129,7 +131,9 @@ def card_state(facts: CardFacts) -> CardState:
     stage = stage_of(card, facts.job, facts.landing, facts.branch_tip)
     state = CardState(card.identifier, _group(facts, wait), stage, wait, can_accept=can_accept(card, facts.job))
     if state.can_accept and wait and wait.code == WaitCode.BLOCKED:
-        return replace(state, other_advice=f"Or land it as it is, with: meerkat accept {card.identifier}")
+        return replace(state, other_advice=f"Or land it as it is, with: {accept_command(card.identifier, facts.job)}")
+    if wait and wait.code == WaitCode.WARNING:
+        return replace(state, warning=_holding_warning(facts))
     if wait is None or card.status not in (Status.TODO, Status.IN_PROGRESS):
         return state
     return replace(
@@ -152,6 +156,12 @@ def can_accept(card: Card, job: JobRecord | None) -> bool:
     if card.status == Status.IN_REVIEW:
         return job.is_delivered and not rounds_since and not isinstance(job.state, Returned)
     return card.status == Status.DONE and not rounds_since
+
+
+def accept_command(card: str, job: JobRecord | None) -> str:
+    """Work that holds one of the user's own secrets is accepted only with ``--anyway``."""
+    has_secret = job and any(each.holds and each.code == OWN_SECRET for each in job.work.warnings)
+    return f"meerkat accept {card}{' --anyway' if has_secret else ''}"
 
 
 def wants_agent(card: Card, job: JobRecord | None) -> bool:
@@ -267,13 +277,22 @@ def _after_delivery(facts: CardFacts, job: JobRecord) -> Wait | None:
         return None if facts.has_supervisor else _introduced(_WAITS_TO_LAND, facts.supervisor_wait)
     if job.review == ReviewState.PENDING:
         return facts.queue_wait and _introduced("Its review has not started.", facts.queue_wait)
-    if isinstance(job.state, Returned | Landed) or not (warning := job.holding_warning(facts.hold_on_warnings)):
+    if isinstance(job.state, Returned | Landed) or not (warning := _holding_warning(facts)):
         return None
-    if facts.card.acceptance_mode == "human" and warning.code != TARGET_MOVED:
-        return None  # it waits for a human anyway
-    advice = f"Decide with `meerkat accept {job.identifier}` or `meerkat reject {job.identifier} --why TEXT`."
+    accept = accept_command(job.identifier, job)
+    advice = f"Decide with `{accept}` or `meerkat reject {job.identifier} --why TEXT`."
     undo = " A rejection does not undo the merge." if isinstance(job.state, Unconfirmed) else ""
-    return Wait.of(WaitCode.WARNING, f"{warning.text} {advice}{undo}")
+    reason, _, output = describe_warning(asdict(warning)).partition("\n")
+    return Wait.of(WaitCode.WARNING, f"{reason} {advice}{undo}", detail=output, remedy=accept)
+
+
+def _holding_warning(facts: CardFacts) -> CardWarning | None:
+    """The warning that the card waits for. One of ``ALWAYS_HOLDING`` comes first.
+
+    No other is a reason for a card in `human` mode, which waits for a human anyway.
+    """
+    job, by_setting = facts.job, facts.hold_on_warnings and facts.card.acceptance_mode != "human"
+    return (job.holding_warning(hold_on_warnings=False) or job.holding_warning(by_setting)) if job else None
 
 
 def _introduced(sentence: str, wait: Wait) -> Wait:

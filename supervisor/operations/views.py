@@ -8,7 +8,7 @@ from pathlib import Path
 from loopstate.job import Job
 from loopstate.ledger import Run
 from loopstate.lifecycle.format2 import as_old_job, record_of
-from loopstate.lifecycle.record import AUTO_COMMITTED, JobRecord
+from loopstate.lifecycle.record import JobRecord
 from loopstate.lifecycle.states import Delivery, Lane, Phase, Return, Waiting
 from loopstate.lifecycle.waits import WaitCode
 from loopstate.store import Store
@@ -34,6 +34,7 @@ from supervisor.loop.jobs.types import type_of
 from supervisor.loop.limits.budget import card_budget_wait
 from supervisor.loop.scheduling.queue_head import rest_of
 from supervisor.operations import branches, coverage, spend
+from supervisor.operations.card_evidence import delivered_work, rest_of_conclusion, warning_as_json, warnings_of
 from supervisor.operations.card_state import CardFacts, CardState, card_state, wants_agent
 from supervisor.operations.connection import connect, find_card
 from supervisor.operations.landings import describe_landing
@@ -104,7 +105,8 @@ class Viewer:
     def describe(self, card: Card, job: JobRecord | None) -> Json:
         state, delivered = self.state(card, job), job if job and job.is_delivered else None
         checks, has_moved = job and self.checks(job), self.has_moved(job)
-        warnings = (*job.work.warnings, coverage.branch_warning(job, self.tips.get(job.id))) if job else ()
+        of_branch = coverage.branch_warning(job, self.tips.get(job.id)) if job else None
+        warnings = warnings_of(job, job and self.store.jobs.landing_of(job), of_branch)
         return {
             "identifier": card.identifier,
             "title": self.config.redact(card.title),
@@ -125,7 +127,9 @@ class Viewer:
             "ends_with_retry": state.ends_with_retry,
             "is_stuck": state.is_stuck,
             "needs_user": state.needs_user,
-            "warnings": [asdict(each) for each in warnings if each and each != AUTO_COMMITTED],
+            "warnings": [
+                {**warning_as_json(self.config, each), "repeats_waiting": each == state.warning} for each in warnings
+            ],
         }
 
 
@@ -144,6 +148,7 @@ async def show(config: Config, store: Store, board: BoardClient, ref: str) -> Js
     repeating = _repeats_wait(card, summary["wait"], comments)
     return {
         **summary,
+        **delivered_work(job, has_moved=summary["has_moved"]),
         "id": card.id,
         "description": card.description,
         "script": card.script,
@@ -160,6 +165,7 @@ async def show(config: Config, store: Store, board: BoardClient, ref: str) -> Js
         "steps": [_run(run) for run in runs if run.phase != Phase.WORK],
         "checks": [_run(run) for run in _latest_checks(runs) if has_checks],
         "report": report,
+        "conclusion": rest_of_conclusion(report, job),
         "verdict": judged and judged.conclusion,
         "is_approved": judged and judged.verdict == Verdict.APPROVE,
         "findings": judged and findings_of(judged.conclusion),

@@ -11,7 +11,7 @@ from starlette.responses import HTMLResponse
 from loopstate.holds import EVERYTHING
 from loopstate.lifecycle.waits import WaitCode
 from loopstate.timestamps import from_iso
-from supervisor.foundation import vocabulary
+from supervisor.foundation import vocabulary, warning_text
 from supervisor.foundation.text import count, dollars, duration, gist, printable
 from supervisor.operations.recorded import FROM_RECORDS
 from supervisor.web.diffs import LINES_AT_ONCE
@@ -67,7 +67,7 @@ _ENVIRONMENT = new_environment()
 _ENVIRONMENT.finalize = _shown
 _ENVIRONMENT.globals |= {"style": Markup(_STYLE), "script": Markup(_SCRIPT), "words": vocabulary}
 _ENVIRONMENT.globals |= {"lines_at_once": LINES_AT_ONCE, "from_records": FROM_RECORDS}
-_ENVIRONMENT.globals |= {"everything": EVERYTHING}
+_ENVIRONMENT.globals |= {"everything": EVERYTHING, "warning_text": warning_text}
 _ENVIRONMENT.filters |= {"card_path": card_path, "with_commands": _with_commands, "wait_text": _wait_text}
 _ENVIRONMENT.filters |= {"counted": count, "dollars": dollars, "duration": duration, "took": _took}
 _ENVIRONMENT.filters |= {"thousands": "{:,}".format, "gist": gist}

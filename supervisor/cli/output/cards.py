@@ -10,8 +10,10 @@ from loopstate.timestamps import from_iso
 from supervisor.cli.output.style import Line, Painted, columns, in_colour_of, joined, shorten
 from supervisor.foundation.text import count, duration, gist, one_line, printable
 from supervisor.foundation.vocabulary import FINISHED_STATUSES, NEEDING_USER, Json, Status
+from supervisor.foundation.warning_text import describe_warning, not_in_wait, warning_gist
 
 TITLE_WIDTH = 60
+WARNINGS_IN_STATUS = 3  # under one card; its state counts them all
 URGENT_SHARE = 4  # in a small window, an urgent status gets this many times as many rows as another
 _UNREACHABLE = "(unreachable), so cards may be missing"
 _URGENT = (*NEEDING_USER, Status.IN_PROGRESS)
@@ -58,6 +60,8 @@ def _status(seen: Json, shown: list[Json], hint: str) -> list[Line]:
             listing.append(row)
             if card["waiting"] and not _is_in_heading(seen, card):
                 listing.append((f"    {gist(card['waiting'])}",))
+            holding = [each for each in not_in_wait(card.get("warnings", ())) if each["holds"]]
+            listing += [("    ", Painted(warning_gist(each), "red")) for each in holding[:WARNINGS_IN_STATUS]]
         if left > 0:
             listing.append((Painted(f"… and {left:,} more {status}{hint}", "dim"),))
     totals = joined(", ", (in_colour_of(status, f"{total:,} {status}") for status, total in counts.items()))
@@ -110,12 +114,14 @@ def _state(card: Json) -> str:
 
 
 def _state_in_words(card: Json) -> str:
+    details = []
     if card["status"] == Status.IN_PROGRESS and (card["phase"] or card["waiting"]):
-        return f"{card['status']} ({card['phase'] or 'waiting'})"
-    if card["status"] == Status.IN_REVIEW and card["checked"] is not None:
-        stage = f", {card['stage']}" if card["stage"] else ""
-        return f"{card['status']} ({'checked' if card['checked'] else 'unchecked'}{stage})"
-    return one_line(card["status"])
+        details = [card["phase"] or "waiting"]
+    elif card["status"] == Status.IN_REVIEW and card["checked"] is not None:
+        details = ["checked" if card["checked"] else "unchecked", card["stage"]]
+    if warnings := card.get("warnings"):
+        details.append(count(len(warnings), "warning"))
+    return one_line(card["status"]) + (f" ({', '.join(filter(None, details))})" if details else "")
 
 
 def render_card(card: Json) -> list[Line]:
@@ -134,13 +140,14 @@ def render_card(card: Json) -> list[Line]:
     comments = [note for note in card["comments"] if not note["repeats_waiting"] and note["body"] != card["sent_back"]]
     sections = {
         "Waiting": _lines(card["waiting"]),
-        "Warnings": _lines("\n".join(warning["text"] for warning in card["warnings"])),
+        "Warnings": [line for warning in not_in_wait(card["warnings"]) for line in _warning(warning)],
+        "Notes": _lines("\n".join(card["remarks"])),
         "Sent back": _lines(card["sent_back"]),
         "Description": _lines(card["description"]),
         "Script": _lines(card["script"]),
         "Criteria": _lines("\n".join(f"- {criterion}" for criterion in card["criteria"])),
         "Runs": columns([_run_row(run) for run in runs]),
-        "Report": _lines(card["report"] and str(card["report"].get("conclusion"))),
+        "Report": _lines(card["conclusion"]),
         "Review": _lines(card["verdict"]),
         "Comments": _lines("\n".join(f"{note['author']}: {note['body']}" for note in comments)),
     }
@@ -150,6 +157,11 @@ def render_card(card: Json) -> list[Line]:
         if section:
             lines += [(), (Painted(name, "bold"),), *(("  ", *line) if any(line) else () for line in section)]
     return lines
+
+
+def _warning(warning: Json) -> list[Line]:
+    first, *rest = printable(describe_warning(warning)).splitlines()
+    return [(Painted(first, "red" if warning["holds"] else "yellow"),), *(("  ", line) for line in rest)]
 
 
 def _lines(text: str | None) -> list[Line]:

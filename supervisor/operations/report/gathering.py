@@ -9,7 +9,6 @@ from typing import Any
 from loopstate.ledger import Outcome, Run
 from loopstate.lifecycle.record import JobRecord
 from loopstate.lifecycle.states import Closed, Phase
-from loopstate.lifecycle.waits import WaitCode
 from loopstate.spending import Spend
 from loopstate.store import Store
 from loopstate.timestamps import to_iso
@@ -21,12 +20,15 @@ from supervisor.foundation.text import printable
 from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.transport.errors import BoardUnavailable
 from supervisor.foundation.vocabulary import Json, Status
+from supervisor.foundation.warning_text import not_in_wait
 from supervisor.loop.acceptance.observe import reviews_of
 from supervisor.loop.board_sync.verdicts import Verdict, findings_of
 from supervisor.loop.host.branches import follow_repository, shown_range
 from supervisor.loop.host.paths import branch_of, worktree_of
 from supervisor.loop.limits.budget import day_caps
 from supervisor.operations import spend
+from supervisor.operations.card_evidence import delivered_work
+from supervisor.operations.card_state import accept_command
 from supervisor.operations.connection import connect
 from supervisor.operations.report.period import default_start
 from supervisor.operations.report.survey import Group, Survey, notable_holds, survey_board, survey_records
@@ -78,18 +80,17 @@ async def _card(viewer: Viewer, group: Group, card: Card, verdict: tuple[str, st
     job, runs = store.jobs.get(card.id), store.ledger.runs_of_card(card.id)
     summary = viewer.describe(card, job)
     word, findings = (not summary["has_moved"] and verdict) or (summary["review"], None)
-    is_held = job and summary["wait"] and summary["wait"]["code"] == WaitCode.WARNING
-    in_wait = job.holding_warning(viewer.config.loop.hold_on_warnings) if job and is_held else None
     size, fault = await _diff(viewer, job) if job else (None, None)
     return {
         **summary,
+        **delivered_work(job, has_moved=summary["has_moved"]),
         "group": group,
         "diff": size,
         "diff_fault": fault,
         "checks": job and (viewer.checks(job) or _failed_checks(job, runs)),
         "verdict": word,
         "findings": findings or None,
-        "notes": [each["text"] for each in summary["warnings"] if not (in_wait and each == asdict(in_wait))],
+        "notes": [each["text"] for each in not_in_wait(summary["warnings"])],
         "seconds": round(sum(max(0, (run.ended_at or now) - run.started_at) for run in runs), 1) if runs else None,
         "spend": spend.as_json(store.spending.on_card(card.id)),
         "commands": _commands(group, card, job, summary, size, fault),
@@ -138,7 +139,8 @@ def _commands(
         forms = ["diff {}" if size and size["files"] else "show {}", "accept {}", "reject {} --why TEXT"]
     elif group == Group.REVIEW:  # an epic, or a card whose branch is on another machine
         forms = ["show {}", "accept {}"] if summary["can_accept"] else ["show {}"]
-    return [f"meerkat {form.format(shlex.quote(card.identifier))}" for form in forms]
+    name = shlex.quote(card.identifier)
+    return [accept_command(name, job) if form == "accept {}" else f"meerkat {form.format(name)}" for form in forms]
 
 
 def _spend(config: Config, store: Store, since: float, now: float) -> Json:

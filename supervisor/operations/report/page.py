@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from loopstate.timestamps import from_iso
 from supervisor.foundation.text import count, duration, one_line
 from supervisor.foundation.vocabulary import CARDS_ARE_STUCK, RUN_COMMAND, Json, no_supervisor
+from supervisor.foundation.warning_text import describe_warning, not_in_wait, tally_warnings
+from supervisor.loop.board_sync.evidence_text import LISTED_WARNINGS
 from supervisor.loop.limits.budget import WARNING_SHARE, Cap
 from supervisor.operations.recorded import FROM_RECORDS
 from supervisor.operations.report.gathering import BUDGET_DAYS
@@ -46,6 +48,7 @@ class Fact:
 class Note:
     text: str  # the only string here that may have several lines
     is_output: bool = False
+    tone: str = ""
 
 
 @dataclass(frozen=True)
@@ -157,19 +160,31 @@ def _by_reason(cards: list[Json]) -> list[Entry]:
 
 def _entry(card: Json) -> Entry:
     text, output = _why(card)
-    notes = [*_notes(text), *_notes(output, is_output=True), *_notes(card["notes"])]
+    warnings = card.get("warnings", [])
+    tone = "bad" if any(each.get("repeats_waiting") for each in warnings) else ""
+    notes = [*_notes(text, tone=tone), *_notes(output, is_output=True), *_warning_notes(not_in_wait(warnings))]
+    notes += _notes(card.get("remarks", []))
+    if card.get("summary") and card["group"] != Group.BLOCKED:
+        notes += _notes(f"The agent says: {card['summary']}".splitlines())
     if card["findings"] and card["group"] == Group.REVIEW:
         notes += _notes(f"The reviewer says: {card['findings']}".splitlines())
     commands = [one_line(command, LINE_LENGTH) for command in card["commands"]]
     return Entry([_head(card)], facts=list(_facts(card)), notes=notes, commands=commands)
 
 
-def _notes(lines: Sequence[str], *, is_output: bool = False) -> list[Note]:
+def _warning_notes(warnings: Sequence[Json]) -> Iterator[Note]:
+    for warning in warnings[:LISTED_WARNINGS]:
+        yield from _notes(describe_warning(warning).splitlines(), tone="bad" if warning["holds"] else "warn")
+    if rest := warnings[LISTED_WARNINGS:]:
+        yield Note(f"`meerkat show` lists {count(len(rest), 'more warning')}.")
+
+
+def _notes(lines: Sequence[str], *, is_output: bool = False, tone: str = "") -> list[Note]:
     """A long text loses its middle, since a conclusion tends to come first or last."""
     if len(middle := lines[FIRST_LINES:-LAST_LINES]) > FIRST_LINES:
         lines = [*lines[:FIRST_LINES], f"… {len(middle):,} lines left out …", *lines[-LAST_LINES:]]
     text = "\n".join(line if len(line) <= LINE_LENGTH else f"{line[:LINE_LENGTH]}…" for line in lines).strip("\n")
-    return [Note(text, is_output)] if text.strip() else []
+    return [Note(text, is_output, tone)] if text.strip() else []
 
 
 def _facts(card: Json) -> Iterator[Fact]:
@@ -190,6 +205,8 @@ def _facts(card: Json) -> Iterator[Fact]:
             "failed": Fact(f"check {checks['passed'] + 1} of {checks['total']} failed", "bad"),
             "unchecked": Fact("unchecked", "warn"),
         }[checks["outcome"]]
+    if warnings := card.get("warnings"):
+        yield Fact(tally_warnings(warnings), "bad" if any(each["holds"] for each in warnings) else "warn")
     if card["verdict"]:
         yield Fact(*_VERDICTS[card["verdict"]])
     if card["seconds"] is not None:

@@ -56,6 +56,7 @@ async def _examine(config: Config, request: Request, patience: float, findings: 
             typical = store.spending.typical_run()
             findings += outlook.judge_budget(config.loop, backlog.cards, limits.spent_today, typical, limits.now)
             await _examine_queue(config, backlog, findings)
+    findings += outlook.judge_warnings(config.loop)
     with noting_errors(findings, "power", "meerkat doctor"):
         findings.append(machine.examine_power(config))
     await _examine_agents(config, backlog, request, findings)

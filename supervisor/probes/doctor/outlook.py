@@ -63,6 +63,16 @@ def judge_reviews(settings: LoopSettings, backlog: Backlog) -> Iterator[Finding]
         yield fail("landing", f"{card} cannot land. {wait.text}", wait.remedy or f"meerkat show {card}")
 
 
+def judge_warnings(settings: LoopSettings) -> Iterator[Finding]:
+    """Advise HOLD_ON_WARNINGS, which is off until it is set. A user who has set it, either way, has decided."""
+    if "hold_on_warnings" not in settings.model_fields_set:
+        message = (
+            "HOLD_ON_WARNINGS is not set, so an `auto` or `off` card lands even with a warning that holds, "
+            "such as that it weakened a test. If you want that, set it to no."
+        )
+        yield warn("warnings", message, "meerkat config set HOLD_ON_WARNINGS yes")
+
+
 def judge_faults(jobs: Sequence[JobRecord]) -> Iterator[Finding]:
     for job in jobs:
         if job.wait and job.wait.code == WaitCode.INTERNAL_ERROR:

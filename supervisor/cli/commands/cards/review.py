@@ -6,6 +6,7 @@ from collections.abc import Callable
 import anyio
 import click
 
+from loopstate.lifecycle.record import CardWarning
 from loopstate.store import Store, open_store
 from supervisor.cli.base import Command, load, remark, result
 from supervisor.cli.commands.cards.cancel import for_each_card
@@ -16,8 +17,10 @@ from supervisor.foundation.config import Config
 from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK, UsageError
 from supervisor.foundation.text import one_line
 from supervisor.foundation.vocabulary import Json, Status
+from supervisor.foundation.warning_text import describe_warning
 from supervisor.loop import control
 from supervisor.operations.branches import added_since_delivery
+from supervisor.operations.card_evidence import warning_as_json, warnings_of
 from supervisor.operations.connection import connect
 from supervisor.operations.deciding import accept_card, answer_card, reject_card
 from supervisor.operations.landings import LandingNews, landing_news
@@ -54,8 +57,11 @@ async def accept(cards: tuple[str, ...], no_wait: bool, at: str | None) -> int:
             async with connect(config) as board:
                 accepted = [await accept_card(config, store, board, cards[0], at=at)]
         taken = [await _what_was_accepted(store, card) for card in accepted]
+        warned = [_tell_warnings(config, store, card, []) for card in accepted]
         if not no_wait:
             await _wait_for_landings(config, lambda: all(landing_news(store.queue, card) for card in accepted))
+        for card, what, told in zip(accepted, taken, warned, strict=True):  # a landing may have added its own
+            what["warnings"] = [warning_as_json(config, each) for each in _tell_warnings(config, store, card, told)]
         news = [(card.identifier, landing_news(store.queue, card) or LandingNews("is accepted")) for card in accepted]
     rows = [{"identifier": card, **vars(each), **what} for (card, each), what in zip(news, taken, strict=True)]
     result({"cards": rows}, "\n".join(f"{card} {each.outcome}" for card, each in news))
@@ -72,6 +78,15 @@ async def _what_was_accepted(store: Store, card: Card) -> Json:
         lines = [f"  {one_line(str(commit))}" for commit in added] or ["  nothing, but it has lost commits"]
         remark("\n".join([f"{card.identifier}: added to its branch since it was checked and reviewed:", *lines]))
     return {"commit": job.accepted.tip, "added": [{"commit": each.id, "subject": each.subject} for each in added]}
+
+
+def _tell_warnings(config: Config, store: Store, card: Card, told: list[CardWarning]) -> list[CardWarning]:
+    """Print the card's warnings that are not among those ``told`` already, and return them all."""
+    job = store.jobs.get(card.id)
+    new = [each for each in warnings_of(job, job and store.jobs.landing_of(job)) if each not in told]
+    for warning in new:
+        remark(f"{card.identifier}: {describe_warning(warning_as_json(config, warning))}")
+    return [*told, *new]
 
 
 async def _wait_for_landings(config: Config, is_over: Callable[[], bool]) -> None:
