@@ -10,6 +10,9 @@ from supervisor.foundation.errors import MeerkatError
 PROCESS_DIR = ".meerkat"
 BRIEF_FILE = "card.md"
 
+_FRONT_MATTER = re.compile(r"---\n(.*?\n)---\n(.*)", re.DOTALL)
+_LEADING_FIELDS = ("id:", "title:")
+
 
 def task_dir_name(identifier: str) -> str:
     name = re.sub(r"[^A-Za-z0-9._-]", "_", identifier.strip())
@@ -22,6 +25,22 @@ def card_dir(identifier: str) -> Path:
 
 def card_file(identifier: str) -> Path:
     return card_dir(identifier) / BRIEF_FILE
+
+
+def task_first(markdown: str) -> str:
+    """Move the fields of a board's brief to its end, apart from the card's name and title, so that the task leads.
+
+    A board opens with some twenty fields, and an agent that reads only the top would never reach the description.
+    Each field keeps its line. A brief of any other shape stays as it is.
+    """
+    if not (found := _FRONT_MATTER.fullmatch(markdown)):
+        return markdown
+    fields = re.split(r"^(?=\w+:)", found[1], flags=re.MULTILINE)  # a value may go on over several lines
+    leading = "".join(field for field in fields if field.startswith(_LEADING_FIELDS))
+    others = "".join(field for field in fields if not field.startswith(_LEADING_FIELDS))
+    if not (leading and others):
+        return markdown
+    return f"---\n{leading}---\n{found[2].rstrip()}\n\n## Board fields\n\n```yaml\n{others}```\n"
 
 
 def write_brief(folder: Path, identifier: str, markdown: str) -> bool:

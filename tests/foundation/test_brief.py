@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from supervisor.foundation.brief import card_file, remove_brief, write_brief
+from supervisor.foundation.brief import card_file, remove_brief, task_first, write_brief
 from supervisor.foundation.errors import MeerkatError
 
 
@@ -41,3 +41,12 @@ def test_removing_a_brief_keeps_the_agents_notes(folder):
     for card in ("A-1", "A-2"):
         remove_brief(folder, card)
     assert sorted(path.name for path in folder.rglob("*")) == [".meerkat", "A-1", "plan.md"]
+
+
+def test_the_task_comes_before_the_boards_fields():
+    body = "\n## Background\n\nDo it.\n---\nid: not a field\n"
+    brief = task_first(f"---\nid: A-1\nstatus: todo\ntitle: >\n  Long: one\nlabels:\n- ui\n---\n{body}")
+
+    fields = "\n## Board fields\n\n```yaml\nstatus: todo\nlabels:\n- ui\n```\n"
+    assert brief == f"---\nid: A-1\ntitle: >\n  Long: one\n---\n{body}{fields}"
+    assert [task_first(text) for text in (brief, body, "")] == [brief, body, ""]

@@ -113,3 +113,26 @@ def test_a_cards_group_stage_and_wait(given, group, stage, code):
 )
 def test_the_sentence_has_the_reason_the_output_and_the_remedy(given, sentence):
     assert card_state(given).sentence == sentence
+
+
+@pytest.mark.parametrize(
+    ("code", "mode", "setting", "remedy"),
+    [
+        ("x", "auto", False, None),
+        ("x", "auto", True, "meerkat accept A-1"),
+        ("x", "human", True, None),
+        ("target_moved", "human", True, "meerkat accept A-1"),
+        ("own_secret", "human", False, "meerkat accept A-1 --anyway"),
+        ("own_secret", "auto", True, "meerkat accept A-1 --anyway"),
+    ],
+)
+def test_the_warning_that_a_card_waits_for_and_its_remedy(code, mode, setting, remedy):
+    given = facts("in_review", DELIVERED, mode, hold_on_warnings=setting)
+    job = given.job.with_warnings(CardWarning("x", "First.", holds=True), CardWarning(code, "Second.", holds=True))
+
+    state = card_state(replace(given, job=job))
+
+    assert (state.wait and state.wait.remedy_for("A-1")) == remedy
+    if remedy:
+        assert state.warning.code == code
+        assert f"{state.warning.text} Decide with `{remedy}`" in state.sentence

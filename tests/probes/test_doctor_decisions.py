@@ -6,10 +6,11 @@ from supervisor.foundation.card import Card
 from supervisor.foundation.hours import Hours, budget_day
 from supervisor.foundation.settings import LoopSettings
 from supervisor.probes.doctor.backlog import Queued
-from supervisor.probes.doctor.outlook import judge_budget, judge_holds
+from supervisor.probes.doctor.outlook import judge_budget, judge_holds, judge_warnings
 from supervisor.probes.doctor.secrecy import scrub
 from supervisor.probes.doctor.tools import programs_in
 from supervisor.probes.doctor.unit import judge_unit
+from tests.support.jobs import loop_settings
 from units.detached import UNWATCHED
 
 NOW = 1_800_000_000
@@ -89,3 +90,10 @@ def test_only_programs_that_are_surely_needed_are_named(command, programs):
 )
 def test_a_secret_is_known_by_its_place(text):
     assert "hush" not in scrub(text, ())
+
+
+@pytest.mark.parametrize(("value", "levels"), [(None, ["warn"]), ("yes", []), ("no", [])])
+def test_holding_on_warnings_is_advised_until_the_user_has_decided(value, levels):
+    settings = loop_settings(HOLD_ON_WARNINGS=value) if value else SETTINGS
+
+    assert [finding.level for finding in judge_warnings(settings)] == levels

@@ -1,5 +1,7 @@
 """With reviews on, as by default, ``status``, ``show``, the report and the dashboard say the same of a card."""
 
+import json
+
 import pytest
 
 from tests.support.stub_agent import install_stub
@@ -142,3 +144,21 @@ def test_the_summary_does_not_take_a_landing_that_waits_for_a_stuck_queue(meerka
     alerts = (tmp_path / "alerts").read_text()
     assert f"Needs you: 1 to review ({card})" in alerts
     assert "Queued cards cannot start" not in alerts
+
+
+@pytest.mark.parametrize("mode", ["human", "auto"])  # in `auto` mode the warning is what the card waits for
+def test_every_view_gives_a_warning_that_holds_once(meerkat, repo, request, mode):
+    meerkat.configure(HOLD_ON_WARNINGS="yes", REWORK_MAX_ROUNDS=2)
+    relents = "R> TELL: test -f ~/rejected && echo VERDICT: APPROVE || { touch ~/rejected; echo VERDICT: REJECT; }"
+    card = meerkat.add(repo, "Write", "--body", f"{WRITE}\n{relents}", "--accept", mode)
+    browser = request.getfixturevalue("signed_in")
+    reaches_stage(meerkat, card, "approved")
+
+    texts = [meerkat(*command).stdout for command in (["status"], ["show", card], ["report"])]
+    texts += [browser.get(path).text for path in ("/", f"/cards/{card}")]
+    accepted = meerkat("accept", card, "--json")
+
+    assert "in_review (unchecked, approved, 1 warning)" in texts[0]
+    for text in (*texts, accepted.stderr):
+        assert (text.count("Warning (holds)"), text.count("Nothing has changed since")) == (1, 1), text
+    assert [each["code"] for each in json.loads(accepted.stdout)["cards"][0]["warnings"]] == ["unchanged_rework"]

@@ -182,6 +182,15 @@ def _run_row(run: Json) -> tuple[str, ...]:
     )
 
 
+def render_prompts(prompts: Sequence[Json]) -> list[Line]:
+    lines: list[Line] = []
+    for prompt in prompts:
+        began = time.strftime("%a %d %b %H:%M:%S", time.localtime(from_iso(prompt["started_at"])))
+        heading = Painted(f"── {began} {prompt['lane']}: {prompt['kind']}", "bold")
+        lines += [(), (heading,), *_lines(prompt["text"] or f"[{prompt['note']}]")]
+    return lines[1:]
+
+
 def render_patch(patch: str) -> list[Line]:
     lines: list[Line] = []
     is_header = True  # tracked because inside a hunk "--- a" is a removed line, not a header

@@ -3,7 +3,7 @@
 from loopstate.ledger import Outcome, Run
 from loopstate.lifecycle.record import JobRecord
 from loopstate.outbox import Errand, Intent
-from supervisor.foundation.text import both_ends, count, one_line, printable
+from supervisor.foundation.text import count, one_line, printable
 from supervisor.foundation.vocabulary import Json
 from supervisor.loop.board_sync.evidence_text import remarks_on, warning_lines
 from supervisor.loop.board_sync.ownership import loop_of
@@ -14,7 +14,6 @@ FOR_PEOPLE = "meerkat:note"  # starts the key of a comment that is no news to an
 BLOCKED_KEY = f"{FOR_PEOPLE}:blocked"  # starts the key of the comment that says why a card is blocked
 COMMAND_LIMIT = 500
 MAX_ANCHORS = 64
-SUMMARY_LIMIT = 6000  # with the warnings, it stays within the 16,384 characters that a board takes as a conclusion
 
 
 def session(job: JobRecord, run: Run, pid: int | None = None) -> Intent:
@@ -84,7 +83,7 @@ def _conclusion(job: JobRecord, host: str) -> str:
     checks = job.recipe.verify
     verdict = f"Checked: {count(len(checks), 'check')} passed." if checks else "Delivered unchecked: it has no check."
     place = f"on the branch {branch}" if (branch := branch_of(job)) else "in the project's folder"
-    said = [f"\nThe agent said: {both_ends(job.work.summary, SUMMARY_LIMIT)}"] if job.work.summary else []
+    said = [f"\nThe agent said: {job.work.summary}"] if job.work.summary else []
     evidence = [*warning_lines(job.work), *remarks_on(job.work)]
     return "\n".join([f"{verdict} The work is {place}, on {host}.", *evidence, *said])
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 import anyio
 
 from loopstate.lifecycle.states import Phase
-from supervisor.foundation.brief import write_brief
+from supervisor.foundation.brief import task_first, write_brief
 from supervisor.foundation.errors import MeerkatError
 from supervisor.loop.board_sync.connection import BoardConnection
 from supervisor.loop.host.agents import RoleCache
@@ -33,7 +33,7 @@ class BriefWriter:
                     await self._refresh(job.id)
 
     async def _refresh(self, job_id: str) -> None:
-        markdown = await self._connection.board.brief(job_id)
+        markdown = task_first(await self._connection.board.brief(job_id))
         job = self._runtime.store.jobs.get(job_id)
         if job and job.is_active and job.step != Phase.PREPARE:
             write_brief(working_directory(job), job.identifier, markdown)

@@ -10,7 +10,7 @@ from loopstate.lifecycle.record import Claim, JobRecord
 from loopstate.lifecycle.states import Phase
 from loopstate.lifecycle.transitions import Revoked, StepDone
 from loopstate.lifecycle.waits import Wait, WaitCode
-from supervisor.foundation.brief import write_brief
+from supervisor.foundation.brief import task_first, write_brief
 from supervisor.foundation.card import META_MARK, Card
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.transport.actor import Actor
@@ -58,7 +58,7 @@ async def _take(board: BoardClient, job: JobRecord, seen: Card | None) -> Card |
         return await _renew(board, card, claim, actor)
     # The job was made from one version of the card. After any change but our own mark, it is admitted afresh.
     if card.version == claim.card_version:
-        write_brief(Path(job.spec.checkout.folder), job.identifier, await board.brief(job.id))
+        write_brief(Path(job.spec.checkout.folder), job.identifier, task_first(await board.brief(job.id)))
         card = await board.update(job.id, {"meta": {META_MARK: claim.mark}, "if_version": card.version}, actor)
     elif card.mark != claim.mark or card.version != claim.card_version + 1:
         return await _renew(board, card, claim, actor)

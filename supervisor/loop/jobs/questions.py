@@ -7,7 +7,7 @@ from pathlib import Path
 from loopstate.files import write_atomic
 from loopstate.lifecycle.record import JobRecord
 from supervisor.foundation.brief import card_dir
-from supervisor.foundation.text import decode, printable
+from supervisor.foundation.text import decode, one_line, printable
 from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.vocabulary import Json
 from supervisor.loop.board_sync.messages import FOR_PEOPLE
@@ -16,6 +16,9 @@ from supervisor.loop.host.paths import working_directory
 QUESTION_FILE = "question.md"
 MAX_QUESTION_BYTES = 8000
 MAX_NEWS = 16_000
+MAX_FEEDBACK = 8  # comments
+FEEDBACK_LENGTH = 800
+_VERBS = {"question": "asked", "change": "sent the work back", "decision": "answered"}
 _FROM_THE_BOARD = "asked.md"  # a question that the agent put on the board itself, while it has no answer
 
 
@@ -62,11 +65,26 @@ def with_news(job: JobRecord, comments: Sequence[Json]) -> JobRecord:
         if str(comment.get("created_at")) > conversation.comments_read_until
         and comment.get("kind") != "question"
         and _author(comment).casefold() != job.spec.claim.actor.casefold()
-        and not any(str(ref).startswith(FOR_PEOPLE) for ref in comment.get("refs") or ())
+        and not _is_for_people(comment)
     ]
     read_until = max([conversation.comments_read_until, *(str(comment.get("created_at")) for comment in comments)])
     message = "\n\n".join(filter(None, [conversation.next_message, *news]))[-MAX_NEWS:]
     return job.with_conversation(next_message=message or None, comments_read_until=read_until)
+
+
+def feedback_in(comments: Sequence[Json]) -> tuple[str, ...]:
+    """The last things that people have said about a card, one line each, with the questions that they answered."""
+    return tuple(
+        f"{one_line(_author(comment), 50)} {_VERBS.get(str(comment.get('kind')), 'wrote')}: "
+        + one_line(str(comment.get("body")), FEEDBACK_LENGTH)
+        for comment in comments
+        if comment.get("kind") in ("question", "decision") or (comment.get("author") or {}).get("kind") == "human"
+        if not _is_for_people(comment)
+    )[-MAX_FEEDBACK:]
+
+
+def _is_for_people(comment: Json) -> bool:
+    return any(str(ref).startswith(FOR_PEOPLE) for ref in comment.get("refs") or ())
 
 
 def _open_question(comments: Sequence[Json]) -> Json | None:

@@ -15,6 +15,7 @@ from supervisor.foundation.vocabulary import DELIVERED_STATUSES, Status
 from supervisor.loop.board_sync.ownership import is_marked_elsewhere
 from supervisor.loop.jobs.retries import LONGEST_PAUSE
 from supervisor.loop.jobs.types import base_check, reviewer, type_of, worker
+from supervisor.loop.jobs.worker_prompt import summaries_of
 from supervisor.loop.scheduling.assignment import assign
 from supervisor.loop.scheduling.capacity import Capacity
 from supervisor.loop.scheduling.new_job import spec_for
@@ -117,15 +118,16 @@ def _check_is_for_us(snapshot: Snapshot, card: Card) -> None:
 
 def _stack_on_predecessors(snapshot: Snapshot, card: Card, spec: JobSpec) -> JobSpec:
     """A card builds on its predecessors' checked commits, so it need not wait until they are merged."""
-    commits = []
+    commits, jobs = [], []
     for before in snapshot.predecessors[card.id]:
         job = snapshot.find_job(before.id)
         if wait := _predecessor_wait(before, job):
             raise MustWait(wait)
+        jobs += [job] if job else []
         if job and (commit := job.checked_commit(before.round, spec.checkout.repository)):
             commits.append(commit)
     needs_base = not commits or len(commits) < len(snapshot.predecessors[card.id])
-    return replace(spec, predecessors=tuple(commits), needs_base=needs_base)
+    return replace(spec, predecessors=tuple(commits), predecessor_summaries=summaries_of(jobs), needs_base=needs_base)
 
 
 def _predecessor_wait(before: Card, job: JobRecord | None) -> Wait | None:

@@ -20,10 +20,11 @@ from supervisor.foundation.text import one_line
 from supervisor.foundation.transport.errors import BoardUnavailable
 from supervisor.foundation.vocabulary import Status
 from supervisor.loop.board_sync import messages
+from supervisor.loop.board_sync.evidence_text import new_tests_remark, warning_lines
 from supervisor.loop.board_sync.verdicts import read_verdict
 from supervisor.loop.host.branches import follow_repository
 from supervisor.loop.host.paths import working_directory
-from supervisor.loop.jobs import agent_turn, prompts, retries, scratch
+from supervisor.loop.jobs import agent_turn, prompts, questions, retries, scratch
 from supervisor.loop.jobs.claim import OUTAGE_PAUSE, claim_card
 from supervisor.loop.jobs.job_type import Decision, JobType, Step, Tools
 from supervisor.loop.jobs.target_watch import REVIEWER_IDENTITY
@@ -34,6 +35,12 @@ from supervisor.workspace.worktrees import review_copy
 
 MAX_VERDICT_REQUESTS = 1
 DIFF_FILE = "changes.diff"
+LOOK_FOR = (
+    "Anything that the card asks for and the diff does not do. Judge by the diff, not by the author's word.",
+    "Tests or checks that were removed, skipped or weakened, and code that special-cases a test's input.",
+    "Bugs, unhandled errors, and new behaviour that has no test.",
+    "Changes that the card did not ask for, secrets, and stray files.",
+)
 VERDICT_RULE = (
     "Begin your final message with a line that is either VERDICT: APPROVE or VERDICT: REJECT, and nothing else. "
     "Write the verdict only there. After a rejection, say briefly what must be fixed; the author gets those words. "
@@ -59,14 +66,15 @@ def new_job(card_id: str, own: JobSpec, previous: JobRecord | None, reviewed: Jo
         checkout=replace(about.checkout, recipe=Recipe(verify=reviewed.recipe.verify[: reviewed.work.checks_passed])),
         claim=own.claim,
         agent=replace(own.agent, model=None),
+        subjects=(replace(about.subjects[0], warnings=tuple(warning_lines(reviewed.work))),),
     )
-    return JobRecord.replacing(previous, card_id, Lane.REVIEWER, spec)
+    return JobRecord.replacing(previous, card_id, Lane.REVIEWER, spec).with_work(new_tests=reviewed.work.new_tests)
 
 
 async def prepare(tools: Tools, job: JobRecord) -> Decision:
     """Give the reviewer a repository of its own, so that nothing it does there reaches the branch."""
     try:
-        job = await _with_new_criteria(tools, await follow_repository(tools.config, job))
+        job = await _with_news_from_board(tools, await follow_repository(tools.config, job))
     except BoardUnavailable as outage:
         return retries.wait(job, WaitCode.BOARD_UNAVAILABLE, outage.message, tools.now + OUTAGE_PAUSE)
     job, copy = scratch.name_scratch(job, f"{task_dir_name(job.identifier)}.reviewer")
@@ -93,11 +101,17 @@ def prompt_for(job: JobRecord) -> str:
         f"This folder is a copy of the author's commit, {subject.tip}. Nothing that you change here is kept.",
         f"The diff is in {card_dir(job.identifier) / DIFF_FILE}, or run `git diff {subject.start} HEAD`.",
         *(checks or ["The card has no check, so nothing has run this work."]),
-        *(f"Meerkat warns: {one_line(warning, 1000)}" for warning in subject.warnings),
+        *new_tests_remark(job.work.new_tests),
         f"The author said: {one_line(subject.report, 4000) or 'nothing'}",
+    ]
+    warnings = [one_line(warning, 1000) for warning in subject.warnings]
+    background = [
+        prompts.listing("Look for:", LOOK_FOR),
+        prompts.listing("Meerkat warns of these. See whether the card justifies each:", warnings),
+        prompts.listing("This was said about the card, oldest first. See that the work follows it:", subject.feedback),
         VERDICT_RULE,
     ]
-    return prompts.compose(job, "Meerkat asks you to review the work on a card", rules)
+    return prompts.compose(job, "Meerkat asks you to review the work on a card", rules, background)
 
 
 async def after_review(tools: Tools, job: JobRecord, result: RunResult) -> Decision:
@@ -109,12 +123,16 @@ async def after_review(tools: Tools, job: JobRecord, result: RunResult) -> Decis
     return agent_turn.release_if_set_aside(job, status) or file_verdict(job)
 
 
-async def _with_new_criteria(tools: Tools, job: JobRecord) -> JobRecord:
-    """Add what the card has gained since its agent began. The board takes no approval that leaves a criterion out."""
+async def _with_news_from_board(tools: Tools, job: JobRecord) -> JobRecord:
+    """Add what people have said about the card, and the criteria that it has gained since its agent began.
+
+    The board takes no approval that leaves a criterion out.
+    """
     if (card := await tools.connection.board.card(job.card_id)) is None:
         return job
     criteria = tuple(dict.fromkeys((*job.spec.card.criteria, *card.criteria)))
-    return replace(job, spec=replace(job.spec, card=replace(job.spec.card, criteria=criteria)))
+    subject = replace(job.subject, feedback=questions.feedback_in(await tools.connection.board.comments(card.id)))
+    return replace(job, spec=replace(job.spec, card=replace(job.spec.card, criteria=criteria), subjects=(subject,)))
 
 
 def file_verdict(job: JobRecord) -> Decision:
