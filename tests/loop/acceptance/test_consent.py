@@ -31,7 +31,7 @@ def test_an_agent_that_merges_its_own_branch_does_not_close_its_card(meerkat, st
     shown = meerkat.show(card)
     assert (shown["status"], shown["needs_user"], shown["wait"]["code"]) == ("in_review", True, "warning")
     assert filed_approvals(meerkat) == []
-    assert alerts().count("nobody has accepted it") == 1
+    assert alerts().count('"key": "target_moved:') == 1
     meerkat("accept", card)
     assert meerkat.status_of(card) == "done"
 
