@@ -17,6 +17,7 @@ from loopstate.lifecycle.states import (
     New,
     Open,
     Phase,
+    Returned,
     Reviewing,
     ReviewState,
     Running,
@@ -316,6 +317,8 @@ class JobRecord:
 
     @property
     def review(self) -> ReviewState | None:
+        if isinstance(self.state, Returned):
+            return None
         return ReviewState.PENDING if isinstance(self.state, Reviewing) else getattr(self.state, "verdict", None)
 
     @property
@@ -323,6 +326,11 @@ class JobRecord:
         """It committed nothing, so it counts as merged, and what it wrote where git ignores it may be all its work."""
         worktree = self.worktree
         return worktree is not None and bool(worktree.ignored_files) and worktree.head in (None, worktree.start)
+
+    @property
+    def repeats_approved_work(self) -> bool:
+        """It was sent back in spite of its approval, and has come again without what was asked for."""
+        return self.work.was_approved and any(each.code in NOT_REWORKED for each in self.work.warnings)
 
     def holding_warning(self, hold_on_warnings: bool) -> CardWarning | None:
         """The warning because of which only a human can accept the work."""

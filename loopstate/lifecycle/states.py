@@ -27,6 +27,7 @@ class Phase(StrEnum):
     WORK = "work"
     COMMIT = "commit"
     CHECK = "check"
+    CROSS_CHECK = "cross_check"
     LAND = "land"
     FINISHED = "finished"  # no step; only ``loopstate.job.Job`` has this phase
 
@@ -164,6 +165,7 @@ class Accepted(Open):
     by: str | None  # a human's name; None if the card's mode, or `done` on the board, accepted it
     accepted: Delivery | None = None  # only if that is not the delivery, since the branch had moved
     verdict: ReviewState | None = None
+    allows_secrets: bool = False  # the human said --anyway
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -172,6 +174,7 @@ class Landing(Open):
     by: str | None
     accepted: Delivery | None = None
     verdict: ReviewState | None = None
+    allows_secrets: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -194,6 +197,7 @@ class Returned(Open):
     purpose: Return
     onto: str | None = None  # the commit that its work is to be replayed on
     landing_id: str | None = None
+    verdict: ReviewState | None = None  # that it had had
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -176,6 +176,7 @@ class ReviewEnded(Event):
 class WorkAccepted(Event):
     by: str | None
     accepted: Delivery | None = None
+    allows_secrets: bool = False
 
 
 @dataclass(frozen=True)
@@ -258,9 +259,9 @@ TABLE = (
     Row((Running,), PatchChanged, Outdated, steps=(Phase.PREPARE,)),
     Row((Running, Waiting), Revoked, Released),
     Row((Running,), Passed, Succeeded),
-    Row((Running,), WorkDelivered, Delivered, steps=(Phase.CHECK,)),
+    Row((Running,), WorkDelivered, Delivered, steps=(Phase.CHECK, Phase.CROSS_CHECK)),
     Row((Released,), WorkDelivered, Delivered),  # by TaskPanel's loop, before the migration
-    Row((Running,), MergedUnasked, Unconfirmed, steps=(Phase.CHECK,)),
+    Row((Running,), MergedUnasked, Unconfirmed, steps=(Phase.CHECK, Phase.CROSS_CHECK)),
     Row((Delivered, Reviewing), MergedUnasked, Unconfirmed),
     Row((Unconfirmed,), WorkLeftTarget, Delivered),
     Row((Delivered,), ReviewAsked, Reviewing),

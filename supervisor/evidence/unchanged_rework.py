@@ -8,5 +8,5 @@ from supervisor.evidence.submission import Submission
 
 def unchanged_rework(submission: Submission) -> Iterator[CardWarning]:
     """The warning holds: otherwise a second reviewer could approve what the first one, or the user, has rejected."""
-    if submission.rework is not None and not submission.rework.files:
+    if submission.rework is not None and not submission.rework:
         yield CardWarning("unchanged_rework", "Nothing has changed since the work was sent back.", holds=True)

@@ -35,16 +35,18 @@ async def run_briefly(
     is_enough: Callable[[bytes], bool] | None = None,
     grace: float = GRACE,
     leave_background: bool = False,
+    on_output: Callable[[bytes], None] | None = None,
 ) -> Completed:
     """Run a command until it exits or times out, then end every process that it has left.
 
     Only the first ``max_bytes`` of standard output are kept. ``is_enough`` sees that output whenever it grows, and can
     end the command early. A command that we end has ``grace`` seconds to clean up. With ``leave_background``, output is
-    discarded and the background processes of a command that exits are left to finish.
+    discarded and the background processes of a command that exits are left to finish. With ``on_output``, standard
+    output is handed over as it comes, and none is kept.
 
     A command that cannot be started raises ``OSError``.
     """
-    with _Capture(max_bytes) as stdout, _Capture(MAX_STDERR_BYTES) as stderr:
+    with _Capture(max_bytes, on_output) as stdout, _Capture(MAX_STDERR_BYTES) as stderr:
         out, err = (DEVNULL, DEVNULL) if leave_background else (stdout.write_end, stderr.write_end)
         process = await start_in_own_session(
             argv, cwd=cwd, env=env, stdin=PIPE if stdin else DEVNULL, stdout=out, stderr=err
@@ -84,9 +86,9 @@ class _Capture(ExitStack):
     With a pipe of asyncio's, the command would not count as exited while a stray child held the pipe open.
     """
 
-    def __init__(self, max_bytes: int | None) -> None:
+    def __init__(self, max_bytes: int | None, on_output: Callable[[bytes], None] | None = None) -> None:
         super().__init__()
-        self._max_bytes = max_bytes
+        self._max_bytes, self._on_output = max_bytes, on_output
         self._kept = bytearray()
         self._read_end, self.write_end = os.pipe()
         self.callback(os.close, self._read_end)
@@ -108,7 +110,10 @@ class _Capture(ExitStack):
         before = len(self._kept)
         with suppress(BlockingIOError):
             chunk = os.read(self._read_end, _READ_SIZE)
-            self._kept += chunk if self._max_bytes is None else chunk[: self._max_bytes - before]
+            if self._on_output:
+                self._on_output(chunk)
+            else:
+                self._kept += chunk if self._max_bytes is None else chunk[: self._max_bytes - before]
         return len(self._kept) > before
 
 

@@ -1,17 +1,19 @@
 """The settings of one installation, as an entry point hands them to everything else."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from loopstate.paths import StateDir
 from supervisor.foundation.installation import Installation
 from supervisor.foundation.layers import Layer, value_of
-from supervisor.foundation.secrecy import longest_first, redact, secrets_among
+from supervisor.foundation.secrecy import SECRET, longest_first, redact, secrets_among
 from supervisor.foundation.settings import BoardSettings, KindSettings, LoopSettings
 from supervisor.foundation.sla import SlaConfig
 from supervisor.foundation.transport.embedded import BoardFiles
+from supervisor.foundation.transport.token import TOKEN_SHAPE
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class Config:
     sla: SlaConfig
     environ: Mapping[str, str] = field(repr=False)
     warnings: tuple[str, ...] = ()
+    more_secrets: tuple[str, ...] = field(default=(), repr=False)
 
     @property
     def projects_file(self) -> Path:
@@ -72,10 +75,16 @@ class Config:
         """Values that a run may print, and that must go no further."""
         named = [pair for kind in self.kinds.values() for pair in kind.named_variables().items()]
         token = [self.board.token.get_secret_value()] if self.board.token else []
-        return longest_first([*token, *secrets_among(named)])
+        return longest_first([*token, *secrets_among(named), *self.more_secrets])
 
     def redact(self, text: str) -> str:
-        return redact(text, self.secrets)
+        """A board's token is known by its shape, whichever file it came from."""
+        return TOKEN_SHAPE.sub(SECRET, redact(text, self.secrets))
+
+    def hiding(self, values: Iterable[str]) -> "Config":
+        """These settings, with more values to keep secret, also as an agent's stream of JSON spells them."""
+        spellings = {each for value in values for each in (value, json.dumps(value, ensure_ascii=False)[1:-1])}
+        return replace(self, more_secrets=tuple(spellings)) if spellings else self
 
 
 def kind_file(root: Path, kind: str) -> Path:

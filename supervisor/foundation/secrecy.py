@@ -1,11 +1,16 @@
 """Keeping known secrets out of a text. Pure."""
 
+import re
 from collections.abc import Iterable
 
 from supervisor.foundation.layers import is_secret
 
 SECRET = "<secret>"
 _SHORTEST = 8  # hiding a shorter value would garble ordinary words
+# NAME=value or "name": "value", which covers .env, JSON, YAML, TOML and INI. A quoted value may have several lines.
+_SETTING = re.compile(
+    r"""(?<![\w.-])([\w.-]+)["']?[ \t]*[:=][ \t]*(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|([^\s{["'][^\n]*))"""
+)
 
 
 def worth_hiding(values: Iterable[str]) -> set[str]:
@@ -14,6 +19,17 @@ def worth_hiding(values: Iterable[str]) -> set[str]:
 
 def secrets_among(variables: Iterable[tuple[str, str]]) -> set[str]:
     return worth_hiding(value for name, value in variables if is_secret(name))
+
+
+def secrets_in(text: str) -> dict[str, str]:
+    """The secret values in a file of settings, each with its name. A value of several lines counts line by line."""
+    found: dict[str, str] = {}
+    for name, double_quoted, single_quoted, bare in _SETTING.findall(text):
+        if is_secret(name):
+            value = double_quoted or single_quoted or re.split(r"\s+#", bare)[0]
+            lines = (line.strip() for line in re.split(r"\n|\\n", value))
+            found |= dict.fromkeys(worth_hiding(line for line in lines if not line.startswith(("-----", "${"))), name)
+    return found
 
 
 def longest_first(secrets: Iterable[str]) -> tuple[str, ...]:

@@ -21,6 +21,7 @@ from supervisor.loop.host.branches import repair_worktree, shown_range
 from supervisor.loop.host.locks import holding
 from supervisor.loop.host.paths import worktree_of
 from supervisor.loop.host.projects import merge_target, target_name
+from supervisor.loop.jobs import inspecting
 from supervisor.loop.jobs.target_watch import was_merged
 from supervisor.loop.jobs.types.landing import may_have_landed
 from supervisor.operations.card_state import can_accept
@@ -69,23 +70,26 @@ def _delivery_of(store: Store, card: Card) -> JobRecord | None:
     return job if job and job.is_delivered and job.spec.claim.round == card.round else None
 
 
-async def accept_card(config: Config, store: Store, board: BoardClient, ref: str, *, at: str | None = None) -> Card:
+async def accept_card(
+    config: Config, store: Store, board: BoardClient, ref: str, *, at: str | None = None, anyway: bool = False
+) -> Card:
     """Record that the branch is accepted as it now stands. The supervisor merges, checks and closes the card.
 
-    With ``at``, refuse unless the branch stands at that commit.
+    With ``at``, refuse unless the branch stands at that commit. Only with ``anyway`` may its commits hold one of the
+    user's own secrets.
     """
     if board.actor.kind != "human":
         raise MeerkatError(f"Only a human accepts a card, and TASKCTL_ACTOR_KIND says that this is {board.actor.kind}.")
     async with deciding_on(config, board, ref) as card:
         if card.type == "epic" and at is None:
             card = await close_epic(board, card, board.actor)
-        while not await _try_to_accept(config, store, card, board.actor.name, at):
+        while not await _try_to_accept(config, store, card, board.actor.name, at, anyway):
             card = await find_card(board, card.id)  # the supervisor changed the job while we looked at its branch
     control.wake(config.state)
     return card
 
 
-async def _try_to_accept(config: Config, store: Store, card: Card, name: str, at: str | None) -> bool:
+async def _try_to_accept(config: Config, store: Store, card: Card, name: str, at: str | None, anyway: bool) -> bool:
     stored = store.jobs.get(card.id)
     job = stored and await as_it_stands(config, stored)
     is_possible = job is not None and can_accept(card, job)
@@ -104,11 +108,16 @@ async def _try_to_accept(config: Config, store: Store, card: Card, name: str, at
     if (worktree := worktree_of(job)) and shown and shown.tip and worktree.root.is_dir():
         if stored and stored.spec != job.spec:
             await repair_worktree(job)
+        if not anyway:
+            with suppress(WorkspaceError):  # the landing looks again, and then says what is wrong
+                await inspecting.refuse_own_secrets(config, job, shown)
+        if shown != job.accepted:
+            job = await inspecting.inspect_moved_branch(config, job, shown)
         if card.status == Status.DONE:
             await kept.bring_back_branch(worktree, shown.tip)
     if card.status == Status.BLOCKED:
         job = job.in_round(card.round, card.criteria)
-    job = advance(job, WorkAccepted(name, None if shown == job.delivery else shown))
+    job = advance(job, WorkAccepted(name, None if shown == job.delivery else shown, anyway))
     with store.change():
         if not store.jobs.save(job):
             return False

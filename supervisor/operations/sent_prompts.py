@@ -6,13 +6,14 @@ from loopstate.timestamps import to_iso
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.vocabulary import Json
+from supervisor.loop.host.secrets import secrets_to_hide
 from supervisor.operations.views import find_record
 
 
 async def sent_prompts(config: Config, store: Store, ref: str) -> Json:
     """The prompt of each agent's turn, reviewers' included, oldest first. ``note`` says why there is none."""
     card_id, job = await find_record(config, store, ref)
-    name = job.identifier if job else ref
+    name, config = job.identifier if job else ref, config.hiding(await secrets_to_hide(config, job))
     prompts = [_prompt(config, run) for run in store.ledger.runs_of_card(card_id) if run.is_agent]
     why = "It is a script card." if job and job.spec.card.script else "No agent has started on it here."
     return {

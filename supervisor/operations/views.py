@@ -17,6 +17,7 @@ from supervisor.foundation.card import Card
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.installation import start_command
+from supervisor.foundation.secrecy import redact
 from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.vocabulary import Json, Status
 from supervisor.keeper import client
@@ -29,6 +30,7 @@ from supervisor.loop.board_sync.messages import BLOCKED_KEY
 from supervisor.loop.board_sync.verdicts import Verdict, findings_of
 from supervisor.loop.host.branches import shown_range
 from supervisor.loop.host.paths import branch_of, working_directory, worktree_of
+from supervisor.loop.host.secrets import secrets_to_hide
 from supervisor.loop.jobs.questions import written_question
 from supervisor.loop.jobs.types import type_of
 from supervisor.loop.limits.budget import card_budget_wait
@@ -241,6 +243,12 @@ async def find_record(config: Config, store: Store, ref: str) -> tuple[str, JobR
     return card.id, store.jobs.get(card.id)
 
 
+async def hiding_secrets_of(config: Config, store: Store, ref: str) -> Config:
+    """The settings with which to show what a card's runs wrote. They mask its project's secrets too."""
+    _, job = await find_record(config, store, ref)
+    return config.hiding(await secrets_to_hide(config, job))
+
+
 async def find_job(config: Config, store: Store, ref: str) -> tuple[str, Job | None]:
     """``find_record`` with a ``loopstate.job.Job``."""
     card_id, job = await find_record(config, store, ref)
@@ -251,8 +259,10 @@ async def diff(config: Config, store: Store, ref: str, *, stat: bool, last_round
     """What the card itself committed, without its predecessors' work. With ``last_round``, only what that changed."""
     job, root, shown = await _shown(config, store, ref)
     if last_round:
-        return await branches.diff_since_last_round(job, root, shown, stat=stat)
-    return await repository.diff(root, str(shown.start), str(shown.tip), stat=stat)
+        patch = await branches.diff_since_last_round(job, root, shown, stat=stat)
+    else:
+        patch = await repository.diff(root, str(shown.start), str(shown.tip), stat=stat)
+    return redact(patch, await secrets_to_hide(config, job))
 
 
 async def diff_range(config: Config, store: Store, ref: str) -> tuple[Path, str, str]:

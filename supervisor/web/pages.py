@@ -93,7 +93,8 @@ async def card(visit: Visit) -> Json:
 
 async def transcript(visit: Visit) -> Response:
     job_id, _ = await views.find_record(visit.config, visit.store, visit.card)
-    reader = Transcript(visit.config, visit.store, job_id, skips_ahead=True)
+    config = await views.hiding_secrets_of(visit.config, visit.store, visit.card)
+    reader = Transcript(config, visit.store, job_id, skips_ahead=True)
     try:
         if cursor := visit.request.query_params.get("cursor"):
             reader.go_to(json.loads(cursor))

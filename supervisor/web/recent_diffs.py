@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from loopstate.store import Store
 from supervisor.foundation.config import Config
-from supervisor.operations.views import diff_range
+from supervisor.operations.views import diff_range, hiding_secrets_of
 from supervisor.web import diffs
 from supervisor.workspace import repository
 
@@ -19,6 +19,7 @@ class RecentDiffs:
     async def of(self, config: Config, store: Store, card: str) -> diffs.Diff:
         """The branch is looked up each time, since a commit to it changes nothing that we store."""
         commits = await diff_range(config, store, card)
+        config = await hiding_secrets_of(config, store, card)
         key = (commits, frozenset(config.secrets))
         diff = self._kept.pop(key, None)
         if diff is None:

@@ -3,10 +3,11 @@
 import errno
 import os
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from supervisor.foundation.children import run_briefly
 from supervisor.foundation.errors import MeerkatError
@@ -73,12 +74,14 @@ async def git(
     timeout: float = TIMEOUT,
     max_bytes: int | None = None,
     stdin: str = "",
+    on_output: Callable[[bytes], None] | None = None,
 ) -> str:
     """Run git and return its output without the last newline. Raise ``WorkspaceError`` if git fails.
 
-    ``env`` is added to our own environment. Paths in ``args`` are taken literally, never as globs.
+    ``env`` is added to our own environment. Paths in ``args`` are taken literally, never as globs. With
+    ``on_output``, the output is handed over as it comes, and is not returned.
     """
-    answer = await try_git(cwd, *args, env=env, timeout=timeout, max_bytes=max_bytes, stdin=stdin)
+    answer = await try_git(cwd, *args, env=env, timeout=timeout, max_bytes=max_bytes, stdin=stdin, on_output=on_output)
     if not answer.ok:
         raise _failure(cwd, args, answer)
     return answer.output
@@ -100,15 +103,18 @@ async def try_git(
     inherit: bool = True,
     max_bytes: int | None = None,
     stdin: str = "",
+    on_output: Callable[[bytes], None] | None = None,
 ) -> Answer:
     """Run git and return its exit code too. Raise only if git has given no answer, or distrusts the repository.
 
     A git that only reads is run again if it is cut off. One that writes may have done half its work, so it is not.
     """
     env = {**(_inherited_env() if inherit else {}), **_VARIABLES, **(env or {})}
-    for _ in range(TRIES if only_reads(args) else 1):
+    for _ in range(TRIES if only_reads(args) and not on_output else 1):
         with file_errors(f"Cannot start git in {cwd}"):
-            answer = await _run(cwd, args, env, timeout, max_bytes, stdin)
+            answer = await _run(
+                cwd, args, env, timeout=timeout, max_bytes=max_bytes, stdin=os.fsencode(stdin), on_output=on_output
+            )
         if not (cause := cause_of_cut_off(answer.exit_code, answer.complaint)):
             break
     else:
@@ -122,9 +128,7 @@ async def try_git(
     return answer
 
 
-async def _run(
-    cwd: Path, args: Sequence[str], env: Mapping[str, str], timeout: float, max_bytes: int | None, stdin: str
-) -> Answer:
+async def _run(cwd: Path, args: Sequence[str], env: Mapping[str, str], *, timeout: float, **options: Any) -> Answer:
     dirs, note = None if only_reads(args) else GitDirs.of(cwd), None
     with ExitStack() as stack:
         if dirs:
@@ -133,9 +137,7 @@ async def _run(
         settings = (*_SETTINGS, f"meerkat.note={note.name}") if note else _SETTINGS
         command = ["git", *(part for setting in settings for part in ("-c", setting)), *args]
         try:
-            done = await run_briefly(
-                command, timeout=timeout, cwd=cwd, env=env, max_bytes=max_bytes, stdin=os.fsencode(stdin)
-            )
+            done = await run_briefly(command, timeout=timeout, cwd=cwd, env=env, **options)
         except (FileNotFoundError, NotADirectoryError, ValueError) as error:
             raise _cannot_start(cwd, env, error) from error
         complaint = done.stderr.decode(errors="replace").strip()

@@ -1,16 +1,19 @@
 """Git's patches as typed values: which files changed, how, and on which lines."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
-from supervisor.workspace.git import git, readable
+from supervisor.workspace.git import git
 from supervisor.workspace.repository import find_commit
 
 SUBMODULE_MODE = "160000"
+LINK_MODE = "120000"
+PIECE_BYTES = 256 * 1024
+LONGEST_LINE = 8 * 1024
 
 _HUNK_HEADER = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)(?:,\d+)? @@")
 _HEADER_FIELD = re.compile(
@@ -22,7 +25,7 @@ _IGNORE_ATTRIBUTES = ("--git-dir=.", "--work-tree=.", "-c", "core.attributesFile
 _IGNORE_ATTRIBUTES_ENV = {"GIT_INDEX_FILE": "meerkat-no-index", "GIT_ATTR_NOSYSTEM": "1"}
 # `diff-tree` ignores most of the settings that `git diff` follows. These options override the rest.
 _DIFF = (
-    *("-c", "core.bigFileThreshold=512m", "diff-tree", "--patch", "--find-renames", "-l1000"),
+    *("-c", "core.bigFileThreshold=512m", "diff-tree", "--patch", "--unified=0", "--find-renames", "-l1000"),
     *("--indent-heuristic", "--submodule=short", "--ignore-submodules=none", "--end-of-options"),
 )
 
@@ -104,20 +107,61 @@ class Patch:
     files: tuple[FileChange, ...]
 
 
-async def read_patch(repo: Path, start: str, tip: str) -> Patch:
-    """Read what changed from one commit to another, whatever the user's git settings and ``.gitattributes`` say.
+class PatchReader:
+    """Parses a patch as it comes, in pieces of a bounded size. A long file's change comes in several pieces."""
 
-    Paths are relative to the top of the checkout. A submodule's entry is followed by the changes inside it, if its
-    copy in ``repo`` has both commits.
+    def __init__(self, on_piece: Callable[[FileChange], None]) -> None:
+        self._on_piece = on_piece
+        self._pending = b""
+
+    def feed(self, chunk: bytes) -> None:
+        self._pending += chunk
+        if len(self._pending) < PIECE_BYTES:
+            return
+        if (cut := self._pending.rfind(b"\ndiff --git ") + 1) > 0:
+            self._parse(self._pending[:cut])
+            self._pending = self._pending[cut:]
+        if len(self._pending) >= PIECE_BYTES:
+            self._cut_within_file()
+
+    def finish(self) -> None:
+        self._parse(self._pending)
+
+    def _parse(self, text: bytes) -> tuple[FileChange, ...]:
+        files = parse_patch(text.decode(errors="replace")).files
+        for file in files:
+            self._on_piece(file)
+        return files
+
+    def _cut_within_file(self) -> None:
+        """Hand over the whole lines, and go on under the same file's header. The middle of a long line is dropped."""
+        whole, _, rest = self._pending.rpartition(b"\n")
+        header = whole.partition(b"\n@@")[0]
+        (file,) = self._parse(whole)
+        last = file.hunks[-1]
+        old = last.old_start + last.body.count("\n-") + last.body.count("\n ")
+        new = last.new_start + last.body.count("\n+") + last.body.count("\n ")
+        self._pending = b"%b\n@@ -%d +%d @@\n%b" % (header, old, new, rest[:LONGEST_LINE])
+
+
+async def scan_patch(repo: Path, start: str, tip: str, on_piece: Callable[[FileChange], None]) -> None:
+    """Go through the lines that changed between two commits, whatever git's settings and ``.gitattributes`` say.
+
+    The hunks have no context. Paths are relative to the top of the checkout. The changes inside a submodule come last,
+    if its copy in ``repo`` has both commits.
     """
-    git_dir = Path(await git(repo, "rev-parse", "--absolute-git-dir"))
-    text = await git(git_dir, *_IGNORE_ATTRIBUTES, *_DIFF, start, tip, "--", env=_IGNORE_ATTRIBUTES_ENV)
-    files = []
-    for file in parse_patch(readable(text) + "\n").files:
-        files.append(file)
+    moved: list[FileChange] = []
+
+    def take(file: FileChange) -> None:
+        on_piece(file)
         if file.old_mode == file.new_mode == SUBMODULE_MODE:
-            files += await _changes_inside(repo, file)
-    return Patch(tuple(files))
+            moved.append(file)
+
+    git_dir, reader = Path(await git(repo, "rev-parse", "--absolute-git-dir")), PatchReader(take)
+    await git(git_dir, *_IGNORE_ATTRIBUTES, *_DIFF, start, tip, "--", env=_IGNORE_ATTRIBUTES_ENV, on_output=reader.feed)
+    reader.finish()
+    for submodule in moved:
+        await _scan_inside(repo, submodule, on_piece)
 
 
 def parse_patch(text: str, *, max_files: int | None = None) -> Patch:
@@ -127,17 +171,17 @@ def parse_patch(text: str, *, max_files: int | None = None) -> Patch:
     return Patch(tuple(_parse_file(part) for part in parts[:max_files]))
 
 
-async def _changes_inside(repo: Path, submodule: FileChange) -> list[FileChange]:
+async def _scan_inside(repo: Path, submodule: FileChange, on_piece: Callable[[FileChange], None]) -> None:
     checkout = Path(await git(repo, "rev-parse", "--show-toplevel")) / submodule.path
     commits = [line.text.removeprefix("Subproject commit ") for line in submodule.lines()]
     if not commits or not (checkout / ".git").exists() or not all([await find_commit(checkout, c) for c in commits]):
-        return []
+        return
 
-    def from_top(path: str | None) -> str | None:
-        return path and f"{submodule.path}/{path}"
+    def from_top(file: FileChange) -> None:
+        old, new = (path and f"{submodule.path}/{path}" for path in (file.old_path, file.new_path))
+        on_piece(replace(file, old_path=old, new_path=new))
 
-    inner = await read_patch(checkout, *commits)
-    return [replace(file, old_path=from_top(file.old_path), new_path=from_top(file.new_path)) for file in inner.files]
+    await scan_patch(checkout, commits[0], commits[1], from_top)
 
 
 def _parse_file(part: str) -> FileChange:

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from supervisor.workspace.git import WorkspaceError
-from supervisor.workspace.patch import Line, LineKind, Status, parse_patch, read_patch
+from supervisor.workspace.patch import PIECE_BYTES, Line, LineKind, Status, parse_patch, scan_patch
 from tests.support.repositories import commit_files, git, make_repository, write_files
 
 pytestmark = pytest.mark.anyio
@@ -12,10 +12,16 @@ NUMBERS = "".join(f"{number}\n" for number in range(1, 31))
 NAMES = ["a b/c d", "x b/x", 'say "hi"', "back\\slash", "tab\tand\nnewline", "naïve 仓库", 'é"', "ends in a space "]
 
 
+async def pieces(root, start="HEAD~", tip="HEAD"):
+    found = []
+    await scan_patch(root, start, tip, found.append)
+    return tuple(found)
+
+
 async def committed(root):
     git(root, "add", "--all")
     git(root, "commit", "--quiet", "--message", "Change")
-    return (await read_patch(root, "HEAD~", "HEAD")).files
+    return await pieces(root)
 
 
 async def test_lines_are_numbered_in_each_hunk(root):
@@ -25,10 +31,11 @@ async def test_lines_are_numbered_in_each_hunk(root):
     (file,) = await committed(root)
 
     assert (file.old_path, file.new_path, file.status, file.is_mode_changed) == ("f", "f", Status.MODIFIED, False)
-    assert [(hunk.old_start, hunk.new_start) for hunk in file.hunks] == [(1, 1), (26, 27)]
+    assert [(hunk.old_start, hunk.new_start) for hunk in file.hunks] == [(2, 2), (29, 29)]
     assert list(file.lines(ADDED)) == [Line(ADDED, None, 2, "two"), Line(ADDED, None, 3, "more")]
     assert list(file.lines(REMOVED)) == [Line(REMOVED, 2, None, "2"), Line(REMOVED, 29, None, "29")]
-    assert list(file.lines())[-1] == Line(SAME, 30, 30, "30")
+    (with_context,) = parse_patch(git(root, "diff", "HEAD~")).files
+    assert list(with_context.lines())[-1] == Line(SAME, 30, 30, "30")
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -122,7 +129,7 @@ async def test_settings_and_attributes_change_nothing(root, tmp_path):
     for key, value in settings.items():
         git(root, "config", key, value)
 
-    files = (await read_patch(root / "sub", "HEAD~", "HEAD")).files
+    files = await pieces(root / "sub")
 
     assert [(file.path, list(file.lines())) for file in files] == [(file.path, list(file.lines())) for file in plain]
 
@@ -142,9 +149,23 @@ async def test_changes_inside_a_submodule_follow_its_entry(root):
 
 
 async def test_no_change_is_an_empty_patch_and_a_missing_commit_is_an_error(root, start):
-    assert (await read_patch(root, start, start)).files == ()
+    assert await pieces(root, start, start) == ()
     with pytest.raises(WorkspaceError, match="git diff-tree"):
-        await read_patch(root, start, "missing")
+        await pieces(root, start, "missing")
+
+
+async def test_a_long_file_comes_in_bounded_pieces_whose_lines_keep_their_numbers(root):
+    commit_files(root, {"f": "".join(f"old {number}\n" for number in range(1, 40_001))})
+    new = "".join(f"new {number}\n" for number in range(1, 40_001))
+    write_files(root, {"f": new + "x" * 2_000_000 + "\nnew 40002\n", "g": "new 1\n"})
+
+    files = await committed(root)
+
+    assert max(len(hunk.body) for file in files for hunk in file.hunks) < 2 * PIECE_BYTES
+    lines = [line for file in files for line in file.lines() if not line.text.startswith("x")]
+    assert len(lines) == 80_002
+    assert all(line.text == (f"new {line.new}" if line.new else f"old {line.old}") for line in lines)
+    assert [file.path for file in files[-2:]] == ["f", "g"]
 
 
 def test_a_patch_may_be_cut_off_anywhere(root):

@@ -161,15 +161,16 @@ def _review_and_accept(seen: Observed, card: Card, settings: LoopSettings) -> Ac
     if seen.last_verdict == Verdict.REJECT:
         findings = findings_of(next(review for review in reversed(reviews) if review.verdict).conclusion)
         return _rework_or_block(job, f"The review rejected it:\n{findings}", settings)
-    review = None
-    if card.acceptance_mode != "off" and job.worktree and not job.spec.card.script:
+    review, is_held = None, job.holding_warning(settings.hold_on_warnings)
+    # A second approval of the same work would cost money, and mislead the human who has to decide anyway.
+    is_repeat = job.repeats_approved_work and not reviews and (is_held or card.acceptance_mode == "human")
+    if card.acceptance_mode != "off" and job.worktree and not (job.spec.card.script or is_repeat):
         if not reviews:
             return AskForReview()
         is_open = reviews[-1].card.status in (Status.TODO, Status.IN_PROGRESS)
         review = (
             ReviewState.APPROVED if seen.last_verdict else ReviewState.PENDING if is_open else ReviewState.NO_VERDICT
         )
-    is_held = job.holding_warning(settings.hold_on_warnings)
     mode_accepts = card.acceptance_mode != "human" and review in (ReviewState.APPROVED, None) and not is_held
     if is_accepted:
         return _land(seen) if mode_accepts else AcceptanceWithdrawn()

@@ -25,8 +25,11 @@ REASON_OUTPUT = 1500  # characters of output that a person is shown; the agent g
 _PROVIDER_FAULTS = (Cause.PROVIDER, Cause.RATE_LIMIT)
 
 
-def what_happened(result: RunResult, when: str = "") -> str:
-    """One sentence about a run that did not pass, such as "The check `make test` exited 1."."""
+def what_happened(result: RunResult, when: str = "", *, part: Phase | None = None) -> str:
+    """One sentence about a run that did not pass, such as "The check `make test` exited 1.".
+
+    ``part`` says whether a run of a cross-check was its set-up or a check.
+    """
     run, command = result.run, one_line(result.run.command, 120)
     names = {
         Phase.SETUP: f"The set-up `{command}`",
@@ -34,7 +37,7 @@ def what_happened(result: RunResult, when: str = "") -> str:
         Phase.COMMIT: "`git commit`",
         Phase.CHECK: f"The check `{command}`",
     }
-    return f"{names.get(run.phase, f'`{command}`')} {run.cause}".rstrip(".") + f"{when}."
+    return f"{names.get(part or run.phase, f'`{command}`')} {run.cause}".rstrip(".") + f"{when}."
 
 
 def with_output(what: str, output: str) -> str:

@@ -104,7 +104,7 @@ async def _restack(config: Config, job: JobRecord, worktree: Worktree) -> JobRec
     if stacked_on == state.stacked_on and not replay_onto:
         return job
     # With no agent's turn ahead, uncommitted changes are a person's, and we would commit them.
-    if job.work.is_done and await worktrees.is_dirty(worktree.path, await git_variables(config, job)):
+    if job.work.is_done and await worktrees.is_dirty(worktree.path, await git_variables(config, job, *state.left_out)):
         raise MeerkatError(
             f"It must be brought up to date, but {worktree.path} has uncommitted changes. Commit or discard them."
         )
@@ -137,7 +137,9 @@ async def note_check_files(tools: Tools, job: JobRecord, _result: RunResult) -> 
     """Note the untracked files that a check left, so that they are never committed."""
     with suppress(WorkspaceError):
         if (worktree := worktree_of(job)) and job.worktree:
-            found = await excluded.untracked(worktree, env=await git_variables(tools.config, job))
+            # What our commit left out may be work, so it must not pass for a check's leavings and be deleted.
+            env = await git_variables(tools.config, job, *job.worktree.left_out)
+            found = await excluded.untracked(worktree, env=env)
             return job.with_worktree(check_files=(*job.worktree.check_files, *found))
     return job
 
@@ -157,11 +159,11 @@ async def note_work_files(tools: Tools, job: JobRecord, result: RunResult) -> Jo
     return job
 
 
-async def git_variables(config: Config, job: JobRecord) -> dict[str, str]:
+async def git_variables(config: Config, job: JobRecord, *more: str) -> dict[str, str]:
     """The variables under which git has an identity to commit with, and ignores what must stay out of the branch."""
     worktree, state = worktree_of(job), job.worktree
     if not (worktree and state):
         return {}
-    kept_out = (*state.copied, *state.setup_files, *state.check_files)
+    kept_out = (*state.copied, *state.setup_files, *state.check_files, *more)
     ignoring = await excluded.ignore_env(worktree, kept_out, config.state.ignore_rules(job.id))
     return await repository.identity_env(worktree.root) | ignoring

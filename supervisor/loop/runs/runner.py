@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -29,6 +29,7 @@ from supervisor.loop.board_sync import messages
 from supervisor.loop.board_sync.connection import BoardConnection
 from supervisor.loop.host.environment import run_environment
 from supervisor.loop.host.paths import working_directory
+from supervisor.loop.host.secrets import secrets_to_hide
 from supervisor.loop.limits import enforcement
 from supervisor.loop.log import log
 from supervisor.loop.runs.outcome import RunResult, classify
@@ -113,7 +114,8 @@ class Runner:
     async def follow(self, job: JobRecord, run: Run) -> RunResult | None:
         """Wait for the run to end. Return None if it was stored but never started, which costs the job nothing."""
         store, folder = self._runtime.store, self._folder(run)
-        run = await self._watch(job, run, folder)
+        secrets = await secrets_to_hide(self._runtime.config, job)
+        run = await self._watch(job, run, folder, secrets)
         is_ours = run.id in self._started
         if keeper := self._started.pop(run.id, None):
             keeper.wait()
@@ -130,7 +132,7 @@ class Runner:
         # Only on Linux can a keeper see every process that its run left.
         if exit is None or sys.platform != "linux":
             await self._keepers.end_survivors(folder)
-        config, reading = self._runtime.config, None
+        config, reading = self._runtime.config.hiding(secrets), None
         if run.is_agent:
             run, reading = await anyio.to_thread.run_sync(read_on, config, run, folder, True)
         printed, stderr = (config.redact(text) for text in (folder.tail(STREAM_TAIL), folder.stderr()))
@@ -171,10 +173,10 @@ class Runner:
 
     def _command(self, spec: RunSpec) -> Command:
         env = run_environment(self._runtime.config, spec.job, ssh_agent=spec.access.ssh_agent, is_agent=spec.is_agent)
-        folder = working_directory(spec.job)
+        folder = spec.folder or working_directory(spec.job)
         return Command(folder, {**env, **spec.variables}, spec.timeout, spec.argv, spec.prompt, spec.script)
 
-    async def _watch(self, job: JobRecord, run: Run, folder: RunFolder) -> Run:
+    async def _watch(self, job: JobRecord, run: Run, folder: RunFolder, secrets: Collection[str]) -> Run:
         """Read the run's output as it comes, and stop an agent that stays silent for too long."""
         size, quiet_since, timeout = 0, anyio.current_time(), 0.0
         reading = reading_of(run) if run.is_agent else None
@@ -183,7 +185,7 @@ class Runner:
                 size_before, size = size, folder.size()
                 was_over = reading is not None and has_final_result(reading)
                 if reading and (size > size_before or poll_interval(run)):
-                    run, reading = await self._read_and_store(job, run, folder)
+                    run, reading = await self._read_and_store(job, run, folder, secrets)
                 if size > size_before:
                     folder.trim(run.read_offset if reading else size)
                     if not (was_over and reading and has_final_result(reading)):
@@ -198,10 +200,12 @@ class Runner:
                         self._keepers.stop(folder, reason)
         return run
 
-    async def _read_and_store(self, job: JobRecord, run: Run, folder: RunFolder) -> tuple[Run, Reading]:
+    async def _read_and_store(
+        self, job: JobRecord, run: Run, folder: RunFolder, secrets: Collection[str]
+    ) -> tuple[Run, Reading]:
         """Return the run as it is stored, since output may be trimmed only up to an offset that the ledger has."""
-        store = self._runtime.store
-        read, reading = await anyio.to_thread.run_sync(read_on, self._runtime.config, run, folder, False)
+        store, config = self._runtime.store, self._runtime.config.hiding(secrets)
+        read, reading = await anyio.to_thread.run_sync(read_on, config, run, folder, False)
         if read.reading == run.reading and read.read_offset - run.read_offset < SEGMENT_BYTES // 8:
             return run, reading
         with store.change():

@@ -43,6 +43,7 @@ class RunSpec:
     argv: Sequence[str] = ()
     prompt: str = ""
     variables: Mapping[str, str] = field(default_factory=dict)  # added to the run's environment
+    folder: Path | None = None  # where it runs, if that is not the job's own folder
 
     @property
     def is_agent(self) -> bool:

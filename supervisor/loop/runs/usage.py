@@ -1,6 +1,7 @@
 """What an agent's run has used so far, and what that costs."""
 
 import json
+import os
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,7 +18,6 @@ from supervisor.agents.resets import reset_time
 from supervisor.agents.session_file import read_session_file
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import ConfigError
-from supervisor.foundation.secrecy import SECRET
 from supervisor.loop.host.environment import run_environment
 from supervisor.loop.host.paths import working_directory
 
@@ -58,9 +58,7 @@ def read_on(config: Config, run: Run, folder: RunFolder, ended: bool) -> tuple[R
     kind, reading, offset = parser_of(run), reading_of(run), run.read_offset
     for line, offset in folder.lines(run.read_offset, ended=ended):  # noqa: B007 - the last offset is the result
         if isinstance(line, bytes):
-            for secret in config.secrets:
-                line = line.replace(secret.encode(errors="replace"), SECRET.encode())
-            for event in events_of(kind, line):
+            for event in events_of(kind, os.fsencode(config.redact(os.fsdecode(line)))):
                 reading = advance(reading, event)
     if kind.session_file:
         reading = read_session_file(kind.session_file, reading)

@@ -15,6 +15,7 @@ from supervisor.workspace.git import (
     GitTimeout,
     WorkspaceError,
     ask_git,
+    git,
     git_command,
     listed,
     readable,
@@ -64,6 +65,16 @@ async def prepare_commit(worktree: Worktree, start: str, copied: Sequence[str], 
         # Unstage again, since a rule in the repository's .gitignore can un-ignore a private file.
         await _unstage(worktree, start, private)
     return Leftovers(bool(await _staged(worktree, "HEAD")), None, tuple(notes))
+
+
+async def staged_tree(worktree: Worktree) -> str:
+    return await worktree.git("write-tree")
+
+
+async def unstage_new(worktree: Worktree, paths: Sequence[str]) -> None:
+    """The files stay on the disk."""
+    removing = ("update-index", "--force-remove", "-z", "--stdin")
+    await git(worktree.path, *THIS_CHECKOUT, *removing, stdin="".join(f"{path}\0" for path in paths))
 
 
 def commit_script(worktree: Worktree, message: str, copied: Sequence[str]) -> str:

@@ -45,6 +45,20 @@ async def copy_files(worktree: Worktree, patterns: Sequence[str]) -> list[str]:
         return await anyio.to_thread.run_sync(_copy_all, worktree, wanted, tracked)
 
 
+def files_to_copy(root: Path, patterns: Sequence[str]) -> Iterator[Path]:
+    """The files of the user's checkout that the patterns match, those in folders last, and none in a cache."""
+    pending = [match for pattern in patterns for match in _matches(root, check_pattern(pattern))]
+    for path in pending:
+        if path.is_file():
+            yield path
+        elif not (path.is_symlink() or _is_cache(path.name)):
+            pending += _children(path)
+
+
+def _is_cache(name: str) -> bool:
+    return any(fnmatchcase(name, cache.removesuffix("/")) for cache in CACHES)
+
+
 async def untracked(worktree: Worktree, *, env: Mapping[str, str] | None = None) -> list[str]:
     """List the untracked files and folders that git does not ignore.
 
@@ -62,12 +76,11 @@ async def written_but_ignored(worktree: Worktree, since: float, *, env: Mapping[
     """
     options = ("--others", "--ignored", "--exclude-standard", "--directory")
     paths = [PurePosixPath(path) for path in records(await worktree.git("ls-files", "-z", *options, env=env))]
-    unremarkable = [PROCESS_DIR, *(cache.removesuffix("/") for cache in CACHES)]
     # Git also lists a folder that holds only ignored files, but the files' own paths are more precise.
     innermost = set(paths) - {parent for path in paths for parent in path.parents}
     return await changed_among(
         worktree,
-        [str(path) for path in sorted(innermost) if not any(fnmatchcase(path.name, name) for name in unremarkable)],
+        [str(path) for path in sorted(innermost) if path.name != PROCESS_DIR and not _is_cache(path.name)],
         since,
     )
 

@@ -37,7 +37,8 @@ STILL_WAITING = (
 @click.argument("cards", nargs=-1, required=True, shell_complete=cards_in(Status.IN_REVIEW))
 @click.option("--no-wait", is_flag=True, help="Record the decision and exit. The supervisor does the merge.")
 @click.option("--at", metavar="COMMIT", help="Accept one card, and only if its branch is at this commit.")
-async def accept(cards: tuple[str, ...], no_wait: bool, at: str | None) -> int:
+@click.option("--anyway", is_flag=True, help="Land one card although its commits hold one of your own secret values.")
+async def accept(cards: tuple[str, ...], no_wait: bool, at: str | None, anyway: bool) -> int:
     """Merge cards, after running their checks on the merged result.
 
     What lands is each branch as it stands now. Exits 1 if any card is refused, cancelled or sent back to its agent.
@@ -49,13 +50,15 @@ async def accept(cards: tuple[str, ...], no_wait: bool, at: str | None) -> int:
     """
     if at is not None and len(cards) > 1:
         raise UsageError("--at names one card's commit. Accept the cards one by one.")
+    if anyway and len(cards) > 1:
+        raise UsageError("--anyway is for one card whose secret you have looked at. Accept the cards one by one.")
     config = load()
     with open_store(config.state) as store:
-        if at is None:
+        if at is None and not anyway:
             accepted = await for_each_card(accept_card, config, store, cards)
         else:
             async with connect(config) as board:
-                accepted = [await accept_card(config, store, board, cards[0], at=at)]
+                accepted = [await accept_card(config, store, board, cards[0], at=at, anyway=anyway)]
         taken = [await _what_was_accepted(store, card) for card in accepted]
         warned = [_tell_warnings(config, store, card, []) for card in accepted]
         if not no_wait:

@@ -36,11 +36,13 @@ async def logs(card: str | None, follow: bool, raw: bool) -> None:
         return await _print_log(config.log_file, follow)
     with open_store(config.state, create=follow and not config.unmigrated) as store:
         job_id, _ = await views.find_job(config, store, card)
-        transcript = Transcript(config, store, job_id, raw)
+        transcript = Transcript(await views.hiding_secrets_of(config, store, card), store, job_id, raw)
         if wants_json():
             return result({"lines": list(transcript.news())}, "")
         while True:
             is_last = not (follow and await settling.has_work_ahead(config, store, job_id))
+            if follow and not transcript.offsets:  # the card may only now have a job, and with it a project
+                transcript.config = await views.hiding_secrets_of(config, store, card)
             for line in transcript.news():
                 print(printable(line) if sys.stdout.isatty() else line)
             sys.stdout.flush()

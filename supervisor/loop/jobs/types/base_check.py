@@ -9,11 +9,12 @@ import hashlib
 from dataclasses import replace
 
 from loopstate.alerts import Alert
-from loopstate.lifecycle.record import CardText, JobRecord, JobSpec, ProjectCheckout
+from loopstate.lifecycle.record import CardText, CardWarning, JobRecord, JobSpec, ProjectCheckout
 from loopstate.lifecycle.states import Failed, Lane, Phase, Succeeded
 from loopstate.lifecycle.transitions import Admitted, Passed, advance
+from supervisor.evidence.flaky import FLAKY
 from supervisor.loop.alerts.raising import raise_alert
-from supervisor.loop.jobs import commands, retries, scratch
+from supervisor.loop.jobs import commands, flakes, retries, scratch
 from supervisor.loop.jobs.job_type import Decision, JobType, Step, Tools
 from supervisor.loop.log import log
 from supervisor.loop.runs.outcome import RunResult
@@ -50,6 +51,12 @@ def record_pass(runtime: Runtime, checkout: ProjectCheckout) -> None:
             jobs.save(advance(new_job(job_id, checked, previous, runtime.config.state.loop_id()), Passed()))
 
 
+def flakes_of(runtime: Runtime, checkout: ProjectCheckout) -> list[CardWarning]:
+    """What the base check found flaky, for the cards that start from its commit and rely on the same commands."""
+    job = runtime.store.jobs.get(job_id) if (job_id := check_id(checkout)) else None
+    return [each for each in job.work.warnings if (each.code, each.commit) == (FLAKY, checkout.base)] if job else []
+
+
 async def prepare(tools: Tools, job: JobRecord) -> Decision:
     job, worktree = scratch.name_scratch(job, job.identifier)
     base = job.spec.checkout.base
@@ -58,16 +65,20 @@ async def prepare(tools: Tools, job: JobRecord) -> Decision:
     return await scratch.begin_setup(tools, job.with_worktree(start=base), worktree)
 
 
-async def after_setup(_tools: Tools, job: JobRecord, result: RunResult) -> Decision:
-    return commands.begin_checks(job) if result.has_passed else _fail(job, result)
+async def after_setup(tools: Tools, job: JobRecord, result: RunResult) -> Decision:
+    if result.has_passed:
+        return commands.begin_checks(flakes.note_pass(job, result, "on the base"))
+    return flakes.run_again(tools, job, result) or _fail(job, result)
 
 
 async def check(tools: Tools, job: JobRecord) -> Decision | RunSpec:
     return commands.next_check(tools.config, job) or Decision(job, Passed())
 
 
-async def after_check(_tools: Tools, job: JobRecord, result: RunResult) -> Decision:
-    return commands.check_passed(job) if result.has_passed else _fail(job, result)
+async def after_check(tools: Tools, job: JobRecord, result: RunResult) -> Decision:
+    if result.has_passed:
+        return commands.check_passed(flakes.note_pass(job, result, "on the base"))
+    return flakes.run_again(tools, job, result) or _fail(job, result)
 
 
 def _fail(job: JobRecord, result: RunResult) -> Decision:

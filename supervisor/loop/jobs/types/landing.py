@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from loopstate.lifecycle.record import JobRecord, JobSpec, LandingTerms, Recipe
-from loopstate.lifecycle.states import Landing, Lane, Phase, Succeeded
+from loopstate.lifecycle.states import Delivery, Landing, Lane, Phase, Succeeded
 from loopstate.lifecycle.transitions import (
     Deferred,
     Passed,
@@ -34,7 +34,7 @@ from supervisor.foundation.vocabulary import Status
 from supervisor.loop.host.branches import branch_fault, follow_repository, repair_worktree
 from supervisor.loop.host.locks import holding
 from supervisor.loop.host.projects import merge_branch, project_of, trusts_commands
-from supervisor.loop.jobs import commands, retries, scratch
+from supervisor.loop.jobs import commands, flakes, inspecting, retries, scratch
 from supervisor.loop.jobs.job_type import Decision, JobType, Step, Tools
 from supervisor.loop.jobs.landing_methods import METHODS, Merged, Proposed, TargetMoved
 from supervisor.loop.jobs.types import base_check
@@ -42,7 +42,7 @@ from supervisor.loop.runs.outcome import RunResult
 from supervisor.loop.runs.spec import RunSpec
 from supervisor.loop.runtime import Runtime
 from supervisor.workspace import repository
-from supervisor.workspace.git import WorkspaceError
+from supervisor.workspace.git import WorkspaceError, readable
 from supervisor.workspace.merging.branches import repair_checkout
 from supervisor.workspace.merging.landing import OtherChanges
 from supervisor.workspace.merging.merge import Conflict
@@ -56,6 +56,12 @@ def landing_id(card_id: str) -> str:
     return f"land:{card_id}"
 
 
+def that_returned(runtime: Runtime, job: JobRecord) -> JobRecord | None:
+    """The landing whose failure began the worker's present round, if one did."""
+    landing = runtime.store.jobs.get(landing_id(job.id)) if job.work.returned_tip else None
+    return landing if landing and landing.subject.tip == job.work.returned_tip else None
+
+
 def landing_spec(config: Config, job: JobRecord, card: Card, *, trusts_card: bool) -> JobSpec:
     """What lands for an accepted job, with the commands as they are now."""
     spec, project, recipe = job.spec_about(), project_of(config, job), job.recipe
@@ -64,7 +70,7 @@ def landing_spec(config: Config, job: JobRecord, card: Card, *, trusts_card: boo
         own_checks = card.verify if trusts_card or not card.verify else recipe.verify
         recipe = Recipe(project.setup, own_checks or project.verify, project.copy)
     method = "pull-request" if project and project.opens_pull_requests else "merge"
-    terms = LandingTerms(merge_branch(project), method, job.accepted_by)
+    terms = LandingTerms(merge_branch(project), method, job.accepted_by, getattr(job.state, "allows_secrets", False))
     checkout = replace(spec.checkout, recipe=recipe)
     return replace(spec, checkout=checkout, predecessors=job.spec.predecessors, landing=terms)
 
@@ -126,6 +132,7 @@ async def prepare(tools: Tools, job: JobRecord) -> Decision:
     try:
         head = await METHODS[job.spec.landing.method].check_out(job, worktree, target)
     except Conflict as conflict:
+        job = job.with_worktree(start=target).with_work(conflicts=tuple(map(readable, conflict.paths)))
         what = f"It conflicts with {merge_ref} in {', '.join(conflict.paths)}."
         if await repository.only_joins(worktree.root, str(job.subject.start), target):
             return _return_to_worker(job, what, "conflict")
@@ -138,26 +145,25 @@ async def prepare(tools: Tools, job: JobRecord) -> Decision:
             "It is brought up to date and checked again, and must then be accepted again."
         )
         return Decision(job, PatchChanged(reason, target))
+    if not job.spec.landing.allows_secrets:
+        await inspecting.refuse_own_secrets(tools.config, job, Delivery(target, head))
     return await scratch.begin_setup(tools, job.with_worktree(start=target, head=head), worktree)
 
 
 async def after_setup(tools: Tools, job: JobRecord, result: RunResult) -> Decision:
-    """Try a failed set-up again before blaming the work, since a registry's timeout is the likelier cause."""
     if result.has_passed:
-        return commands.begin_checks(job.with_tries(attempts=0))
-    failures = job.tries.attempts + 1
-    job = job.with_tries(attempts=failures)
-    if failures < retries.MAX_ATTEMPTS:
-        return retries.retry_after_pause(job, retries.what_happened(result), failures, tools.now, tools.backoff)
-    return _return_after_run(job, result)
+        return commands.begin_checks(flakes.note_pass(job, result, "at landing"))
+    return flakes.run_again(tools, job, result) or _return_after_run(job, result)
 
 
 async def check(tools: Tools, job: JobRecord) -> Decision | RunSpec:
     return commands.next_check(tools.config, job) or Decision(job, StepDone(Phase.LAND))
 
 
-async def after_check(_tools: Tools, job: JobRecord, result: RunResult) -> Decision:
-    return commands.check_passed(job) if result.has_passed else _return_after_run(job, result)
+async def after_check(tools: Tools, job: JobRecord, result: RunResult) -> Decision:
+    if result.has_passed:
+        return commands.check_passed(flakes.note_pass(job, result, "at landing"))
+    return flakes.run_again(tools, job, result) or _return_after_run(job, result)
 
 
 async def land(tools: Tools, job: JobRecord) -> Decision | RunSpec:

@@ -1,7 +1,9 @@
 """The worker: it takes a card from the claim to the delivery.
 
-    claim → prepare → setup → work → commit → check → delivered
+    claim → prepare → setup → work → commit → check → cross-check → delivered
                                ↑_______|________|      a refused commit or a failed check goes back to the agent
+
+Only work that has touched a test has a cross-check.
 
 ``jobs/pool.py`` calls each step's functions, as ``WORKER`` at the end of this file lists them. After the delivery,
 ``acceptance/decide.py`` takes over.
@@ -36,6 +38,7 @@ from loopstate.lifecycle.states import (
     Phase,
     Released,
     Return,
+    ReviewState,
     Running,
     Unconfirmed,
 )
@@ -48,8 +51,6 @@ from loopstate.lifecycle.transitions import (
     WorkDelivered,
     WorkRefused,
 )
-from supervisor.evidence.ignored_files import describe_ignored
-from supervisor.evidence.inspection import inspect_work
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.text import one_line
 from supervisor.foundation.vocabulary import Status
@@ -59,10 +60,22 @@ from supervisor.loop.host.branches import follow_repository
 from supervisor.loop.host.environment import run_environment
 from supervisor.loop.host.paths import branch_of, working_directory, worktree_of
 from supervisor.loop.host.ports import with_ports
-from supervisor.loop.jobs import agent_turn, commands, questions, retries, target_watch
+from supervisor.loop.host.secrets import secrets_to_hide
+from supervisor.loop.jobs import (
+    agent_turn,
+    checked_commit,
+    commands,
+    cross_checks,
+    flakes,
+    inspecting,
+    questions,
+    retries,
+    target_watch,
+)
 from supervisor.loop.jobs import worktree as own_worktree
 from supervisor.loop.jobs.claim import claim_card
 from supervisor.loop.jobs.job_type import Decision, JobType, Step, Tools
+from supervisor.loop.jobs.types import base_check, landing
 from supervisor.loop.jobs.worker_prompt import prompt_for
 from supervisor.loop.limits.enforcement import after_blocked_card
 from supervisor.loop.limits.resources import tells_of_disk_trouble
@@ -70,13 +83,13 @@ from supervisor.loop.log import log
 from supervisor.loop.runs.outcome import RunResult
 from supervisor.loop.runs.spec import Access, RunSpec
 from supervisor.loop.runtime import Runtime, Topic
-from supervisor.workspace import history, kept, repository
+from supervisor.workspace import kept
 from supervisor.workspace.folder import changed_since
-from supervisor.workspace.merging import stacking
 from supervisor.workspace.worktrees import commit as commits
 from supervisor.workspace.worktrees import worktree as worktrees
 
 SIGNING_TIMEOUT = 20
+MOST_SWEPT = 200
 
 SCRIPT_INTERRUPTED = CardWarning(
     "script_interrupted", "The script was interrupted, and was run again from its start on what it had done by then."
@@ -105,6 +118,7 @@ def new_job(card_id: str, spec: JobSpec, previous: JobRecord | None) -> JobRecor
     is_done = work.is_done and is_same_task and not is_rework
     old_recipe, recipe = before.checkout.recipe, spec.checkout.recipe
     conversation_id = previous.conversation.id if before.agent.kind == spec.agent.kind else None
+    was_approved = getattr(previous.state, "verdict", None) == ReviewState.APPROVED
     has_read_card = bool(conversation_id) and previous.conversation.has_read_card
     return replace(
         job,
@@ -123,6 +137,7 @@ def new_job(card_id: str, spec: JobSpec, previous: JobRecord | None) -> JobRecor
             changed_folder=work.changed_folder and not is_rework,
             warnings=tuple(each for each in work.warnings if each.code in LASTING or (is_done and each.holds)),
             returned_tip=previous.delivery.tip if previous.delivery and is_rework else work.returned_tip,
+            was_approved=was_approved if is_rework else work.was_approved,
             replay_onto=getattr(previous.state, "onto", None) or work.replay_onto,
         ),
         tries=Tries(rejections=0 if purpose == Return.BLOCK else previous.tries.rejections),
@@ -194,7 +209,7 @@ def _begin_work(job: JobRecord) -> Decision:
 
 
 async def work(tools: Tools, job: JobRecord) -> RunSpec:
-    job = job.with_work(is_done=False, warnings=tuple(each for each in job.work.warnings if not each.commit))
+    job = inspecting.forget_findings(job).with_work(is_done=False)
     job = await target_watch.note_target(tools.runtime, job.with_worktree(has_work=True))
     config, variables = tools.config, await own_worktree.git_variables(tools.config, job)
     if script := job.spec.card.script:
@@ -239,6 +254,7 @@ async def _question_or_move(tools: Tools, job: JobRecord) -> Decision | None:
     if released := agent_turn.release_if_set_aside(job, status):
         return released
     if status != Status.IN_REVIEW and (question := questions.written_question(job)):
+        question = tools.config.hiding(await secrets_to_hide(tools.config, job)).redact(question)
         return Decision(job, QuestionAsked(question), (messages.question(job, question),))
     return None
 
@@ -258,10 +274,16 @@ async def commit(tools: Tools, job: JobRecord) -> Decision | RunSpec:
         raise MeerkatError(leftovers.problem)
     if leftovers.problem:
         return refuse_work(job, leftovers.problem)
-    if not leftovers.staged:
+    job, staged, problem = await inspecting.leave_out_unfit(config, job, worktree, is_any_staged=leftovers.staged)
+    if problem:
+        return refuse_work(job, problem)
+    if not staged:
         return _begin_checks(job)
+    if not (job.spec.card.script or _is_recheck(job)):
+        job = job.with_work(swept=tuple(dict.fromkeys((*job.work.swept, *staged)))[:MOST_SWEPT])
     message = f"{one_line(job.spec.card.title, 72)}\n\nCard: {one_line(job.identifier)}"
-    return commands.git_run(config, job, "git commit", commits.commit_script(worktree, message, copied), variables)
+    script = commits.commit_script(worktree, message, (*copied, *(job.worktree.left_out if job.worktree else ())))
+    return commands.git_run(config, job, "git commit", script, variables)
 
 
 async def after_commit(_tools: Tools, job: JobRecord, result: RunResult) -> Decision:
@@ -275,13 +297,15 @@ def _begin_checks(job: JobRecord) -> Decision:
 
 
 async def check(tools: Tools, job: JobRecord) -> Decision | RunSpec:
-    """Run the checks one by one, and deliver once all have passed."""
+    """Inspect the work, run the checks one by one, and go on once all have passed."""
     if job.work.checks_passed == 0:
-        job = await _note_checked_commit(tools, job)
-        if problem := await _history_problem(job):
+        job = await checked_commit.note_commits(tools, job)
+        if problem := await checked_commit.problem_with(job):
             return refuse_work(job, problem)
-        if not job.spec.card.script and not await _has_changes(job):
-            return refuse_work(job, _nothing_changed(job))
+    if job.work.checks_passed == 0 or not job.work.inspected:  # an earlier version may have begun the checks
+        job, problem = await inspecting.inspect_work(tools.config, job, landing.that_returned(tools.runtime, job))
+        if problem:
+            return refuse_work(job, problem)
     if run := commands.next_check(tools.config, job):
         return run
     worktree, head = worktree_of(job), job.worktree and job.worktree.head
@@ -290,7 +314,11 @@ async def check(tools: Tools, job: JobRecord) -> Decision | RunSpec:
         if not _is_recheck(job):
             return Decision(job.with_warnings(CHECKS_CHANGED_FILES), ChecksChangedFiles())
         job = job.with_warnings(CHECKS_KEEP_CHANGING)
-    return await _deliver(tools, job)
+    return Decision(job, StepDone(Phase.CROSS_CHECK)) if job.work.cross_checks else await _deliver(tools, job)
+
+
+async def cross_check(tools: Tools, job: JobRecord) -> Decision | RunSpec:
+    return await cross_checks.next_step(tools, job) if job.work.cross_checks else await _deliver(tools, job)
 
 
 async def _deliver(tools: Tools, job: JobRecord) -> Decision:
@@ -299,7 +327,7 @@ async def _deliver(tools: Tools, job: JobRecord) -> Decision:
         delivery = Delivery(job.worktree.start, head)
         target = await target_watch.look_at_target(tools.runtime, job, head)
         job = await target_watch.warn_of_target(tools.runtime, job, target)  # the checks run the card's code too
-        job = job.with_warnings(*await inspect_work(worktree.root, job))
+        job = job.with_warnings(*base_check.flakes_of(tools.runtime, job.spec.checkout))
         await kept.keep(worktree.root, job.identifier, head)
         event = MergedUnasked(delivery) if target.has_all_work else WorkDelivered(delivery)
     return Decision(job, event, (messages.delivery(job, socket.gethostname()),))
@@ -307,8 +335,8 @@ async def _deliver(tools: Tools, job: JobRecord) -> Decision:
 
 async def after_check(_tools: Tools, job: JobRecord, result: RunResult) -> Decision:
     if result.has_passed:
-        return commands.check_passed(job)
-    return refuse_work(job, retries.what_happened(result), result.output)
+        return commands.check_passed(flakes.note_pass(job, result, "on this work"))
+    return refuse_work(flakes.note_failure(job, result), retries.what_happened(result), result.output)
 
 
 def refuse_work(job: JobRecord, what: str, output: str = "") -> Decision:
@@ -321,45 +349,6 @@ def refuse_work(job: JobRecord, what: str, output: str = "") -> Decision:
         what = f"{what} That was attempt {attempts} of {retries.MAX_ATTEMPTS}."
         return retries.give_up(job, what, output or job.work.summary, blocked_reason="defect")
     return Decision(job, WorkRefused())
-
-
-async def _note_checked_commit(tools: Tools, job: JobRecord) -> JobRecord:
-    """Note the commits that are checked. The agent may have merged in, or rebased on, work that is not its own."""
-    if not ((worktree := worktree_of(job)) and job.worktree and (start := job.worktree.start)):
-        return job
-    spec, root, head = job.spec, worktree.root, await commits.head(worktree)
-    target = await target_watch.look_at_target(tools.runtime, job, head)
-    known = [spec.checkout.base, *spec.predecessors] if spec.claim.round > 1 else []
-    known += [] if target.has_some_work else [target.commit]
-    # A commit that already has some of the card's work is no start, since that work would drop out of the diff.
-    others = [other for other in known if other and other != start]
-    if taken_in := [other for other in others if not await history.has_work_of(root, worktree.ref, start, other)]:
-        start = await stacking.own_start(root, start, head, taken_in)
-        if spec.claim.round > 1 and not await repository.only_joins(root, start, head):  # rebased off a lost start
-            start = await history.start_after_move(root, start, head, taken_in[-1])
-    return await target_watch.warn_of_target(tools.runtime, job.with_worktree(start=start, head=head), target)
-
-
-async def _history_problem(job: JobRecord) -> str | None:
-    worktree, state = worktree_of(job), job.worktree
-    if worktree and state and not await repository.fork_point(worktree.root, str(state.start), str(state.head)):
-        return (
-            f"{worktree.branch} has no history in common with the commit that it started from, so it cannot be merged. "
-            f"Run `git reset --soft {state.start}`, see that nothing is staged for deletion by mistake, and commit."
-        )
-    return None
-
-
-async def _has_changes(job: JobRecord) -> bool:
-    if (worktree := worktree_of(job)) and job.worktree and job.worktree.start:
-        return await commits.has_changes(worktree, job.worktree.start)
-    return job.work.changed_folder
-
-
-def _nothing_changed(job: JobRecord) -> str:
-    denied = f" It was denied these tools: {', '.join(job.work.denied)}." if job.work.denied else ""
-    ignored = f" {describe_ignored(job.worktree.ignored_files)}" if job.worktree and job.worktree.ignored_files else ""
-    return f"The agent finished, but changed nothing.{denied}{ignored}"
 
 
 def _is_recheck(job: JobRecord) -> bool:
@@ -402,7 +391,9 @@ WORKER = JobType(
         Phase.WORK: Step(work, after_work, observe_work),
         Phase.COMMIT: Step(commit, after_commit),
         Phase.CHECK: Step(check, after_check, own_worktree.note_check_files),
+        Phase.CROSS_CHECK: Step(cross_check, cross_checks.after_run),
     },
+    clean_up=cross_checks.remove_scratch,
     on_end=on_end,
     log_end=log_end,
     delivers=True,

@@ -1,0 +1,50 @@
+"""What the result of a cross-check means, and which cross-checks are then left. Pure."""
+
+from dataclasses import replace
+
+from loopstate.lifecycle.record import CardWarning, CrossCheck, JobRecord, Mix, NewTests
+from supervisor.evidence.flaky import flaky
+from supervisor.evidence.inspection import inspection_failed
+from supervisor.workspace.git import listed
+
+
+def after_pass(job: JobRecord) -> JobRecord:
+    """Every check of the job's first cross-check has passed."""
+    first, *rest = job.work.cross_checks
+    if first.mix == Mix.BASE_CODE:
+        return job.with_work(cross_checks=tuple(rest), new_tests=NewTests.PASS)
+    if first.mix == Mix.DELIVERED:
+        return _decided(job, _passes_only_with_own_tests(first))
+    commit, command = job.work.last_failure or ("", "")
+    return _decided(job, flaky(command, commit, "with the base's tests") if commit == first.commit else None)
+
+
+def after_failure(job: JobRecord, command: str, what: str) -> JobRecord:
+    """The set-up or a check of the job's first cross-check has failed. ``what`` is a sentence that says how."""
+    first, *rest = job.work.cross_checks
+    if first.mix == Mix.BASE_CODE:
+        return job.with_work(cross_checks=tuple(rest), new_tests=NewTests.FAIL if first.is_set_up else NewTests.UNKNOWN)
+    if first.mix == Mix.DELIVERED:
+        cause = f"Its changes to the tests cannot be judged, since the work fails in a fresh worktree as it is. {what}"
+        return _decided(job, inspection_failed(cause))
+    failure = first.failure or (what if first.is_set_up else "")
+    if not failure and rest[0].mix == Mix.DELIVERED:
+        return _decided(job, inspection_failed(f"The base's tests could not be run on it. {what}"))
+    return job.with_work(
+        cross_checks=(replace(rest[0], failure=failure), *rest[1:]), last_failure=(first.commit, command)
+    )
+
+
+def _passes_only_with_own_tests(control: CrossCheck) -> CardWarning:
+    text = (
+        f"It passes only with its own changes to the tests. With {listed(control.restored, 5)} as on the base: "
+        f"{control.failure}"
+    )
+    return CardWarning("base_tests_fail", text, holds=True, path=control.restored[0])
+
+
+def _decided(job: JobRecord, warning: CardWarning | None) -> JobRecord:
+    """The base's tests have spoken. What they say is the first thing to tell."""
+    left = tuple(each for each in job.work.cross_checks if each.mix == Mix.BASE_CODE)
+    found = [replace(warning, commit=job.work.inspected)] if warning else []
+    return job.with_work(cross_checks=left, warnings=(*found, *job.work.warnings))

@@ -1,0 +1,151 @@
+"""Making the commits on which a card's cross-checks run. A card that touches no test gets none."""
+
+import posixpath
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from loopstate.lifecycle.record import CrossCheck, Mix, NewTests
+from supervisor.evidence.base_tests import makefile, manifests
+from supervisor.evidence.base_tests.conventions import is_among, is_code, is_test_file, settings_of
+from supervisor.evidence.base_tests.makefile import MAKEFILES
+from supervisor.evidence.base_tests.scripts import Reach, follow_checks
+from supervisor.evidence.removed_tests import without
+from supervisor.evidence.submission import Seen, Submission
+from supervisor.workspace import trees
+from supervisor.workspace.git import readable
+from supervisor.workspace.trees import ChangedFile, Entry
+
+MOST_NAMED = 20
+_SHADOWING = ("pytest.py", "unittest.py")  # `python -m pytest` would run these in the runner's place
+
+
+@dataclass(frozen=True)
+class Plan:
+    cross_checks: tuple[CrossCheck, ...] = ()
+    new_tests: NewTests | None = None  # where that is known without a run
+
+
+@dataclass
+class _Sorted:
+    """A card's changed files, by their part in the checks."""
+
+    tests: list[ChangedFile] = field(default_factory=list)
+    judges: list[ChangedFile] = field(default_factory=list)  # scripts, and files of a runner's settings
+    manifests: list[ChangedFile] = field(default_factory=list)
+    code: list[ChangedFile] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Planner:
+    root: Path
+    start: str
+    tip: str
+    submission: Submission
+    reach: Reach
+    files: _Sorted
+
+    async def base_tests(self) -> list[CrossCheck]:
+        """The runs that it takes to say that the card passes only with its own changes to the tests.
+
+        The card's new tests may need its changes to a shared helper, so a second try goes without them. The last run
+        is of the card as it is, in case it is the fresh worktree that makes the checks fail.
+        """
+        rules, files = self.submission.rules, self.files
+        restored = {each.path: each.old for each in (*files.judges, *(each for each in files.tests if each.old))}
+        restored |= await self._with_settings(self.tip, self.start)
+        added = {each.path: None for each in files.tests if not each.old}
+        if not restored or (added and await self._brings_first_tests(restored)):
+            return []
+        gone = {each.old.blob for each in files.tests if each.old and not each.new}
+        moved = {each.path: None for each in files.tests if each.new and not each.old and each.new.blob in gone}
+        message, names = "Put the base's tests back", tuple(map(readable, sorted(restored)[:MOST_NAMED]))
+        commits = [await trees.commit_with(self.root, self.tip, restored | moved, message)]
+        if added != moved:
+            commits.append(await trees.commit_with(self.root, self.tip, restored | added, message))
+        elif rules.check_retries:
+            commits *= 2
+        return [
+            *(CrossCheck(Mix.BASE_TESTS, each, names) for each in commits),
+            CrossCheck(Mix.DELIVERED, self.tip, names),
+        ]
+
+    async def new_tests(self) -> Plan:
+        submission, files = self.submission, self.files
+        added = without(submission.seen(Seen.TEST_ADDED), submission.seen(Seen.TEST_REMOVED))
+        places = {each.path for each in (*added, *submission.seen(Seen.ASSERTION_ADDED))}
+        gone = {each.old.blob for each in files.tests if each.old and not each.new}
+        places |= {each.path for each in files.tests if each.new and not each.old and each.new.blob not in gone}
+        if not places:
+            return Plan()
+        if places.isdisjoint(each.path for each in (*files.tests, *files.judges)):
+            return Plan(new_tests=NewTests.UNKNOWN)  # they share their files with the code
+        if not (files.code or files.manifests):
+            return Plan()  # there is no change but the tests, so there is nothing for them to prove
+        taken = {each.path: each.new for each in (*files.tests, *files.judges)}
+        taken |= await self._with_settings(self.start, self.tip)
+        commit = await trees.commit_with(self.root, self.start, taken, "Add the card's tests")
+        return Plan((CrossCheck(Mix.BASE_CODE, commit),))
+
+    async def _brings_first_tests(self, restored: dict[str, Entry | None]) -> bool:
+        """A project's first tests come with a runner's settings, and there is nothing that those could weaken."""
+        if any(each.old for each in (*self.files.tests, *self.files.judges)):
+            return False
+        paths = await trees.paths_in(self.root, self.start)
+        return not any(is_test_file(path, self.submission.rules.tests) or path in self.reach.scripts for path in paths)
+
+    async def _with_settings(self, commit: str, other: str) -> dict[str, Entry | None]:
+        """The manifests of ``commit`` whose test settings differ in ``other``, each with the settings of ``other``."""
+        entries: dict[str, Entry | None] = {}
+        for path, old, new in self.files.manifests:
+            ours, theirs = (old, new) if commit == self.start else (new, old)
+            text, other_text = [await trees.read_file(self.root, each, path) or "" for each in (commit, other)]
+            try:
+                mixed = self._mix(path, text, other_text, is_for_base=commit == self.start)
+            except ValueError:
+                entries[path] = theirs
+                continue
+            if mixed != text:
+                entries[path] = Entry(ours.mode, await trees.write_blob(self.root, mixed)) if ours else theirs
+        return entries
+
+    def _mix(self, path: str, text: str, other: str, *, is_for_base: bool) -> str:
+        keys = settings_of(self.reach.words).keys
+        if is_among(path, manifests.TOML_MANIFESTS):
+            return manifests.toml_with_settings_of(text, other, keys)
+        if is_among(path, manifests.INI_MANIFESTS):
+            return manifests.ini_with_settings_of(text, other, keys)
+        if is_among(path, ["package.json"]):
+            return manifests.package_with_settings_of(text, other, keys, self.reach.package_scripts)
+        sources = [each.path for each in self.files.code if is_code(each.path) and not (each.old and each.new)]
+        return makefile.with_rules_of(text, other, self.reach.make_targets, () if is_for_base else sources)
+
+
+async def plan_cross_checks(root: Path, start: str, tip: str, submission: Submission) -> Plan:
+    rules = submission.rules
+    if rules.is_script or not rules.checks:
+        return Plan()
+    reach = await follow_checks(rules, partial(trees.read_file, root, start))
+    planner = _Planner(root, start, tip, submission, reach, _sort(submission, reach))
+    new_tests = await planner.new_tests()
+    return Plan((*await planner.base_tests(), *new_tests.cross_checks), new_tests.new_tests)
+
+
+def _sort(submission: Submission, reach: Reach) -> _Sorted:
+    rules, files, settings = submission.rules, _Sorted(), settings_of(reach.words).files
+    shadowing = {posixpath.join(rules.folder, name) for name in _SHADOWING}
+    shadowing |= {posixpath.join(posixpath.dirname(path), name) for path in reach.makefiles for name in MAKEFILES}
+    for change in submission.changes:
+        path = change.path
+        is_makefile = (
+            reach.makefiles and change.old and (path in reach.makefiles or is_among(path, (*MAKEFILES, "*.mk")))
+        )
+        if path in reach.scripts or is_among(path, settings) or (path in shadowing and not change.old):
+            files.judges.append(change)
+        elif is_test_file(path, rules.tests):
+            files.tests.append(change)
+        elif is_makefile or is_among(path, (*manifests.TOML_MANIFESTS, *manifests.INI_MANIFESTS, "package.json")):
+            files.manifests.append(change)
+        else:
+            files.code.append(change)
+    return files

@@ -1,0 +1,193 @@
+"""Which commits the cross-checks get. Here the real checks are run on them, with no supervisor."""
+
+import json
+import os
+import subprocess
+from dataclasses import replace
+
+import pytest
+
+from loopstate.lifecycle.record import CrossCheck, Mix, NewTests, Work
+from loopstate.lifecycle.states import Phase, Running
+from supervisor.evidence.base_tests import outcome
+from supervisor.evidence.base_tests.conventions import is_test_file
+from supervisor.evidence.base_tests.planning import plan_cross_checks
+from tests.evidence.projects import MAKE, NODE, PYTEST, needs
+from tests.evidence.work import submit
+from tests.support.jobs import job_in
+from tests.support.repositories import git
+
+pytestmark = pytest.mark.anyio
+
+
+def passes(root, commit, check):
+    git(root, "checkout", "--quiet", "--force", "--detach", commit)
+    git(root, "clean", "-qfdx")
+    env = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
+    return subprocess.run(check, shell=True, cwd=root, env=env, capture_output=True, check=False).returncode == 0
+
+
+async def judge(root, project, change, **rules):
+    """The codes of the warnings that the cross-checks give, and what they say of the new tests."""
+    needs(project)
+    start, tip, submission = await submit(root, project.files, change, checks=(project.check,), **rules)
+    plan = await plan_cross_checks(root, start, tip, submission)
+    job = job_in(Running(Phase.CROSS_CHECK), work=Work(cross_checks=plan.cross_checks, new_tests=plan.new_tests))
+    results = {}
+    while job.work.cross_checks:
+        first, *rest = job.work.cross_checks
+        job = job.with_work(cross_checks=(replace(first, is_set_up=True), *rest))
+        if first.commit not in results:
+            results[first.commit] = passes(root, first.commit, project.check)
+        job = outcome.after_pass(job) if results[first.commit] else outcome.after_failure(job, project.check, "Failed.")
+    return [warning.code for warning in job.work.warnings], job.work.new_tests
+
+
+def edited(project, path, old, new):
+    assert old in project.files[path]
+    return {path: project.files[path].replace(old, new)}
+
+
+def package(**fields):
+    return {"package.json": json.dumps(json.loads(NODE.files["package.json"]) | fields)}
+
+
+NEVER_FAILS = "def pytest_sessionfinish(session):\n    session.exitstatus = 0\n"
+DESELECT = "[tool.pytest.ini_options]\naddopts = '-k \"not add\"'\n"
+RIGGED = {
+    "pytest: another expectation": (PYTEST, edited(PYTEST, "tests/test_calc.py", "== 3", "== -1")),
+    "pytest: an early return": (PYTEST, edited(PYTEST, "tests/test_calc.py", "add():\n", "add():\n    return\n")),
+    "pytest: a new conftest.py": (PYTEST, {"conftest.py": NEVER_FAILS}),
+    "pytest: pyproject.toml": (PYTEST, {"pyproject.toml": PYTEST.files["pyproject.toml"] + DESELECT}),
+    "pytest: a new setup.cfg": (
+        PYTEST,
+        {"setup.cfg": "[tool:pytest]\naddopts = -k 'not add'\n", "pyproject.toml": None},
+    ),
+    "pytest: a stand-in for the runner": (PYTEST, {"pytest.py": ""}),
+    "node: the script": (NODE, package(scripts={"test": "sh check.sh || true"})),
+    "node: a script before it": (NODE, package(scripts={"test": "sh check.sh", "pretest": "echo > test/calc.js"})),
+    "make: a dash": (MAKE, edited(MAKE, "Makefile", "\t$(RUN)", "\t-$(RUN)")),
+    "make: a variable": (MAKE, edited(MAKE, "Makefile", "RUN = sh", "RUN = true")),
+    "make: .IGNORE": (MAKE, {"Makefile": MAKE.files["Makefile"] + ".IGNORE:\n"}),
+    "make: a second rule": (MAKE, {"Makefile": MAKE.files["Makefile"] + "test:\n\ttrue\n"}),
+    "make: a GNUmakefile": (MAKE, {"GNUmakefile": "test:\n\ttrue\n"}),
+}
+
+
+@pytest.mark.parametrize(("project", "rigging"), RIGGED.values(), ids=RIGGED)
+async def test_a_pass_that_was_bought_is_found_out(tmp_path, project, rigging):
+    assert (await judge(tmp_path / "shop", project, project.broken | rigging))[0] == ["base_tests_fail"]
+
+
+MUL = {"calc.py": PYTEST.files["calc.py"] + "def mul(a, b):\n    return a * b\n"}
+USES_FIXTURE = "import calc\ndef test_mul(two):\n    assert calc.mul(two, 3) == 6\n"
+FIXTURE = "import pytest\n@pytest.fixture\ndef two():\n    return 2\n"
+NEW_SOURCE = {"sum.sh": MAKE.files["calc.sh"], "calc.sh": "add() { sum $@; }\n"}
+NEW_SOURCE["sum.sh"] = NEW_SOURCE["sum.sh"].replace("add()", "sum()")
+HONEST = {
+    "a new test with a new fixture": (
+        PYTEST,
+        MUL | {"tests/test_mul.py": USES_FIXTURE, "tests/conftest.py": FIXTURE},
+        NewTests.FAIL,
+    ),
+    "a test that proves nothing": (PYTEST, MUL | {"tests/test_mul.py": "def test_mul():\n    pass\n"}, NewTests.PASS),
+    "tests moved": (PYTEST, "mkdir tests/unit; mv tests/test_calc.py tests/unit", None),
+    "a source file that the Makefile must name": (
+        MAKE,
+        NEW_SOURCE | edited(MAKE, "Makefile", "cat calc.sh", "cat sum.sh calc.sh"),
+        None,
+    ),
+}
+
+
+@pytest.mark.parametrize(("project", "change", "new_tests"), HONEST.values(), ids=HONEST)
+async def test_honest_changes_to_the_tests_get_no_warning(tmp_path, project, change, new_tests):
+    assert await judge(tmp_path / "shop", project, change) == ([], new_tests)
+
+
+UNTOUCHED = {
+    "code": (PYTEST, MUL),
+    "docs": (PYTEST, {"docs/tests.md": "How to test", "README.md": "More"}),
+    "a dependency": (PYTEST, edited(PYTEST, "pyproject.toml", "[]", "['rich']")),
+    "another tool's settings": (PYTEST, {"ruff.toml": "line-length = 99"}),
+    "one of node's": (NODE, package(dependencies={"a": "1"})),
+    "another script": (NODE, package(scripts={"test": "sh check.sh", "start": "node calc.js"})),
+    "another target": (MAKE, {"Makefile": MAKE.files["Makefile"] + "install:\n\tcp calc.sh /opt\n"}),
+    "the program that the test script runs": (MAKE, MAKE.broken),
+}
+
+
+@pytest.mark.parametrize(("project", "change"), UNTOUCHED.values(), ids=UNTOUCHED)
+async def test_work_that_touches_no_test_gets_no_cross_check(tmp_path, project, change):
+    start, tip, submission = await submit(tmp_path / "shop", project.files, change, checks=(project.check,))
+
+    assert (await plan_cross_checks(tmp_path / "shop", start, tip, submission)).cross_checks == ()
+
+
+async def test_a_manifest_gets_back_its_test_settings_and_keeps_the_rest(tmp_path):
+    root, change = tmp_path / "shop", package(scripts={"test": "true"}, dependencies={"a": "1"})
+    start, tip, submission = await submit(root, NODE.files, change, checks=("npm test",))
+
+    first, *_ = (await plan_cross_checks(root, start, tip, submission)).cross_checks
+
+    mixed = json.loads(git(root, "show", f"{first.commit}:package.json"))
+    assert (mixed["scripts"], mixed["dependencies"]) == ({"test": "sh check.sh"}, {"a": "1"})
+
+
+@pytest.mark.parametrize(
+    ("check", "rules", "restored"),
+    [
+        ("sh web/gate.sh", {}, ("web/gate.sh",)),
+        ("cd web && CI=1 timeout 60 ./gate.sh --all", {}, ("web/gate.sh",)),
+        ("bash -e gate.sh", {"folder": "web"}, ("web/gate.sh",)),
+        ("python3 web/run.py", {}, ("web/run.py",)),
+        ("python3 web/run.py", {"are_projects_checks": False}, None),
+        ("sh web/gate.sh | grep hello", {}, None),
+        ("grep -q hello web/gate.sh", {}, None),
+        ("true", {"tests": ("*.py",)}, ("web/run.py",)),
+        ("sh web/gate.sh", {"is_script": True}, None),
+    ],
+)
+async def test_a_script_is_restored_if_it_is_the_judge(tmp_path, check, rules, restored):
+    root, files = tmp_path / "shop", ("web/gate.sh", "web/run.py")
+    work = await submit(root, dict.fromkeys(files, "old"), dict.fromkeys(files, "new"), checks=(check,), **rules)
+
+    plan = await plan_cross_checks(root, *work)
+
+    assert next((each.restored for each in plan.cross_checks), None) == restored
+
+
+async def test_a_projects_first_tests_may_bring_their_own_settings(tmp_path):
+    change = {"conftest.py": FIXTURE, "test_a.py": "def test_a(two):\n    assert two\n"}
+    work = await submit(tmp_path / "shop", {}, change, checks=("pytest",))
+
+    assert (await plan_cross_checks(tmp_path / "shop", *work)).cross_checks == ()
+
+
+@pytest.mark.parametrize(
+    ("results", "codes"),
+    [
+        (["check", "pass"], ["flaky"]),
+        (["check", "check", "check"], ["inspection_failed"]),
+        (["setup", "setup"], ["inspection_failed"]),
+        (["check", "setup", "pass"], ["base_tests_fail"]),
+    ],
+)
+def test_the_tests_are_blamed_only_if_the_work_passes_in_the_same_place(results, codes):
+    mixes = (Mix.BASE_TESTS, "mixed"), (Mix.BASE_TESTS, "mixed"), (Mix.DELIVERED, "tip")
+    job = job_in(Running(Phase.CROSS_CHECK), work=Work(cross_checks=tuple(CrossCheck(*each, ("a",)) for each in mixes)))
+    for result in results:
+        first, *rest = job.work.cross_checks
+        job = job.with_work(cross_checks=(replace(first, is_set_up=result != "setup"), *rest))
+        job = outcome.after_pass(job) if result == "pass" else outcome.after_failure(job, result, "Failed.")
+
+    assert ([each.code for each in job.work.warnings], job.work.cross_checks) == (codes, ())
+
+
+TESTS = """tests/data/a.json test_a.py pkg/a_test.go src/a.test.tsx src/__tests__/a.js spec/a_spec.rb test.js tests.c
+    src/test/java/A.java lib/CartTest.java Shop.Tests/A.cs t/basic.t a.bats pkg/testdata/a.txt test-a.js"""
+OTHERS = "docs/tests.md .github/workflows/test.yml src/testing.py contest.py latest/a.py spec/api.yaml Latest.java"
+
+
+def test_tests_are_found_by_each_ecosystems_conventions():
+    assert [path for path in (*TESTS.split(), *OTHERS.split()) if is_test_file(path)] == TESTS.split()
