@@ -63,6 +63,10 @@ class StateDir:
     def runs(self) -> Path:
         return self.path / "runs"
 
+    @property
+    def outside(self) -> Path:
+        return self.path / "outside"
+
     def run_folder(self, run_id: str) -> RunFolder:
         return RunFolder(self.runs / run_id)
 

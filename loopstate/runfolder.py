@@ -53,6 +53,11 @@ class RunFolder:
     def pulse(self) -> Path:
         return self.path / "pulse"
 
+    @property
+    def way_back(self) -> Path:
+        """The files with which the user can undo what changed outside the worktree during the run."""
+        return self.path / "way-back"
+
     def exit(self) -> Exit | None:
         fields = read_json_object(self.path / "exit.json")
         return Exit(fields["code"], fields["stopped_for"] or None, fields["ended_at"]) if fields else None

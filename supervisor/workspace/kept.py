@@ -1,6 +1,7 @@
-"""Refs that keep a card's delivered commits, after its branch has been amended or deleted."""
+"""Refs that keep a card's delivered commits, and what the user's stash, branches and tags lost during a run."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from supervisor.workspace.git import git
@@ -8,6 +9,7 @@ from supervisor.workspace.repository import find_commit
 from supervisor.workspace.worktrees.worktree import Worktree, worktree_list_lock
 
 KEPT = "refs/meerkat/kept"
+LOST = "refs/meerkat/lost"
 
 
 def kept_ref(card: str, commit: str) -> str:
@@ -24,6 +26,18 @@ async def kept_refs(root: Path) -> set[str]:
 
 async def drop(root: Path, ref: str) -> None:
     await git(root, "update-ref", "-d", ref)
+
+
+async def keep_lost(root: Path, commits: Iterable[str], now: float) -> None:
+    """The ref's name has the time, since git keeps none for a ref."""
+    orders = "".join(f"update {LOST}/{int(now)}-{commit[:12]} {commit}\n" for commit in sorted(set(commits)))
+    await git(root, "update-ref", "--stdin", stdin=orders)
+
+
+async def drop_lost(root: Path, before: float) -> None:
+    refs = await git(root, "for-each-ref", "--format=%(refname)", LOST)
+    if old := [ref for ref, time in re.findall(rf"^({LOST}/(\d+)-\w+)$", refs, re.MULTILINE) if int(time) < before]:
+        await git(root, "update-ref", "--stdin", stdin="".join(f"delete {ref}\n" for ref in old))
 
 
 async def bring_back_branch(worktree: Worktree, commit: str) -> None:

@@ -20,5 +20,11 @@ def question_alert(card: str, question: str, key: str) -> Alert:
 
 
 def target_moved_alert(job: JobRecord, warning: CardWarning) -> Alert:
-    message = f"{job.identifier}: {warning.text} See it with: meerkat show {job.identifier}"
+    message = f"{job.identifier}: {warning.text}\nSee it with: meerkat show {job.identifier}"
     return Alert(f"{warning.code}:{job.id}:{job.spec.claim.mark}", "blocked", message, job.identifier)
+
+
+def damage_alert(project: str, job: JobRecord | None, warning: CardWarning, cause: str) -> Alert:
+    """Every run that was alive sees the same damage, so the key names no card. A base check has no card at all."""
+    card = job.identifier if job else None
+    return Alert(f"{warning.code}:{cause}", "blocked", f"{card or f'Project {project}'}: {warning.text}", card)

@@ -1,13 +1,17 @@
 """The environment of a run. A provider's key changes who pays, so nothing passes unless it is named."""
 
+import hashlib
 import os
+from contextlib import suppress
+from pathlib import Path
 
+from loopstate.files import PRIVATE_FOLDER
 from loopstate.lifecycle.record import JobRecord
 from supervisor.agents.registry import KINDS
 from supervisor.foundation.brief import card_file, task_dir_name
 from supervisor.foundation.config import Config
 from supervisor.foundation.vocabulary import PREFIX
-from supervisor.loop.host.paths import working_directory
+from supervisor.loop.host.paths import working_directory, worktree_of
 from supervisor.loop.host.ports import PORTS_PER_JOB
 
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
@@ -56,10 +60,25 @@ def run_environment(
     if is_agent:
         env |= _agent_variables(config, job, env["PATH"])
     env |= config.kinds.get(job.spec.agent.kind, config.kinds[config.primary_kind]).named_variables()
+    if worktree := worktree_of(job):
+        # In a worktree that has lost its `.git`, git would otherwise search upwards, and act on the user's checkout.
+        ceilings = (_without_colon(config, worktree.path.parent), env.get("GIT_CEILING_DIRECTORIES"))
+        env["GIT_CEILING_DIRECTORIES"] = os.pathsep.join(filter(None, ceilings))
     if job.first_port:
         ports = range(job.first_port, job.first_port + PORTS_PER_JOB)
         env |= {"PORT": str(ports[0]), "MEERKAT_PORT": str(ports[0]), "MEERKAT_PORTS": " ".join(map(str, ports))}
     return env
+
+
+def _without_colon(config: Config, folder: Path) -> str:
+    """A name for the folder that can stand in a list of paths. Git has no escape for a colon, but it follows links."""
+    if os.pathsep not in str(folder):
+        return str(folder)
+    link = config.state.outside.absolute() / f"ceiling-{hashlib.sha256(bytes(folder)).hexdigest()[:12]}"
+    link.parent.mkdir(PRIVATE_FOLDER, exist_ok=True)
+    with suppress(FileExistsError):
+        link.symlink_to(folder)
+    return str(link)
 
 
 def _agent_variables(config: Config, job: JobRecord, path: str) -> dict[str, str]:

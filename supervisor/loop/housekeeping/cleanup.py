@@ -49,6 +49,7 @@ class Cleanup:
                 if self._has_ended(run.job_id) and not is_locked(lock):
                     lock.unlink(missing_ok=True)
         refs: dict[Path, set[str]] = {}  # each repository's kept commits
+        roots: set[Path] = set()
         for job_id in store.jobs.ended_with_worktree(before):
             # A card that is retried meanwhile waits for this, and then finds its worktree there or gone.
             async with self.worktree_lock:
@@ -56,6 +57,11 @@ class Cleanup:
                     with suppress(MeerkatError):
                         await self._remove_if_merged(job)
                         await self._drop_kept_commits(job, refs)
+            if job and (worktree := worktree_of(job)):
+                roots.add(worktree.root)
+        for root in roots:
+            with suppress(MeerkatError):
+                await kept.drop_lost(root, before)
 
     async def _drop_kept_commits(self, job: JobRecord, refs: dict[Path, set[str]]) -> None:
         """Drop the refs of a closed card. If its branch is gone and its work is not merged, the last one stays."""

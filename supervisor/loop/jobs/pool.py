@@ -20,7 +20,7 @@ from loopstate.lifecycle.waits import MustWait, WaitCode
 from supervisor.foundation.errors import MeerkatError
 from supervisor.loop.board_sync import messages
 from supervisor.loop.host.paths import working_directory
-from supervisor.loop.jobs import retries
+from supervisor.loop.jobs import outside_watch, retries
 from supervisor.loop.jobs.job_type import Decision, JobType, Tools
 from supervisor.loop.jobs.types import type_of
 from supervisor.loop.limits import enforcement
@@ -115,7 +115,7 @@ class Pool:
             outcome = await job_type.steps[job.step].start(self._tools, job)
             if isinstance(outcome, Decision):
                 return outcome
-            await self._runner.start(outcome)
+            await self._runner.start(await outside_watch.before_run(self._tools.config, outcome))
         except MustWait as stop:
             return Decision(job, Deferred(stop.wait))
         except MeerkatError as error:
@@ -133,7 +133,9 @@ class Pool:
         if is_full(state.path, working_directory(job)):
             result = as_disk_full(result)
         async with self._noting_faults(job, result):
-            await self._record(await self._end_step(job, result), result)
+            job = await outside_watch.after_run(self._runtime, job, run)
+            async with self._noting_faults(job, result):  # again, so that a fault of the step keeps the new warnings
+                await self._record(await self._end_step(job, result), result)
         folder = state.run_folder(run.id)
         folder.trim(folder.size())
 
@@ -156,6 +158,8 @@ class Pool:
         job_type = type_of(job)
         if not job.is_active and job_type.clean_up:
             await job_type.clean_up(job)
+        if not job.is_active:
+            await outside_watch.before_end(job)
         with store.change(durable=durable):
             if not store.jobs.save(job):
                 return  # someone else has changed the job, so the task reads it again
@@ -167,6 +171,8 @@ class Pool:
                 enforcement.after_agent_run(self._runtime, job, result.run, result.failure)
             if not job.is_active and job_type.on_end:
                 job_type.on_end(self._runtime, job)
+        if result or not job.is_active:
+            outside_watch.forget(self._tools.config, job)
         if result and result.run.is_agent:
             self._runner.enforce_caps()
         if not job.is_active:

@@ -108,6 +108,8 @@ async def warn_of_target(runtime: Runtime, job: JobRecord, target: Target) -> Jo
         return job
     with runtime.store.change():
         raise_alert(runtime, target_moved_alert(job, warning))
+    if any(each.code == TARGET_MOVED and each.path for each in job.work.warnings):
+        return job  # ``outside_watch`` has seen the move in the reflog, and its warning has the way back
     return job.with_work(warnings=(*(each for each in job.work.warnings if each.code != TARGET_MOVED), warning))
 
 

@@ -18,6 +18,7 @@ from pathlib import Path
 
 import anyio
 
+from loopstate.files import write_atomic
 from loopstate.lifecycle.record import LANE
 from supervisor.foundation.brief import PROCESS_DIR
 from supervisor.workspace.git import (
@@ -44,6 +45,8 @@ from supervisor.workspace.repository import (
 from supervisor.workspace.worktrees import submodules
 
 MAX_NAME = 60
+# Git shows this to whoever tries to remove the worktree. It also tells our lock from a user's, so it must not change.
+LOCK_REASON = "Meerkat has a card at work here, until that card is delivered, blocked or cancelled."
 
 
 @dataclass(frozen=True)
@@ -153,6 +156,26 @@ async def remove(worktree: Worktree, *, env: Mapping[str, str] | None = None) ->
     return True
 
 
+def lock(worktree: Worktree) -> None:
+    """Keep ``git worktree remove`` and ``prune`` away, as ``git worktree lock`` does. A user's own lock stays."""
+    if (file := _lock_file(worktree)) and not file.exists():
+        write_atomic(file, LOCK_REASON, durable=False)
+
+
+def unlock(worktree: Worktree) -> None:
+    if (file := _lock_file(worktree)) and file.exists() and not _is_users_lock(file):
+        file.unlink(missing_ok=True)
+
+
+def _lock_file(worktree: Worktree) -> Path | None:
+    own_dir = _own_git_dir(worktree, GitDirs.at(worktree.root / ".git").common)
+    return own_dir / "locked" if own_dir else None
+
+
+def _is_users_lock(file: Path) -> bool:
+    return file.exists() and file.read_bytes() != LOCK_REASON.encode()
+
+
 async def git_dirs(worktree: Worktree) -> list[Path]:
     """Return the git directories that a commit here writes to: the shared one, then the worktree's own."""
     common = await common_dir(worktree.root)
@@ -233,8 +256,8 @@ async def _merge(worktree: Worktree, commit: str, env: Mapping[str, str]) -> Non
 
 
 async def _holds_work(worktree: Worktree, own_dir: Path, env: Mapping[str, str] | None) -> bool:
-    """Whether the worktree is locked or in a rebase, or has changes or commits that exist nowhere else."""
-    if any((own_dir / name).exists() for name in ("locked", "rebase-merge", "rebase-apply")):
+    """Whether the worktree has a user's lock, is in a rebase, or has changes or commits that exist nowhere else."""
+    if _is_users_lock(own_dir / "locked") or any((own_dir / f"rebase-{how}").exists() for how in ("merge", "apply")):
         return True
     if await is_dirty(worktree.path, env):
         return True

@@ -123,7 +123,7 @@ def test_a_run_that_commits_on_main_and_not_on_its_branch_is_reported(meerkat, s
     meerkat.run_until_idle()
 
     assert meerkat.status_of(card) == status
-    assert f"main moved while it ran, and gained: {git(repo, 'rev-parse', 'main')[:10]} New" in alerts()
+    assert f"The branch gained: {git(repo, 'rev-parse', 'main')[:10]} New" in alerts()
 
 
 def test_another_cards_landing_is_no_cause_for_alarm(meerkat, repo):

@@ -15,8 +15,10 @@ from supervisor.workspace.worktrees.worktree import (
     create_scratch,
     discard_scratch,
     git_dirs,
+    lock,
     remove,
     restore,
+    unlock,
     unused_name,
 )
 from tests.support.repositories import commit_files, git, make_repository, write_files
@@ -264,3 +266,19 @@ async def test_git_dirs_are_where_git_says(root, tree):
         str(root / ".git"),
         git(tree.path, "rev-parse", "--absolute-git-dir"),
     ]
+
+
+async def test_our_lock_stops_git_but_not_us_and_leaves_a_users_lock_alone(root, tree):
+    git(root, "worktree", "lock", tree.path)
+    lock(tree)
+    unlock(tree)
+    assert not await remove(tree)
+    git(root, "worktree", "unlock", tree.path)
+
+    lock(tree)
+    link = (tree.path / ".git").rename(root.parent / "link")
+    git(root, "worktree", "prune")
+    link.rename(tree.path / ".git")
+    assert worktree_count(root) == 2
+    assert await remove(tree)
+    assert worktree_count(root) == 1
