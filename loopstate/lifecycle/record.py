@@ -156,7 +156,15 @@ OWN_SECRET = "own_secret"
 ALWAYS_HOLDING = (TARGET_MOVED, OWN_SECRET)  # whatever the settings say
 NOT_REWORKED = ("unchanged_rework", "unresolved_conflict")
 # These are about what happened outside the worktree, which no later round of the card undoes.
-LASTING = (TARGET_MOVED, "refs_changed", "stash_changed", "git_config_changed", "hooks_changed", "files_gone")
+LASTING = (
+    TARGET_MOVED,
+    "refs_changed",
+    "stash_changed",
+    "git_config_changed",
+    "hooks_changed",
+    "files_gone",
+    "inspection_failed",
+)
 
 
 class NewTests(StrEnum):

@@ -22,6 +22,7 @@ from supervisor.workspace import kept, repository
 from supervisor.workspace.worktrees import worktree as worktrees
 
 INTERVAL = 3600
+SHORTEST_INTERVAL = 2  # with less, a supervisor on a busy machine would never find itself idle
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Cleanup:
             async with backoff.on_error():
                 with self.runtime.activity.busy():
                     await self.run_once()
-            await anyio.sleep(min(INTERVAL, self.runtime.config.loop.retention))
+            await anyio.sleep(min(INTERVAL, max(SHORTEST_INTERVAL, self.runtime.config.loop.retention)))
 
     async def run_once(self) -> None:
         """Remove old run folders and merged worktrees. The ledger keeps every run's outcome and cost."""

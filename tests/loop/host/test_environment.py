@@ -7,7 +7,7 @@ import sys
 def test_a_key_reaches_a_run_only_when_named_and_never_a_log_or_report(meerkat, repo, stub):
     secret = "sk-test-0123456789"
     meerkat.env |= {"ANTHROPIC_API_KEY": "not-to-be-passed", "SSL_CERT_FILE": "/some/certificates"}
-    card = meerkat.add(repo, "Leak", "--body", "RUN: echo $MY_TOKEN | tee out", "--verify", "echo $MY_TOKEN; exit 1")
+    card = meerkat.add(repo, "Leak", "--body", "RUN: echo $MY_TOKEN; touch out", "--verify", "echo $MY_TOKEN; exit 1")
     (meerkat.root / ".env.claude").write_text(f"MEERKAT_TASKPANEL_AGENT_ENV=MY_TOKEN\nMY_TOKEN={secret}\n")
 
     meerkat.run_until_idle()

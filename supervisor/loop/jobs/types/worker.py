@@ -182,6 +182,7 @@ async def prepare(tools: Tools, job: JobRecord) -> Decision:
 def _afresh(job: JobRecord) -> JobRecord:
     """The job with no worktree and no conversation. It gets a new branch."""
     new = JobRecord.replacing(job, job.id, job.lane, job.spec)
+    new = new.with_warnings(*(each for each in job.work.warnings if each.code in LASTING and not each.commit))
     return replace(new, claimed_version=job.claimed_version, earlier_deliveries=job.earlier_deliveries)
 
 
