@@ -32,11 +32,12 @@ def find_skips(file: FileChange) -> Iterator[Sighting]:
         lines = list(hunk.lines())
         brings_tests = len(tests_in(hunk, LineKind.ADDED)) > len(tests_in(hunk, LineKind.REMOVED))
         for line in (line for line in lines if _SKIP.match(line.text[:500])):
+            marker = one_line(re.split(r"""["'`]""", line.text)[0], 80)  # what is quoted may be a secret, cut in half
             if line.kind == LineKind.REMOVED:
-                yield Sighting(Seen.SKIP_REMOVED, file.path, line.old, one_line(line.text, 80))
+                yield Sighting(Seen.SKIP_REMOVED, file.path, line.old, marker)
             # A new test may be skipped from the start. On the hunk's last line, the skip is for the test that follows.
             elif file.old_path and (not brings_tests or line is lines[-1]):
-                yield Sighting(Seen.SKIP_ADDED, file.path, line.new, one_line(line.text, 80))
+                yield Sighting(Seen.SKIP_ADDED, file.path, line.new, marker)
 
 
 def added_skips(submission: Submission) -> Iterator[CardWarning]:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from loopstate.lifecycle.record import CardWarning
 from supervisor.evidence.submission import Seen, Sighting, Submission
-from supervisor.foundation.text import one_line
 from supervisor.workspace.patch import LINK_MODE, FileChange, LineKind
 
 
@@ -17,7 +16,7 @@ def escapes(path: str, target: str) -> bool:
 def find_links(file: FileChange) -> Iterator[Sighting]:
     for line in file.lines(LineKind.ADDED) if file.new_mode == LINK_MODE else ():
         if escapes(file.path, line.text):
-            yield Sighting(Seen.ESCAPING_LINK, file.path, name=one_line(line.text))
+            yield Sighting(Seen.ESCAPING_LINK, file.path, name=line.text)
 
 
 def escaping_links(submission: Submission) -> Iterator[CardWarning]:

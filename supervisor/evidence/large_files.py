@@ -17,6 +17,7 @@ def find_large(window: Window) -> Iterator[Sighting]:
 def new_large_files(submission: Submission) -> list[Sighting]:
     """A file that the base has, under this name or another, is not new."""
     known = {each for change in submission.changes if change.old for each in (change.path, change.old.blob)}
+    known |= submission.renamed
     found = () if submission.rules.is_script else submission.seen(Seen.LARGE_FILE)
     return [each for each in found if known.isdisjoint((each.path, each.object_id))]
 

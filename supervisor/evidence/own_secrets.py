@@ -9,8 +9,10 @@ from supervisor.workspace.objects import Window
 
 
 def find_own_secrets(window: Window, secrets: Mapping[str, str]) -> Iterator[Sighting]:
+    # A commit's header names the user, whose address may well be among the settings.
+    start = window.data.find(b"\n\n") + 1 if window.kind == "commit" and window.first_line == 1 else 0
     for value, origin in secrets.items():
-        if (offset := window.data.find(value.encode(errors="replace"))) >= 0:
+        if (offset := window.data.find(value.encode(errors="replace"), start)) >= 0:
             path, line = (window.path, window.line_at(offset)) if window.kind == "blob" else ("", None)
             yield Sighting(Seen.OWN_SECRET, path, line, origin, window.object_id, value)
 

@@ -15,7 +15,8 @@ from supervisor.evidence.submission import Rules, Seen, Sighting, Submission
 from supervisor.workspace import trees
 from supervisor.workspace.git import git
 from supervisor.workspace.objects import Window, scan_new_objects
-from supervisor.workspace.patch import FileChange, scan_patch
+from supervisor.workspace.patch import SUBMODULE_MODE, FileChange, Status, scan_patch
+from supervisor.workspace.repository import find_commit
 
 MAX_SIGHTINGS = 50_000
 
@@ -34,23 +35,33 @@ class _Sightings:
         return list(self._kept)
 
 
-async def read_submission(checkout: Path, start: str, tip: str, rules: Rules, *, tests: bool = True) -> Submission:
-    """``tip`` is a commit or a tree. Raises ``WorkspaceError`` if the work cannot be read to its end."""
+async def read_submission(checkout: Path, start: str, tip: str, rules: Rules, *, is_staged: bool = False) -> Submission:
+    """``tip`` is a commit, or the tree that is staged. Raises ``WorkspaceError`` if the work cannot be read to its end."""
     changes, in_lines = await trees.changed_files(checkout, start, tip), _Sightings()
 
+    renamed = set()
+
     def read_lines(file: FileChange) -> None:
+        renamed.update([file.path] if file.status == Status.RENAMED else [])
         in_lines.add(find_markers(file), find_links(file))
-        if tests and not rules.is_script:
+        if not (is_staged or rules.is_script):
             in_lines.add(find_tests(file, rules), find_skips(file))
 
     if changes:
         await scan_patch(checkout, start, tip, read_lines)
-    in_objects = _at_every_path(await read_objects(checkout, start, tip, rules), changes)
-    return Submission(rules, changes, [*await _without_meant_markers(checkout, in_lines.all()), *in_objects])
+    in_objects = _at_every_path(await read_objects(checkout, start, tip, rules, () if is_staged else changes), changes)
+    return Submission(
+        rules, changes, [*await _without_meant_markers(checkout, in_lines.all()), *in_objects], frozenset(renamed)
+    )
 
 
-async def read_objects(checkout: Path, start: str, tip: str, rules: Rules) -> list[Sighting]:
-    """The secrets and large files in any commit of the range. A secret that ``start`` has already is no news."""
+async def read_objects(
+    checkout: Path, start: str, tip: str, rules: Rules, changes: Sequence[trees.ChangedFile]
+) -> list[Sighting]:
+    """The secrets and large files in any commit of the range, or of a submodule among its ``changes``.
+
+    A secret that ``start`` has already is no news.
+    """
     found = _Sightings()
 
     def read(window: Window) -> None:
@@ -58,7 +69,22 @@ async def read_objects(checkout: Path, start: str, tip: str, rules: Rules) -> li
 
     await scan_new_objects(checkout, start, tip, read)
     known = await trees.found_in(checkout, start, {each.value for each in found.all() if each.value})
-    return [each for each in found.all() if each.value not in known]
+    sightings = [each for each in found.all() if each.value not in known]
+    for path, old, new in changes:
+        if old and new and old.mode == new.mode == SUBMODULE_MODE:
+            inside = await _read_submodule(checkout / path, old.blob, new.blob, rules)
+            sightings += [each._replace(path=each.path and f"{path}/{each.path}") for each in inside]
+    return sightings
+
+
+async def _read_submodule(inner: Path, old: str, new: str, rules: Rules) -> list[Sighting]:
+    """Only the user's own secrets count, since the commits may well be those of the submodule's authors."""
+    if not (
+        rules.secrets and (inner / ".git").exists() and all([await find_commit(inner, each) for each in (old, new)])
+    ):
+        return []
+    found = await read_objects(inner, old, new, rules, await trees.changed_files(inner, old, new))
+    return [each for each in found if each.what == Seen.OWN_SECRET]
 
 
 def _at_every_path(sightings: Sequence[Sighting], changes: Sequence[trees.ChangedFile]) -> list[Sighting]:

@@ -23,10 +23,10 @@ _TOKENS = {
     "a board token": (TOKEN_SHAPE.pattern,),
 }
 _SHAPES = [(name, re.compile(shape.encode())) for name, shapes in _TOKENS.items() for shape in shapes]
-_PLACEHOLDER = re.compile(rb"[xX]{8}")
+_PLACEHOLDER = re.compile(rb"[xX]{8,}")
 # A header alone is no key, since code that reads keys holds it too. Keys of one type share their first line or two.
 _PRIVATE_KEY = re.compile(
-    rb"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----(?:\s+[\w-]+: [^\n]*)*"
+    rb"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----(?:\s+[\w-]+: [^\n]*+)*+"
     rb"(?:(?:\r?\n\s*|(?:\\r)?\\n)([A-Za-z0-9+/=]+)(?=[\r\n\\])){1,3}"
 )
 _ENV_FILE = re.compile(r"\.env(?!.*(example|sample|template|dist|default|schema|test))([.~_-].*)?", re.IGNORECASE)
@@ -36,10 +36,15 @@ _BACKUP = re.compile(r"(bak|backup|old|orig|save|copy|~)\d*$", re.IGNORECASE)
 def find_secrets(window: Window) -> Iterator[Sighting]:
     def sighting(name: str, offset: int | None, value: bytes = b"") -> Sighting:
         line = None if offset is None else window.line_at(offset)
-        return Sighting(Seen.SECRET, window.path, line, name, window.object_id, value.decode())
+        return Sighting(Seen.SECRET, window.path, line, name, window.object_id, value.decode(errors="replace"))
 
     for match in _PRIVATE_KEY.finditer(window.data):
-        yield sighting("a private key", match.start(), match[1] if len(match[1]) >= 16 else b"")
+        # The last long line tells this key from another. With none, the header stands for it.
+        lines = [line for line in re.split(rb"\s|\\[rn]", match[0]) if len(line) >= 16 and b"-" not in line]
+        if not _PLACEHOLDER.fullmatch(match[1] * 8):
+            yield sighting(
+                "a private key", match.start(), lines[-1] if lines else match[0][: match[0].index(b"-----", 5)]
+            )
     for name, shape in _SHAPES:
         for match in shape.finditer(window.data):
             is_own_word = not window.data[max(0, match.start() - 1) : match.start()].isalnum()

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from supervisor.workspace.trees import ChangedFile
@@ -55,6 +56,7 @@ class Submission:
     rules: Rules = Rules()
     changes: Sequence[ChangedFile] = ()
     sightings: Iterable[Sighting] = field(default=(), repr=False)
+    renamed: frozenset[str] = frozenset()  # the new names of files that were moved, with or without edits
     rework: Sequence[ChangedFile] | None = None  # what has changed since the delivery that was sent back, if one was
     conflicts: tuple[str, ...] = ()  # the files for whose conflict it was sent back, unless that has been merged in
     ignored_files: tuple[str, ...] = ()  # what the work wrote where git ignores it
@@ -68,8 +70,9 @@ class Submission:
 
     def is_in_tip(self, sighting: Sighting) -> bool:
         """Whether the work still has it, and not only one of its earlier commits."""
-        change = self.by_path.get(sighting.path)
-        return bool(change and change.new and change.new.blob == sighting.object_id)
+        if (change := self.by_path.get(sighting.path)) is None:  # which of a submodule's commits has it is not known
+            return any(str(parent) in self.by_path for parent in PurePosixPath(sighting.path).parents)
+        return bool(change.new and change.new.blob == sighting.object_id)
 
 
 def place(sighting: Sighting) -> str:

@@ -7,9 +7,15 @@ from supervisor.foundation.layers import is_secret
 
 SECRET = "<secret>"
 _SHORTEST = 8  # hiding a shorter value would garble ordinary words
-# NAME=value or "name": "value", which covers .env, JSON, YAML, TOML and INI. A quoted value may have several lines.
-_SETTING = re.compile(
-    r"""(?<![\w.-])([\w.-]+)["']?[ \t]*[:=][ \t]*(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|([^\s{["'][^\n]*))"""
+# NAME=value or "name": "value", as in .env, JSON, YAML, TOML and INI
+_NAME = re.compile(r"""(?<![\w.-])([\w.-]++)["']?[ \t]*[:=][ \t]*""")
+_VALUE = re.compile(
+    r'(?s:"""(.*?)""")|'
+    r"(?s:\'\'\'(.*?)\'\'\')|"
+    r'"((?:[^"\\]|\\.)*)"|'
+    r"'([^']*)'|`([^`]*)`"
+    r"|[>|][+-]?[ \t\r]*\n([ \t]+).*(?:\n\6.*)*"  # a block in YAML
+    r"|([^\s{\[].*)"
 )
 
 
@@ -24,11 +30,17 @@ def secrets_among(variables: Iterable[tuple[str, str]]) -> set[str]:
 def secrets_in(text: str) -> dict[str, str]:
     """The secret values in a file of settings, each with its name. A value of several lines counts line by line."""
     found: dict[str, str] = {}
-    for name, double_quoted, single_quoted, bare in _SETTING.findall(text):
-        if is_secret(name):
-            value = double_quoted or single_quoted or re.split(r"\s+#", bare)[0]
+    for name in _NAME.finditer(text):
+        # NOTIFY is a secret of our own settings. In a project's, it names who gets mail.
+        if is_secret(name[1].upper().replace("NOTIFY", "")) and (match := _VALUE.match(text, name.end())):
+            value = match[0].partition("\n")[2] if match[6] else match[match.lastindex or 0]
+            if match[7]:
+                is_in_braces = "{" in text[text.rfind("\n", 0, name.start()) + 1 : name.start()]
+                value = re.split(r"\s[#;]|[,}]" if is_in_braces else r"\s[#;]", value)[0]
             lines = (line.strip() for line in re.split(r"\n|\\n", value))
-            found |= dict.fromkeys(worth_hiding(line for line in lines if not line.startswith(("-----", "${"))), name)
+            found |= dict.fromkeys(
+                worth_hiding(line for line in lines if not line.startswith(("-----", "${"))), name[1]
+            )
     return found
 
 

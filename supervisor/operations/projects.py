@@ -3,9 +3,11 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from supervisor.evidence.patterns import matcher
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError, UsageError
 from supervisor.foundation.projects import Project, pattern_fault, read_projects, save_project
@@ -25,6 +27,7 @@ from supervisor.workspace.repository import (
     real_path,
     repository_root,
 )
+from supervisor.workspace.trees import paths_in
 from supervisor.workspace.worktrees.excluded import check_pattern
 
 
@@ -189,6 +192,16 @@ async def change_project(config: Config, name: str | None, here: Path, folder: P
         save_project(config.projects_file, project.name, fields)
     control.wake(config.state)
     return read_projects(config.projects_file)[project.name]
+
+
+async def idle_patterns(project: Project) -> list[str]:
+    """The project's patterns that match no file of its base. One in ``tests`` would leave its tests unguarded."""
+    with suppress(MeerkatError):
+        if (project.tests or project.protect) and (root := await repository_root(project.directory())):
+            paths = await paths_in(root, await base_commit(root, project.base_ref))
+            patterns = (each for each in (*project.tests, *project.protect) if not each.startswith("!"))
+            return [each for each in patterns if not any(map(matcher((each,)), paths))]
+    return []
 
 
 def remove_project(config: Config, name: str, here: Path) -> Project:

@@ -71,13 +71,14 @@ async def leave_out_unfit(config: Config, job: JobRecord, worktree: Worktree, *,
     rules = Rules(is_script=bool(job.spec.card.script), secrets=await secrets.own_secrets(config, job))
     head, tree = await commits.head(worktree), await commits.staged_tree(worktree)
     try:
-        staged = await read_submission(worktree.path, head, tree, rules, tests=False)
+        staged = await read_submission(worktree.path, head, tree, rules, is_staged=True)
     except trees.TooLarge:
         return Staged(
             job, ["more files than can be listed"]
         )  # the inspection of the commit then fails too, and says so
     unfit = left_out.unfit_files(staged)
-    if tracked := {each.path: unfit[each.path] for each in staged.changes if each.old and each.path in unfit}:
+    known = staged.renamed | {each.path for each in staged.changes if each.old}
+    if tracked := {path: reason for path, reason in unfit.items() if path in known}:
         return Staged(job, [], redact(readable(left_out.ask_to_mend(tracked)), rules.secrets))
     if unfit:
         await commits.unstage_new(worktree, list(unfit))
@@ -123,6 +124,10 @@ async def _with_history(
     if not (returned := job.work.returned_tip and await repository.find_commit(root, job.work.returned_tip)):
         return submission
     submission = replace(submission, rework=await trees.changed_files(root, returned, head))
+    if not submission.rework and returned != head and job.worktree:
+        before = await read_objects(root, str(job.worktree.start), returned, submission.rules, ())
+        if {each.object_id for each in before} - {each.object_id for each in submission.sightings}:
+            return replace(submission, rework=None)  # the files are the same, but a secret has left the history
     if failed_landing and failed_landing.work.conflicts and failed_landing.worktree:
         is_merged_in = await repository.is_ancestor(root, str(failed_landing.worktree.start), head)
         return submission if is_merged_in else replace(submission, conflicts=failed_landing.work.conflicts)
@@ -148,7 +153,7 @@ async def refuse_own_secrets(config: Config, job: JobRecord, work: Delivery) -> 
         return
     try:
         changes = await trees.changed_files(root, start, tip)
-        found = Submission(rules, changes, await read_objects(root, start, tip, rules))
+        found = Submission(rules, changes, await read_objects(root, start, tip, rules, changes))
         leaks = presentable(own_secrets(found), rules.secrets)
     except trees.TooLarge as error:
         leaks = [inspection_failed(f"{error.message} It may hold a secret of yours.")]

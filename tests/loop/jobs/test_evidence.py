@@ -113,8 +113,12 @@ def test_a_committed_secret_goes_back_and_lands_only_anyway(meerkat, stub, repo,
     assert not any(MINE in meerkat(*view).stdout for view in views)
     assert "DB_PASSWORD=<secret>" in meerkat("logs", kept, "--raw").stdout
     assert git(repo, "rev-parse", "main") == base
-    meerkat("accept", hidden, "--anyway")
-    assert git(repo, "show", "main:config.py") == "ok"
+    meerkat("reject", hidden, "--why", f"Squash it.\n3> RUN: git reset -q --soft {base}; {COMMIT}")
+    meerkat("accept", kept, "--anyway")
+    assert MINE in git(repo, "show", "main:config.py")
+    meerkat("edit", hidden, "--accept", "human")
+    meerkat.run_until_idle()
+    assert (meerkat.status_of(hidden), codes(meerkat.show(hidden))) == ("in_review", {})
 
 
 def test_a_value_that_has_become_secret_since_the_acceptance_is_not_pushed(meerkat, repo, tmp_path, with_secret):
@@ -207,6 +211,12 @@ def test_a_check_that_passes_once_its_agent_has_changed_nothing_is_flaky(meerkat
     meerkat.run_until_idle()
 
     assert codes(meerkat.show(card)) == {"flaky": False}
+
+
+def test_a_pattern_that_matches_nothing_is_pointed_out(meerkat, repo):
+    said = meerkat("project", "add", "--tests", "tests/**", "--protect", "README.md", cwd=repo).stderr
+
+    assert ("'tests/**' matches no file" in said, "'README.md' matches" in said) == (True, False)
 
 
 def test_an_inspection_that_cannot_run_holds(meerkat, stub, repo):

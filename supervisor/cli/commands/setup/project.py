@@ -14,7 +14,14 @@ from supervisor.foundation.projects import CHECK_RETRIES, MAX_CHECK_RETRIES, Pro
 from supervisor.foundation.vocabulary import LANDINGS, Json, strings
 from supervisor.loop.limits.budget import describe_limits
 from supervisor.operations.connection import connect
-from supervisor.operations.projects import Registered, change_project, entry_fields, project_for, remove_project
+from supervisor.operations.projects import (
+    Registered,
+    change_project,
+    entry_fields,
+    idle_patterns,
+    project_for,
+    remove_project,
+)
 
 
 @click.group(cls=Group)
@@ -92,6 +99,7 @@ async def add(folder: Path | None, named_folder: Path | None, name: str | None, 
     if found.is_new:
         remark(describe_registration(found))
     saved = await change_project(config, found.project.name, Path.cwd(), None, fields) if fields else found.project
+    await _warn_of_idle_patterns(saved)
     result(_as_json(saved), saved.name)
 
 
@@ -111,7 +119,13 @@ async def set_(name: str | None, folder: Path | None, **entry: Any) -> None:
     if not (fields or folder):
         raise UsageError("Nothing to change. Give at least one option; see: meerkat project set --help")
     saved = await change_project(load(), name, Path.cwd(), folder, fields)
+    await _warn_of_idle_patterns(saved)
     result(_as_json(saved), _describe(saved))
+
+
+async def _warn_of_idle_patterns(saved: Project) -> None:
+    for pattern in await idle_patterns(saved):
+        remark(f"Warning: {pattern!r} matches no file yet. A pattern starts at the top of the repository.")
 
 
 @project.command("list")
