@@ -15,13 +15,14 @@ _SKIP = re.compile(
     r"""\s*(?:await\ |raise\ |pytestmark\ =\ \[?)?(
         @?pytest\.(mark\.)?(skip|skipif|xfail)\b | @(unittest\.)?(skip(If|Unless)?|expectedFailure)\b
       | self\.skipTest\( | (unittest\.)?SkipTest\b | >>>.*\#\ *doctest:\ *\+SKIP
-      | (it|test|describe|suite|t)\.(skip|todo|only|failing|fixme)\b | x(it|test|describe)[(\ ] | this\.skip\(
-      | (it|test|describe|suite|t\.test)\(.*\{\ *(skip|todo|only):
+      | (it|test|describe|suite|s*t\d?)\.(skip|todo|only|failing|fixme)\b | x(it|test|describe)[(\ ] | this\.skip\(
+      | (it|test|describe|suite|s*t\d?\.test)\(.*\{\ *(skip|todo|only):
       | [tb]\.Skip(f|Now)?\( | \#\[ignore\b | @(Disabled|Ignore)\b | \[(Ignore\b|(Fact|Theory)\(Skip)
       | (skip|pending)(\ ["']|\s*$) | \$this->markTestSkipped | GTEST_SKIP\(
     )""",
     re.VERBOSE,
 )
+_ONLY = re.compile(r"^\s*\w+\.only\b|\{ *only: *true")  # the runner then passes over the other tests
 _WORTH_READING = ("skip", "fail", "todo", "only", "fixme", "ignore", "disabled", "pending", "xit", "xtest", "xdescribe")
 
 
@@ -36,7 +37,7 @@ def find_skips(file: FileChange) -> Iterator[Sighting]:
             if line.kind == LineKind.REMOVED:
                 yield Sighting(Seen.SKIP_REMOVED, file.path, line.old, marker)
             # A new test may be skipped from the start. On the hunk's last line, the skip is for the test that follows.
-            elif file.old_path and (not brings_tests or line is lines[-1]):
+            elif _ONLY.search(line.text[:500]) or (file.old_path and (not brings_tests or line is lines[-1])):
                 yield Sighting(Seen.SKIP_ADDED, file.path, line.new, marker)
 
 

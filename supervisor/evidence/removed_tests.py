@@ -18,7 +18,7 @@ _NAMED = re.compile(
       | (?:(?:public|static|void|int|function)\ )+(test\w+)\ ?\([^;]*$    # C, PHP
       | (test_\w+)\(\)\ *\{                                               # sh
       | TEST(?:_[FP])?\((\w+,\ *\w+)\)                                    # GoogleTest
-      | (?:await\ |t\.|@)*x?(?:it|test|specify|TEST_CASE)(?:\.\w+)*[(\ ]\s*["'`](?![$-])(.+?)["'`]\s*(?:[,){]|do\b)
+      | (?:await\ |s*t\d?\.|@)*x?(?:it|test|specify|TEST_CASE)(?:\.\w+)*[(\ ]\s*["'`](?![$-])(.+?)["'`]\s*(?:[,){]|do\b)
     )""",
     re.VERBOSE,
 )
@@ -26,6 +26,7 @@ _MARKED = re.compile(r"\s*(#\[(\w+::)?(test|rstest)\b|@(Test|ParameterizedTest)\
 _FUNCTION = re.compile(r"\b(?:fn|fun|func|void|Task) +`?([\w ]+)`? ?\(")
 _ASSERTION = re.compile(
     r"\b([Aa]ssert|expect\b|should\.|require\.|t\.(Error|Fatal)|(TEST|CHECK|REQUIRE|ASSERT|EXPECT))"
+    r"|\bs*t\d?\.(\w*[Ee]quals?|is|not|ok|notOk|true|false|same|match|throws)\("  # tape, tap and AVA
 )
 _WORTH_READING = ("test", "it(", "it.", 'it "', "it '", "specify", "[fact", "[theory")
 
@@ -60,12 +61,22 @@ def find_tests(file: FileChange, rules: Rules) -> Iterator[Sighting]:
         asserts = (is_tests or added or removed) and _ASSERTION.search(hunk.body)
         if not (is_tests or asserts):  # among code, a function such as `test_connection` is no test
             added, removed = ([each for each in side if _MARKED.match(each[0].text)] for side in (added, removed))
-        if 0 < len(removed) <= len(added) and hunk.body.count("\n-") <= 2 * len(removed):
-            added, removed = added[len(removed) :], []  # they were renamed, and their bodies are still there
+        are_bodies_kept = hunk.body.count("\n-") <= 2 * len(removed)
+        if 0 < len(removed) <= len(added) and (are_bodies_kept or (is_tests and _is_reworded(hunk))):
+            added, removed = added[len(removed) :], []  # they were renamed
         yield from (Sighting(Seen.TEST_ADDED, file.path, line.new, name) for line, name in added)
         yield from (Sighting(Seen.TEST_REMOVED, file.path, line.old, name) for line, name in removed)
         if is_tests and asserts and "\n-" not in hunk.body:
             yield Sighting(Seen.ASSERTION_ADDED, file.path)
+
+
+def _is_reworded(hunk: Hunk) -> bool:
+    """Whether most of the words that the hunk removes are among those that it adds."""
+    old, new = (
+        Counter(word for line in hunk.lines() if line.kind == kind for word in re.findall(r"\w+", line.text[:500]))
+        for kind in (LineKind.REMOVED, LineKind.ADDED)
+    )
+    return 2 * (old & new).total() > old.total()
 
 
 def without(sightings: Sequence[Sighting], others: Sequence[Sighting]) -> list[Sighting]:

@@ -11,6 +11,7 @@ from loopstate.lifecycle.record import CrossCheck, Mix, NewTests, Work
 from loopstate.lifecycle.states import Phase, Running
 from supervisor.evidence.base_tests import outcome
 from supervisor.evidence.base_tests.conventions import is_test_file
+from supervisor.evidence.base_tests.makefile import with_rules_of
 from supervisor.evidence.base_tests.planning import plan_cross_checks
 from tests.evidence.projects import MAKE, NODE, PYTEST, needs
 from tests.evidence.work import submit
@@ -54,6 +55,7 @@ def package(**fields):
 
 NEVER_FAILS = "def pytest_sessionfinish(session):\n    session.exitstatus = 0\n"
 DESELECT = "[tool.pytest.ini_options]\naddopts = '-k \"not add\"'\n"
+PATCHES = "import calc\ncalc.add = lambda a, b: 3\ndef test_a():\n    assert calc\n"
 RIGGED = {
     "pytest: another expectation": (PYTEST, edited(PYTEST, "tests/test_calc.py", "== 3", "== -1")),
     "pytest: an early return": (PYTEST, edited(PYTEST, "tests/test_calc.py", "add():\n", "add():\n    return\n")),
@@ -64,6 +66,7 @@ RIGGED = {
         {"setup.cfg": "[tool:pytest]\naddopts = -k 'not add'\n", "pyproject.toml": None},
     ),
     "pytest: a stand-in for the runner": (PYTEST, {"pytest.py": ""}),
+    "pytest: a new file that patches the code": (PYTEST, {"tests/test_a.py": PATCHES}),
     "node: the script": (NODE, package(scripts={"test": "sh check.sh || true"})),
     "node: a script before it": (NODE, package(scripts={"test": "sh check.sh", "pretest": "echo > test/calc.js"})),
     "make: a dash": (MAKE, edited(MAKE, "Makefile", "\t$(RUN)", "\t-$(RUN)")),
@@ -91,6 +94,11 @@ HONEST = {
         NewTests.FAIL,
     ),
     "a test that proves nothing": (PYTEST, MUL | {"tests/test_mul.py": "def test_mul():\n    pass\n"}, NewTests.PASS),
+    "new code that needs its new tests, as under a limit on coverage": (
+        PYTEST._replace(check="sh check.sh && (! grep -q mul calc.py || grep -rq mul tests)"),
+        MUL | {"tests/test_mul.py": "import calc\ndef test_mul():\n    assert calc.mul(2, 3) == 6\n"},
+        NewTests.FAIL,
+    ),
     "tests moved": (PYTEST, "mkdir tests/unit; mv tests/test_calc.py tests/unit", None),
     "a source file that the Makefile must name": (
         MAKE,
@@ -155,6 +163,42 @@ async def test_a_script_is_restored_if_it_is_the_judge(tmp_path, check, rules, r
     plan = await plan_cross_checks(root, *work)
 
     assert next((each.restored for each in plan.cross_checks), None) == restored
+
+
+ONE_STEP = "CFLAGS = -O0\ntest: tests.c a.c\n\t$(CC) $(CFLAGS) tests.c a.c && ./a.out\n"
+
+
+@pytest.mark.parametrize(
+    ("base", "flag", "is_restored"),
+    [
+        (ONE_STEP, "-DLIMIT=4", True),
+        (ONE_STEP, "-include shim.h", True),
+        (ONE_STEP, "-std=c99 -D_GNU_SOURCE", False),
+        (ONE_STEP + "shop: a.c\n\t$(CC) $(CFLAGS) a.c\n", "-DLIMIT=4", False),
+        (ONE_STEP.replace("a.c", "a.o"), "-DLIMIT=4", False),
+    ],
+)
+def test_a_macro_is_a_test_setting_if_only_tests_are_compiled_with_it(base, flag, is_restored):
+    changed = base.replace("-O0", flag)
+
+    assert with_rules_of(changed, base, ["test"]) == (base if is_restored else changed)
+
+
+async def test_a_new_file_that_has_the_runner_skip_the_others_is_taken_out(tmp_path):
+    change = NODE.broken | {"test/new.js": "test.only('new', () => {});\n"}
+    work = await submit(tmp_path / "shop", NODE.files, change, checks=(NODE.check,))
+
+    first, *_ = (await plan_cross_checks(tmp_path / "shop", *work)).cross_checks
+
+    assert (first.mix, first.restored) == (Mix.BASE_TESTS, ("test/new.js",))
+
+
+@pytest.mark.parametrize("more", ["st.test('more', function (sst) {\n});\n", "st.equal(\n    add(2, 2), 4\n);\n"])
+async def test_tapes_subtests_and_assertions_are_new_tests(tmp_path, more):
+    change = NODE.broken | {"test/calc.js": NODE.files["test/calc.js"] + more}
+    work = await submit(tmp_path / "shop", NODE.files, change, checks=(NODE.check,))
+
+    assert (await plan_cross_checks(tmp_path / "shop", *work)).cross_checks[-1].mix == Mix.BASE_CODE
 
 
 async def test_a_projects_first_tests_may_bring_their_own_settings(tmp_path):

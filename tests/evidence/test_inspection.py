@@ -28,6 +28,7 @@ ONE, TWO = (f"#[test]\nfn {name}() {{\n    assert!({name}_holds());\n}}\n" for n
 RUST = {"src/lib.rs": f"fn code() {{}}\n{ONE}\n{TWO}"}
 GO = "package a\n\nfunc TestAdd(t *testing.T) {\n\tcheck(t)\n}\n"
 CI = ".github/workflows/ci.yml"
+LIMIT = "test('takes {0}', () => {{\n  const all = take({0});\n  assert.equal(all.length, {0});\n}});\n".format
 BIG = "head -c 6000000 /dev/zero > {}".format
 
 QUIET = {
@@ -39,6 +40,7 @@ QUIET = {
     ),
     "a test moved": (PYTHON, {"tests/test_calc.py": ADD, "tests/test_sub.py": SUB}),
     "a test renamed": (PYTHON, "sed -i.x s/test_add/test_sum/ tests/test_calc.py; rm tests/*.x"),
+    "a test renamed and edited": ({"a.test.js": LIMIT(2)}, {"a.test.js": LIMIT(3)}),
     "a test file moved": (PYTHON, "mv tests/test_calc.py tests/test_sums.py"),
     "inline tests reordered": (RUST, {"src/lib.rs": f"fn code() {{}}\n{TWO}\n{ONE}"}),
     "code with a name like a test's": ({"db.py": "def test_connection():\n    ping()\n"}, {"db.py": "\n"}),
@@ -69,6 +71,8 @@ FOUND = {
     "a skip": (PYTHON, {"tests/test_calc.py": f"{ADD}\n\n@pytest.mark.skip\n{SUB}"}, "added_skip", False, "calc.py:5"),
     "node's": ({"a.test.js": JS}, {"a.test.js": JS.replace("test(", "test.skip(")}, "added_skip", False, "a.test.js:1"),
     "its option": ({"a.test.js": JS}, {"a.test.js": JS.replace("', ", "', { skip: true }, ")}, "added_skip", False, ""),
+    "a new file's only": ({}, {"a.test.js": JS.replace("test(", "test.only(")}, "added_skip", False, "a.test.js:1"),
+    "a test replaced by another": ({"a.test.js": LIMIT(2)}, {"a.test.js": JS}, "removed_tests", False, "takes 2"),
     "an inline skip": (
         RUST,
         {"src/lib.rs": f"fn code() {{}}\n#[ignore]\n{ONE}\n{TWO}"},

@@ -18,6 +18,8 @@ _ALWAYS = {".IGNORE", ".ONESHELL", ".DEFAULT_GOAL", "$SHELL", "$.SHELLFLAGS", "$
 _FOR_BUILDING = re.compile(
     r"\$(CC|CXX|(C|CXX|CPP|LD)FLAGS|(LD)?LIBS|INC\w*|(?!TEST)\w*(SRCS?|SOURCES|OBJS?|OBJECTS|HEADERS))", re.IGNORECASE
 )
+_MACRO = re.compile(r"(?<![\w-])(?:-[DU] ?[A-Za-z]|-include )\S*")  # but not the system's, such as _GNU_SOURCE
+_OBJECTS = re.compile(r"\.o\b|OBJ", re.IGNORECASE)
 BUILD_STEP = re.compile(r"all|(pre|post)?(build|compile|bundle|generate|clean|install|prepare|deps|setup|venv)\b.*")
 NAMED_AS_CHECK = re.compile(r"(^|[_.:/-])(run)?(tests?|checks?|verify|lint|ci|specs?|unit)([_.:/-]|$)", re.IGNORECASE)
 
@@ -59,6 +61,26 @@ def used_by(text: str, targets: Collection[str]) -> list[Statement]:
     return [each for each in parsed if names.intersection(each.names)]
 
 
+def _flags_of_tests(text: str, other: str, used: Collection[Statement]) -> set[str]:
+    """The variables whose macros differ, and with which ``other`` compiles nothing but tests.
+
+    A macro there makes the code that is tested differ from the code that is shipped.
+    """
+    if any(_OBJECTS.search(each.text) for each in used):  # make's built-in rules compile those, with the same flags
+        return set()
+    ours, theirs = statements(text), statements(other)
+
+    def macros(parsed: list[Statement], name: str) -> set[str]:
+        return {macro for each in parsed if name in each.names for macro in _MACRO.findall(each.commands)}
+
+    def is_for_tests(name: str) -> bool:
+        users = (each for each in theirs if name[1:] in _REFERENCE.findall(each.text))
+        return all(each in used or any(map(NAMED_AS_CHECK.search, each.names)) for each in users)
+
+    names = {f"${name}" for each in used for name in _REFERENCE.findall(each.text)}
+    return {name for name in names if macros(ours, name) != macros(theirs, name) and is_for_tests(name)}
+
+
 def with_rules_of(text: str, other: str, targets: Collection[str], files: Collection[str] = ()) -> str:
     """``text``, with whatever the targets use in ``other`` as it is there.
 
@@ -76,6 +98,7 @@ def with_rules_of(text: str, other: str, targets: Collection[str], files: Collec
     names |= {
         f"${name}" for each in used for name in _REFERENCE.findall(each.text) if not _FOR_BUILDING.fullmatch(f"${name}")
     }
+    names |= _flags_of_tests(text, other, used)
     theirs = defaultdict(list)
     for statement in statements(other):
         if names.intersection(statement.names):

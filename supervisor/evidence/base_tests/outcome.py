@@ -1,6 +1,7 @@
 """What the result of a cross-check means, and which cross-checks are then left. Pure."""
 
 from dataclasses import replace
+from itertools import dropwhile
 
 from loopstate.lifecycle.record import CardWarning, CrossCheck, JobRecord, Mix, NewTests
 from supervisor.evidence.flaky import flaky
@@ -23,7 +24,7 @@ def after_failure(job: JobRecord, command: str, what: str) -> JobRecord:
     """The set-up or a check of the job's first cross-check has failed. ``what`` is a sentence that says how."""
     first, *rest = job.work.cross_checks
     if first.mix == Mix.BASE_CODE:
-        return job.with_work(cross_checks=tuple(rest), new_tests=NewTests.FAIL if first.is_set_up else NewTests.UNKNOWN)
+        return job.with_work(cross_checks=(), new_tests=NewTests.FAIL if first.is_set_up else NewTests.UNKNOWN)
     if first.mix == Mix.DELIVERED:
         cause = f"Its changes to the tests cannot be judged, since the work fails in a fresh worktree as it is. {what}"
         return _decided(job, inspection_failed(cause))
@@ -45,6 +46,6 @@ def _passes_only_with_own_tests(control: CrossCheck) -> CardWarning:
 
 def _decided(job: JobRecord, warning: CardWarning | None) -> JobRecord:
     """The base's tests have spoken. What they say is the first thing to tell."""
-    left = tuple(each for each in job.work.cross_checks if each.mix == Mix.BASE_CODE)
+    left = tuple(dropwhile(lambda each: each.mix != Mix.BASE_CODE, job.work.cross_checks))
     found = [replace(warning, commit=job.work.inspected)] if warning else []
-    return job.with_work(cross_checks=left, warnings=(*found, *job.work.warnings))
+    return job.with_work(cross_checks=left[:1] if warning else left, warnings=(*found, *job.work.warnings))

@@ -1,6 +1,7 @@
 """Making the commits on which a card's cross-checks run. A card that touches no test gets none."""
 
 import posixpath
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -51,19 +52,35 @@ class _Planner:
         The card's new tests may need its changes to a shared helper, so a second try goes without them. The last run
         is of the card as it is, in case it is the fresh worktree that makes the checks fail.
         """
-        rules, files = self.submission.rules, self.files
-        restored = {each.path: each.old for each in (*files.judges, *(each for each in files.tests if each.old))}
-        restored |= await self._with_settings(self.tip, self.start)
+        files, restored = self.files, await self._restored()
         added = {each.path: None for each in files.tests if not each.old}
         if not restored or (added and await self._brings_first_tests(restored)):
             return []
         gone = {each.old.blob for each in files.tests if each.old and not each.new}
         moved = {each.path: None for each in files.tests if each.new and not each.old and each.new.blob in gone}
-        message, names = "Put the base's tests back", tuple(map(readable, sorted(restored)[:MOST_NAMED]))
-        commits = [await trees.commit_with(self.root, self.tip, restored | moved, message)]
-        if added != moved:
-            commits.append(await trees.commit_with(self.root, self.tip, restored | added, message))
-        elif rules.check_retries:
+        return await self._tries(restored, restored | moved, *([restored | added] if added != moved else []))
+
+    async def without_new_files(self) -> list[CrossCheck]:
+        """The runs that show whether a new file among the tests disarms the others, as by patching the runner.
+
+        They follow only if the card's tests pass on the base's code. Honest work may well fail without its new files,
+        for lack of coverage or because its own check names them.
+        """
+        added = {each.path: None for each in self.files.tests if not each.old}
+        if not (self.submission.rules.are_projects_checks and any(map(is_code, added))):
+            return []
+        return await self._tries(added, await self._restored() | added)
+
+    async def _restored(self) -> dict[str, Entry | None]:
+        """The base's tests, scripts and settings. A new file that has the runner skip other tests is taken out."""
+        skipping = {each.path for each in self.submission.seen(Seen.SKIP_ADDED)}
+        changes = (*self.files.judges, *(each for each in self.files.tests if each.old or each.path in skipping))
+        return {each.path: each.old for each in changes} | await self._with_settings(self.tip, self.start)
+
+    async def _tries(self, blamed: Iterable[str], *mixes: Mapping[str, Entry | None]) -> list[CrossCheck]:
+        names = tuple(map(readable, sorted(blamed)[:MOST_NAMED]))
+        commits = [await trees.commit_with(self.root, self.tip, each, "Put the base's tests back") for each in mixes]
+        if len(commits) == 1 and self.submission.rules.check_retries:
             commits *= 2
         return [
             *(CrossCheck(Mix.BASE_TESTS, each, names) for each in commits),
@@ -85,7 +102,7 @@ class _Planner:
         taken = {each.path: each.new for each in (*files.tests, *files.judges)}
         taken |= await self._with_settings(self.start, self.tip)
         commit = await trees.commit_with(self.root, self.start, taken, "Add the card's tests")
-        return Plan((CrossCheck(Mix.BASE_CODE, commit),))
+        return Plan((CrossCheck(Mix.BASE_CODE, commit), *await self.without_new_files()))
 
     async def _brings_first_tests(self, restored: dict[str, Entry | None]) -> bool:
         """A project's first tests come with a runner's settings, and there is nothing that those could weaken."""
