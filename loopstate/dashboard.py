@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from loopstate.files import read_json_object, write_json
 from loopstate.paths import StateDir
 
-VERSION = 1
+VERSION = 2  # under version 1, browsers held the token as a cookie
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,18 @@ def read_dashboard(state: StateDir) -> Dashboard | None:
     return None
 
 
-def publish_dashboard(state: StateDir, dashboard: Dashboard, port: int, pid: int) -> Dashboard:
+def dashboard_to_serve(state: StateDir) -> Dashboard:
+    """Return the recorded dashboard, or a new one. The token of a version 1 file is first replaced, in the file too.
+
+    Browsers still send that token to every server on 127.0.0.1, so it must open nothing.
+    """
+    known = read_dashboard(state)
+    if known and (read_json_object(state.dashboard) or {}).get("version", 1) == 1:
+        return publish_dashboard(state, Dashboard.new(), known.port, None)
+    return known or Dashboard.new()
+
+
+def publish_dashboard(state: StateDir, dashboard: Dashboard, port: int, pid: int | None) -> Dashboard:
     dashboard = replace(dashboard, port=port, pid=pid)
     write_json(state.dashboard, {"version": VERSION, **asdict(dashboard)}, durable=False)
     return dashboard

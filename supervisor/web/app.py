@@ -20,14 +20,13 @@ from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.transport.errors import BoardUnavailable
 from supervisor.foundation.transport.serving import QuietServer
 from supervisor.web import actions, pages
-from supervisor.web.access import Access, is_own_request
+from supervisor.web.access import KEY_HEADER, SIGN_IN_SECONDS, Access, is_navigation, is_own_request, is_program
 from supervisor.web.recent_diffs import RecentDiffs
 from supervisor.web.templating import CONTENT_POLICY, page
 from supervisor.web.visit import Visit
 
 log = structlog.get_logger()
 
-COOKIE_SECONDS = 30 * 86_400
 _HEADERS = {
     "content-security-policy": CONTENT_POLICY,
     "cache-control": "no-store",
@@ -95,16 +94,23 @@ class DashboardApp:
             return self._refusal(
                 request, 403, "Not from here", "The dashboard answers only its own pages, on loopback."
             )
-        is_known = self.access.admits(request.cookies.get(self.access.cookie_name, ""))
+        access, headers, port, now = self.access, request.headers, request.scope["server"][1], time.time()
+        has_token = access.admits_cookies(request.cookies)
         ticket = request.query_params.get("ticket") if request.method == "GET" else None
-        if ticket and (self.access.redeem(ticket, time.time()) or is_known):
+        if ticket and is_program(headers) and (access.redeem(ticket, now) or has_token):
             path = request.scope["raw_path"].decode("latin-1")
             response = RedirectResponse("/" + path.lstrip("/\\"), 303)
-            name, token = self.access.cookie_name, self.access.token
-            response.set_cookie(name, token, max_age=COOKIE_SECONDS, httponly=True, samesite="strict")
+            name, token = access.cookie_name, access.token
+            response.set_cookie(name, token, max_age=SIGN_IN_SECONDS, httponly=True, samesite="strict")
             return response
-        if is_known:
+        if has_token or access.admits_key(headers.get(KEY_HEADER, ""), port, now):
             return None
+        # A navigation cannot carry the key, so it gets the shell, whose script asks again with the key.
+        if request.method == "GET" and is_navigation(headers) and KEY_HEADER not in headers:
+            if ticket and access.redeem(ticket, now):
+                return page("shell.html", key=access.key(port, now))
+            if headers.get("sec-fetch-site") != "cross-site":  # no website may put our buttons under the pointer
+                return page("shell.html", key="")
         why = "That link has been used, or is over ten minutes old. " if ticket else ""
         return self._refusal(request, 401, "Sign in from your terminal", f"{why}To get in, run: meerkat open")
 

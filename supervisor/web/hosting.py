@@ -12,7 +12,7 @@ import anyio
 import anyio.from_thread
 import structlog
 
-from loopstate.dashboard import Dashboard, publish_dashboard, read_dashboard
+from loopstate.dashboard import Dashboard, dashboard_to_serve, publish_dashboard
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.transport.listener import listen
@@ -28,7 +28,7 @@ async def serve_beside_supervisor(runtime: Runtime) -> None:
     while runtime.config.loop.dashboard:
         async with backoff.on_error():
             state = runtime.config.state
-            known = read_dashboard(state) or Dashboard.new()
+            known = dashboard_to_serve(state)
             with open_port(runtime.config.loop.dashboard_port, known.port) as listener:
                 dashboard = publish_dashboard(state, known, listener.getsockname()[1], os.getpid())
                 log.info("serving the dashboard", url=dashboard.url)

@@ -21,16 +21,17 @@ from supervisor.web.resources import new_environment, static_file
 
 _STYLE = static_file("theme.css") + static_file("dashboard.css")
 _SCRIPT = static_file("dashboard.js")
+_SHELL_SCRIPT = static_file("shell.js")
 
 
 def _digest(text: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
 
 
-# Both are inside each page, so that even the page that asks for the token needs no route without one.
+# Style and script are inside each page, so that no route has to be open to whoever has not signed in.
 CONTENT_POLICY = (
-    f"default-src 'none'; style-src {_digest(_STYLE)}; script-src {_digest(_SCRIPT)}; connect-src 'self'; "
-    "img-src data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+    f"default-src 'none'; style-src {_digest(_STYLE)}; script-src {_digest(_SCRIPT)} {_digest(_SHELL_SCRIPT)}; "
+    "connect-src 'self'; img-src data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 )
 
 
@@ -66,7 +67,11 @@ def _took(run: vocabulary.Json) -> str:
 _ENVIRONMENT = new_environment()
 _ENVIRONMENT.finalize = _shown
 _ENVIRONMENT.globals |= {"style": Markup(_STYLE), "script": Markup(_SCRIPT), "words": vocabulary}
-_ENVIRONMENT.globals |= {"lines_at_once": LINES_AT_ONCE, "from_records": FROM_RECORDS}
+_ENVIRONMENT.globals |= {
+    "shell_script": Markup(_SHELL_SCRIPT),
+    "lines_at_once": LINES_AT_ONCE,
+    "from_records": FROM_RECORDS,
+}
 _ENVIRONMENT.globals |= {"everything": EVERYTHING, "warning_text": warning_text}
 _ENVIRONMENT.filters |= {"card_path": card_path, "with_commands": _with_commands, "wait_text": _wait_text}
 _ENVIRONMENT.filters |= {"counted": count, "dollars": dollars, "duration": duration, "took": _took}

@@ -20,7 +20,7 @@ def link_of(meerkat, *card):
 
 @pytest.fixture
 def signed_in(meerkat):
-    """A client of a running supervisor's dashboard, as a browser is after ``meerkat open``."""
+    """A client of a running supervisor's dashboard, as a program is that followed the link of ``meerkat open``."""
     meerkat.start()
     link = httpx.URL(link_of(meerkat))
     origin = f"http://127.0.0.1:{link.port}"
@@ -36,7 +36,7 @@ def page():
         missing("chromium is not on PATH")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
-        page = browser.new_page()
+        page = browser.new_context().new_page()
         page.errors = []
         page.on("console", lambda message: message.type == "error" and page.errors.append(message.text))
         page.on("pageerror", lambda error: page.errors.append(str(error)))

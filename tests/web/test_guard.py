@@ -5,7 +5,7 @@ import socket
 import httpx
 import pytest
 
-from supervisor.web.access import TICKET_SECONDS, Access, is_own_request
+from supervisor.web.access import SIGN_IN_SECONDS, TICKET_SECONDS, Access, is_own_request
 from supervisor.web.app import ROUTES
 from tests.support.waiting import eventually
 from tests.web.conftest import link_of
@@ -23,6 +23,7 @@ def test_every_route_wants_the_cookie_and_its_own_host_and_origin(meerkat, signe
     strangers = [
         (401, {"cookie": ""}),
         (401, {"cookie": cookie[:-1]}),
+        (401, {"cookie": "", "x-meerkat-key": "9999999999-" + "0" * 32}),
         (403, {"cookie": cookie, "host": "rebound.example", "origin": "http://rebound.example"}),
         (403, {"cookie": cookie, "origin": "http://127.0.0.1:1"}),
         (403, {"cookie": cookie, "origin": "null"}),
@@ -38,7 +39,7 @@ def test_every_route_wants_the_cookie_and_its_own_host_and_origin(meerkat, signe
     assert (seen["cards"], seen["holds"]) == ([], [])
 
 
-def test_a_link_works_once_and_leaves_a_strict_cookie(meerkat):
+def test_a_link_works_once_and_leaves_a_program_a_strict_cookie(meerkat):
     meerkat.start()
     link = link_of(meerkat, "shop-0001")
 
@@ -59,6 +60,18 @@ def test_a_ticket_expires_and_fits_only_its_token():
     assert not access.redeem(Access("b" * 64).ticket(0), 0)
     assert not access.redeem("é-\ud800-x", 0)
     assert access.redeem(access.ticket(0), TICKET_SECONDS)
+
+
+def test_a_key_lasts_30_days_fits_only_its_token_and_port_and_is_no_ticket():
+    access = Access("a" * 64)
+    key = access.key(9528, 0)
+
+    assert access.admits_key(key, 9528, SIGN_IN_SECONDS)
+    assert not access.admits_key(key, 9528, SIGN_IN_SECONDS + 1)
+    assert not access.admits_key(key, 9529, 0)
+    assert not Access("b" * 64).admits_key(key, 9528, 0)
+    assert not any(access.admits_key(other, 9528, 0) for other in (f"9{key}", access.ticket(0), "é-\ud800", ""))
+    assert not any(access.redeem(ticket, 0) for ticket in (key, f"key 9528 {key}"))
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,10 @@ let stamp = $("main").dataset.stamp, cursor = "", wake = () => {}, toastTimer;
 
 class Refusal extends Error {}
 const parsed = html => new DOMParser().parseFromString(html, "text/html");
+const key = () => ({"x-meerkat-key": localStorage.getItem("key") ?? ""}); // shell.js stores it
 
 async function get(url, headers = {}) {
-  const response = await fetch(url, {headers, signal: AbortSignal.timeout(TIMEOUT_MS)});
+  const response = await fetch(url, {headers: {...headers, ...key()}, signal: AbortSignal.timeout(TIMEOUT_MS)});
   if (!response.ok) throw new Refusal($("#refusal", parsed(await response.text()))?.textContent ?? response.statusText);
   return response;
 }
@@ -88,7 +89,8 @@ async function send(form) {
   if ($("#next")) history.replaceState(null, "", `?${new URLSearchParams({next: $("#next").dataset.card})}`);
   let answer = {message: "The dashboard did not answer. See whether it was done before you try again."}, ok = false;
   try {
-    const response = await fetch(form.action, {method: "POST", body: new URLSearchParams(new FormData(form))});
+    const body = new URLSearchParams(new FormData(form));
+    const response = await fetch(form.action, {method: "POST", headers: key(), body});
     [answer, ok] = [await response.json(), response.ok];
   } catch { /* said above */ }
   button.ariaDisabled = null;

@@ -11,7 +11,7 @@ from dataclasses import replace
 import anyio
 import click
 
-from loopstate.dashboard import Dashboard, read_dashboard
+from loopstate.dashboard import Dashboard, dashboard_to_serve
 from supervisor.cli.base import Command, load, print_error, remark, result
 from supervisor.cli.commands.cards.review import land_here
 from supervisor.cli.completion import cards_in
@@ -41,7 +41,7 @@ async def open_dashboard(card: str | None, no_browser: bool) -> None:
         wake(dashboard)
         return _open_link(dashboard, card, no_browser)
     with open_port(None, config.loop.dashboard_port or 0) as listener:
-        dashboard = replace(read_dashboard(config.state) or Dashboard.new(), port=listener.getsockname()[1])
+        dashboard = replace(dashboard_to_serve(config.state), port=listener.getsockname()[1])
         _open_link(dashboard, card, no_browser)
         remark("No supervisor serves the dashboard, so this command does. Press Ctrl-C to stop.")
         await _serve_alone(config, listener, dashboard.token)
