@@ -36,7 +36,7 @@ class _Sightings:
 
 
 async def read_submission(checkout: Path, start: str, tip: str, rules: Rules, *, is_staged: bool = False) -> Submission:
-    """``tip`` is a commit, or the tree that is staged. Raises ``WorkspaceError`` if the work cannot be read to its end."""
+    """``tip`` is a commit, or the staged tree. Raises ``WorkspaceError`` if the work cannot be read to its end."""
     changes, in_lines = await trees.changed_files(checkout, start, tip), _Sightings()
 
     renamed = set()
