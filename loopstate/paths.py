@@ -67,6 +67,13 @@ class StateDir:
     def outside(self) -> Path:
         return self.path / "outside"
 
+    @property
+    def sandboxes(self) -> Path:
+        return self.path / "sandboxes"
+
+    def sandbox_of(self, job_id: str) -> Path:
+        return self.sandboxes / "jobs" / self.card_lock(job_id).stem
+
     def run_folder(self, run_id: str) -> RunFolder:
         return RunFolder(self.runs / run_id)
 

@@ -6,15 +6,18 @@ import subprocess
 import sys
 from pathlib import Path
 
+import anyio
 import pytest
 from hypothesis import settings
 
+from supervisor.sandbox.confining import fault_here
 from tests.support.forking import fork_server
 from tests.support.meerkat import Meerkat
 from tests.support.processes import end_processes_under
 from tests.support.repositories import make_repository
 from tests.support.stub_agent import install_stub
 from tests.support.taskd.server import Taskd
+from tests.support.waiting import missing
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
@@ -108,6 +111,17 @@ def folder(tmp_path):
 @pytest.fixture
 def stub(home):
     return install_stub(home, "claude")
+
+
+@pytest.fixture
+def confined(meerkat, home):
+    """Have every run confined. Returns the options of `project add` with which the stub agent can run inside."""
+    if fault := anyio.run(fault_here, os.environ):
+        missing(fault.message)
+    meerkat.configure(SANDBOX="on")
+    (home / ".stub-agent").mkdir(exist_ok=True)
+    readable = (Path(__file__).parent / "support", sys.prefix, sys.base_prefix)
+    return [*(word for path in readable for word in ("--allow-read", path)), "--allow-write", home / ".stub-agent"]
 
 
 def _system_tools(parent: Path) -> Path:

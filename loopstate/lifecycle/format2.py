@@ -217,7 +217,7 @@ def _order(spec: JobSpec) -> Order:
         about |= {"work_branch": first.branch, "work_report": first.report}
     return Order(
         **vars(spec.card),
-        **vars(spec.checkout),
+        **{name: getattr(spec.checkout, name) for name in ("project", "folder", "repository", "base", "recipe")},
         **vars(spec.claim),
         **vars(spec.agent),
         **about,

@@ -53,6 +53,8 @@ class ProjectCheckout:
     repository: str | None = None  # None: work in the folder itself
     base: str | None = None
     recipe: Recipe = Recipe()
+    own_sandbox: str | None = None  # the card's mode, where it does not follow its project's
+    sandbox_terms: str = ""  # differs whenever a confined run would see something else. Empty if it is not confined
 
 
 @dataclass(frozen=True)
@@ -209,6 +211,7 @@ class Work:
     inspected: str | None = None  # the commit that the warnings and the cross-checks are about
     cross_checks: tuple[CrossCheck, ...] = ()  # those that are still to run
     new_tests: NewTests | None = None  # None if the card adds no test
+    refused_hosts: tuple[str, ...] = ()  # those that its sandbox did not let it reach
     conflicts: tuple[str, ...] = ()  # the files in which a landing has met a conflict
     returned_tip: str | None = None  # the commit that was sent back for this rework
     was_approved: bool = False  # a reviewer had approved that commit

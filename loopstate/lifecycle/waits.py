@@ -48,6 +48,7 @@ class WaitCode(StrEnum):
     PROJECT = auto()
     BASE_FAILS = auto()
     NO_AGENT = auto()
+    SANDBOX = auto()
     ASSIGNEE = auto()
     UNTRUSTED_COMMAND = auto()
     BRANCH_ELSEWHERE = auto()
@@ -109,6 +110,7 @@ RULES: dict[WaitCode, Rule] = {
     WaitCode.PROJECT: Rule(EndsBy.USER, "meerkat project list", is_polled=True),
     WaitCode.BASE_FAILS: Rule(EndsBy.USER, _RETRY, is_polled=True, ends_with_retry=True),
     WaitCode.NO_AGENT: Rule(EndsBy.USER, "meerkat doctor", is_polled=True),
+    WaitCode.SANDBOX: Rule(EndsBy.USER, "meerkat doctor", is_polled=True, ends_with_retry=True),
     WaitCode.ASSIGNEE: Rule(EndsBy.USER, "meerkat cancel {card}", is_polled=True),
     WaitCode.UNTRUSTED_COMMAND: Rule(EndsBy.USER, "meerkat config set ALLOW_BOARD_COMMANDS yes", is_polled=True),
     WaitCode.BRANCH_ELSEWHERE: Rule(EndsBy.USER, _RETRY, is_polled=True, ends_with_retry=True),

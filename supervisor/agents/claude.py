@@ -1,13 +1,13 @@
 """Claude Code, as ``claude -p``."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
 from supervisor.agents import events, fields
 from supervisor.agents.causes import diagnose, recognise
 from supervisor.agents.events import Cause, Event, Failure, Usage
-from supervisor.agents.kind import Kind, Launch, uuid_to_resume
+from supervisor.agents.kind import Kind, Launch, OwnFiles, own_folder, uuid_to_resume
 from supervisor.foundation.vocabulary import Json
 
 REFUSALS = {
@@ -128,6 +128,23 @@ def _usage(holder: Json) -> Usage:
     )
 
 
+def own_files(env: Mapping[str, str]) -> OwnFiles:
+    folders = ("hooks/", "plugins/", "skills/", "agents/", "commands/", "rules/", "output-styles/")
+    return OwnFiles(
+        own_folder(env, "CLAUDE_CONFIG_DIR", ".claude"),
+        login=(".credentials.json*", "*.lock"),
+        placeholders={"settings.json": "{}\n", "CLAUDE.md": "", **dict.fromkeys(folders, "")},
+        never_made=("settings.local.json", ".config.json", "remote-settings.json"),
+        private=(
+            *("projects", "sessions", "session-env", "shell-snapshots", "todos", "tasks", "plans", "file-history"),
+            *("debug", "statsig", "telemetry", "cache", "backups", "paste-cache", "ide"),
+        ),
+        hidden=("history.jsonl", ".claude.json.backup*"),
+        copied=(".claude.json",),
+        left_out_keys=("projects", "githubRepoPaths"),
+    )
+
+
 CLAUDE = Kind(
     name="claude",
     argv=argv,
@@ -138,4 +155,6 @@ CLAUDE = Kind(
     install_hint="npm install -g @anthropic-ai/claude-code",
     login_hint="run `claude` and enter /login",
     provider_keys=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"),
+    own_files=own_files,
+    hosts=("api.anthropic.com", "console.anthropic.com", "platform.claude.com", "claude.ai"),
 )

@@ -8,7 +8,7 @@ from pathlib import Path
 from supervisor.agents import events, fields
 from supervisor.agents.causes import diagnose, recognise
 from supervisor.agents.events import Cause, Event, Usage
-from supervisor.agents.kind import UUID, Kind, Launch, SessionFile, own_folder, uuid_to_resume
+from supervisor.agents.kind import UUID, Kind, Launch, OwnFiles, SessionFile, own_folder, uuid_to_resume
 from supervisor.foundation.vocabulary import Json
 
 REFUSALS = {
@@ -31,6 +31,8 @@ def argv(launch: Launch) -> list[str]:
         *launch.program,
         "exec",
         *(arg for setting in SETTINGS for arg in ("-c", setting)),
+        # Its own sandbox cannot start inside ours. It would then run no command, and still exit 0.
+        *(["-c", 'sandbox_mode="danger-full-access"'] if launch.is_confined else []),
         *(f"--add-dir={folder}" for folder in launch.git_dirs),
         *(launch.default(f"--model={launch.model}", unless=["-m"]) if launch.model else []),
         *launch.extra_args,
@@ -106,6 +108,21 @@ def _summary(item: Json) -> str:
     return fields.clip(paths) or fields.name(item.get("tool")) or fields.summary(item)
 
 
+def own_files(env: Mapping[str, str]) -> OwnFiles:
+    folders = ("rules/", "skills/", "plugins/", "prompts/", "agents/")
+    return OwnFiles(
+        codex_home(env),
+        login=("auth.json*", ".credentials.json"),
+        placeholders={"config.toml": "", "AGENTS.md": "", ".env": "", **dict.fromkeys(folders, "")},
+        never_made=("hooks.json", "AGENTS.override.md", "managed_config.toml"),
+        private=("sessions", "archived_sessions", "log", "tmp", ".tmp", "shell_snapshots", "memories", "cache"),
+        hidden=("history.jsonl", "session_index.jsonl", "*.sqlite*"),
+        copied=("installation_id", "models_cache.json"),
+        readable=(own_folder(env, "", ".agents"),),
+        variables={"CODEX_SQLITE_HOME": str(codex_home(env) / "cache")},
+    )
+
+
 CODEX = Kind(
     name="codex",
     argv=argv,
@@ -116,4 +133,6 @@ CODEX = Kind(
     login_hint="run `codex login`",
     provider_keys=("CODEX_API_KEY", "OPENAI_API_KEY"),
     session_file=SessionFile(sessions_folder, find_session, parse_session),
+    own_files=own_files,
+    hosts=("api.openai.com", "auth.openai.com", "chatgpt.com"),
 )

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from supervisor.agents.events import Event, Failure
@@ -21,6 +21,7 @@ class Launch:
     extra_args: Sequence[str] = ()
     git_dirs: Sequence[Path] = ()
     budget_usd: float | None = None  # for a CLI that can hold itself to a limit
+    is_confined: bool = False  # it runs in our sandbox, inside which no sandbox of its own can start
 
     def default(self, *args: str, unless: Sequence[str] = ()) -> list[str]:
         """An option of ours, or nothing if the user gives it too, under its own name or one in ``unless``."""
@@ -38,6 +39,22 @@ class SessionFile:
 
 
 @dataclass(frozen=True)
+class OwnFiles:
+    """A CLI's own folder, for the sandbox. Whatever else that folder holds is read only there."""
+
+    folder: Path
+    login: tuple[str, ...]  # patterns of what stays writable
+    placeholders: Mapping[str, str]  # what makes it run code, with its content if it must be made. A folder ends in /
+    never_made: tuple[str, ...] = ()  # the same, where even an empty one would change what the CLI does
+    private: tuple[str, ...] = ()  # folders of which each card gets its own, such as that of the conversations
+    hidden: tuple[str, ...] = ()  # patterns of files that tell of other conversations
+    copied: tuple[str, ...] = ()  # files that it rewrites, here or in the home. A run gets a copy
+    left_out_keys: tuple[str, ...] = ()  # of those copies
+    readable: tuple[Path, ...] = ()  # its settings in other places
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Kind:
     name: str
     argv: Callable[[Launch], list[str]]
@@ -48,6 +65,8 @@ class Kind:
     login_hint: str
     provider_keys: tuple[str, ...]
     session_file: SessionFile | None = None
+    own_files: Callable[[Mapping[str, str]], OwnFiles] | None = None  # from the run's environment
+    hosts: tuple[str, ...] = ()  # of its provider, which a run may reach even where the network is closed
 
 
 def own_folder(env: Mapping[str, str], variable: str, default: str) -> Path:

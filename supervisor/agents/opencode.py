@@ -1,12 +1,12 @@
 """opencode, as ``opencode run --format json``. It has no sandbox."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from supervisor.agents import events, fields
 from supervisor.agents.causes import diagnose, recognise
 from supervisor.agents.events import Cause, Event, Failure, Usage
-from supervisor.agents.kind import Kind, Launch
+from supervisor.agents.kind import Kind, Launch, OwnFiles, own_folder
 from supervisor.foundation.text import printable
 from supervisor.foundation.vocabulary import Json
 
@@ -93,6 +93,19 @@ def _retry_time(record: Json, data: Json) -> float | None:
     return milliseconds / 1000 + int(seconds) if milliseconds and seconds.isdecimal() else None
 
 
+def own_files(env: Mapping[str, str]) -> OwnFiles:
+    folder = own_folder(env, "XDG_DATA_HOME", ".local/share") / "opencode"
+    return OwnFiles(
+        folder,
+        login=("auth.json*", "mcp-auth.json*"),
+        placeholders={"bin/": ""},
+        private=("storage", "snapshot", "log", "tool-output", "repos"),
+        hidden=("*.db", "*.db-*"),
+        readable=(own_folder(env, "XDG_CONFIG_HOME", ".config") / "opencode", own_folder(env, "", ".agents")),
+        variables={"OPENCODE_DB": str(folder / "storage" / "opencode.db")},
+    )
+
+
 OPENCODE = Kind(
     name="opencode",
     argv=argv,
@@ -103,4 +116,15 @@ OPENCODE = Kind(
     install_hint="npm install -g opencode-ai",
     login_hint="run `opencode auth login`",
     provider_keys=("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY", "OPENROUTER_API_KEY", "OPENCODE_API_KEY"),
+    own_files=own_files,
+    hosts=(
+        "api.anthropic.com",
+        "console.anthropic.com",
+        "platform.claude.com",
+        "api.openai.com",
+        "auth.openai.com",
+        "chatgpt.com",
+        "opencode.ai",
+        "models.dev",
+    ),
 )

@@ -1,12 +1,12 @@
 """The pi coding agent, as ``pi --mode json``. It has neither approvals nor a sandbox."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 
 from supervisor.agents import events, fields
 from supervisor.agents.causes import diagnose, recognise
 from supervisor.agents.events import Cause, Event, Failure, Usage
-from supervisor.agents.kind import Kind, Launch, uuid_to_resume
+from supervisor.agents.kind import Kind, Launch, OwnFiles, own_folder, uuid_to_resume
 from supervisor.foundation.vocabulary import Json
 
 REFUSALS = {
@@ -73,6 +73,18 @@ def _usage(holder: Json) -> Usage:
     )
 
 
+def own_files(env: Mapping[str, str]) -> OwnFiles:
+    folders = ("extensions/", "skills/", "prompts/", "bin/", "npm/", "git/")
+    return OwnFiles(
+        own_folder(env, "PI_CODING_AGENT_DIR", ".pi/agent"),
+        login=("auth.json*", "*.lock"),
+        placeholders={"settings.json": "{}\n", "models.json": '{"providers": {}}\n', **dict.fromkeys(folders, "")},
+        never_made=("AGENTS.md", "CLAUDE.md", "SYSTEM.md", "APPEND_SYSTEM.md", "mcp.json", "trust.json"),
+        private=("sessions",),
+        readable=(own_folder(env, "", ".agents"),),
+    )
+
+
 PI = Kind(
     name="pi",
     argv=argv,
@@ -82,4 +94,13 @@ PI = Kind(
     install_hint="npm install -g @earendil-works/pi-coding-agent",
     login_hint="run `pi` and enter /login",
     provider_keys=("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY", "OPENROUTER_API_KEY"),
+    own_files=own_files,
+    hosts=(
+        "api.anthropic.com",
+        "console.anthropic.com",
+        "platform.claude.com",
+        "api.openai.com",
+        "auth.openai.com",
+        "chatgpt.com",
+    ),
 )

@@ -1,5 +1,6 @@
 """Following the file in which a CLI keeps a conversation, where that tells more than its stream."""
 
+import os
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +19,8 @@ def read_session_file(source: SessionFile, reading: Reading) -> Reading:
     with suppress(OSError):
         if path := reading.session_path or source.find(Path(reading.sessions_folder), reading.conversation):
             reading = replace(reading, session_path=str(path))
-            with Path(path).open("rb") as file:
+            # A confined agent could put a pipe there, whose reading would never end.
+            with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "rb") as file:
                 file.seek(offset)
                 while (line := file.readline(MAX_LINE_BYTES)).endswith(b"\n") or len(line) == MAX_LINE_BYTES:
                     offset += len(line)

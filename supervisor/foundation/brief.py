@@ -1,5 +1,6 @@
 """The card brief, ``.meerkat/<identifier>/card.md``: where it is and how it is written."""
 
+import os
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -43,9 +44,17 @@ def task_first(markdown: str) -> str:
     return f"---\n{leading}---\n{found[2].rstrip()}\n\n## Board fields\n\n```yaml\n{others}```\n"
 
 
+def has_links_on_way(top: Path, path: Path) -> bool:
+    return os.path.realpath(path) != str(Path(os.path.realpath(top), path.relative_to(top)))
+
+
 def write_brief(folder: Path, identifier: str, markdown: str) -> bool:
     """Return whether the file changed. An agent that reads it meanwhile never sees half of it."""
     path = folder / card_file(identifier)
+    for place in (path.parent.parent, path.parent, path):  # a run may have put a link or a pipe there
+        with suppress(OSError):
+            if place.is_symlink() or place.is_fifo():
+                place.unlink()
     with suppress(OSError):
         if path.read_bytes() == markdown.encode(errors="replace"):
             return False

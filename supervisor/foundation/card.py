@@ -12,6 +12,7 @@ META_RUN = "run"
 META_VERIFY = "verify"
 META_KIND = "agent_kind"
 META_MODEL = "model"
+META_SANDBOX = "sandbox"  # on a script card that is to be confined
 META_FILED = "meerkat_filed"  # on a review that records an acceptance, and that no agent does
 META_ASKED = "meerkat_asked"  # the mark under which the card asked; its answer belongs to that loop
 META_MARK = "meerkat_claim"
@@ -87,6 +88,10 @@ class Card:
         return self._meta_text(META_MODEL)
 
     @property
+    def wants_sandbox(self) -> bool:
+        return bool(self.meta.get(META_SANDBOX))
+
+    @property
     def mark(self) -> str | None:
         """``<loop id>:<nonce>`` of the claim. A claim's holder is only a name, which two hosts may share."""
         return self._meta_text(META_MARK)
@@ -98,7 +103,7 @@ class Card:
     @cached_property
     def likeness(self) -> Hashable:
         """All that admission asks of a card with no past and no predecessor."""
-        commands = (bool(self.script), bool(self.verify))
+        commands = (bool(self.script), bool(self.verify), self.wants_sandbox)
         return (self.project, self.type, self.assignee, self.assignee_is_human, self.kind, bool(self.model), *commands)
 
     @cached_property

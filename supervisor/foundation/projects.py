@@ -11,7 +11,7 @@ from pathlib import Path
 from loopstate.files import rewrite_users_file
 from supervisor.foundation.errors import ConfigError
 from supervisor.foundation.userfile import json_fault, read_users_file
-from supervisor.foundation.vocabulary import LANDINGS, Json, strings
+from supervisor.foundation.vocabulary import LANDINGS, SANDBOX_MODES, Json, strings
 
 FORMAT_VERSION = 1
 CHECK_RETRIES = 1
@@ -32,6 +32,10 @@ class Project:
     tests: tuple[str, ...] = ()  # patterns as in .gitignore. With none, tests are found by each ecosystem's conventions
     protect: tuple[str, ...] = ()  # patterns as in .gitignore, after those for CI configuration
     check_retries: int = CHECK_RETRIES
+    sandbox: str | None = None  # in place of the setting SANDBOX
+    allow_read: tuple[str, ...] = ()
+    allow_write: tuple[str, ...] = ()
+    allow_host: tuple[str, ...] = ()  # with none, the network is open
 
     def directory(self) -> Path:
         remedy = f"meerkat project set {shlex.quote(self.name)} --dir FOLDER"
@@ -108,6 +112,13 @@ def pattern_fault(pattern: str) -> str | None:
     return None if is_usable and pattern.isprintable() else f"{pattern!r} is not a pattern as in .gitignore"
 
 
+def host_fault(host: str) -> str | None:
+    found = re.fullmatch(r"(\*\.)?[\w-]+(\.[\w-]+)*(?::(\d{1,5}))?", host, re.ASCII)
+    if not found or (found[3] and not 0 < int(found[3]) < 2**16):
+        return f"{host!r} is not a host, such as pypi.org, *.example.com or localhost:5432."
+    return f"{host} needs a port, as in localhost:5432." if host in ("localhost", "127.0.0.1") else None
+
+
 def _read_document(file: Path) -> Json:
     text = read_users_file(file) or ""
     try:
@@ -129,7 +140,7 @@ def _unreadable(message: str) -> ConfigError:
 
 def _project(file: Path, entry: Json) -> Project:
     name = entry["project"]
-    lists = ("setup", "verify", "copy", "tests", "protect")
+    lists = ("setup", "verify", "copy", "tests", "protect", "allow_read", "allow_write", "allow_host")
     for key in ("local_path", "run_dir", "base_ref", "merge_ref", *lists):
         value, may_be_list = entry.get(key), key in lists
         items = value if may_be_list and isinstance(value, list) else [value]
@@ -138,6 +149,10 @@ def _project(file: Path, entry: Json) -> Project:
             return Project(name, fault=f'{file}: "{key}" of project {name} must be {expected}. Correct it there.')
     if entry.get("land") not in (None, *LANDINGS):
         return Project(name, fault=f'{file}: "land" of project {name} must be {" or ".join(LANDINGS)}.')
+    if entry.get("sandbox") not in (None, *SANDBOX_MODES):
+        return Project(name, fault=f'{file}: "sandbox" of project {name} must be one of {", ".join(SANDBOX_MODES)}.')
+    for fault in filter(None, map(host_fault, strings(entry.get("allow_host")))):
+        return Project(name, fault=f'{file}: in "allow_host" of project {name}, {fault} Correct it there.')
     change = f"meerkat project set {shlex.quote(name)}"
     for key in ("tests", "protect"):
         for fault in filter(None, map(pattern_fault, strings(entry.get(key)))):
@@ -161,4 +176,8 @@ def _project(file: Path, entry: Json) -> Project:
         tests=strings(entry.get("tests")),
         protect=strings(entry.get("protect")),
         check_retries=retries,
+        sandbox=entry.get("sandbox"),
+        allow_read=strings(entry.get("allow_read")),
+        allow_write=strings(entry.get("allow_write")),
+        allow_host=strings(entry.get("allow_host")),
     )

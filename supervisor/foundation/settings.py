@@ -26,7 +26,7 @@ from supervisor.foundation.values import (
     typed,
     whole_number,
 )
-from supervisor.foundation.vocabulary import AGENT_KINDS, PREFIX
+from supervisor.foundation.vocabulary import AGENT_KINDS, PREFIX, SANDBOX_MODES
 
 
 class Layered(BaseSettings):
@@ -115,6 +115,9 @@ class LoopSettings(Layered):
     workflow: Switch = Field(True, description="Have cards reviewed, and land those in `auto` and `off` mode")
     hold_on_warnings: Switch = Field(
         False, description="Keep an `auto` or `off` card from landing by itself while it has a warning that holds"
+    )
+    sandbox: Annotated[str, one_of(*SANDBOX_MODES)] = Field(
+        "off", description="`on` starts no run that cannot be confined. `auto` confines where it can, and else says so"
     )
     rework_max_rounds: Annotated[int, whole_number(1, 100)] = Field(
         4, description="How often a card is sent back by its review or its landing, before it is blocked"

@@ -27,6 +27,7 @@ PRIORITIES = ("low", "medium", "high", "urgent")  # lowest first
 ACCEPTANCE_MODES = ("off", "auto", "human")
 # The built-in agents, for code that runs before a config is loaded. All other code reads `config.kinds`.
 AGENT_KINDS = ("claude", "codex", "pi", "opencode")
+SANDBOX_MODES = ("off", "auto", "on")
 LANDINGS = ("merge", "pull-request")
 SCRIPT_KIND = "script"
 

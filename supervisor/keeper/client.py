@@ -47,7 +47,10 @@ class Stop(StrEnum):
 
 @dataclass(frozen=True)
 class Command:
-    """What a keeper runs: an agent's ``argv`` with ``prompt`` on standard input, or else a ``script`` for sh."""
+    """What a keeper runs: an agent's ``argv`` with ``prompt`` on standard input, or else a ``script`` for sh.
+
+    A script that has an ``argv`` too is run by that, which is its sandbox.
+    """
 
     cwd: Path
     env: Mapping[str, str] = field(repr=False)
@@ -111,7 +114,7 @@ def start(
         stdin, streams, argv = folder.prompt, "split", command.argv
     else:
         write_atomic(folder.script, command.script + "\n", durable=False)
-        stdin, streams, argv = Path(os.devnull), "merge", ["/bin/sh", str(folder.script)]
+        stdin, streams, argv = Path(os.devnull), "merge", command.argv or ["/bin/sh", str(folder.script)]
     with ExitStack() as opened:
 
         def held(descriptor: int) -> int:

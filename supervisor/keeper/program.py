@@ -36,6 +36,7 @@ PROGRESS_INTERVAL = 5.0
 RETRY_INTERVAL = 0.05
 PR_SET_CHILD_SUBREAPER = 36
 LEAVING = b"!"
+CONFINED = "MEERKAT_SANDBOX"  # is in the environment of a run whose command is a sandbox
 
 
 class Output:
@@ -290,6 +291,8 @@ class Keeper:
         self.kill_at = min(self.kill_at, now + GRACE)
         is_late = now >= self.kill_at
         targets = [-self.child] if self.code is None else []
+        if targets and self.sees_orphans and CONFINED in os.environ and not is_late:
+            targets = [] if self.sent_sigterm else self.group_inside_sandbox()
         if self.sees_orphans and (is_late or self.code is not None):
             targets += descendants()
         if is_late:
@@ -297,6 +300,14 @@ class Keeper:
         else:
             send(signal.SIGTERM, [target for target in targets if target not in self.sent_sigterm])
             self.sent_sigterm += targets
+
+    def group_inside_sandbox(self) -> list[int]:
+        """The command's group without bubblewrap, which would die of SIGTERM and take the exit status with it.
+
+        It is empty until the command has started, since the sandbox's first process ignores the signal.
+        """
+        group = [pid for pid in descendants() if pid != self.child and stat_of(pid)[2:3] == [b"%d" % self.child]]
+        return group if len(group) > 1 else []
 
     def report_progress(self, now: float, byte: bytes = b".") -> None:
         try:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from supervisor.foundation.card import META_KIND, META_MODEL, META_RUN, META_VERIFY, Card
+from supervisor.foundation.card import META_KIND, META_MODEL, META_RUN, META_SANDBOX, META_VERIFY, Card
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError, UsageError
 from supervisor.foundation.transport.client import BoardClient
@@ -39,6 +39,7 @@ class Draft:
     accept: str | None = None
     verify: Sequence[str] = ()
     criteria: Sequence[str] = ()
+    sandbox: str | None = None  # "yes" confines it, whatever the settings say
 
     def __post_init__(self) -> None:
         if self.title is not None and not self.title.strip():
@@ -63,6 +64,7 @@ class Draft:
             META_RUN: self.script,
             META_KIND: self.kind,
             META_MODEL: self.model,
+            META_SANDBOX: self.sandbox,
             META_VERIFY: None if not self.verify else list(verify) if len(verify) > 1 else "".join(verify),
         }
         return {

@@ -10,13 +10,14 @@ from pathlib import Path
 from supervisor.evidence.patterns import matcher
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError, UsageError
-from supervisor.foundation.projects import Project, pattern_fault, read_projects, save_project
+from supervisor.foundation.projects import Project, host_fault, pattern_fault, read_projects, save_project
 from supervisor.foundation.text import printable
 from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.userfile import editing
-from supervisor.foundation.vocabulary import Json
+from supervisor.foundation.vocabulary import Json, strings
 from supervisor.loop import control
 from supervisor.operations.naming import unused_prefix, unused_project_id
+from supervisor.sandbox.allowed import guarded_places, path_fault
 from supervisor.workspace.proposal.propose import propose
 from supervisor.workspace.repository import (
     WORKTREES,
@@ -62,6 +63,7 @@ async def project_for(
     A folder inside a repository stands for the nearest project above it, or else for the whole repository. With
     ``exact``, that folder is a project of its own.
     """
+    check_allowed_paths(config, fields or {})
     with editing(config.root):
         known, rows = read_projects(config.projects_file), await board.projects()
         found = await locate_project(known, rows, folder, name, fields, exact=exact)
@@ -160,18 +162,30 @@ def entry_fields(
     tests: Sequence[str] = (),
     protect: Sequence[str] = (),
     check_retries: int | None = None,
+    sandbox: str | None = None,
+    allow_read: Sequence[str] = (),
+    allow_write: Sequence[str] = (),
+    allow_host: Sequence[str] = (),
 ) -> Json:
     """What was not given is left out, and what was given as blank is None, which removes it."""
     for pattern in filter(str.strip, copy):
         check_pattern(pattern)
     for fault in filter(None, map(pattern_fault, filter(str.strip, (*tests, *protect)))):
         raise UsageError(f"{fault}. Name files from the top of the repository, such as 'tests/' or '*.spec.ts'.")
+    for fault in filter(None, map(host_fault, filter(str.strip, allow_host))):
+        raise UsageError(fault)
+    reads, writes = (
+        [os.path.abspath(os.path.expanduser(path)) if path.strip() else "" for path in paths]
+        for paths in (allow_read, allow_write)
+    )
+    lists = {"setup": setup, "verify": verify, "copy": copy, "tests": tests, "protect": protect}
+    lists |= {"allow_read": reads, "allow_write": writes, "allow_host": allow_host}
     fields: Json = {
         key: ref.strip() or None
-        for key, ref in (("base_ref", base_ref), ("merge_ref", merge_ref), ("land", land))
+        for key, ref in (("base_ref", base_ref), ("merge_ref", merge_ref), ("land", land), ("sandbox", sandbox))
         if ref is not None
     }
-    for key, given in (("setup", setup), ("verify", verify), ("copy", copy), ("tests", tests), ("protect", protect)):
+    for key, given in lists.items():
         if given:
             values = [value for value in given if value.strip()]
             fields[key] = values[0] if len(values) == 1 and key in ("setup", "verify") else values or None
@@ -180,8 +194,17 @@ def entry_fields(
     return fields
 
 
+def check_allowed_paths(config: Config, fields: Mapping[str, object]) -> None:
+    for path in (*strings(fields.get("allow_read")), *strings(fields.get("allow_write"))):
+        if fault := path_fault(path, guarded_places(config)):
+            raise UsageError(fault)
+        if not os.path.exists(path):
+            raise UsageError(f"{path} does not exist. Make it first, since a run can be given only what is there.")
+
+
 async def change_project(config: Config, name: str | None, here: Path, folder: Path | None, fields: Json) -> Project:
     """With no name, the project that ``here`` is in."""
+    check_allowed_paths(config, fields)
     with editing(config.root):
         known = read_projects(config.projects_file)
         project = _find(known, name, here)

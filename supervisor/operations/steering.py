@@ -66,6 +66,9 @@ async def retry_card(config: Config, store: Store, board: BoardClient, ref: str)
         for base_check in store.jobs.of_lane(Lane.BASE_CHECK):
             if base_check.project == card.project and isinstance(base_check.state, Failed):
                 store.jobs.forget(base_check.id)
+        for held in store.jobs.active():
+            if held.project == card.project and held.wait and held.wait.code == WaitCode.SANDBOX:
+                store.jobs.save(advance(held, WaitEnded()))
         for faulty in _jobs_with_faults(store, card):
             store.jobs.save(advance(faulty, WaitEnded()))
         if (job := store.jobs.get(card.id)) and job.wait and job.wait.until:

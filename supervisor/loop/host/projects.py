@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 import anyio
@@ -83,14 +84,16 @@ async def _checkout_or_wait(config: Config, project_id: str, project: Project | 
 
 async def _checkout(config: Config, project_id: str, project: Project) -> ProjectCheckout:
     folder, recipe = real_path(project.directory()), Recipe(project.setup, project.verify, project.copy)
-    in_place = ProjectCheckout(project_id, str(folder), recipe=recipe)
+    mode = project.sandbox or config.loop.sandbox
+    terms = "" if mode == "off" else ascii((mode, project.allow_read, project.allow_write, project.allow_host))
+    in_place = ProjectCheckout(project_id, str(folder), recipe=recipe, sandbox_terms=terms)
     if config.loop.workspace != "worktree":
         return in_place
     if not (root := await repository_root(folder) or await _root_despite_ignoring(project, folder)):
         return in_place
     base = await base_commit(root, project.base_ref)
     if await has_folder(root, base, folder):
-        return ProjectCheckout(project_id, str(folder), str(root), base, recipe)
+        return replace(in_place, repository=str(root), base=base)
     # A folder that merely lies inside a repository, as under a home of dotfiles, has no base and no history there.
     if not project.base_ref and not await was_ever_tracked(root, folder):
         return in_place

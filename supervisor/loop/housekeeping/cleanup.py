@@ -14,6 +14,7 @@ from supervisor.foundation.errors import MeerkatError
 from supervisor.loop.acceptance.merged_work import as_it_stands
 from supervisor.loop.host.paths import worktree_of
 from supervisor.loop.host.projects import merge_target, project_of
+from supervisor.loop.jobs import confinement
 from supervisor.loop.jobs.types import type_of
 from supervisor.loop.jobs.worktree import git_variables
 from supervisor.loop.log import log
@@ -46,7 +47,9 @@ class Cleanup:
             run = store.ledger.run(folder.name)
             if run and run.ended_at and run.ended_at < before and self._has_ended(run.job_id):
                 await anyio.to_thread.run_sync(shutil.rmtree, folder, True)
-                lock = state.card_lock(run.job_id)
+                lock, newest = state.card_lock(run.job_id), store.ledger.runs_of(run.job_id)[-1]
+                if (job := store.jobs.get(run.job_id)) and not job.is_active and newest.id == run.id:
+                    await confinement.tidy(self.runtime.config, job, keeps_home=False)
                 if self._has_ended(run.job_id) and not is_locked(lock):
                     lock.unlink(missing_ok=True)
         refs: dict[Path, set[str]] = {}  # each repository's kept commits

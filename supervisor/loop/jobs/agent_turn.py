@@ -12,18 +12,20 @@ from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.vocabulary import Status
 from supervisor.loop.host.agents import agent_program
 from supervisor.loop.host.paths import working_directory, worktree_of
+from supervisor.loop.jobs import confinement
 from supervisor.loop.jobs.job_type import Decision, Tools
 from supervisor.loop.limits.budget import dollars_left
 from supervisor.loop.limits.enforcement import limits_of
 from supervisor.loop.runs.outcome import RunResult
 from supervisor.loop.runs.spec import Access, RunSpec
+from supervisor.sandbox.request import GitUse
 from supervisor.workspace.worktrees import worktree as worktrees
 
 MISSING_AGENT_PAUSE = 60
 
 
 async def agent_run(
-    tools: Tools, job: JobRecord, prompt: str, *, writes_git: bool = False, variables: Mapping[str, str] | None = None
+    tools: Tools, job: JobRecord, prompt: str, access: Access, *, variables: Mapping[str, str] | None = None
 ) -> RunSpec:
     config, agent = tools.config, job.spec.agent
     kind, program = KINDS[agent.kind], agent_program(config, agent.kind)
@@ -32,8 +34,8 @@ async def agent_run(
         until = tools.now + MISSING_AGENT_PAUSE
         raise MustWait(Wait.of(WaitCode.NO_AGENT, reason, until=until, remedy=kind.install_hint))
     settings, worktree = config.kinds[agent.kind].settings, worktree_of(job)
-    access = Access.to_workspace(config, job, writes_git=writes_git)
-    git_dirs = await worktrees.git_dirs(worktree) if worktree and access.writes_git else []
+    job, is_confined = await confinement.decide(tools, job)  # here, since an agent with a sandbox of its own is told
+    git_dirs = await worktrees.git_dirs(worktree) if worktree and access.git_use == GitUse.WORKS else []
     limits = limits_of(tools.runtime)
     launch = Launch(
         program,
@@ -43,9 +45,19 @@ async def agent_run(
         settings.agent_args,
         git_dirs,
         budget_usd=dollars_left([*limits.day_caps, *limits.card_caps(job.card_id)]),
+        is_confined=is_confined,
     )
     timeout = config.loop.session_turn_timeout
-    return RunSpec(job, agent.kind, access, timeout, argv=kind.argv(launch), prompt=prompt, variables=variables or {})
+    return RunSpec(
+        job,
+        agent.kind,
+        access,
+        timeout,
+        argv=kind.argv(launch),
+        prompt=prompt,
+        variables=variables or {},
+        is_confined=is_confined,
+    )
 
 
 async def remember_turn(_tools: Tools, job: JobRecord, result: RunResult) -> JobRecord:

@@ -10,6 +10,7 @@ from supervisor.foundation.config import Config
 from supervisor.loop.host.paths import worktree_of
 from supervisor.loop.jobs.job_type import Decision
 from supervisor.loop.runs.spec import Access, RunSpec
+from supervisor.sandbox.request import GitUse
 from supervisor.workspace.worktrees import worktree as worktrees
 
 
@@ -21,13 +22,13 @@ async def setup_run(config: Config, job: JobRecord) -> RunSpec | None:
         return None
     parts = [f"cd {shlex.quote(str(worktree.path))}\n{submodules}"] if worktree and submodules else []
     script = "\n".join(f"(\n{part}\n)\nstatus=$?; [ $status -eq 0 ] || exit $status" for part in (*parts, *commands))
-    access = Access.to_workspace(config, job, writes_git=bool(submodules), ssh_agent=True)
+    access = Access(GitUse.FETCHES_SUBMODULES if submodules else GitUse.LOOKS, ssh_agent=True)
     return RunSpec(job, " && ".join(commands) or "submodules", access, config.loop.check_timeout, script)
 
 
 def git_run(config: Config, job: JobRecord, label: str, script: str, variables: Mapping[str, str]) -> RunSpec:
     """A run that commits or pushes. It is under a keeper since git runs the project's hooks."""
-    access = Access.to_workspace(config, job, writes_git=True, ssh_agent=True)
+    access = Access(GitUse.COMMITS, ssh_agent=True)
     return RunSpec(job, label, access, config.loop.check_timeout, script, variables=variables)
 
 
@@ -38,7 +39,7 @@ def begin_checks(job: JobRecord) -> Decision:
 def next_check(config: Config, job: JobRecord) -> RunSpec | None:
     """The first check that has not passed yet, or None if all have."""
     for check in job.recipe.verify[job.work.checks_passed :]:
-        return RunSpec(job, check, Access.to_workspace(config, job), config.loop.check_timeout, check)
+        return RunSpec(job, check, Access(), config.loop.check_timeout, check)
     return None
 
 

@@ -46,7 +46,7 @@ async def next_step(tools: Tools, job: JobRecord) -> Decision | RunSpec:
             return Decision(outcome.after_failure(job, "", error.message), StepRepeated())
         job = _with_first(job, is_set_up=run is None)
     if run := run or commands.next_check(tools.config, _in_scratch(job)):
-        return replace(run, job=job, folder=working_directory(run.job))
+        return replace(run, job=job, folder=working_directory(run.job), worktree=worktree_of(run.job))
     return Decision(outcome.after_pass(job), StepRepeated())
 
 

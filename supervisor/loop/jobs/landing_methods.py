@@ -1,13 +1,15 @@
 """The ways in which checked work can land: merged into a local branch, or proposed in a pull request."""
 
 import shlex
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
 from loopstate.lifecycle.record import JobRecord
 from supervisor.foundation.config import Config
 from supervisor.foundation.text import one_line
+from supervisor.loop.host import sandboxing
 from supervisor.loop.jobs import commands
 from supervisor.loop.runs.spec import RunSpec
 from supervisor.workspace import repository
@@ -99,13 +101,16 @@ class PullRequest:
         return await landing.replay_for_landing(scratch, target, start, tip, env=env)
 
     async def land(self, config: Config, job: JobRecord) -> RunSpec:
-        return commands.git_run(config, job, "gh pr create", pull_request_script(job), {})
+        """A push needs the user's keys, so it is never confined. In place of that, it runs none of the card's hooks."""
+        has_hooks = not job.spec.checkout.sandbox_terms and sandboxing.mode_of(config, job, time.time())[0] == "off"
+        run = commands.git_run(config, job, "gh pr create", pull_request_script(job, has_hooks=has_hooks), {})
+        return replace(run, is_confined=False)
 
     async def may_have_landed(self, job: JobRecord) -> bool:
         return job.is_running  # a push cannot be called back
 
 
-def pull_request_script(job: JobRecord) -> str:
+def pull_request_script(job: JobRecord, *, has_hooks: bool = True) -> str:
     card, subject, quote = job.spec.card, job.subject, shlex.quote
     branch, body = quote(str(subject.branch)), f"{card.description}\n\n{subject.report}".strip()
     create = ["gh", "pr", "create", f"--head={subject.branch}", f"--base={job.spec.landing.merge_ref}"]
@@ -117,7 +122,13 @@ def pull_request_script(job: JobRecord) -> str:
             "set -e",
             # Nobody could check out a pin that was never pushed, and only the user's submodules know what was.
             f"! git cat-file -e HEAD:.gitmodules 2>/dev/null || {users_git} push {only_checking} origin {refspec}",
-            f"git push origin {refspec}",
+            # Git LFS uploads its files from a hook.
+            *(
+                []
+                if has_hooks
+                else [f"! git grep -q filter=lfs HEAD -- '*.gitattributes' || git lfs push origin {checked}"]
+            ),
+            f"git {'' if has_hooks else '-c core.hooksPath=/dev/null '}push origin {refspec}",
             # Asked first, so that a second try opens no second pull request.
             f"url=$(gh pr list --head={branch} --state=open --json url --jq '.[].url')",
             '[ -n "$url" ] && echo "$url" && exit',

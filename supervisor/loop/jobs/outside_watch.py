@@ -23,6 +23,7 @@ from supervisor.loop.host.environment import run_environment
 from supervisor.loop.host.paths import worktree_of
 from supervisor.loop.host.projects import target_name
 from supervisor.loop.jobs.target_watch import REVIEWER_IDENTITY
+from supervisor.loop.runs.outcome import RunResult
 from supervisor.loop.runs.spec import RunSpec
 from supervisor.loop.runtime import Runtime
 from supervisor.workspace import kept
@@ -42,6 +43,8 @@ async def before_run(config: Config, spec: RunSpec) -> RunSpec:
             await anyio.to_thread.run_sync(lambda: snapshot.of_folder(folder).save(file, durable=False))
             return spec
         await anyio.to_thread.run_sync(worktrees.lock, worktree)
+        if spec.confined:  # whatever changes outside is then the user's own doing
+            return spec
         seen = await snapshot.of_repository(worktree.root, snapshot.config_files(worktree.root, config.environ))
         with seen.reading(snapshot.FILES):
             await snapshot.add_files(seen, worktree.root)
@@ -49,10 +52,10 @@ async def before_run(config: Config, spec: RunSpec) -> RunSpec:
         return replace(spec, variables=_signed(config, spec, worktree.root))
 
 
-async def after_run(runtime: Runtime, job: JobRecord, run: Run) -> JobRecord:
+async def after_run(runtime: Runtime, job: JobRecord, result: RunResult) -> JobRecord:
     """Return the job with a warning for each change, and raise the alerts. This is safe to repeat."""
     config, store = runtime.config, runtime.store
-    if not (findings := await _compare(config, job, run)):
+    if (result.was_confined and worktree_of(job)) or not (findings := await _compare(config, job, result.run)):
         return job
     for finding in findings:
         with suppress(OSError, WorkspaceError):  # the warning matters more than its way back

@@ -20,7 +20,7 @@ from loopstate.lifecycle.waits import MustWait, WaitCode
 from supervisor.foundation.errors import MeerkatError
 from supervisor.loop.board_sync import messages
 from supervisor.loop.host.paths import working_directory
-from supervisor.loop.jobs import outside_watch, retries
+from supervisor.loop.jobs import confinement, outside_watch, retries
 from supervisor.loop.jobs.job_type import Decision, JobType, Tools
 from supervisor.loop.jobs.types import type_of
 from supervisor.loop.limits import enforcement
@@ -112,9 +112,11 @@ class Pool:
         if job.step not in (Phase.CLAIM, Phase.PREPARE) and not working_directory(job).is_dir():
             return Decision(job, Restarted())
         try:
+            await confinement.catch_up(self._tools.config, job)
             outcome = await job_type.steps[job.step].start(self._tools, job)
             if isinstance(outcome, Decision):
                 return outcome
+            outcome = await confinement.before_run(self._tools, outcome)
             await self._runner.start(await outside_watch.before_run(self._tools.config, outcome))
         except MustWait as stop:
             return Decision(job, Deferred(stop.wait))
@@ -133,9 +135,10 @@ class Pool:
         if is_full(state.path, working_directory(job)):
             result = as_disk_full(result)
         async with self._noting_faults(job, result):
-            job = await outside_watch.after_run(self._runtime, job, run)
+            job, result, not_started = await confinement.after_run(self._tools, job, result)
+            job = await outside_watch.after_run(self._runtime, job, result)
             async with self._noting_faults(job, result):  # again, so that a fault of the step keeps the new warnings
-                await self._record(await self._end_step(job, result), result)
+                await self._record(not_started or await self._end_step(job, result), result)
         folder = state.run_folder(run.id)
         folder.trim(folder.size())
 
@@ -173,6 +176,7 @@ class Pool:
                 job_type.on_end(self._runtime, job)
         if result or not job.is_active:
             outside_watch.forget(self._tools.config, job)
+            await confinement.tidy(self._tools.config, job, keeps_home=job.is_active or job_type.delivers)
         if result and result.run.is_agent:
             self._runner.enforce_caps()
         if not job.is_active:

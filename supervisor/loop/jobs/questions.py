@@ -1,17 +1,18 @@
 """An agent's questions, and what people have said since it last heard from us."""
 
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from loopstate.files import write_atomic
 from loopstate.lifecycle.record import JobRecord
-from supervisor.foundation.brief import card_dir
+from supervisor.foundation.brief import card_dir, has_links_on_way
 from supervisor.foundation.text import decode, one_line, printable
 from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.vocabulary import Json
 from supervisor.loop.board_sync.messages import FOR_PEOPLE
-from supervisor.loop.host.paths import working_directory
+from supervisor.loop.host.paths import working_directory, worktree_of
 
 QUESTION_FILE = "question.md"
 MAX_QUESTION_BYTES = 8000
@@ -29,13 +30,16 @@ def is_question_file(name: str) -> bool:
 
 def _files(job: JobRecord) -> list[Path]:
     folder = working_directory(job) / card_dir(job.identifier)
+    if has_links_on_way(worktree.path if (worktree := worktree_of(job)) else working_directory(job), folder):
+        return []
     return [*sorted(file for file in folder.glob("*") if is_question_file(file.name)), folder / _FROM_THE_BOARD]
 
 
 def written_question(job: JobRecord) -> str | None:
     for file in _files(job):
-        with suppress(OSError), file.open("rb") as opened:
-            if text := printable(decode(opened.read(MAX_QUESTION_BYTES))).strip():
+        # A confined agent could otherwise have us read it a file that it cannot see, or wait on a pipe.
+        with suppress(OSError), open(os.open(file, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as opened:
+            if text := printable(decode(opened.read(MAX_QUESTION_BYTES) or b"")).strip():
                 return text
     return None
 
@@ -48,7 +52,10 @@ def clear_question(job: JobRecord) -> None:
 
 async def copy_boards_question(board: BoardClient, job: JobRecord) -> Json | None:
     """Put a question that the agent asked through `taskctl` beside its brief, where every view finds it."""
-    question, file = _open_question(await board.comments(job.id)), _files(job)[-1]
+    question, files = _open_question(await board.comments(job.id)), _files(job)
+    if not files:
+        return None
+    file = files[-1]
     if question is None or str(question.get("created_at")) <= job.conversation.comments_read_until:
         file.unlink(missing_ok=True)
         return None

@@ -40,6 +40,13 @@ def what_happened(result: RunResult, when: str = "", *, part: Phase | None = Non
     return f"{names.get(part or run.phase, f'`{command}`')} {run.cause}".rstrip(".") + f"{when}."
 
 
+def about_sandbox(result: RunResult) -> str:
+    """What to add about a command of the project's that has failed with no help from an agent."""
+    refused = f", which refused it {', '.join(result.refused_hosts[:10])}" if result.refused_hosts else ""
+    text = f" The cause may be the sandbox{refused}. `meerkat doctor --live` tries it with and without."
+    return text if result.was_confined else ""
+
+
 def with_output(what: str, output: str) -> str:
     return f"{what}\n{output}" if output.strip() else what
 

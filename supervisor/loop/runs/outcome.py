@@ -28,6 +28,8 @@ class RunResult:
     failure: Failure | None = None
     output: str = ""  # the end of what it printed, readably
     met_full_disk: bool = False
+    was_confined: bool = False
+    refused_hosts: tuple[str, ...] = ()
 
     @property
     def has_passed(self) -> bool:

@@ -168,12 +168,15 @@ class Runner:
         run = Run(run_id, job.id, job.project, job.lane, job.step, SCRIPT_KIND, spec.label, now, subject)
         if not spec.is_agent:
             return run
-        reading = opening_reading(self._runtime.config, job, self._runtime.store.ledger.runs_of(job.id))
+        earlier, moved = self._runtime.store.ledger.runs_of(job.id), spec.confined.sessions if spec.confined else {}
+        reading = opening_reading(self._runtime.config, job, earlier, moved)
         return replace(run, kind=job.spec.agent.kind, stream_format=job.spec.agent.kind, reading=reading)
 
     def _command(self, spec: RunSpec) -> Command:
-        env = run_environment(self._runtime.config, spec.job, ssh_agent=spec.access.ssh_agent, is_agent=spec.is_agent)
         folder = spec.folder or working_directory(spec.job)
+        if confined := spec.confined:
+            return Command(folder, confined.env, spec.timeout, confined.argv, spec.prompt, spec.script)
+        env = run_environment(self._runtime.config, spec.job, ssh_agent=spec.access.ssh_agent, is_agent=spec.is_agent)
         return Command(folder, {**env, **spec.variables}, spec.timeout, spec.argv, spec.prompt, spec.script)
 
     async def _watch(self, job: JobRecord, run: Run, folder: RunFolder, secrets: Collection[str]) -> Run:

@@ -5,30 +5,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from loopstate.lifecycle.record import JobRecord
-from supervisor.foundation.config import Config
-from supervisor.loop.host.paths import working_directory, worktree_of
+from supervisor.sandbox.request import Confined, GitUse
+from supervisor.workspace.worktrees.worktree import Worktree
 
 
 @dataclass(frozen=True)
 class Access:
-    """What a run needs. The run's environment, and the options of an agent that confines itself, follow from this."""
+    """What a run needs beyond its job's folder. Its environment and its sandbox follow from this."""
 
-    writable: tuple[Path, ...]
+    git_use: GitUse = GitUse.LOOKS
     readable: tuple[Path, ...] = ()
-    hidden: tuple[Path, ...] = ()
-    writes_git: bool = False  # it commits or pushes, so it also writes to the repository's git folders
-    network: bool = True
     # Private dependencies and commit signing need the user's SSH keys. An agent would be able to push with them.
     ssh_agent: bool = False
-
-    @classmethod
-    def to_workspace(
-        cls, config: Config, job: JobRecord, *, writes_git: bool = False, ssh_agent: bool = False
-    ) -> "Access":
-        """A run writes in its job's folder and reads the project's. It has no use for our settings and tokens."""
-        worktree, project = worktree_of(job), Path(job.spec.checkout.folder)
-        writable = worktree.path if worktree else working_directory(job)
-        return cls((writable,), (project,), (config.root,), writes_git=writes_git, ssh_agent=ssh_agent)
 
 
 @dataclass(frozen=True)
@@ -44,6 +32,9 @@ class RunSpec:
     prompt: str = ""
     variables: Mapping[str, str] = field(default_factory=dict)  # added to the run's environment
     folder: Path | None = None  # where it runs, if that is not the job's own folder
+    worktree: Worktree | None = None  # that holds that folder
+    is_confined: bool | None = None  # None: the pool decides
+    confined: Confined | None = None  # the command inside its sandbox
 
     @property
     def is_agent(self) -> bool:

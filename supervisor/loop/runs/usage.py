@@ -3,8 +3,9 @@
 import json
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from loopstate.ledger import Run
 from loopstate.lifecycle.record import JobRecord
@@ -24,10 +25,11 @@ from supervisor.loop.host.paths import working_directory
 SESSION_FILE_POLL = 0.2  # well below the time that a model takes to answer
 
 
-def opening_reading(config: Config, job: JobRecord, earlier: Sequence[Run]) -> str:
+def opening_reading(config: Config, job: JobRecord, earlier: Sequence[Run], moved: Mapping[Path, Path]) -> str:
     """The stream reader's first state, which has what the conversation has used so far.
 
-    Some CLIs report the whole conversation's use, of which a resumed run must count only its own part.
+    Some CLIs report the whole conversation's use, of which a resumed run must count only its own part. ``moved`` says
+    where a sandbox keeps the agent's folders.
     """
     before = Usage()
     for run in earlier:
@@ -37,7 +39,7 @@ def opening_reading(config: Config, job: JobRecord, earlier: Sequence[Run]) -> s
     if (kind := KINDS.get(job.spec.agent.kind)) and kind.session_file:
         # Kept with the run, since the supervisor that reads on may have another environment.
         folder = working_directory(job) / kind.session_file.folder(run_environment(config, job, is_agent=True))
-        reading = replace(reading, sessions_folder=str(folder))
+        reading = replace(reading, sessions_folder=str(moved.get(folder, folder)))
     return json.dumps(reading.to_json())
 
 

@@ -13,6 +13,7 @@ from loopstate.lifecycle.waits import EndsBy, MustWait, Wait, WaitCode
 from supervisor.foundation.card import META_ASKED, Card
 from supervisor.foundation.vocabulary import DELIVERED_STATUSES, Status
 from supervisor.loop.board_sync.ownership import is_marked_elsewhere
+from supervisor.loop.host import sandboxing
 from supervisor.loop.jobs.retries import LONGEST_PAUSE
 from supervisor.loop.jobs.types import base_check, reviewer, type_of, worker
 from supervisor.loop.jobs.worker_prompt import summaries_of
@@ -54,6 +55,7 @@ def _admit(snapshot: Snapshot, card: Card, capacity: Capacity, result: Plan) -> 
     checkout, previous = snapshot.checkouts[card.project], snapshot.find_job(card.id)
     if isinstance(checkout, Wait):
         raise MustWait(checkout)
+    checkout = sandboxing.for_card(checkout, card)
     if previous and previous.is_active:  # `doctor` looks without the lock, so the supervisor may just have admitted it
         raise MustWait(Wait.of(WaitCode.QUEUED, "It is starting."))
     _check_pause_is_over(previous, snapshot.now)
@@ -170,6 +172,8 @@ def _checked_base(
             f"name a variable that it needs in AGENT_ENV, or try again with `meerkat retry {card.identifier}`."
         )
         raise MustWait(Wait.of(WaitCode.BASE_FAILS, reason, detail=check.state.reason))
+    if check and check.wait and check.wait.code == WaitCode.SANDBOX:
+        raise MustWait(replace(check.wait, until=None))
     # The check starts even where the agent must wait, so that a broken base is known before the night.
     if not (check and check.is_active) and all(job.id != check_id for job in snapshot.active):
         check, checked, is_for_card = (

@@ -26,6 +26,8 @@ from supervisor.workspace.repository import find_commit, is_ancestor, operation_
 from supervisor.workspace.worktrees import pins, submodules
 from supervisor.workspace.worktrees.worktree import Worktree, clear_locks, is_dirty, move_branch, unmerged_paths
 
+SIGNING_TIMEOUT = 20
+
 
 @dataclass(frozen=True)
 class Leftovers:
@@ -77,6 +79,16 @@ async def unstage_new(worktree: Worktree, paths: Sequence[str]) -> None:
     await git(worktree.path, *THIS_CHECKOUT, *removing, stdin="".join(f"{path}\0" for path in paths))
 
 
+async def unfinished_in(worktree: Worktree) -> str | None:
+    """Put HEAD back on the card's branch, or say what its agent must finish first."""
+    try:
+        await _check_finished(worktree)
+        await _return_to_branch(worktree)
+    except _Problem as problem:
+        return readable(str(problem))
+    return None
+
+
 def commit_script(worktree: Worktree, message: str, copied: Sequence[str]) -> str:
     """Return a script that commits what is staged, with any changes that the project's hooks make to tracked files."""
     # Git's maintenance is off, because it would go on in the background, and the keeper would end it half-way.
@@ -108,7 +120,7 @@ def was_cut_off(exit_code: int | None, output: str) -> bool:
 
 
 async def check_signing(
-    worktree: Worktree, *, env: Mapping[str, str], timeout: float = 20, inherit: bool = False
+    worktree: Worktree, *, env: Mapping[str, str], timeout: float = SIGNING_TIMEOUT, inherit: bool = False
 ) -> None:
     """Raise if the repository signs its commits and signing fails or hangs.
 

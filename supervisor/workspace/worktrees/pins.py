@@ -88,7 +88,9 @@ def _copies(root: Path, place: Path) -> list[Path]:
 
 async def _copy_with_unpushed(copies: list[Path], commit: str) -> str | None:
     for copy in copies:
-        if await git(copy, "rev-list", "-1", "--ignore-missing", commit, "--not", "--remotes", "--tags", "--"):
+        # A live run can write that copy's settings, and so the command with which git would fetch what is missing.
+        unpushed = ("-1", "--ignore-missing", commit, "--not", "--remotes", "--tags", "--")
+        if await git(copy, "rev-list", *unpushed, env={"GIT_ALLOW_PROTOCOL": "none"}):
             return readable(str(copy))
     return None
 

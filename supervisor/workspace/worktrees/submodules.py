@@ -126,10 +126,15 @@ async def declared(checkout: Path) -> set[str]:
 
 async def pinned(checkout: Path) -> dict[Path, str]:
     """Each submodule that is checked out, with the commit that the index records for it."""
-    found = {}
+    found: dict[Path, str] = {}
     for record in records(await git(checkout, "ls-files", "--stage", "-z")):
         if record.startswith(_GITLINK) and ((inner := checkout / record.partition("\t")[2]) / ".git").exists():
-            found[inner] = record.split()[1]
+            # A link in a submodule's place could lead to any repository.
+            found |= (
+                {inner: record.split()[1]}
+                if inner.resolve() == checkout.resolve() / inner.relative_to(checkout)
+                else {}
+            )
     return found
 
 

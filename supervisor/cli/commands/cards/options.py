@@ -66,6 +66,12 @@ card_options = option_group(
     click.option("--body", metavar="TEXT", help="The card's description."),
     click.option("--body-file", **FILE, help="Read the description from a file, or - for stdin."),
     click.option("--run", "script", metavar="SCRIPT", help="Run this script with sh instead of an agent."),
+    click.option(
+        "--sandbox",
+        flag_value="yes",
+        default=None,
+        help="Confine this card whatever SANDBOX says. A script is otherwise never confined.",
+    ),
     work_options,
 )
 

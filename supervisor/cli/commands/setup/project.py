@@ -11,7 +11,7 @@ from supervisor.cli.completion import known_projects
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import UsageError
 from supervisor.foundation.projects import CHECK_RETRIES, MAX_CHECK_RETRIES, Project, read_projects
-from supervisor.foundation.vocabulary import LANDINGS, Json, strings
+from supervisor.foundation.vocabulary import LANDINGS, SANDBOX_MODES, Json, strings
 from supervisor.loop.limits.budget import describe_limits
 from supervisor.operations.connection import connect
 from supervisor.operations.projects import (
@@ -62,6 +62,22 @@ _entry_options = option_group(
         metavar="N",
         type=click.IntRange(0, MAX_CHECK_RETRIES),
         help=f"How often a check that fails on the base or at landing runs again. Default: {CHECK_RETRIES}.",
+    ),
+    click.option(
+        "--sandbox",
+        type=click.Choice([*SANDBOX_MODES, ""]),
+        metavar="off|auto|on",
+        help="Whether this project's runs are confined. '' to follow the setting SANDBOX.",
+    ),
+    click.option(
+        "--allow-read", metavar="PATH", multiple=True, help="Let confined runs read this. Repeatable; '' for none."
+    ),
+    click.option("--allow-write", metavar="PATH", multiple=True, help="Let them write here. Repeatable; '' for none."),
+    click.option(
+        "--allow-host",
+        metavar="HOST",
+        multiple=True,
+        help="Let them reach only these hosts and their agent's provider. Repeatable; '' for all.",
     ),
     click.option("--base-ref", metavar="REF", help="The branch or commit that cards start from."),
     click.option("--merge-ref", metavar="REF", help="The branch that accepted work is merged into."),
@@ -197,6 +213,10 @@ def _describe(entry: Project) -> str:
         *([("tests", ", ".join(entry.tests))] if entry.tests else []),
         *([("protect", ", ".join(entry.protect))] if entry.protect else []),
         *([("retries", str(entry.check_retries))] if entry.check_retries != CHECK_RETRIES else []),
+        *([("sandbox", entry.sandbox)] if entry.sandbox else []),
+        *(("read", path) for path in entry.allow_read),
+        *(("write", path) for path in entry.allow_write),
+        *([("hosts", ", ".join(entry.allow_host))] if entry.allow_host else []),
     ]
     return "\n".join([f"{entry.name}  {entry.path or '(no folder)'}", *(f"  {key:7} {value}" for key, value in rows)])
 

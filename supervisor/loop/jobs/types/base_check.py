@@ -28,7 +28,8 @@ def check_id(checkout: ProjectCheckout) -> str | None:
     recipe = checkout.recipe
     if not checkout.repository or not (recipe.setup or recipe.verify):
         return None
-    digest = hashlib.sha256(ascii((checkout.folder, recipe.setup, recipe.verify, recipe.copy)).encode())
+    terms = (checkout.folder, recipe.setup, recipe.verify, recipe.copy, *filter(None, [checkout.sandbox_terms]))
+    digest = hashlib.sha256(ascii(terms).encode())
     return f"{Lane.BASE_CHECK}:{digest.hexdigest()[:12]}"
 
 
@@ -82,7 +83,7 @@ async def after_check(tools: Tools, job: JobRecord, result: RunResult) -> Decisi
 
 
 def _fail(job: JobRecord, result: RunResult) -> Decision:
-    return retries.give_up(job, retries.what_happened(result), result.output)
+    return retries.give_up(job, retries.what_happened(result) + retries.about_sandbox(result), result.output)
 
 
 def on_end(runtime: Runtime, job: JobRecord) -> None:

@@ -10,7 +10,7 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from loopstate.lifecycle.record import Agent, JobRecord, ProjectCheckout
+from loopstate.lifecycle.record import Agent, JobRecord, Recipe
 from loopstate.lifecycle.states import Lane, Phase, Succeeded
 from loopstate.lifecycle.transitions import Passed, Queued, StepDone, advance
 from supervisor.agents.roles import Roles
@@ -23,7 +23,7 @@ from supervisor.loop.host.paths import working_directory
 from supervisor.loop.jobs import agent_turn, prompts, retries
 from supervisor.loop.jobs.job_type import Decision, JobType, Step, Tools
 from supervisor.loop.runs.outcome import RunResult
-from supervisor.loop.runs.spec import RunSpec
+from supervisor.loop.runs.spec import Access, RunSpec
 from supervisor.loop.runtime import Runtime
 
 _ANSWER = re.compile(r"[*_]*ANSWER[*_]*:[*_]*(.*)", re.DOTALL)
@@ -44,7 +44,7 @@ def pass_on_question(runtime: Runtime, roles: Roles, asking: JobRecord, question
             role = f"You are the director. Follow {roles.director[kind]}. The work is in {working_directory(asking)}."
             spec = replace(
                 about,
-                checkout=ProjectCheckout(asking.project, str(folder)),
+                checkout=replace(about.checkout, folder=str(folder), repository=None, base=None, recipe=Recipe()),
                 agent=Agent(kind, is_pinned=True, instructions=role),
                 subjects=(replace(about.subjects[0], report=text),),
             )
@@ -64,7 +64,9 @@ async def consider(tools: Tools, job: JobRecord) -> RunSpec:
         "with scope, security or data, reply `ESCALATE`.",
     ]
     opening = f"Meerkat asks you to answer a question about card {task_dir_name(job.identifier)}"
-    return await agent_turn.agent_run(tools, job, prompts.compose(job, opening, rules))
+    asking = tools.runtime.store.jobs.get(job.card_id)
+    access = Access(readable=(working_directory(asking),) if asking else ())
+    return await agent_turn.agent_run(tools, job, prompts.compose(job, opening, rules), access)
 
 
 async def after_turn(tools: Tools, job: JobRecord, result: RunResult) -> Decision:

@@ -65,6 +65,7 @@ from supervisor.loop.jobs import (
     agent_turn,
     checked_commit,
     commands,
+    confinement,
     cross_checks,
     flakes,
     inspecting,
@@ -83,12 +84,12 @@ from supervisor.loop.log import log
 from supervisor.loop.runs.outcome import RunResult
 from supervisor.loop.runs.spec import Access, RunSpec
 from supervisor.loop.runtime import Runtime, Topic
+from supervisor.sandbox.request import GitUse
 from supervisor.workspace import kept
 from supervisor.workspace.folder import changed_since
 from supervisor.workspace.worktrees import commit as commits
 from supervisor.workspace.worktrees import worktree as worktrees
 
-SIGNING_TIMEOUT = 20
 MOST_SWEPT = 200
 
 SCRIPT_INTERRUPTED = CardWarning(
@@ -202,7 +203,9 @@ async def set_up(tools: Tools, job: JobRecord) -> Decision | RunSpec:
 
 async def after_setup(_tools: Tools, job: JobRecord, result: RunResult) -> Decision:
     """A set-up that fails blocks the card: no agent is paid to work in a broken worktree."""
-    return _begin_work(job) if result.has_passed else retries.give_up(job, retries.what_happened(result), result.output)
+    if result.has_passed:
+        return _begin_work(job)
+    return retries.give_up(job, retries.what_happened(result) + retries.about_sandbox(result), result.output)
 
 
 def _begin_work(job: JobRecord) -> Decision:
@@ -214,10 +217,9 @@ async def work(tools: Tools, job: JobRecord) -> RunSpec:
     job = await target_watch.note_target(tools.runtime, job.with_worktree(has_work=True))
     config, variables = tools.config, await own_worktree.git_variables(tools.config, job)
     if script := job.spec.card.script:
-        access = Access.to_workspace(config, job, writes_git=True)
-        return RunSpec(job, script, access, config.loop.session_turn_timeout, script, variables=variables)
+        return RunSpec(job, script, Access(GitUse.WORKS), config.loop.session_turn_timeout, script, variables=variables)
     questions.clear_question(job)
-    return await agent_turn.agent_run(tools, job, prompt_for(job), writes_git=True, variables=variables)
+    return await agent_turn.agent_run(tools, job, prompt_for(job), Access(GitUse.WORKS), variables=variables)
 
 
 async def observe_work(tools: Tools, job: JobRecord, result: RunResult) -> JobRecord:
@@ -265,11 +267,13 @@ async def commit(tools: Tools, job: JobRecord) -> Decision | RunSpec:
     config, worktree = tools.config, worktree_of(job)
     if not (worktree and job.worktree and job.worktree.start):
         return _begin_checks(job)
+    if problem := await confinement.unfinished_git(config, job):
+        return refuse_work(job, problem)
     variables, copied = await own_worktree.git_variables(config, job), job.worktree.copied
     leftovers = await commits.prepare_commit(worktree, job.worktree.start, copied, env=variables)
     if leftovers.staged:
         env = run_environment(config, job, ssh_agent=True) | variables
-        await commits.check_signing(worktree, env=env, timeout=min(SIGNING_TIMEOUT, config.loop.check_timeout))
+        await commits.check_signing(worktree, env=env, timeout=min(commits.SIGNING_TIMEOUT, config.loop.check_timeout))
     job = job.with_warnings(*(CardWarning("note", note) for note in leftovers.notes))
     if leftovers.problem and tells_of_disk_trouble(leftovers.problem):
         raise MeerkatError(leftovers.problem)
@@ -300,6 +304,7 @@ def _begin_checks(job: JobRecord) -> Decision:
 async def check(tools: Tools, job: JobRecord) -> Decision | RunSpec:
     """Inspect the work, run the checks one by one, and go on once all have passed."""
     if job.work.checks_passed == 0:
+        await confinement.sign_commits(tools.config, job)
         job = await checked_commit.note_commits(tools, job)
         if problem := await checked_commit.problem_with(job):
             return refuse_work(job, problem)

@@ -1,0 +1,110 @@
+"""An agent's own folder, as a confined run of that agent sees it.
+
+The folder itself is writable, since a login is refreshed by replacing its file, and a refreshed token that was not kept
+would log the user out. All else in it is read only or is the card's own, so that nothing which the run writes there
+makes the user's agent run code later, and no other project's conversation can be read.
+"""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from loopstate.files import PRIVATE_FOLDER, read_json_object, write_atomic
+from supervisor.agents.kind import OwnFiles
+from supervisor.sandbox.mounts import Mount, read, write
+from supervisor.workspace.worktrees.worktree import delete_path
+
+
+def agent_mounts(files: OwnFiles, private: Path, links: Mapping[str, str | None]) -> Iterator[Mount]:
+    """``links`` is what ``unguarded`` has returned. Any other link may be a run's, and is not followed."""
+    folder = files.folder
+    _make_placeholders(files)
+    private.mkdir(parents=True, exist_ok=True)
+    yield write(folder)
+    for name in sorted(os.listdir(folder)):
+        path, own = folder / name, private / name
+        if name in files.private:
+            own.mkdir(exist_ok=True)
+            yield write(path, own)
+        elif target := links.get(str(path)):
+            yield from _linked(Path(os.path.normpath(folder / target)))
+        elif path.is_symlink() or _matches(name, files.login):
+            continue
+        elif _matches(name, files.hidden) and path.is_file():
+            own.write_bytes(b"")
+            yield write(path, own)
+        elif name in files.copied and path.is_file():
+            _copy(path, own, files.left_out_keys)
+            yield write(path, own)
+        else:
+            yield from _linked(path) if f"{name}/" in files.placeholders else [read(path)]
+    yield from (mount for path in files.readable for mount in _linked(path))
+
+
+def copy_into_home(files: OwnFiles, home: Path, stand_in: Path) -> None:
+    """A file that the agent replaces cannot be a mount, so the stand-in gets a copy of it."""
+    for name in files.copied:
+        if (home / name).is_file() and name.startswith("."):
+            delete_path(stand_in / name)
+            _copy(home / name, stand_in / name, files.left_out_keys)
+
+
+def unguarded(files: OwnFiles, of_live_runs: Mapping[str, str | None]) -> dict[str, str | None]:
+    """What no mount can protect: settings that are links, each with its target, and files that must not be created.
+
+    A live run may have changed one already, so what was noted before that run comes first.
+    """
+    paths = [files.folder / name for name in (*files.placeholders, *files.never_made)]
+    found: dict[str, str | None] = {str(path): os.readlink(path) for path in paths if path.is_symlink()}
+    found |= {str(path): None for name in files.never_made if not os.path.lexists(path := files.folder / name)}
+    return found | {str(path): of_live_runs[str(path)] for path in paths if str(path) in of_live_runs}
+
+
+def put_back(before: Mapping[str, str | None]) -> list[str]:
+    """Undo any change to what ``unguarded`` listed, and return the paths. The new file stays, under another name."""
+    changed = []
+    for name, target in before.items():
+        path = Path(name)
+        if (os.readlink(path) if path.is_symlink() else "" if path.exists() else None) != target:
+            with suppress(FileNotFoundError):
+                path.rename(f"{path}.set-aside-{os.urandom(3).hex()}")
+            if target:
+                path.symlink_to(target)
+            changed.append(name)
+    return changed
+
+
+def _make_placeholders(files: OwnFiles) -> None:
+    """A mount protects only what exists."""
+    files.folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
+    for name, text in {**files.placeholders, **{f"{name}/": "" for name in files.private}}.items():
+        with suppress(FileExistsError):
+            if name.endswith("/"):
+                (files.folder / name).mkdir()
+            else:
+                with open(files.folder / name, "x", encoding="utf-8") as file:
+                    file.write(text)
+
+
+def _linked(path: Path) -> Iterator[Mount]:
+    """Skills and the like are often links into a folder of dotfiles, so what those lead to is shown too."""
+    inside = [each for each in path.iterdir() if each.is_symlink()] if path.is_dir() else []
+    targets = [Path(os.path.realpath(each)) for each in (path, *inside)]
+    return (read(each) for each in (path, *targets) if each.exists())
+
+
+def _copy(source: Path, target: Path, left_out_keys: tuple[str, ...]) -> None:
+    if (settings := read_json_object(source)) is None:
+        shutil.copyfile(source, target)
+    else:
+        write_atomic(
+            target, json.dumps({key: settings[key] for key in settings if key not in left_out_keys}), durable=False
+        )
+
+
+def _matches(name: str, patterns: tuple[str, ...]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)

@@ -1,0 +1,55 @@
+"""The stand-in for the user's home: package caches that stay warm, and package settings without their credentials."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from supervisor.sandbox.mounts import Mount, read, write
+
+# Each cache's name among the project's, and where a tool looks for it: under a variable's folder, or else its default.
+_CACHES = {
+    "cache": ("XDG_CACHE_HOME", ".cache", ""),
+    "npm": ("", ".npm", ""),
+    "pnpm": ("XDG_DATA_HOME", ".local/share", "pnpm/store"),
+    "yarn": ("", ".yarn/berry/cache", ""),
+    "bun": ("", ".bun/install/cache", ""),
+    "uv-python": ("XDG_DATA_HOME", ".local/share", "uv/python"),
+    "cargo-registry": ("CARGO_HOME", ".cargo", "registry"),
+    "cargo-git": ("CARGO_HOME", ".cargo", "git"),
+    "go": ("GOPATH", "go", "pkg"),
+    "go-modules": ("GOMODCACHE", "", ""),
+    "go-build": ("GOCACHE", "", ""),
+    "maven": ("", ".m2/repository", ""),
+    "gradle": ("", ".gradle/caches", ""),
+    "gradle-wrapper": ("", ".gradle/wrapper", ""),
+    "nuget": ("", ".nuget/packages", ""),
+}
+_SETTINGS = (
+    *(".npmrc", ".yarnrc", ".yarnrc.yml", ".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml"),
+    *(".cargo/config.toml", ".config/go/env"),
+)
+_CREDENTIAL_LINE = re.compile(r"^[^=:\n]*(//[^=\n]*)?(_auth|token|password|secret|authident).*\n?", re.I | re.MULTILINE)
+_LOGIN_IN_URL = re.compile(r"(?<=://)[^\s/@]*@")
+
+
+def without_logins(text: str) -> str:
+    return _LOGIN_IN_URL.sub("", text)
+
+
+def caches(env: Mapping[str, str], home: Path, projects: Path) -> Iterator[Mount]:
+    for name, (variable, default, inner) in _CACHES.items():
+        given = env.get(variable, "").partition(":")[0]
+        if given.startswith("/") or default:
+            (projects / name).mkdir(parents=True, exist_ok=True)
+            yield write(Path(given if given.startswith("/") else home / default, inner), projects / name)
+
+
+def package_settings(env: Mapping[str, str], home: Path, folder: Path) -> Iterator[Mount]:
+    """A mirror's address is kept, and its token is not. The copies are written to ``folder``."""
+    named = [Path(path)] if (path := env.get("PIP_CONFIG_FILE", "")).startswith("/") else []
+    for number, file in enumerate((*(home / name for name in _SETTINGS), *named)):
+        with suppress(OSError):
+            text = file.read_text(encoding="utf-8", errors="replace")
+            (folder / f"settings-{number}").write_text(without_logins(_CREDENTIAL_LINE.sub("", text)), encoding="utf-8")
+            yield read(file, folder / f"settings-{number}")
