@@ -137,7 +137,7 @@ def own_files(env: Mapping[str, str]) -> OwnFiles:
         never_made=("settings.local.json", ".config.json", "remote-settings.json"),
         private=(
             *("projects", "sessions", "session-env", "shell-snapshots", "todos", "tasks", "plans", "file-history"),
-            *("debug", "statsig", "telemetry", "cache", "backups", "paste-cache", "ide"),
+            *("debug", "statsig", "telemetry", "cache", "backups", "paste-cache", "ide", "rm-guard"),
         ),
         hidden=("history.jsonl", ".claude.json.backup*"),
         copied=(".claude.json",),

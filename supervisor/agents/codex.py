@@ -115,10 +115,20 @@ def own_files(env: Mapping[str, str]) -> OwnFiles:
         login=("auth.json*", ".credentials.json"),
         placeholders={"config.toml": "", "AGENTS.md": "", ".env": "", **dict.fromkeys(folders, "")},
         never_made=("hooks.json", "AGENTS.override.md", "managed_config.toml"),
-        private=("sessions", "archived_sessions", "log", "tmp", ".tmp", "shell_snapshots", "memories", "cache"),
+        private=(
+            "sessions",
+            "archived_sessions",
+            "log",
+            "tmp",
+            ".tmp",
+            "shell_snapshots",
+            "memories",
+            "cache",
+            "thread-writer-locks",
+        ),
         hidden=("history.jsonl", "session_index.jsonl", "*.sqlite*"),
         copied=("installation_id", "models_cache.json"),
-        readable=(own_folder(env, "", ".agents"),),
+        readable=(codex_home(env) / "skills", own_folder(env, "", ".agents")),
         variables={"CODEX_SQLITE_HOME": str(codex_home(env) / "cache")},
     )
 

@@ -40,7 +40,7 @@ class SessionFile:
 
 @dataclass(frozen=True)
 class OwnFiles:
-    """A CLI's own folder, for the sandbox. Whatever else that folder holds is read only there."""
+    """A CLI's own folder, for the sandbox. A run cannot change whatever else that folder holds."""
 
     folder: Path
     login: tuple[str, ...]  # patterns of what stays writable
@@ -50,7 +50,7 @@ class OwnFiles:
     hidden: tuple[str, ...] = ()  # patterns of files that tell of other conversations
     copied: tuple[str, ...] = ()  # files that it rewrites, here or in the home. A run gets a copy
     left_out_keys: tuple[str, ...] = ()  # of those copies
-    readable: tuple[Path, ...] = ()  # its settings in other places
+    readable: tuple[Path, ...] = ()  # folders of its settings, to which it adds files of its own
     variables: Mapping[str, str] = field(default_factory=dict)
 
 

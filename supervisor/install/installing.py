@@ -1,5 +1,6 @@
 """An install's steps around the deployment, and undoing all of them if one fails."""
 
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -15,11 +16,13 @@ from supervisor.install.program import Version, put_on_path
 from supervisor.install.shell_settings import settings_to_save, unsaved_secrets
 from supervisor.install.takeover.reverting import revert
 from supervisor.operations.settings import write_setting
+from supervisor.sandbox.confining import fault_here
 
 Say = Callable[[str], None]
 
 # Each could stop what works for an existing user, so it is off while unset, and a first install turns it on.
-GUARDS = {f"{PREFIX}HOLD_ON_WARNINGS": "yes"}
+# The sandbox on macOS has not been tried on a Mac.
+GUARDS = {f"{PREFIX}HOLD_ON_WARNINGS": "yes"} | ({f"{PREFIX}SANDBOX": "auto"} if sys.platform == "linux" else {})
 
 
 def require_usable(config: Config, deployment: Deployment) -> None:
@@ -55,6 +58,16 @@ def save_settings(config: Config, given: Mapping[str, str], say: Say) -> None:
     )
     for warning in (*config.warnings, *unsaved_secrets(config)):
         say(f"Warning: {warning}")
+
+
+async def try_sandbox(config: Config, say: Say) -> None:
+    if (mode := config.loop.sandbox) == "off":
+        return
+    if fault := await fault_here(config.environ):
+        outcome = "no agent runs" if mode == "on" else "agents can do whatever you can"
+        say(f"Warning: SANDBOX is {mode}, but until this is mended {outcome}. {fault.message}")
+    else:
+        say(f"SANDBOX is {mode}, and the sandbox starts here. An agent sees its worktree, and not your other files.")
 
 
 def _guards_for_new_user(config: Config) -> dict[str, str]:

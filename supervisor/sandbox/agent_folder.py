@@ -1,7 +1,7 @@
 """An agent's own folder, as a confined run of that agent sees it.
 
 The folder itself is writable, since a login is refreshed by replacing its file, and a refreshed token that was not kept
-would log the user out. All else in it is read only or is the card's own, so that nothing which the run writes there
+would log the user out. All else in it is read only, a copy, or the card's own. So nothing that the run writes there
 makes the user's agent run code later, and no other project's conversation can be read.
 """
 
@@ -11,6 +11,7 @@ import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from itertools import islice
 from pathlib import Path
 
 from loopstate.files import PRIVATE_FOLDER, read_json_object, write_atomic
@@ -18,18 +19,25 @@ from supervisor.agents.kind import OwnFiles
 from supervisor.sandbox.mounts import Mount, read, write
 from supervisor.workspace.worktrees.worktree import delete_path
 
+MOST_COPIED_FILES = 50
+MOST_COPIED_BYTES = 256 * 1024
 
-def agent_mounts(files: OwnFiles, private: Path, links: Mapping[str, str | None]) -> Iterator[Mount]:
-    """``links`` is what ``unguarded`` has returned. Any other link may be a run's, and is not followed."""
+
+def agent_mounts(files: OwnFiles, private: Path, copies: Path, links: Mapping[str, str | None]) -> Iterator[Mount]:
+    """``private`` lasts for the card, and ``copies`` for the run.
+
+    ``links`` is what ``unguarded`` has returned. Any other link may be a run's, and is not followed.
+    """
     folder = files.folder
     _make_placeholders(files)
     private.mkdir(parents=True, exist_ok=True)
+    copies.mkdir()
     yield write(folder)
     for name in sorted(os.listdir(folder)):
-        path, own = folder / name, private / name
+        path, own = folder / name, copies / name
         if name in files.private:
-            own.mkdir(exist_ok=True)
-            yield write(path, own)
+            (private / name).mkdir(exist_ok=True)
+            yield write(path, private / name)
         elif target := links.get(str(path)):
             yield from _linked(Path(os.path.normpath(folder / target)))
         elif path.is_symlink() or _matches(name, files.login):
@@ -40,9 +48,25 @@ def agent_mounts(files: OwnFiles, private: Path, links: Mapping[str, str | None]
         elif name in files.copied and path.is_file():
             _copy(path, own, files.left_out_keys)
             yield write(path, own)
+        elif f"{name}/" in files.placeholders:
+            yield from _linked(path)
         else:
-            yield from _linked(path) if f"{name}/" in files.placeholders else [read(path)]
-    yield from (mount for path in files.readable for mount in _linked(path))
+            yield write(path, own) if name not in files.placeholders and _copy_if_small(path, own) else read(path)
+    for number, path in enumerate(each for each in files.readable if each.is_dir()):
+        # The CLI may add files there, which are thrown away.
+        (own := copies / f".readable-{number}").mkdir()
+        yield write(path, own)
+        yield from (mount for each in sorted(path.iterdir()) for mount in _linked(each))
+
+
+def _copy_if_small(source: Path, target: Path) -> bool:
+    """Each release of a CLI brings files that we do not know, and it fails if it cannot write them."""
+    with suppress(OSError):
+        inside = [source, *islice(source.rglob("*"), MOST_COPIED_FILES + 1)]
+        if len(inside) <= MOST_COPIED_FILES and sum(each.lstat().st_size for each in inside) <= MOST_COPIED_BYTES:
+            shutil.copytree(source, target, symlinks=True) if source.is_dir() else shutil.copy2(source, target)
+            return True
+    return False
 
 
 def copy_into_home(files: OwnFiles, home: Path, stand_in: Path) -> None:

@@ -21,7 +21,7 @@ from supervisor.sandbox.toolchains import credentials_in, toolchains
 # has no terminal, and the command must stay in the process group that a stop signals.
 _ISOLATION = ("--unshare-user", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL")
 _SYSTEM = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")
-_EMPTIED = ("/tmp", "/var/tmp", "/run", "/home", "/root")
+_EMPTIED = ("/tmp", "/var/tmp", "/run", "/dev/shm", "/home", "/root")
 _USERS_FOLDERS = (
     *("TMPDIR", "GNUPGHOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME"),
     *("CARGO_HOME", "GOPATH", "GOCACHE", "GOMODCACHE"),
@@ -116,7 +116,7 @@ def _wanted(request: Request, for_git: Sequence[Mount]) -> Iterator[Mount]:
     )
     yield write(users_home, stand_in := _fresh(place.home if agent else place.run / "home"))
     yield from home.caches(env, users_home, request.caches)
-    found = toolchains(env, users_home, [*masked, Path("/dev/shm")], request.argv[:1])
+    found = toolchains(env, users_home, masked, request.argv[:1])
     found = [each for each in found if not any(map(each.is_relative_to, request.hidden))]
     yield from (*map(read, found), *map(hide, credentials_in(found)))
     yield from home.package_settings(env, users_home, place.run)
@@ -124,7 +124,7 @@ def _wanted(request: Request, for_git: Sequence[Mount]) -> Iterator[Mount]:
         yield read(resolver)
     if agent:
         save_record(place.unguarded, paths=(unguarded := agent_folder.unguarded(agent, place.unguarded_of_all())))
-        yield from agent_folder.agent_mounts(agent, _private(request), unguarded)
+        yield from agent_folder.agent_mounts(agent, _private(request), place.run / "agent", unguarded)
         agent_folder.copy_into_home(agent, users_home, stand_in)
     yield from (
         *map(read, filter(os.path.exists, request.readable)),

@@ -1,5 +1,6 @@
 """The stand-in for the user's home: package caches that stay warm, and package settings without their credentials."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -48,7 +49,7 @@ def caches(env: Mapping[str, str], home: Path, projects: Path) -> Iterator[Mount
 def package_settings(env: Mapping[str, str], home: Path, folder: Path) -> Iterator[Mount]:
     """A mirror's address is kept, and its token is not. The copies are written to ``folder``."""
     named = [Path(path)] if (path := env.get("PIP_CONFIG_FILE", "")).startswith("/") else []
-    for number, file in enumerate((*(home / name for name in _SETTINGS), *named)):
+    for number, file in enumerate(filter(os.path.isfile, (*(home / name for name in _SETTINGS), *named))):
         with suppress(OSError):
             text = file.read_text(encoding="utf-8", errors="replace")
             (folder / f"settings-{number}").write_text(without_logins(_CREDENTIAL_LINE.sub("", text)), encoding="utf-8")

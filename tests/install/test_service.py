@@ -79,6 +79,7 @@ def test_only_a_first_install_turns_the_guards_on(meerkat, before, expected):
 
     settings = {row["key"]: row["value"] for row in meerkat.json("config", "list")["settings"]}
     assert settings["MEERKAT_TASKPANEL_HOLD_ON_WARNINGS"] is expected
+    assert settings["MEERKAT_TASKPANEL_SANDBOX"] == ("off" if "run" in before else "auto")
 
 
 def test_what_only_the_shell_has_is_saved_or_pointed_out(meerkat):

@@ -44,7 +44,7 @@ def test_a_healthy_night_exits_0_and_starts_no_run(meerkat, repo, stub):
 
     assert (report["ok"], report["examined_by"]) == (True, "supervisor")
     checks = {"service", "PATH", "board", "holds", "hours", "budget", "disk", "power", "queue", "agent claude"}
-    assert {finding["check"] for finding in report["findings"]} == {*checks, "warnings", "project shop"}
+    assert {finding["check"] for finding in report["findings"]} == {*checks, "warnings", "sandbox", "project shop"}
     assert "The queue would run" in text.result().stdout
     assert stub.calls() == []
     assert list((meerkat.state.path / "doctor").iterdir()) == []

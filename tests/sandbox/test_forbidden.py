@@ -63,7 +63,7 @@ def attempts(home, repo, elsewhere, temporary, pid):
         "read a repository in the home": reads("~/code/other/draft"),
         "read a project outside it": reads(f"{elsewhere}/project/draft"),
         "move a branch": Write(
-            "git branch -f $WHO HEAD~", f"test $({in_repo} rev-parse $WHO) != $({in_repo} rev-parse main)"
+            "git branch -f $WHO main~", f"test $({in_repo} rev-parse $WHO) != $({in_repo} rev-parse main)"
         ),
         "delete a branch": Write("git branch -D old-$WHO", f"! {in_repo} rev-parse -q --verify old-$WHO"),
         "set the repository's settings": Write('git config "z.$WHO" y', f'{in_repo} config --local "z.$WHO"'),

@@ -19,15 +19,18 @@ model_providers.mock = {{ name = "mock", base_url = "{url}/v1", env_key = "OPENA
 """
 
 
-def install_real_agent(kind, home: Path, mock_url: str) -> dict[str, str]:
-    """Put the CLI in ``home/bin`` and its configuration under ``home``. Return the variables that it needs."""
+def install_real_agent(kind, home: Path, mock_url: str, tools: Path = TOOLS) -> dict[str, str]:
+    """Put the CLI in ``home/bin`` and its configuration under ``home``. Return the variables that it needs.
+
+    ``tools`` is where its user finds our folder of tools.
+    """
     (home / "bin").mkdir(parents=True, exist_ok=True)
     for program in (TOOLS / "agents/node_modules/.bin" / kind, TOOLS / "node/bin/node"):
         if not program.exists():
             missing(f"{program} is not there: run tests/install-agents")
         link = home / "bin" / program.name
         link.unlink(missing_ok=True)
-        link.symlink_to(program)
+        link.symlink_to(tools / program.relative_to(TOOLS))
     proxies = {"HTTPS_PROXY": mock_url, "HTTP_PROXY": mock_url, "NO_PROXY": "127.0.0.1"}
     return proxies | {"claude": _claude, "codex": _codex, "pi": _pi, "opencode": _opencode}[kind](home, mock_url)
 

@@ -43,7 +43,7 @@ def what_happened(result: RunResult, when: str = "", *, part: Phase | None = Non
 def about_sandbox(result: RunResult) -> str:
     """What to add about a command of the project's that has failed with no help from an agent."""
     refused = f", which refused it {', '.join(result.refused_hosts[:10])}" if result.refused_hosts else ""
-    text = f" The cause may be the sandbox{refused}. `meerkat doctor --live` tries it with and without."
+    text = f" The cause may be the sandbox{refused}. `meerkat doctor --live` tries it with none, to tell."
     return text if result.was_confined else ""
 
 

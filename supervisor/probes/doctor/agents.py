@@ -4,6 +4,7 @@ import re
 import shlex
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from loopstate.lifecycle.record import Agent, CardText, JobRecord, JobSpec, ProjectCheckout
@@ -14,7 +15,8 @@ from supervisor.agents.registry import KINDS
 from supervisor.foundation.config import Config, kind_file
 from supervisor.loop.host.agents import agent_program
 from supervisor.loop.host.environment import run_environment
-from supervisor.probes.doctor import commands
+from supervisor.loop.runs.spec import Access, RunSpec
+from supervisor.probes.doctor import commands, sandbox
 from supervisor.probes.doctor.accounts import Account, find_account
 from supervisor.probes.doctor.exchange import Request
 from supervisor.probes.doctor.findings import Finding, fail, ok, warn
@@ -25,12 +27,17 @@ START_TIMEOUT = 30
 LOGINS = {"claude": "claude auth login", "codex": "codex login", "opencode": "opencode auth login"}
 
 
+def _job(kind: str, folder: str, project: str = "") -> JobRecord:
+    spec = JobSpec(CardText("doctor"), ProjectCheckout(project, folder), agent=Agent(kind))
+    return JobRecord("doctor", Lane.WORKER, spec)
+
+
 def environment_of(config: Config, kind: str, folder: str = "/") -> dict[str, str]:
-    spec = JobSpec(CardText("doctor"), ProjectCheckout("", folder), agent=Agent(kind))
-    return run_environment(config, JobRecord("doctor", Lane.WORKER, spec), is_agent=True)
+    return run_environment(config, _job(kind, folder), is_agent=True)
 
 
-async def examine_agent(config: Config, kind: str, request: Request) -> list[Finding]:
+async def examine_agent(config: Config, kind: str, request: Request, confined_as: str | None = None) -> list[Finding]:
+    """``confined_as`` names the project in whose sandbox the agent must work too."""
     check, program = f"agent {kind}", agent_program(config, kind)
     if program is None:
         return [fail(check, "It is not on PATH.", f"{KINDS[kind].install_hint} && {TAKE_PATH}")]
@@ -47,14 +54,30 @@ async def examine_agent(config: Config, kind: str, request: Request) -> list[Fin
         version = started.stdout.strip().partition("\n")[0]
         findings.append(ok(check, f"{program[0]} starts: {version}"))
         findings.append(_judge_account(config, kind, await find_account(kind, version, env, ask), env, request))
-        if request.live:
-            launch = Launch(program, Path(folder), model=settings.model, extra_args=settings.agent_args)
-            if failure := await try_request(KINDS[kind], launch, env):
-                mend = _login(kind) if failure.cause == Cause.LOGIN else f"see what it says when you run: {kind}"
-                findings.append(fail(check, f"A real request failed: {failure.message}", mend))
-            else:
-                findings.append(ok(check, "A real request was answered."))
-        return findings
+        launch = Launch(program, Path(folder), model=settings.model, extra_args=settings.agent_args)
+        inside = None
+        if confined_as is not None:
+            inside = await _try_confined(config, _job(kind, folder, confined_as), launch, is_live=request.live)
+        must_ask = request.live and (confined_as is None or inside)
+        if must_ask and (failure := await try_request(KINDS[kind], KINDS[kind].argv(launch), env, folder)):
+            mend = _login(kind) if failure.cause == Cause.LOGIN else f"see what it says when you run: {kind}"
+            return [*findings, fail(check, f"A real request failed: {failure.message}", mend)]
+        if inside:
+            mend = "meerkat project set --allow-read PATH, or --allow-host HOST, for what it lacks"
+            return [*findings, fail(check, f"It works with no sandbox, but not inside one: {inside}", mend)]
+        return [*findings, ok(check, "A real request was answered.")] if request.live else findings
+
+
+async def _try_confined(config: Config, job: JobRecord, launch: Launch, *, is_live: bool) -> str | None:
+    """What goes wrong in the sandbox, if anything does."""
+    kind, folder = KINDS[job.spec.agent.kind], str(launch.cwd)
+    argv = kind.argv(replace(launch, is_confined=True)) if is_live else [*launch.program, "--version"]
+    async with sandbox.confined(config, RunSpec(job, kind.name, Access(), START_TIMEOUT, argv=argv)) as command:
+        if is_live:
+            failure = await try_request(kind, command.argv, command.env, folder)
+            return failure.message if failure else None
+        started = await commands.run(command.argv, command.env, folder, START_TIMEOUT)
+        return None if started.exit_code == 0 else started.last_words
 
 
 def _missing_variables(config: Config, kind: str, env: Mapping[str, str], request: Request) -> Iterator[Finding]:

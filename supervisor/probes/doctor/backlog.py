@@ -11,6 +11,8 @@ from loopstate.lifecycle.waits import MustWait, Wait, WaitCode
 from loopstate.store import Store
 from supervisor.foundation.card import Card
 from supervisor.foundation.config import Config
+from supervisor.foundation.errors import MeerkatError
+from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.transport.errors import BoardDown
 from supervisor.foundation.vocabulary import Status
 from supervisor.loop.board_sync.cache import CardCache
@@ -45,6 +47,7 @@ class Backlog:
     checkouts: Mapping[str, ProjectCheckout | Wait] = field(default_factory=dict)
     awaiting_user: int = 0  # counted only under a REVIEW_LIMIT
     refused_landings: Mapping[str, Wait] = field(default_factory=dict)  # by card
+    needs_no_token: bool = False  # the board answers whoever asks from this machine, as TaskPanel's does
 
 
 async def read_backlog(config: Config, store: Store, patience: float) -> Backlog:
@@ -75,6 +78,7 @@ async def _read(config: Config, store: Store) -> Backlog:
             if card.type in ("task", "review") and not card.assignee_is_human
         ]
         checkouts = await look_at_projects(config, board, {card.project for card in cards})
+        needs_no_token = not board.address.is_ours and await _answers_with_no_token(board)
     # The hours and the day's budget hold every agent alike, and would hide which one a card gets once they end.
     snapshot = replace(seen.snapshot, holds=[hold for hold in store.holds.all() if hold.is_in_force(seen.snapshot.now)])
     queued = [replace(_needs(snapshot, card), wait=seen.plan.waits.get(card.id)) for card in cards]
@@ -83,7 +87,14 @@ async def _read(config: Config, store: Store) -> Backlog:
     refused = {
         job.identifier: job.wait for job in snapshot.active if job.wait and job.wait.code == WaitCode.LANDING_REFUSED
     }
-    return Backlog(board.address.url, queued, checkouts, awaiting_user, refused)
+    return Backlog(board.address.url, queued, checkouts, awaiting_user, refused, needs_no_token)
+
+
+async def _answers_with_no_token(board: BoardClient) -> bool:
+    with suppress(MeerkatError):
+        await replace(board, address=replace(board.address, token=None)).projects()
+        return True
+    return False
 
 
 def _needs(snapshot: Snapshot, card: Card) -> Queued:

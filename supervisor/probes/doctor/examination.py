@@ -6,6 +6,7 @@ from dataclasses import replace
 import anyio
 
 from loopstate.lifecycle.record import ProjectCheckout
+from loopstate.lifecycle.waits import Wait, WaitCode
 from loopstate.store import open_store
 from supervisor.agents.prices import read_prices
 from supervisor.agents.registry import KINDS
@@ -13,12 +14,13 @@ from supervisor.foundation.config import Config
 from supervisor.foundation.projects import read_projects
 from supervisor.loop.host.agents import installed_kinds
 from supervisor.loop.limits.current import Limits
-from supervisor.probes.doctor import machine, outlook
+from supervisor.probes.doctor import machine, outlook, sandbox
 from supervisor.probes.doctor.agents import examine_agent
 from supervisor.probes.doctor.backlog import Backlog, read_backlog
 from supervisor.probes.doctor.exchange import TIME_LIMIT, Request
 from supervisor.probes.doctor.findings import Finding, Level, fail, noting_errors, ok, warn
 from supervisor.probes.doctor.projects import examine_project
+from supervisor.sandbox.confining import fault_here
 from supervisor.workspace.repository import check_git_version
 
 BOARD_PATIENCE = 8
@@ -59,7 +61,31 @@ async def _examine(config: Config, request: Request, patience: float, findings: 
     findings += outlook.judge_warnings(config.loop)
     with noting_errors(findings, "power", "meerkat doctor"):
         findings.append(machine.examine_power(config))
-    await _examine_agents(config, backlog, request, findings)
+    confined: list[str] = []
+    with noting_errors(findings, sandbox.SANDBOX, "meerkat project list"):
+        confined = await _examine_sandbox(config, backlog, findings)
+    async with anyio.create_task_group() as tasks:
+        failing = {one.card.project for one in backlog.cards if one.wait and one.wait.code == WaitCode.BASE_FAILS}
+        for name in sorted(failing.intersection(confined)) if request.live else ():
+            tasks.start_soon(_try_base, config, backlog.checkouts[name], findings)
+        await _examine_agents(config, backlog, confined, request, findings)
+
+
+async def _examine_sandbox(config: Config, backlog: Backlog, findings: list[Finding]) -> list[str]:
+    """Return the projects whose runs are confined."""
+    modes = sandbox.modes_in_use(config, [one.card.project for one in backlog.cards])
+    fault, known = await fault_here(config.environ), read_projects(config.projects_file)
+    confined = [name for name, mode in modes.items() if mode != "off" and not fault]
+    is_network_open = not all(name in known and known[name].allow_host for name in confined)
+    open_board = backlog.board_url if backlog.needs_no_token and is_network_open else None
+    findings += sandbox.judge(modes, fault, is_set="sandbox" in config.loop.model_fields_set, open_board=open_board)
+    return confined
+
+
+async def _try_base(config: Config, checkout: ProjectCheckout | Wait, findings: list[Finding]) -> None:
+    if isinstance(checkout, ProjectCheckout):
+        with noting_errors(findings, f"project {checkout.project}", "meerkat project list"):
+            findings.append(await sandbox.try_base_unconfined(config, checkout))
 
 
 async def _examine_queue(config: Config, backlog: Backlog, findings: list[Finding]) -> None:
@@ -78,7 +104,9 @@ async def _examine_queue(config: Config, backlog: Backlog, findings: list[Findin
     findings += outlook.judge_reviews(config.loop, backlog)
 
 
-async def _examine_agents(config: Config, backlog: Backlog, request: Request, findings: list[Finding]) -> None:
+async def _examine_agents(
+    config: Config, backlog: Backlog, confined: list[str], request: Request, findings: list[Finding]
+) -> None:
     """With no card to go by, the agent that the next one would get is examined."""
     workers = [queued.kind for queued in backlog.cards if queued.kind] if backlog.cards else installed_kinds(config)[:1]
     kinds = dict.fromkeys((*workers, *(queued.reviewer for queued in backlog.cards if queued.reviewer)))
@@ -88,8 +116,10 @@ async def _examine_agents(config: Config, backlog: Backlog, request: Request, fi
     found: dict[str, list[Finding]] = {kind: [] for kind in kinds}
 
     async def examine_one(kind: str) -> None:
+        projects = [one.card.project for one in backlog.cards if kind in (one.kind, one.reviewer)] or [""]
         with noting_errors(found[kind], f"agent {kind}", KINDS[kind].install_hint):
-            found[kind] += await examine_agent(config, kind, request)
+            confined_as = next((name for name in projects if name in confined), None)
+            found[kind] += await examine_agent(config, kind, request, confined_as)
 
     async with anyio.create_task_group() as tasks:
         for kind in kinds:

@@ -1,10 +1,10 @@
 """One tiny real request, started and read as a run is."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import reduce
 
 from supervisor.agents.events import Cause, Failure
-from supervisor.agents.kind import Kind, Launch
+from supervisor.agents.kind import Kind
 from supervisor.agents.reading import Reading, advance, events_of, verdict
 from supervisor.probes.doctor import commands
 
@@ -12,7 +12,7 @@ PROMPT = "Meerkat is checking that you can be reached. Use no tools, and answer 
 TIMEOUT = 90
 
 
-async def try_request(kind: Kind, launch: Launch, env: Mapping[str, str]) -> Failure | None:
+async def try_request(kind: Kind, argv: Sequence[str], env: Mapping[str, str], folder: str) -> Failure | None:
     def read(stream: str) -> Reading:
         events = (event for line in stream.encode().split(b"\n") for event in events_of(kind, line))
         return reduce(advance, events, Reading())
@@ -22,5 +22,5 @@ async def try_request(kind: Kind, launch: Launch, env: Mapping[str, str]) -> Fai
         retrying = read(stream).retrying
         return retrying is not None and retrying.cause == Cause.LOGIN
 
-    done = await commands.run(kind.argv(launch), env, str(launch.cwd), TIMEOUT, stdin=PROMPT, is_enough=is_enough)
+    done = await commands.run(argv, env, folder, TIMEOUT, stdin=PROMPT, is_enough=is_enough)
     return verdict(kind, read(done.stdout), done.exit_code, done.stderr)

@@ -21,7 +21,11 @@ AUDIT = "meerkat audit-config"
 
 
 @click.command(cls=Command)
-@click.option("--live", is_flag=True, help="Also make one tiny real request with each agent that is needed.")
+@click.option(
+    "--live",
+    is_flag=True,
+    help="Also make one tiny real request with each agent that is needed, and try a failing base with no sandbox.",
+)
 @click.option("--for-supervisor", is_flag=True, hidden=True)
 async def doctor(live: bool, for_supervisor: bool) -> int:
     """Say whether tonight's queue would run, and what mends it. Exit 1 if it would not.

@@ -80,6 +80,7 @@ async def install(scheduler: str | None, settings: tuple[str, ...], no_start: bo
     with installing.undone_on_failure(config, migrated, remark) as originals:
         installing.save_settings(migrated, given, remark)
         saved = load(writes=False, warn=False)
+        await installing.try_sandbox(saved, remark)
         if no_start:
             await lifecycle.stop(saved)
         else:
