@@ -23,6 +23,7 @@ _SKIP = re.compile(
     re.VERBOSE,
 )
 _ONLY = re.compile(r"^\s*\w+\.only\b|\{ *only: *true")  # the runner then passes over the other tests
+_QUOTED = re.compile(r"""(["'`]).*?(\1|$)""")  # it may hold a secret, which we would cut in half
 _WORTH_READING = ("skip", "fail", "todo", "only", "fixme", "ignore", "disabled", "pending", "xit", "xtest", "xdescribe")
 
 
@@ -33,7 +34,7 @@ def find_skips(file: FileChange) -> Iterator[Sighting]:
         lines = list(hunk.lines())
         brings_tests = len(tests_in(hunk, LineKind.ADDED)) > len(tests_in(hunk, LineKind.REMOVED))
         for line in (line for line in lines if _SKIP.match(line.text[:500])):
-            marker = one_line(re.split(r"""["'`]""", line.text)[0], 80)  # what is quoted may be a secret, cut in half
+            marker = one_line(_QUOTED.sub("…", line.text[:500]), 80)
             if line.kind == LineKind.REMOVED:
                 yield Sighting(Seen.SKIP_REMOVED, file.path, line.old, marker)
             # A new test may be skipped from the start. On the hunk's last line, the skip is for the test that follows.

@@ -3,7 +3,7 @@
 import os
 import signal
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
@@ -30,12 +30,12 @@ async def run_briefly(
     timeout: float,
     cwd: Path | str | None = None,
     env: Mapping[str, str] | None = None,
-    stdin: bytes = b"",
+    stdin: bytes | Path = b"",
     max_bytes: int | None = None,
     is_enough: Callable[[bytes], bool] | None = None,
     grace: float = GRACE,
     leave_background: bool = False,
-    on_output: Callable[[bytes], None] | None = None,
+    on_output: Callable[[bytes], object] | None = None,
 ) -> Completed:
     """Run a command until it exits or times out, then end every process that it has left.
 
@@ -48,15 +48,14 @@ async def run_briefly(
     """
     with _Capture(max_bytes, on_output) as stdout, _Capture(MAX_STDERR_BYTES) as stderr:
         out, err = (DEVNULL, DEVNULL) if leave_background else (stdout.write_end, stderr.write_end)
-        process = await start_in_own_session(
-            argv, cwd=cwd, env=env, stdin=PIPE if stdin else DEVNULL, stdout=out, stderr=err
-        )
+        with stdin.open("rb") if isinstance(stdin, Path) else nullcontext(PIPE if stdin else DEVNULL) as source:
+            process = await start_in_own_session(argv, cwd=cwd, env=env, stdin=source, stdout=out, stderr=err)
         exit_code = None
         try:
             async with anyio.create_task_group() as streams:
                 scope = streams.cancel_scope
                 scope.deadline = anyio.current_time() + timeout
-                if process.stdin:
+                if process.stdin and isinstance(stdin, bytes):
                     streams.start_soon(_write, process.stdin, stdin)
                 streams.start_soon(stdout.read_until, is_enough, scope)
                 streams.start_soon(stderr.read_until, None, scope)
@@ -86,7 +85,7 @@ class _Capture(ExitStack):
     With a pipe of asyncio's, the command would not count as exited while a stray child held the pipe open.
     """
 
-    def __init__(self, max_bytes: int | None, on_output: Callable[[bytes], None] | None = None) -> None:
+    def __init__(self, max_bytes: int | None, on_output: Callable[[bytes], object] | None = None) -> None:
         super().__init__()
         self._max_bytes, self._on_output = max_bytes, on_output
         self._kept = bytearray()

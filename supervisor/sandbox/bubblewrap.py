@@ -72,6 +72,9 @@ async def confine(request: Request) -> Confined:
     arranged = await anyio.to_thread.run_sync(_arrange, request, for_git)
     command = request.argv if request.script is None else ["/bin/sh", str(INSIDE / "script.sh")]
     options = [*_ISOLATION, *_SYSTEM, *(word for mount in arranged for word in _words(mount))]
+    # These must exist, even where they lie inside a folder that was emptied.
+    folders = filter(os.path.isdir, (str(request.home), request.env.get("TMPDIR", "")))
+    options += [word for folder in folders for word in ("--dir", folder)]
     sandbox = [program(request.env), *options, "--chdir", str(request.cwd)]
     command = ["/bin/sh", "-c", _SIGN_IN, "sh", *command]
     argv = _with_closed_network(request, sandbox, command) if request.hosts else [*sandbox, *command]
@@ -102,8 +105,7 @@ def _private(request: Request) -> Path:
 
 def _arrange(request: Request, for_git: Sequence[Mount]) -> list[Mount]:
     arranged = mounts.arrange(_wanted(request, for_git))
-    for ours in (request.place.path, request.caches):
-        mounts.clear_way(arranged, Path(os.path.realpath(ours)))
+    mounts.clear_way(arranged, (request.place.path, request.caches))
     return arranged
 
 
@@ -111,10 +113,8 @@ def _wanted(request: Request, for_git: Sequence[Mount]) -> Iterator[Mount]:
     place, env, users_home, agent = request.place, request.env, request.home, request.agent
     masked = _masked(request)
     yield from map(hide, (*masked, *filter(os.path.exists, request.hidden)))
-    yield from (
-        write(folder, _fresh(place.run / f"folder-{number}")) for number, folder in enumerate(_kept_writable(env))
-    )
-    yield write(users_home, stand_in := _fresh(place.home if agent else place.run / "home"))
+    if agent:  # any other run has the empty folder that hides the home
+        yield write(users_home, _fresh(place.home))
     yield from home.caches(env, users_home, request.caches)
     found = toolchains(env, users_home, masked, request.argv[:1])
     found = [each for each in found if not any(map(each.is_relative_to, request.hidden))]
@@ -125,7 +125,7 @@ def _wanted(request: Request, for_git: Sequence[Mount]) -> Iterator[Mount]:
     if agent:
         save_record(place.unguarded, paths=(unguarded := agent_folder.unguarded(agent, place.unguarded_of_all())))
         yield from agent_folder.agent_mounts(agent, _private(request), place.run / "agent", unguarded)
-        agent_folder.copy_into_home(agent, users_home, stand_in)
+        agent_folder.copy_into_home(agent, users_home, place.home)
     yield from (
         *map(read, filter(os.path.exists, request.readable)),
         *map(write, filter(os.path.exists, request.writable)),
@@ -147,11 +147,6 @@ def _masked(request: Request) -> list[Path]:
         named.append(pwd.getpwuid(os.getuid()).pw_dir)  # ssh looks there, whatever HOME says
     places = [Path(each) for each in (*_EMPTIED, str(request.home), *named) if each[:1] == "/" and os.path.isdir(each)]
     return [each for each in dict.fromkeys((*places, *(Path(os.path.realpath(p)) for p in places))) if each.name]
-
-
-def _kept_writable(env: Mapping[str, str]) -> list[Path]:
-    """A temporary folder must exist, even where it lies inside one that was emptied."""
-    return [Path(folder)] if (folder := env.get("TMPDIR", "")).startswith("/") and os.path.isdir(folder) else []
 
 
 def _fresh(folder: Path) -> Path:

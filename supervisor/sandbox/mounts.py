@@ -1,8 +1,9 @@
 """What a confined run sees of the disk, as a list of mounts over a system that is read only."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from enum import Enum, auto
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,11 +23,6 @@ class Mount(NamedTuple):
     path: Path  # inside
     source: Path  # outside
 
-    @property
-    def shows_itself(self) -> bool:
-        """Whether the run finds there what the user finds there."""
-        return self.how != How.HIDDEN and Path(os.path.realpath(self.path)) == self.source
-
 
 def hide(path: Path) -> Mount:
     return Mount(How.HIDDEN, path, path)
@@ -42,43 +38,51 @@ def write(path: Path, source: Path | None = None) -> Mount:
 
 def arrange(wanted: Iterable[Mount]) -> list[Mount]:
     """Order the mounts so that a deeper one wins, and at the same path a later one. Drop those that change nothing."""
-    wanted = list(wanted)
-    masks = {Path(os.path.realpath(each.path)) for each in wanted if not each.shows_itself or each.how == How.HIDDEN}
-    placed = {path: each._replace(path=path) for each in wanted if (path := _inside(each.path, masks))}
-    kept: dict[Path, Mount] = {}
-    for path in sorted(placed, key=lambda each: len(each.parts)):
-        mount, above = placed[path], next((kept[parent] for parent in path.parents if parent in kept), None)
-        is_visible = above is None or above.shows_itself
-        if mount.how == How.HIDDEN and not is_visible:
-            continue
-        if mount.how == How.READ and mount.shows_itself and is_visible and (above is None or above.how == How.READ):
-            continue
-        kept[path] = mount
+    real, wanted = cache(os.path.realpath), list(wanted)
+
+    def shows_itself(mount: Mount) -> bool:
+        """Whether the run finds there what the user finds there."""
+        return mount.how != How.HIDDEN and real(str(mount.path)) == str(mount.source)
+
+    @cache
+    def inside(path: str) -> tuple[str, bool]:
+        """Where a path leads inside, and whether that is masked. A link is followed only if the run can see it."""
+        parent, name = os.path.split(path)
+        above, is_masked = inside(parent) if name else (parent, False)
+        reached = os.path.join(above, name) if is_masked else real(os.path.join(above, name))
+        return reached, is_masked or reached in masks
+
+    masks = {real(str(each.path)) for each in wanted if not shows_itself(each)}
+    placed = {inside(str(each.path))[0]: each for each in wanted}
+    kept: dict[str, Mount] = {}
+    for path in sorted(placed):
+        mount, above = placed[path]._replace(path=Path(path)), _above(path, kept)
+        is_visible = above is None or shows_itself(above)
+        is_read_only = is_visible and (above is None or above.how == How.READ)
+        if not (mount.how == How.HIDDEN and not is_visible) and not (
+            mount.how == How.READ and is_read_only and shows_itself(mount)
+        ):
+            kept[path] = mount
     return list(kept.values())
 
 
-def _inside(path: Path, masks: set[Path]) -> Path:
-    """Where a path leads inside. A link is followed only if the run can see that link."""
-    reached = Path(path.anchor)
-    for index, name in enumerate(path.parts[1:], 1):
-        if reached in masks:
-            return reached.joinpath(*path.parts[index:])
-        reached = Path(os.path.realpath(reached / name))
-    return reached
+def _above(path: str, mounts: Mapping[str, Mount]) -> Mount | None:
+    while (path := path.rpartition("/")[0]) and path not in mounts:
+        pass
+    return mounts.get(path)
 
 
-def clear_way(mounts: Iterable[Mount], ours: Path) -> None:
+def clear_way(mounts: Iterable[Mount], ours: Iterable[Path]) -> None:
     """Remove the links that an earlier run has left in our folders where a mount is to go.
 
     Bubblewrap would follow one while it makes the mount point, at which time it still sees the whole disk.
     """
-    by_path = {each.path: each for each in mounts}
-    for mount in by_path.values():
-        above = next((by_path[parent] for parent in mount.path.parents if parent in by_path), None)
-        if above and above.how == How.WRITE and above.source.is_relative_to(ours):
-            place = above.source
-            for name in mount.path.relative_to(above.path).parts:
+    by_path, prefixes = {str(each.path): each for each in mounts}, tuple(f"{os.path.realpath(each)}/" for each in ours)
+    for path, mount in by_path.items():
+        if (above := _above(path, by_path)) and above.how == How.WRITE and str(above.source).startswith(prefixes):
+            place, names = above.source, mount.path.parts[len(above.path.parts) :]
+            for depth, name in enumerate(names, 1):
                 place /= name
-                wants_folder = place != above.source / mount.path.relative_to(above.path) or mount.source.is_dir()
+                wants_folder = depth < len(names) or mount.source.is_dir()
                 if place.is_symlink() or (place.exists() and place.is_dir() != wants_folder):
                     delete_path(place)

@@ -73,8 +73,8 @@ async def git(
     env: Mapping[str, str] | None = None,
     timeout: float = TIMEOUT,
     max_bytes: int | None = None,
-    stdin: str = "",
-    on_output: Callable[[bytes], None] | None = None,
+    stdin: str | Path = "",
+    on_output: Callable[[bytes], object] | None = None,
 ) -> str:
     """Run git and return its output without the last newline. Raise ``WorkspaceError`` if git fails.
 
@@ -102,19 +102,18 @@ async def try_git(
     timeout: float = TIMEOUT,
     inherit: bool = True,
     max_bytes: int | None = None,
-    stdin: str = "",
-    on_output: Callable[[bytes], None] | None = None,
+    stdin: str | Path = "",
+    on_output: Callable[[bytes], object] | None = None,
 ) -> Answer:
     """Run git and return its exit code too. Raise only if git has given no answer, or distrusts the repository.
 
     A git that only reads is run again if it is cut off. One that writes may have done half its work, so it is not.
     """
     env = {**(_inherited_env() if inherit else {}), **_VARIABLES, **(env or {})}
+    given = stdin if isinstance(stdin, Path) else os.fsencode(stdin)
     for _ in range(TRIES if only_reads(args) and not on_output else 1):
         with file_errors(f"Cannot start git in {cwd}"):
-            answer = await _run(
-                cwd, args, env, timeout=timeout, max_bytes=max_bytes, stdin=os.fsencode(stdin), on_output=on_output
-            )
+            answer = await _run(cwd, args, env, timeout=timeout, max_bytes=max_bytes, stdin=given, on_output=on_output)
         if not (cause := cause_of_cut_off(answer.exit_code, answer.complaint)):
             break
     else:

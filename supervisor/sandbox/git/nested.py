@@ -26,13 +26,21 @@ _HARMLESS = re.compile(
 
 
 async def make_safe(top: Path, place: Place) -> None:
-    dirs, pending = GitDirs.at(top / ".git"), [top]
+    dirs = GitDirs.at(top / ".git")
+    pending = [top] if _may_have_submodules(top, dirs) else []
     while pending:
         checkout = pending.pop()
         for inner in await _submodules_of(checkout, is_trusted=checkout == top):
             if await anyio.to_thread.run_sync(_own_folder, inner, dirs, place):
                 await _keep_harmless_settings(inner / ".git")
                 pending.append(inner)
+
+
+def _may_have_submodules(top: Path, dirs: GitDirs) -> bool:
+    """This spares most runs a git. An index holds each entry's mode as four bytes."""
+    indexes = (*dirs.own.glob("index"), *dirs.own.glob("sharedindex.*"))
+    mode = int(SUBMODULE_MODE, 8).to_bytes(4)
+    return os.path.lexists(top / ".gitmodules") or any(mode in index.read_bytes() for index in indexes)
 
 
 async def _submodules_of(checkout: Path, *, is_trusted: bool) -> list[Path]:

@@ -13,12 +13,13 @@ from pathlib import Path
 import anyio
 
 from supervisor.sandbox.git import settings
+from supervisor.sandbox.git.refs import as_packed, read_refs
 from supervisor.sandbox.git.settings import Setting
 from supervisor.sandbox.git.untrusted import replace_file
 from supervisor.sandbox.mounts import INSIDE, Mount, read, write
 from supervisor.sandbox.place import read_record, save_record
 from supervisor.sandbox.request import GitUse, Request
-from supervisor.workspace.git import THIS_CHECKOUT, ask_git, git, try_git
+from supervisor.workspace.git import THIS_CHECKOUT, ask_git, try_git
 from supervisor.workspace.locks import GitDirs
 from supervisor.workspace.repository import WORKTREES
 from supervisor.workspace.worktrees import submodules
@@ -66,15 +67,13 @@ async def _private_folder(request: Request, worktree: Worktree, local: Sequence[
     dirs, place = GitDirs.at(worktree.path / ".git"), request.place
     comes_back = request.git_use in (GitUse.COMMITS, GitUse.WORKS)
     folder = place.repository if comes_back else place.run / "repository"
-    refs = await git(worktree.path, *THIS_CHECKOUT, "for-each-ref", "--format=%(objectname) %(refname)")
-    tip = next((line.partition(" ")[0] for line in refs.split("\n") if line.endswith(f" {worktree.ref}")), None)
+    tip = (refs := await read_refs(dirs.common)).get(worktree.ref)
     goes_on = request.git_use == GitUse.WORKS and tip is not None and read_record(folder / RECORD).get("tip") == tip
     if not goes_on:
         await anyio.to_thread.run_sync(_copy, dirs, folder, await _head(worktree, dirs))
     borrowed = _object_folders(dirs.common / "objects")
     inside = [_REAL / "objects", *borrowed[1:]]
-    public = "".join(f"{line}\n" for line in refs.split("\n") if line and not line.endswith(" refs/stash"))
-    replace_file(folder / ".git/packed-refs", b"# pack-refs with: sorted \n" + os.fsencode(public))
+    replace_file(folder / ".git/packed-refs", as_packed(refs))
     replace_file(folder / ".git/config", settings.as_file([*local, Setting("core.bare", "false")]))
     replace_file(folder / ".git/objects/info/alternates", b"".join(bytes(each) + b"\n" for each in inside))
     if comes_back:

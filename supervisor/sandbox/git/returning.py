@@ -13,6 +13,7 @@ import anyio
 
 from supervisor.sandbox.git import settings
 from supervisor.sandbox.git.private import RECORD
+from supervisor.sandbox.git.refs import read_refs
 from supervisor.sandbox.git.settings import Setting
 from supervisor.sandbox.git.untrusted import remove_pointers, replace_file
 from supervisor.sandbox.place import Place, read_record, save_record
@@ -21,12 +22,10 @@ from supervisor.workspace.git import WorkspaceError, git
 from supervisor.workspace.locks import GitDirs
 from supervisor.workspace.repository import find_commit, identity_env
 from supervisor.workspace.worktrees import commit as commits
-from supervisor.workspace.worktrees.worktree import Worktree, clear_locks, delete_path
+from supervisor.workspace.worktrees.worktree import Worktree, delete_path
 
-_FETCH = (
-    *("-c", "protocol.version=2", "-c", "protocol.file.allow=always", "-c", "fetch.fsckObjects=true", "fetch"),
-    *("--quiet", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head"),
-)
+# All that is in a worktree's git folder while no merge, rebase or the like is under way.
+_AT_REST = {"HEAD", "ORIG_HEAD", "COMMIT_EDITMSG", "index", "commondir", "gitdir", "logs", "refs"}
 
 
 def is_out(place: Place) -> bool:
@@ -58,8 +57,11 @@ async def bring_back(place: Place, worktree: Worktree) -> None:
         private = _open_outside(place, worktree, dirs, len(before))
         await anyio.to_thread.run_sync(_copy_large_files, common, dirs.common)
         with suppress(WorkspaceError):  # the run has wrecked its git folder, and its work is still in the files
-            problem = await commits.unfinished_in(private)
-            await _take(private, worktree, before, has_problem=bool(problem))
+            staged = None
+            if not await _has_only_commits(private, common / "worktrees" / dirs.own.name):
+                problem = await commits.unfinished_in(private)
+                staged = None if problem else await _commit_of_staged(private)
+            await _take(private, worktree, before, staged)
     if problem or (common / "refs/stash").exists():
         tip = await find_commit(worktree.root, worktree.ref)
         save_record(place.repository / RECORD, is_out=False, tip=tip, problem=problem)
@@ -101,27 +103,46 @@ def _open_outside(place: Place, worktree: Worktree, dirs: GitDirs, id_length: in
     return private
 
 
-async def _take(private: Worktree, worktree: Worktree, before: str, *, has_problem: bool) -> None:
-    """Fetch the branch, and what is staged on it. A fetch checks every object, and trusts nothing at its far end."""
-    root = worktree.root
-    tip = wanted = await find_commit(private.root, private.ref) or before
-    if not has_problem and (private.root / ".git/worktrees").is_dir():
-        tree = await private.git("write-tree")
-        if tree != await private.git("rev-parse", f"{tip}^{{tree}}") and await private.git("ls-tree", tree):
-            env = await identity_env(private.root)
-            wanted = await private.git("commit-tree", "--no-gpg-sign", "-p", tip, "-m", "Staged", tree, env=env)
-    if wanted != before:
-        await git(root, *_FETCH, str((private.root / ".git").absolute()), wanted)
-    await clear_locks(worktree)
-    if (now := await find_commit(root, worktree.ref)) not in (before, tip, None):
+async def _has_only_commits(private: Worktree, own: Path) -> bool:
+    """Whether the run has left git on its branch, with nothing staged. That is usual, and takes one git to tell."""
+    is_at_rest = (
+        _AT_REST.issuperset(os.listdir(own)) and (own / "HEAD").read_bytes() == f"ref: {private.ref}\n".encode()
+    )
+    return is_at_rest and (await private.try_git("diff-index", "--cached", "--quiet", "HEAD", "--")).ok
+
+
+async def _commit_of_staged(private: Worktree) -> str | None:
+    tree = await private.git("write-tree")
+    if tree == await private.git("rev-parse", "HEAD^{tree}") or not await private.git("ls-tree", tree):
+        return None
+    env = await identity_env(private.root)
+    return await private.git("commit-tree", "--no-gpg-sign", "-p", "HEAD", "-m", "Staged", tree, env=env)
+
+
+async def _take(private: Worktree, worktree: Worktree, before: str, staged: str | None) -> None:
+    """Move the real branch, and stage what was staged on it."""
+    root, dirs = worktree.root, GitDirs.at(worktree.path / ".git")
+    tip = await find_commit(private.root, private.ref) or before
+    if (wanted := staged or tip) != before:
+        await _copy_objects(private.root, root, wanted, before)
+    refs = await read_refs(dirs.common)
+    if (now := refs.get(worktree.ref)) not in (before, tip, None):
         # Someone else has committed meanwhile. The run's changes are still in the files, and are committed next.
         await kept.keep(root, worktree.name, tip)
         return
     if now != tip:
-        is_own = not await git(root, "for-each-ref", "--count=1", f"--points-at={tip}")
-        reason = "commit: in the sandbox" if is_own else "reset: in the sandbox"
+        reason = "reset: in the sandbox" if tip in refs.values() else "commit: in the sandbox"
         await git(root, "update-ref", "--create-reflog", "-m", reason, worktree.ref, tip, now or "")
     await worktree.git("read-tree", "--reset", wanted)
+
+
+async def _copy_objects(private: Path, root: Path, wanted: str, known: str) -> None:
+    """Do as a fetch does, but read no ref. The real repository checks each object, and that none is missing."""
+    pack = private / "returning.pack"
+    with pack.open("wb") as file:
+        packing = ("pack-objects", "--quiet", "--revs", "--local", "--stdout", "--window=0")
+        await git(private, *packing, stdin=f"{wanted}\n^{known}\n", on_output=file.write)
+    await git(root, "unpack-objects", "-q", "--strict", stdin=pack)
 
 
 def _copy_large_files(private: Path, real: Path) -> None:
