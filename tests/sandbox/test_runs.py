@@ -118,10 +118,10 @@ def test_a_sandbox_that_fails_to_start_holds_the_card_and_uses_no_attempt(meerka
     real = os.path.realpath(f"{os.environ['PATH'].split(':')[1]}/bwrap")
     fails = f'case "$*" in *--chdir*) test -e {home}/mended || {{ echo "bwrap: no room" >&2; exit 1; }}; esac'
     install(home / "bin/bwrap", f'#!/bin/sh\n{fails}\nexec {real} "$@"\n')
-    meerkat.configure(MAX_ATTEMPTS=1)
     card = meerkat.add(repo, "Do it", "--body", "RUN: touch work")
     meerkat.start()
     assert "bwrap: no room" in meerkat.waits_for(card, "sandbox")["text"]
+    assert meerkat.job(card).tries.attempts == 0
 
     (home / "mended").touch()
     meerkat("retry", card)
