@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
+_OURS = "outbox WHERE destination = 'board'"
+
 
 class Errand(StrEnum):
     SESSION = "session"
@@ -44,20 +46,20 @@ class Outbox:
 
     def letters(self) -> list[Letter]:
         letters = []
-        for row in self.db.execute("SELECT * FROM outbox ORDER BY id"):
+        for row in self.db.execute(f"SELECT * FROM {_OURS} ORDER BY id"):
             fields = json.loads(row["body"])
             letters.append(Letter(row["id"], Intent(**{**fields, "errand": Errand(fields["errand"])}), row["refusal"]))
         return letters
 
     def card_ids(self) -> set[str]:
-        return {row["card_id"] for row in self.db.execute("SELECT card_id FROM outbox")}
+        return {row["card_id"] for row in self.db.execute(f"SELECT card_id FROM {_OURS}")}
 
     def has(self, card_id: str) -> bool:
-        return self.db.execute("SELECT 1 FROM outbox WHERE card_id = ?", (card_id,)).fetchone() is not None
+        return self.db.execute(f"SELECT 1 FROM {_OURS} AND card_id = ?", (card_id,)).fetchone() is not None
 
     def has_mail(self) -> bool:
         """A refusal holds its card's later letters too, so those do not count."""
-        query = "SELECT 1 FROM outbox WHERE card_id NOT IN (SELECT card_id FROM outbox WHERE refusal IS NOT NULL)"
+        query = f"SELECT 1 FROM {_OURS} AND card_id NOT IN (SELECT card_id FROM outbox WHERE refusal IS NOT NULL)"
         return self.db.execute(query).fetchone() is not None
 
     def remove(self, letter: Letter) -> None:

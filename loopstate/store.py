@@ -6,12 +6,16 @@ from contextlib import closing, contextmanager
 
 from loopstate.alerts import Alerts
 from loopstate.database import connect, explain
+from loopstate.followed import FollowedTable
+from loopstate.forge_outbox import ForgeOutbox
 from loopstate.holds import Holds
+from loopstate.issues import TakenIssue
 from loopstate.ledger import Ledger
 from loopstate.lifecycle.table import JobTable
 from loopstate.locks import held
 from loopstate.outbox import Outbox
 from loopstate.paths import StateDir
+from loopstate.pull_requests import PullRequest
 from loopstate.queue import Queue
 from loopstate.spending import Spending
 
@@ -24,6 +28,9 @@ class Store:
         self.queue = Queue(db)  # the same jobs, as format 2 had them
         self.ledger = Ledger(db)
         self.outbox = Outbox(db)
+        self.forge_outbox = ForgeOutbox(db)
+        self.pull_requests = FollowedTable(db, "pull_requests", PullRequest)
+        self.issues = FollowedTable(db, "issues", TakenIssue)
         self.holds = Holds(db)
         self.spending = Spending(db)
         self.alerts = Alerts(db)

@@ -17,6 +17,7 @@ from loopstate.lifecycle.states import (
     New,
     Open,
     Phase,
+    Proposed,
     Returned,
     Reviewing,
     ReviewState,
@@ -55,6 +56,7 @@ class ProjectCheckout:
     recipe: Recipe = Recipe()
     own_sandbox: str | None = None  # the card's mode, where it does not follow its project's
     sandbox_terms: str = ""  # differs whenever a confined run would see something else. Empty if it is not confined
+    fetched_as: str | None = None  # the project's name, if its base is fetched before a card starts
 
 
 @dataclass(frozen=True)
@@ -198,6 +200,14 @@ class CrossCheck:
 
 
 @dataclass(frozen=True)
+class Consent:
+    """A human's acceptance, kept while the work is brought up to date. It stands if the changes stay the same."""
+
+    by: str
+    work: Delivery
+
+
+@dataclass(frozen=True)
 class Work:
     summary: str = ""  # the agent's closing words
     denied: tuple[str, ...] = ()  # tools that it was not allowed to use
@@ -216,6 +226,7 @@ class Work:
     returned_tip: str | None = None  # the commit that was sent back for this rework
     was_approved: bool = False  # a reviewer had approved that commit
     replay_onto: str | None = None  # the commit that the work is to be replayed on, before it is checked again
+    consent: Consent | None = None
     target_before: str | None = None  # where the merge branch stood when the job's first run began
 
 
@@ -306,7 +317,8 @@ class JobRecord:
     @property
     def is_accepted(self) -> bool:
         """Whether it is accepted, and has yet to land."""
-        return isinstance(self.state, Accepted | Landing)
+        state = self.state
+        return isinstance(state, Accepted | Landing) or (isinstance(state, Proposed) and state.by is not None)
 
     @property
     def has_landed(self) -> bool:

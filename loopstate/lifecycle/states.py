@@ -178,6 +178,16 @@ class Landing(Open):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Proposed(Open):
+    """The work may be pushed, and lands by its pull request, which ``loopstate.pull_requests`` has."""
+
+    by: str | None  # the human who has asked for its merge
+    accepted: Delivery | None = None
+    verdict: ReviewState | None = None
+    allows_secrets: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
 class Landed(Open):
     """The work is on the merge branch. The card has yet to be closed on the board, and its worktree removed."""
 
@@ -217,6 +227,6 @@ STATES: dict[str, type[State]] = {
     state.name(): state
     for state in (
         *(New, Running, Waiting, Asked, Failed, Outdated, Released, Succeeded),
-        *(Delivered, Reviewing, Unconfirmed, Accepted, Landing, Landed, Returned, Closed),
+        *(Delivered, Reviewing, Unconfirmed, Accepted, Landing, Proposed, Landed, Returned, Closed),
     )
 }

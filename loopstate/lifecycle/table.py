@@ -145,14 +145,14 @@ def columns_of(job: JobRecord) -> dict[str, str]:
 @lru_cache(maxsize=128)  # a running job is read many times between two changes
 def _read_job(state: str, revision: int, body: str) -> JobRecord:
     fields = json.loads(body)
-    return _typed(JobRecord, {**fields, "state": _typed(STATES[state], fields["state"]), "revision": revision})
+    return typed(JobRecord, {**fields, "state": typed(STATES[state], fields["state"]), "revision": revision})
 
 
 @lru_cache(maxsize=128)  # many cards share one wait
 def _read_wait(body: str) -> Wait:
-    return _typed(Wait, json.loads(body))
+    return typed(Wait, json.loads(body))
 
 
-def _typed(kind: type[T], fields: object) -> T:
+def typed(kind: type[T], fields: object) -> T:
     value: T = _adapter_for(kind).validate_python(fields)
     return value

@@ -25,6 +25,7 @@ from loopstate.lifecycle.states import (
     New,
     Outdated,
     Phase,
+    Proposed,
     Released,
     Return,
     Returned,
@@ -200,6 +201,23 @@ class LandingReleased(Event):
 
 
 @dataclass(frozen=True)
+class WorkProposed(Event):
+    """The project lands by pull request, and nothing stands in the way of a push."""
+
+    by: str | None = None
+
+
+@dataclass(frozen=True)
+class PullRequestMerged(Event):
+    """That is consent, however far the card's next round has come."""
+
+    delivery: Delivery  # the last that was pushed
+    accepted: Delivery | None
+    merged_in: str | None
+    merged_into: str | None
+
+
+@dataclass(frozen=True)
 class WorkMerged(Event):
     """The landing passed, or the user merged the branch."""
 
@@ -238,7 +256,7 @@ class Row(NamedTuple):
     steps: tuple[Phase, ...] = ()  # the only steps at which the event can happen, if it is not all
 
 
-UNDECIDED = (Delivered, Reviewing, Unconfirmed, Accepted)
+UNDECIDED = (Delivered, Reviewing, Unconfirmed, Accepted, Proposed)
 IN_REVIEW = (*UNDECIDED, Landing)
 OPEN = (*IN_REVIEW, Landed, Returned)
 ENDED = (Asked, Failed, Outdated, Released, Succeeded, Closed)
@@ -272,7 +290,9 @@ TABLE = (
     Row((Accepted,), AcceptanceWithdrawn, Delivered),
     Row((Accepted,), LandingQueued, Landing),
     Row((Landing,), LandingReleased, Accepted),
+    Row((Delivered, Accepted), WorkProposed, Proposed),
     Row(IN_REVIEW, WorkMerged, Landed),
+    Row((*IN_REVIEW, Returned, Asked, Failed, Released, Closed), PullRequestMerged, Landed),
     Row((Landed,), RoundRenewed, None),
     Row((*IN_REVIEW, Returned), WorkReturned, Returned),
     Row((Landed, Returned), CleanedUp, Closed),

@@ -30,6 +30,9 @@ class WaitCode(StrEnum):
     RESULT_UNSENT = auto()
     TEST_RUN = auto()
     SHORTAGE = auto()
+    FETCH = auto()
+    CI = auto()
+    FORGE_UNAVAILABLE = auto()
 
     RETRY = auto()
     BOARD_UNAVAILABLE = auto()
@@ -62,6 +65,12 @@ class WaitCode(StrEnum):
     BRANCH_REWRITTEN = auto()
     LANDING_REFUSED = auto()
     NOT_MERGED = auto()
+    REMOTE = auto()
+    FORGE_REFUSED = auto()
+    PULL_REQUEST = auto()
+    MERGE_REFUSED = auto()
+    UNPUSHED_BASE = auto()
+    OUTSIDER = auto()
     BOARD_REFUSED = auto()
     RESULT_REFUSED = auto()
     INTERNAL_ERROR = auto()
@@ -94,6 +103,9 @@ RULES: dict[WaitCode, Rule] = {
     WaitCode.RESULT_UNSENT: Rule(EndsBy.EVENT),
     WaitCode.TEST_RUN: Rule(EndsBy.EVENT, is_hold=True),
     WaitCode.SHORTAGE: Rule(EndsBy.EVENT, is_polled=True, is_hold=True),
+    WaitCode.FETCH: Rule(EndsBy.EVENT),
+    WaitCode.CI: Rule(EndsBy.EVENT),
+    WaitCode.FORGE_UNAVAILABLE: Rule(EndsBy.EVENT),
     WaitCode.RETRY: Rule(EndsBy.TIME),
     WaitCode.BOARD_UNAVAILABLE: Rule(EndsBy.TIME),
     WaitCode.CARD_LOCKED: Rule(EndsBy.TIME),
@@ -124,6 +136,12 @@ RULES: dict[WaitCode, Rule] = {
     WaitCode.BRANCH_REWRITTEN: Rule(EndsBy.USER, "meerkat accept {card}"),
     WaitCode.LANDING_REFUSED: Rule(EndsBy.USER, "meerkat accept {card}", is_polled=True),
     WaitCode.NOT_MERGED: Rule(EndsBy.USER, "meerkat accept {card}"),
+    WaitCode.REMOTE: Rule(EndsBy.USER, "meerkat doctor", is_polled=True),
+    WaitCode.FORGE_REFUSED: Rule(EndsBy.USER, "meerkat doctor"),
+    WaitCode.PULL_REQUEST: Rule(EndsBy.USER, "meerkat accept {card}"),
+    WaitCode.MERGE_REFUSED: Rule(EndsBy.USER, "meerkat accept {card}"),
+    WaitCode.UNPUSHED_BASE: Rule(EndsBy.USER, "git push"),
+    WaitCode.OUTSIDER: Rule(EndsBy.USER, "meerkat allow {card}", is_polled=True),
     WaitCode.BOARD_REFUSED: Rule(EndsBy.USER, "meerkat doctor", is_polled=True),
     WaitCode.RESULT_REFUSED: Rule(EndsBy.USER, _RETRY, is_polled=True, ends_with_retry=True),
     WaitCode.INTERNAL_ERROR: Rule(EndsBy.USER, _RETRY, is_polled=True, ends_with_retry=True),

@@ -15,6 +15,7 @@ META_MODEL = "model"
 META_SANDBOX = "sandbox"  # on a script card that is to be confined
 META_FILED = "meerkat_filed"  # on a review that records an acceptance, and that no agent does
 META_ASKED = "meerkat_asked"  # the mark under which the card asked; its answer belongs to that loop
+META_OUTSIDER = "meerkat_outsider"  # who wrote its issue, until the user has allowed the card
 META_MARK = "meerkat_claim"
 
 
@@ -92,6 +93,10 @@ class Card:
         return bool(self.meta.get(META_SANDBOX))
 
     @property
+    def outsider(self) -> str | None:
+        return self._meta_text(META_OUTSIDER)
+
+    @property
     def mark(self) -> str | None:
         """``<loop id>:<nonce>`` of the claim. A claim's holder is only a name, which two hosts may share."""
         return self._meta_text(META_MARK)
@@ -103,7 +108,7 @@ class Card:
     @cached_property
     def likeness(self) -> Hashable:
         """All that admission asks of a card with no past and no predecessor."""
-        commands = (bool(self.script), bool(self.verify), self.wants_sandbox)
+        commands = (bool(self.script), bool(self.verify), self.wants_sandbox, self.outsider and self.id)
         return (self.project, self.type, self.assignee, self.assignee_is_human, self.kind, bool(self.model), *commands)
 
     @cached_property

@@ -7,9 +7,10 @@ from functools import cached_property
 from pathlib import Path
 
 from loopstate.paths import StateDir
+from supervisor.foundation.forge_address import TOKEN_VARIABLES
 from supervisor.foundation.installation import Installation
 from supervisor.foundation.layers import Layer, value_of
-from supervisor.foundation.secrecy import SECRET, longest_first, redact, secrets_among
+from supervisor.foundation.secrecy import SECRET, longest_first, redact, secrets_among, worth_hiding
 from supervisor.foundation.settings import BoardSettings, KindSettings, LoopSettings
 from supervisor.foundation.sla import SlaConfig
 from supervisor.foundation.transport.embedded import BoardFiles
@@ -75,6 +76,7 @@ class Config:
         """Values that a run may print, and that must go no further."""
         named = [pair for kind in self.kinds.values() for pair in kind.named_variables().items()]
         token = [self.board.token.get_secret_value()] if self.board.token else []
+        token += worth_hiding(value_of(self.loop_layers, name) or "" for name in TOKEN_VARIABLES)
         return longest_first([*token, *secrets_among(named), *self.more_secrets])
 
     def redact(self, text: str) -> str:

@@ -10,12 +10,14 @@ from pathlib import Path
 
 from loopstate.files import rewrite_users_file
 from supervisor.foundation.errors import ConfigError
+from supervisor.foundation.forge_address import url_fault
 from supervisor.foundation.userfile import json_fault, read_users_file
-from supervisor.foundation.vocabulary import LANDINGS, SANDBOX_MODES, Json, strings
+from supervisor.foundation.vocabulary import FORGES, LANDINGS, SANDBOX_MODES, Json, strings
 
 FORMAT_VERSION = 1
 CHECK_RETRIES = 1
 MAX_CHECK_RETRIES = 5
+_FORGE_KEYS = ("remote", "issues", "forge", "forge_url", "forge_token_file")
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,21 @@ class Project:
     allow_read: tuple[str, ...] = ()
     allow_write: tuple[str, ...] = ()
     allow_host: tuple[str, ...] = ()  # with none, the network is open
+    land: str = "merge"
+    remote: str | None = None  # the one whose branch is the truth, where that cannot be told
+    issues: str | None = None  # the label of those that become cards
+    forge: str | None = None
+    forge_url: str | None = None
+    forge_token_file: str | None = None
+
+    @property
+    def follows_remote(self) -> bool:
+        """Whether its base and its merge branch are the remote's, and not the user's own."""
+        return self.land in ("push", "forge")
+
+    @property
+    def uses_forge(self) -> bool:
+        return self.land == "forge" or self.issues is not None
 
     def directory(self) -> Path:
         remedy = f"meerkat project set {shlex.quote(self.name)} --dir FOLDER"
@@ -141,16 +158,17 @@ def _unreadable(message: str) -> ConfigError:
 def _project(file: Path, entry: Json) -> Project:
     name = entry["project"]
     lists = ("setup", "verify", "copy", "tests", "protect", "allow_read", "allow_write", "allow_host")
-    for key in ("local_path", "run_dir", "base_ref", "merge_ref", *lists):
+    for key in ("local_path", "run_dir", "base_ref", "merge_ref", *_FORGE_KEYS, *lists):
         value, may_be_list = entry.get(key), key in lists
         items = value if may_be_list and isinstance(value, list) else [value]
         if value is not None and not all(isinstance(item, str) and "\0" not in item for item in items):
             expected = "a string or a list of strings" if may_be_list else "a string"
             return Project(name, fault=f'{file}: "{key}" of project {name} must be {expected}. Correct it there.')
-    if entry.get("land") not in (None, *LANDINGS):
-        return Project(name, fault=f'{file}: "land" of project {name} must be {" or ".join(LANDINGS)}.')
-    if entry.get("sandbox") not in (None, *SANDBOX_MODES):
-        return Project(name, fault=f'{file}: "sandbox" of project {name} must be one of {", ".join(SANDBOX_MODES)}.')
+    for key, choices in (("land", LANDINGS), ("sandbox", SANDBOX_MODES), ("forge", FORGES)):
+        if entry.get(key) not in (None, *choices):
+            return Project(name, fault=f'{file}: "{key}" of project {name} must be one of {", ".join(choices)}.')
+    if entry.get("forge_url") and (fault := url_fault(entry["forge_url"])):
+        return Project(name, fault=f'{file}: "forge_url" of project {name} {fault}. Correct it there.')
     for fault in filter(None, map(host_fault, strings(entry.get("allow_host")))):
         return Project(name, fault=f'{file}: in "allow_host" of project {name}, {fault} Correct it there.')
     change = f"meerkat project set {shlex.quote(name)}"
@@ -180,4 +198,6 @@ def _project(file: Path, entry: Json) -> Project:
         allow_read=strings(entry.get("allow_read")),
         allow_write=strings(entry.get("allow_write")),
         allow_host=strings(entry.get("allow_host")),
+        land=entry.get("land") or "merge",
+        **{key: (entry.get(key) or "").strip() or None for key in _FORGE_KEYS},
     )

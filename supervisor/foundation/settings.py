@@ -146,6 +146,7 @@ class LoopSettings(Layered):
     continue_: Switch = Field(True, description="`no` admits no new cards")
     event_continue: Switch = Field(True, description="`no` admits cards only on the timer")
     continue_interval: Seconds = Field(60, description="The timer that rereads the whole board")
+    forge_interval: Seconds = Field(60, description="How often a project's remote and forge are asked for news")
     ping_interval: Seconds = Field(60, description="How often claims get a heartbeat (5 minutes at most)")
     cut_off_timeout: Seconds = Field(
         900, description="How long runs go on without the board. On a shared board, keep it under 18 minutes"

@@ -28,7 +28,8 @@ ACCEPTANCE_MODES = ("off", "auto", "human")
 # The built-in agents, for code that runs before a config is loaded. All other code reads `config.kinds`.
 AGENT_KINDS = ("claude", "codex", "pi", "opencode")
 SANDBOX_MODES = ("off", "auto", "on")
-LANDINGS = ("merge", "pull-request")
+LANDINGS = ("merge", "pull-request", "push", "forge")
+FORGES = ("github", "gitea")
 SCRIPT_KIND = "script"
 
 PREFIX = "MEERKAT_TASKPANEL_"

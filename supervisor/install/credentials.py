@@ -67,7 +67,7 @@ def _failures_without_agent(config: Config, host: Host) -> Iterator[str]:
         with suppress(ConfigError):
             if _signs_through_agent(host, folder := project.directory()):
                 yield f"signing commits in {project.name}"
-            if project.opens_pull_requests and _pushes_through_agent(host, folder):
+            if project.land != "merge" and _pushes_through_agent(host, folder):
                 yield f"pushing {project.name}"
 
 

@@ -81,6 +81,7 @@ class Supervisor:
             self.outbox.run,
             self.heartbeat.run,
             self.acceptance.run,
+            self.scheduler.fetcher.run,
             EpicCloser(runtime, connection).run,
             Notifier(runtime).run,
             SlaWatch(runtime, connection).run,

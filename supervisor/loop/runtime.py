@@ -30,12 +30,15 @@ class Topic(Enum):
     JOB_QUEUED = auto()  # a new job waits to be started, or a job was asked to end
     JOB_ENDED = auto()  # with the job's id
     OUTBOX = auto()
+    FORGE_OUTBOX = auto()
+    PULL_REQUEST = auto()  # with the id of a card whose pull request has news
     ALERT = auto()
     HOLD = auto()
 
     CARD = auto()  # with the id of a card that the board says has changed
     CARD_SENT = auto()  # with the id of a card whose outbox is now empty
     WORKTREE_READY = auto()  # with the job's id
+    REMOTE_MOVED = auto()  # a fetch has moved a merge branch
     CONNECTED = auto()
     DISCONNECTED = auto()
     SETTINGS = auto()
@@ -132,7 +135,10 @@ _TRIGGERS = (
         "NULL",
     ),
     (Topic.JOB_ENDED, f"AFTER UPDATE ON jobs WHEN {_WAS_ACTIVE} AND NOT {_IS_ACTIVE}", "new.id"),
-    (Topic.OUTBOX, "AFTER INSERT ON outbox", "NULL"),
+    (Topic.OUTBOX, "AFTER INSERT ON outbox WHEN new.destination = 'board'", "NULL"),
+    (Topic.FORGE_OUTBOX, "AFTER INSERT ON outbox WHEN new.destination = 'forge'", "NULL"),
+    (Topic.PULL_REQUEST, "AFTER UPDATE ON pull_requests", "new.key"),
+    (Topic.PULL_REQUEST, "AFTER DELETE ON outbox WHEN old.destination = 'forge'", "old.card_id"),
     (Topic.ALERT, "AFTER INSERT ON alerts", "NULL"),
     (Topic.HOLD, "AFTER INSERT ON holds", "NULL"),
     (Topic.HOLD, "AFTER DELETE ON holds", "NULL"),

@@ -15,6 +15,7 @@ from loopstate.lifecycle.states import (
     Closed,
     Failed,
     Landed,
+    Proposed,
     Released,
     Returned,
     ReviewState,
@@ -29,13 +30,20 @@ from supervisor.foundation.card import Card
 from supervisor.foundation.vocabulary import DELIVERED_STATUSES, RUN_COMMAND, Json, Status, no_supervisor
 from supervisor.foundation.warning_text import describe_warning
 from supervisor.loop.jobs.types import type_of
+from supervisor.loop.scheduling.admission import outsider_wait
 from supervisor.operations.coverage import GONE, has_moved
 
 RETRY_WITH = "Queue it again with: "
 ANSWER_WITH = "Answer with: "
 
 _WAITS_TO_LAND = "It is accepted, and waits to land."
-_NEED_NO_PASS = (WaitCode.NO_SUPERVISOR, WaitCode.QUESTION, WaitCode.RESULT_REFUSED, WaitCode.ELSEWHERE)
+_NEED_NO_PASS = (
+    WaitCode.NO_SUPERVISOR,
+    WaitCode.QUESTION,
+    WaitCode.RESULT_REFUSED,
+    WaitCode.ELSEWHERE,
+    WaitCode.OUTSIDER,
+)
 _ADVICE = {
     WaitCode.BLOCKED: RETRY_WITH,
     WaitCode.RESULT_REFUSED: RETRY_WITH,
@@ -75,6 +83,8 @@ class CardFacts:
     has_supervisor: bool = True
     workflow: bool = True
     hold_on_warnings: bool = False
+    is_pushed_to_land: bool = False  # its project follows the remote
+    lands_by_pull_request: bool = False
     now: float = 0
     branch_tip: str | None = None  # where its branch stands, if that has been read
     start_command: str = RUN_COMMAND  # what would start a supervisor
@@ -198,7 +208,7 @@ def lands_unaided(facts: CardFacts, wait: Wait | None) -> bool:
 
 def _group(facts: CardFacts, wait: Wait | None) -> Group:
     status, code = facts.card.status, wait and wait.code
-    if code == WaitCode.QUESTION:
+    if code in (WaitCode.QUESTION, WaitCode.OUTSIDER):
         return Group.QUESTION
     if status == Status.IN_REVIEW and not lands_unaided(facts, wait):
         return Group.REVIEW
@@ -225,6 +235,8 @@ def _wait(facts: CardFacts) -> Wait | None:
     if card.type == "epic" and card.status in (Status.TODO, Status.IN_PROGRESS):
         reason = f"It is an epic. Once its children are finished, this closes it: meerkat accept {card.identifier}"
         return Wait.of(WaitCode.ELSEWHERE, reason)
+    if card.outsider and card.status == Status.TODO:
+        return outsider_wait(card)
     if card.status == Status.BACKLOG:
         return Wait.of(WaitCode.BACKLOG, f"It is in the backlog. Queue it with: meerkat retry {card.identifier}")
     if card.status == Status.AWAITING:
@@ -277,21 +289,24 @@ def _after_delivery(facts: CardFacts, job: JobRecord) -> Wait | None:
         return None if facts.has_supervisor else _introduced(_WAITS_TO_LAND, facts.supervisor_wait)
     if job.review == ReviewState.PENDING:
         return facts.queue_wait and _introduced("Its review has not started.", facts.queue_wait)
-    if isinstance(job.state, Returned | Landed) or not (warning := _holding_warning(facts)):
+    if isinstance(job.state, Returned | Landed | Proposed) or not (warning := _holding_warning(facts)):
         return None
     accept = accept_command(job.identifier, job)
     advice = f"Decide with `{accept}` or `meerkat reject {job.identifier} --why TEXT`."
     undo = " A rejection does not undo the merge." if isinstance(job.state, Unconfirmed) else ""
     reason, _, output = describe_warning(asdict(warning)).partition("\n")
-    return Wait.of(WaitCode.WARNING, f"{reason} {advice}{undo}", detail=output, remedy=accept)
+    gap = " " if reason.endswith(".") else "\n"  # a warning may end with a command, which must be easy to copy
+    undo += " Accepting it only pushes it, to its pull request." if facts.lands_by_pull_request else ""
+    return Wait.of(WaitCode.WARNING, f"{reason}{gap}{advice}{undo}", detail=output, remedy=accept)
 
 
 def _holding_warning(facts: CardFacts) -> CardWarning | None:
     """The warning that the card waits for. One of ``ALWAYS_HOLDING`` comes first.
 
-    No other is a reason for a card in `human` mode, which waits for a human anyway.
+    No other is a reason for a card in `human` mode, which waits for a human anyway, unless it stops a pull request.
     """
-    job, by_setting = facts.job, facts.hold_on_warnings and facts.card.acceptance_mode != "human"
+    by_setting = (facts.hold_on_warnings or facts.is_pushed_to_land) and facts.card.acceptance_mode != "human"
+    job, by_setting = facts.job, by_setting or facts.lands_by_pull_request
     return (job.holding_warning(hold_on_warnings=False) or job.holding_warning(by_setting)) if job else None
 
 

@@ -7,8 +7,9 @@ from dataclasses import replace
 from loopstate.lifecycle.record import JobRecord
 from loopstate.lifecycle.states import Delivered, Delivery, Return, Returned, Reviewing, Waiting
 from loopstate.lifecycle.transitions import Restarted, WorkAccepted, WorkReturned, advance
+from loopstate.pull_requests import PullState
 from loopstate.store import Store
-from supervisor.foundation.card import Card
+from supervisor.foundation.card import META_OUTSIDER, Card
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import ConfigError, MeerkatError, UsageError
 from supervisor.foundation.transport.client import BoardClient
@@ -51,6 +52,8 @@ async def refuse_if_landed(store: Store, card: Card, verb: str) -> None:
 
 async def _is_too_late(store: Store, job: JobRecord) -> bool:
     landing = store.jobs.landing_of(job) if job.is_accepted else None
+    if (pull := store.pull_requests.get(job.id)) and pull.has_just_ended and pull.state == PullState.MERGED:
+        return True
     return job.has_landed or (landing is not None and await may_have_landed(landing))
 
 
@@ -186,6 +189,19 @@ async def _refuse_if_merged_by_hand(config: Config, store: Store, job: JobRecord
                 f"{job.identifier} has been merged into {target_name(config, job)}, so it cannot be rejected. "
                 "Undo that merge first, or add a new card for the change."
             )
+
+
+async def allow_card(_config: Config, _store: Store, board: BoardClient, ref: str) -> Card:
+    """Let a card start whose text an outsider wrote."""
+    if board.actor.kind != "human":
+        raise MeerkatError(f"Only a human allows a card, and TASKCTL_ACTOR_KIND says that this is {board.actor.kind}.")
+
+    async def allow(card: Card) -> Card:
+        if not card.outsider:
+            raise MeerkatError(f"{card.identifier} does not wait to be allowed. See it with: meerkat show {ref}")
+        return await board.update(card.id, {"meta": {META_OUTSIDER: ""}, "if_version": card.version})
+
+    return await change_card(board, ref, allow)
 
 
 async def answer_card(board: BoardClient, ref: str, text: str) -> Card:

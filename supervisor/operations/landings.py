@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 
+from loopstate.followed import FollowedTable
 from loopstate.job import Job
 from loopstate.lifecycle.format2 import record_of
 from loopstate.lifecycle.record import JobRecord
 from loopstate.lifecycle.states import Closed, Ending, Returned, Succeeded
 from loopstate.lifecycle.table import JobTable
 from loopstate.lifecycle.waits import WaitCode
+from loopstate.pull_requests import PullRequest, PullState
 from loopstate.queue import Queue
 from supervisor.foundation.card import Card
 
@@ -28,6 +30,10 @@ def describe_landing(landing: JobRecord | None) -> str | None:
     return landing.state.note or f"merged into {landing.spec.landing.merge_ref}"
 
 
+def describe_merge(pull: PullRequest | None) -> str | None:
+    return f"merged into {pull.base} by {pull.url}" if pull and pull.state == PullState.MERGED else None
+
+
 def landing_news(queue: Queue, card: Card) -> LandingNews | None:
     """How the card's landing ended or why it waits, or None while it is under way."""
     jobs = JobTable(queue.db)
@@ -39,8 +45,12 @@ def landing_news(queue: Queue, card: Card) -> LandingNews | None:
     if isinstance(state, Closed) and state.ending == Ending.LOST:
         return LandingNews("did not land: it was deleted, or taken by someone else.", went_back=True)
     if isinstance(state, Closed) and not state.reason:
-        how = describe_landing(landing)
+        how = describe_landing(landing) or describe_merge(
+            FollowedTable(queue.db, "pull_requests", PullRequest).get(job.id)
+        )
         return LandingNews(f"is done: {how}" if how else "is done")
+    if job.work.consent and not job.is_accepted and (isinstance(state, Returned) or job.is_active):
+        return LandingNews("is accepted. It is brought up to date and checked again, and then merged.")
     if isinstance(state, Returned):
         return LandingNews(f"did not land. {state.why}", went_back=True)
     has_new_round = job.spec.claim.round > card.round and not (job.is_accepted or job.has_landed)

@@ -10,6 +10,7 @@ from pathlib import Path
 from supervisor.evidence.patterns import matcher
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError, UsageError
+from supervisor.foundation.forge_address import url_fault
 from supervisor.foundation.projects import Project, host_fault, pattern_fault, read_projects, save_project
 from supervisor.foundation.text import printable
 from supervisor.foundation.transport.client import BoardClient
@@ -166,6 +167,11 @@ def entry_fields(
     allow_read: Sequence[str] = (),
     allow_write: Sequence[str] = (),
     allow_host: Sequence[str] = (),
+    remote: str | None = None,
+    issues: str | None = None,
+    forge: str | None = None,
+    forge_url: str | None = None,
+    forge_token_file: str | None = None,
 ) -> Json:
     """What was not given is left out, and what was given as blank is None, which removes it."""
     for pattern in filter(str.strip, copy):
@@ -174,17 +180,23 @@ def entry_fields(
         raise UsageError(f"{fault}. Name files from the top of the repository, such as 'tests/' or '*.spec.ts'.")
     for fault in filter(None, map(host_fault, filter(str.strip, allow_host))):
         raise UsageError(fault)
+    if forge_url and (fault := url_fault(forge_url)):
+        raise UsageError(f"--forge-url {fault}.")
+    if forge_token_file and not os.path.isfile(
+        forge_token_file := os.path.abspath(os.path.expanduser(forge_token_file))
+    ):
+        raise UsageError("--forge-token-file names no file. Save the token in a file, and give that file's path.")
+    if issues and ("," in issues or not issues.isprintable()):
+        raise UsageError("--issues takes one label, with no comma in it.")
     reads, writes = (
         [os.path.abspath(os.path.expanduser(path)) if path.strip() else "" for path in paths]
         for paths in (allow_read, allow_write)
     )
     lists = {"setup": setup, "verify": verify, "copy": copy, "tests": tests, "protect": protect}
     lists |= {"allow_read": reads, "allow_write": writes, "allow_host": allow_host}
-    fields: Json = {
-        key: ref.strip() or None
-        for key, ref in (("base_ref", base_ref), ("merge_ref", merge_ref), ("land", land), ("sandbox", sandbox))
-        if ref is not None
-    }
+    texts = {"base_ref": base_ref, "merge_ref": merge_ref, "land": land, "sandbox": sandbox, "remote": remote}
+    texts |= {"issues": issues, "forge": forge, "forge_url": forge_url, "forge_token_file": forge_token_file}
+    fields: Json = {key: text.strip() or None for key, text in texts.items() if text is not None}
     for key, given in lists.items():
         if given:
             values = [value for value in given if value.strip()]

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -11,12 +12,14 @@ from loopstate.lifecycle.format2 import as_old_job, record_of
 from loopstate.lifecycle.record import JobRecord
 from loopstate.lifecycle.states import Delivery, Lane, Phase, Return, Waiting
 from loopstate.lifecycle.waits import WaitCode
+from loopstate.pull_requests import Ci, PullRequest, PullState
 from loopstate.store import Store
 from loopstate.timestamps import to_iso
 from supervisor.foundation.card import Card
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.installation import start_command
+from supervisor.foundation.projects import Project
 from supervisor.foundation.secrecy import redact
 from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.vocabulary import Json, Status
@@ -30,6 +33,7 @@ from supervisor.loop.board_sync.messages import BLOCKED_KEY
 from supervisor.loop.board_sync.verdicts import Verdict, findings_of
 from supervisor.loop.host.branches import shown_range
 from supervisor.loop.host.paths import branch_of, working_directory, worktree_of
+from supervisor.loop.host.projects import needs_pull_request, project_of
 from supervisor.loop.host.secrets import secrets_to_hide
 from supervisor.loop.jobs.questions import written_question
 from supervisor.loop.jobs.types import type_of
@@ -39,8 +43,10 @@ from supervisor.operations import branches, coverage, spend
 from supervisor.operations.card_evidence import delivered_work, rest_of_conclusion, warning_as_json, warnings_of
 from supervisor.operations.card_state import CardFacts, CardState, card_state, wants_agent
 from supervisor.operations.connection import connect, find_card
-from supervisor.operations.landings import describe_landing
+from supervisor.operations.landings import describe_landing, describe_merge
 from supervisor.workspace import repository
+
+_CI_IN_WORDS = {Ci.NONE: "no CI", Ci.PENDING: "CI running", Ci.PASSED: "CI passed", Ci.FAILED: "CI failed"}
 
 
 @dataclass
@@ -58,6 +64,7 @@ class Viewer:
         # A review is shown as a part of the card that it reviews.
         self._waits |= {str(each.review_of): self._waits[each.id] for each in self.reviews if each.id in self._waits}
         self._letters = self.store.outbox.letters()
+        self._projects: dict[str, Project | None] = {}
         self._runs = {run.job_id: run for run in self.store.ledger.open_runs()}
 
     async def read_branches(self, jobs: Iterable[JobRecord]) -> None:
@@ -67,6 +74,13 @@ class Viewer:
     def checks(self, job: JobRecord) -> Json | None:
         return coverage.checks_of(job, self.store.jobs.landing_of(job), self.tips.get(job.id))
 
+    def _project_of(self, job: JobRecord) -> Project | None:
+        if job.project not in self._projects:
+            self._projects[job.project] = None
+            with suppress(MeerkatError):
+                self._projects[job.project] = project_of(self.config, job)
+        return self._projects[job.project]
+
     def has_moved(self, job: JobRecord | None) -> bool:
         return job is not None and coverage.has_moved(job, self.tips.get(job.id))
 
@@ -75,6 +89,7 @@ class Viewer:
         has_run = run is not None and client.is_alive(self.config.state.run_folder(run.id))
         landing = self.store.jobs.landing_of(job) if job and job.is_delivered else None
         wait = self._waits.get(landing.id if landing and isinstance(landing.state, Waiting) else card.id)
+        project = self._project_of(job) if job and job.is_delivered else None
         facts = CardFacts(
             card,
             job,
@@ -90,6 +105,8 @@ class Viewer:
             has_supervisor=self.has_supervisor,
             workflow=settings.workflow,
             hold_on_warnings=settings.hold_on_warnings,
+            is_pushed_to_land=bool(project and project.follows_remote),
+            lands_by_pull_request=bool(job and needs_pull_request(project, job)),
             now=time.time(),
             branch_tip=self.tips.get(card.id),
             start_command=self.start_command,
@@ -116,6 +133,7 @@ class Viewer:
             "project": card.project,
             "priority": card.priority,
             "branch": job and branch_of(job),
+            "pull_request": job and _pull_request(self.store.pull_requests.get(job.id)),
             "phase": job.step if job and type_of(job).holds_slot(job) else None,
             "checked": checks["outcome"] == "passed" if checks else None,
             "review": delivered.review if delivered and not has_moved else None,
@@ -160,7 +178,7 @@ async def show(config: Config, store: Store, board: BoardClient, ref: str) -> Js
         "commit": job and job.worktree and job.worktree.head,
         "tip": job and coverage.shown_commit(job, viewer.tips.get(job.id)),
         "deliveries": [asdict(each) for each in deliveries if each and each.tip],
-        "landed": describe_landing(store.jobs.landing_of(job)) if job and job.has_landed else None,
+        "landed": _how_it_landed(store, job) if job and job.has_landed else None,
         "sent_back": _why_sent_back(card, comments),
         "spend": spend.as_json(store.spending.on_card(card.id)),
         "runs": [_run(run) for run in runs if run.phase == Phase.WORK],
@@ -173,6 +191,18 @@ async def show(config: Config, store: Store, board: BoardClient, ref: str) -> Js
         "findings": judged and findings_of(judged.conclusion),
         "comments": [_comment(comment, repeating) for comment in comments],
     }
+
+
+def _pull_request(pull: PullRequest | None) -> Json | None:
+    if not (pull and pull.number):
+        return None
+    state = pull.state or PullState.CLOSED
+    words = _CI_IN_WORDS[pull.ci] if pull.is_open else state
+    return {"number": pull.number, "url": pull.url, "state": state, "ci": pull.ci, "head": pull.head, "text": words}
+
+
+def _how_it_landed(store: Store, job: JobRecord) -> str | None:
+    return describe_landing(store.jobs.landing_of(job)) or describe_merge(store.pull_requests.get(job.id))
 
 
 def last_opinion(reviews: Sequence[Review]) -> Review | None:

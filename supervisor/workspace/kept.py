@@ -1,14 +1,16 @@
 """Refs that keep a card's delivered commits, and what the user's stash, branches and tags lost during a run."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from supervisor.workspace.git import git
 from supervisor.workspace.repository import find_commit
 from supervisor.workspace.worktrees.worktree import Worktree, worktree_list_lock
 
 KEPT = "refs/meerkat/kept"
+UNPUSHED = "refs/meerkat/unpushed"
 LOST = "refs/meerkat/lost"
 
 
@@ -18,6 +20,27 @@ def kept_ref(card: str, commit: str) -> str:
 
 async def keep(root: Path, card: str, commit: str) -> None:
     await git(root, "update-ref", kept_ref(card, commit), commit)
+
+
+async def keep_unpushed(root: Path, card: str, commit: str) -> str:
+    """Return the ref, which stays until the user deletes it."""
+    ref = kept_ref(card, commit).replace(KEPT, UNPUSHED, 1)
+    await git(root, "update-ref", ref, commit)
+    return ref
+
+
+async def commit_of_files(worktree: Worktree, env: Mapping[str, str]) -> str:
+    """A commit of the worktree as it stands, with what is uncommitted. No branch, index or file changes."""
+    with TemporaryDirectory() as folder:
+        env = {**env, "GIT_INDEX_FILE": f"{folder}/index"}
+        await worktree.git("read-tree", worktree.ref, env=env)
+        await worktree.git("add", "--all", env=env)
+        tree = await worktree.git("write-tree", env=env)
+    if tree == await worktree.git("rev-parse", f"{worktree.ref}^{{tree}}"):
+        return await worktree.git("rev-parse", worktree.ref)
+    return await worktree.git(
+        "commit-tree", "--no-gpg-sign", "-p", worktree.ref, "-m", "Uncommitted work", tree, env=env
+    )
 
 
 async def kept_refs(root: Path) -> set[str]:

@@ -25,7 +25,7 @@ _NOTE = "meerkat-write-"
 _READERS = {
     *("blame", "cat-file", "check-attr", "check-ignore", "commit-tree", "diff", "diff-files", "diff-index"),
     *("diff-tree", "for-each-ref", "fsmonitor--daemon", "grep", "hash-object", "log", "ls-files", "ls-tree"),
-    *("credential-cache--daemon", "merge-base", "patch-id", "rev-list", "rev-parse", "show", "status", ""),
+    *("credential-cache--daemon", "ls-remote", "merge-base", "patch-id", "rev-list", "rev-parse", "show", "status", ""),
 }
 
 
@@ -66,6 +66,8 @@ def only_reads(args: Sequence[str]) -> bool:
     match verb_of(args):
         case "config":
             return any(arg.startswith(("--get", "--list")) for arg in args)
+        case "remote":
+            return "get-url" in args
         case "symbolic-ref":
             return args[-1] == "HEAD"
         case verb:

@@ -35,6 +35,7 @@ COMMANDS = {
     "accept": Entry("cards.review", "Merge cards, after running their checks on the merged result."),
     "reject": Entry("cards.review", "Send a card back to its agent for a new round."),
     "answer": Entry("cards.review", "Answer a card's question."),
+    "allow": Entry("cards.review", "Let an agent work on an outsider's issue, which you have read."),
     "edit": Entry("cards.edit", "Change a card."),
     "cancel": Entry("cards.cancel", "Cancel cards and stop their runs."),
     "retry": Entry("cards.cancel", "Queue blocked or cancelled cards again."),

@@ -11,6 +11,7 @@ from supervisor.cli.commands.checks.doctor import examiner
 from supervisor.cli.hosting.status_socket import answer_status
 from supervisor.cli.output.progress import show_run
 from supervisor.cli.output.terminal import is_terminal
+from supervisor.forges.watch import ForgeWatch
 from supervisor.foundation.config import Config
 from supervisor.foundation.transport.client import BoardClient
 from supervisor.install.description import host_of
@@ -27,6 +28,7 @@ async def more_tasks(under: str | None, systemd: Mapping[str, str], supervisor: 
     tasks: list[BackgroundTask] = [
         partial(serve_beside_supervisor, runtime),
         partial(answer_status, config.state.path),
+        ForgeWatch(supervisor).run,
         partial(_answer_doctor, runtime.changes.subscribe(Topic.EXAMINE), examiner(config)),
     ]
     if not under and is_terminal(sys.stderr):

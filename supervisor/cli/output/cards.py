@@ -58,6 +58,8 @@ def _status(seen: Json, shown: list[Json], hint: str) -> list[Line]:
         for card, row in group:
             left -= 1
             listing.append(row)
+            if pull := card.get("pull_request"):
+                listing.append((f"    {_pull_request(pull)}",))
             if card["waiting"] and not _is_in_heading(seen, card):
                 listing.append((f"    {gist(card['waiting'])}",))
             holding = [each for each in not_in_wait(card.get("warnings", ())) if each["holds"]]
@@ -105,6 +107,10 @@ def _next_step(seen: Json, statuses: Set[str]) -> Line:
     return (f"{state}. In a repository, run: ", Painted('meerkat add "what you want done"', "bold"))
 
 
+def _pull_request(pull: Json) -> str:
+    return f"{one_line(pull['url'], 500)} ({pull['text']})"
+
+
 def _short(text: str, width: int) -> str:
     return shorten(one_line(text), width)
 
@@ -132,6 +138,7 @@ def render_card(card: Json) -> list[Line]:
         "Priority": card["priority"],
         "After": ", ".join(card["after"]),
         "Branch": card["branch"] and f"{card['branch']}{' at ' + commit[:10] if commit else ''}",
+        "Pull request": card["pull_request"] and _pull_request(card["pull_request"]),
         "Landed": card["landed"] and one_line(card["landed"], 1000),
         "Worktree": card["worktree"],
         "Spend": card["spend"]["tokens"] and card["spend"]["text"],

@@ -1,12 +1,14 @@
 """Carries out what ``decide`` names for each delivered card. Every action is safe to repeat."""
 
 import sqlite3
+from collections.abc import Callable
 from contextlib import suppress
 
 import anyio
 
 from loopstate.alerts import Alert
-from loopstate.lifecycle.record import JobRecord
+from loopstate.forge_outbox import ForgeErrand, ForgeIntent
+from loopstate.lifecycle.record import Consent, JobRecord
 from loopstate.lifecycle.states import Closed, Return, ReviewState
 from loopstate.lifecycle.transitions import (
     CardEnded,
@@ -18,16 +20,18 @@ from loopstate.lifecycle.transitions import (
     ReviewEnded,
     RoundRenewed,
     WaitEnded,
+    WorkProposed,
     WorkReturned,
     advance,
 )
 from loopstate.lifecycle.waits import Wait, WaitCode
+from loopstate.pull_requests import Cause, PullRequest, PullState
 from supervisor.foundation.card import Card
 from supervisor.foundation.errors import ConfigError, MeerkatError
 from supervisor.foundation.transport.actor import AUTOMATION
 from supervisor.foundation.transport.errors import BoardError
 from supervisor.foundation.vocabulary import Status
-from supervisor.loop.acceptance import board_actions, decide
+from supervisor.loop.acceptance import board_actions, decide, on_forge
 from supervisor.loop.acceptance.decide import Action
 from supervisor.loop.acceptance.merged_work import MergedWork
 from supervisor.loop.acceptance.observe import Observer
@@ -37,7 +41,7 @@ from supervisor.loop.board_sync.connection import BoardConnection
 from supervisor.loop.host.agents import RoleCache, reviewer_name
 from supervisor.loop.host.branches import follow_repository, repair_worktree
 from supervisor.loop.host.paths import worktree_of
-from supervisor.loop.host.projects import merge_target, target_name, trusts_commands
+from supervisor.loop.host.projects import merge_target, project_of, target_name, trusts_commands
 from supervisor.loop.jobs.retries import fault_wait
 from supervisor.loop.jobs.target_watch import merged_unasked
 from supervisor.loop.jobs.types import landing
@@ -61,8 +65,8 @@ class Acceptance:
         self._lands_after: dict[str, set[str]] = {}  # each delivered card's unlanded predecessors
         self._refused: set[str] = set()  # cards about which the board last refused something
         self._wants_sweep = False
-        self._news = runtime.changes.subscribe(Topic.CARD, Topic.CARD_SENT, Topic.JOB_ENDED)
-        for topic in (Topic.CONNECTED, Topic.USER_ACTED):
+        self._news = runtime.changes.subscribe(Topic.CARD, Topic.CARD_SENT, Topic.JOB_ENDED, Topic.PULL_REQUEST)
+        for topic in (Topic.CONNECTED, Topic.USER_ACTED, Topic.REMOTE_MOVED):
             runtime.changes.on(topic, self._ask_for_sweep)
         runtime.activity.count_as_busy(lambda: self._news.has_news)
 
@@ -157,6 +161,12 @@ class Acceptance:
         match action:
             case RoundRenewed() if card:
                 self._record(job.in_round(card.round, card.criteria), action)
+            case on_forge.Publish() | on_forge.MergeOnForge() | on_forge.SendFeedback() | WorkProposed():
+                self._apply_on_forge(seen, action)
+            case on_forge.BringUpToDate(why, onto, is_counted):
+                consent = Consent(job.accepted_by, job.accepted) if job.accepted_by and job.accepted else None
+                job = job.with_work(consent=consent).with_tries(rejections=job.tries.rejections + is_counted)
+                self._record(job, WorkReturned(why, Return.RESTACK, onto))
             case Event():
                 self._record(job, action)
             case decide.Rework(why):
@@ -190,11 +200,36 @@ class Acceptance:
                 if self._record(job, CleanedUp()):
                     log.info("done", card=job.identifier, status=Status.DONE)
 
-    def _record(self, job: JobRecord, event: Event) -> bool:
+    def _apply_on_forge(self, seen: Observed, action: on_forge.Action | WorkProposed) -> None:
+        job, store = seen.job, self._store
+        project = project_of(self._runtime.config, job)
+        pull = seen.pull or PullRequest(job.id, project.name if project else job.project)
+        match action:
+            case WorkProposed():  # a new acceptance asks the forge again at once
+                self._record(job, action, lambda: store.pull_requests.update(pull, refusal=None))
+            case on_forge.SendFeedback(feedback, purpose):
+                handled = {
+                    "handled": (*pull.handled, *(each.key for each in feedback)),
+                    "feedback": (),
+                    "owes_reply": pull.owes_reply or any(each.cause == Cause.PERSON for each in feedback),
+                }
+                job = job.with_tries(rejections=job.tries.rejections + (purpose == Return.REWORK))
+                self._record(
+                    job, WorkReturned(action.why, purpose), lambda: store.pull_requests.update(pull, **handled)
+                )
+            case on_forge.Publish() | on_forge.MergeOnForge() if job.accepted:
+                content = {"tip": job.accepted.tip, "over": pull.head, **vars(action)}
+                errand = ForgeErrand.PUBLISH if isinstance(action, on_forge.Publish) else ForgeErrand.MERGE
+                with store.change():
+                    store.pull_requests.update(pull, is_followed=True, state=pull.state if pull.is_open else None)
+                    store.forge_outbox.add(ForgeIntent(errand, pull.project, job.id, content))
+
+    def _record(self, job: JobRecord, event: Event, also: Callable[[], object] = lambda: None) -> bool:
         """Store the job's next state. Return False if a user changed the job first; the caller then looks again."""
         with self._store.change():
             if not (saved := self._store.jobs.save(advance(job, event))):
                 return False
+            also()
             if news := _news_for_user(event):
                 key = f"workflow:{job.id}:{job.spec.claim.mark}:{type(event).__name__}"
                 raise_alert(self._runtime, Alert(key, "blocked", f"{job.identifier}: {news}", job.identifier))
@@ -232,6 +267,8 @@ class Acceptance:
                     if job.accepted and job.accepted.tip:
                         await kept.keep(worktree.root, job.identifier, job.accepted.tip)
                     target = await merge_target(config, job, worktree.root)
+                    if (pull := self._store.pull_requests.get(job.id)) and pull.state == PullState.MERGED:
+                        target = pull.head or target  # after a squash, the merge branch has other commits
                     await retire(
                         worktree, target, env=await git_variables(config, job) if worktree.path.is_dir() else {}
                     )

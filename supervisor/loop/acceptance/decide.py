@@ -19,6 +19,7 @@ from loopstate.lifecycle.states import (
     Landing,
     Outdated,
     Phase,
+    Proposed,
     Return,
     Returned,
     Reviewing,
@@ -39,12 +40,14 @@ from loopstate.lifecycle.transitions import (
     WorkAccepted,
     WorkLeftTarget,
     WorkMerged,
+    WorkProposed,
     WorkReturned,
 )
 from loopstate.lifecycle.waits import Wait, WaitCode
 from supervisor.foundation.card import Card
 from supervisor.foundation.settings import LoopSettings
 from supervisor.foundation.vocabulary import FINISHED_STATUSES, Status
+from supervisor.loop.acceptance import on_forge
 from supervisor.loop.acceptance.observed import Merge, Observed
 from supervisor.loop.board_sync.verdicts import Verdict, findings_of
 from supervisor.loop.host.branches import BranchFault
@@ -115,7 +118,7 @@ class CleanUp:
 
 
 OnBoard = Move | AskForReview | ReportAgain | SendBack | FileApproval | MarkDone
-Action = Event | OnBoard | DoubtMerge | Rework | QueueLanding | StopLanding | CleanUp
+Action = Event | OnBoard | DoubtMerge | Rework | QueueLanding | StopLanding | CleanUp | on_forge.Action
 
 
 def next_action(seen: Observed, settings: LoopSettings) -> Action | None:
@@ -133,10 +136,12 @@ def _decide(seen: Observed, settings: LoopSettings) -> Action | None:
     if card is None or not _is_in_review(seen):
         return _when_out_of_review(seen, settings)
     match state:
-        case Delivered() | Reviewing() | Accepted() | Unconfirmed() if seen.merge:
+        case Delivered() | Reviewing() | Accepted() | Proposed() | Unconfirmed() if seen.merge:
             return _when_found_merged(seen, seen.merge)
         case Delivered() | Reviewing() | Accepted():
             return _review_and_accept(seen, card, settings)
+        case Proposed():
+            return _follow(seen, card, settings)
         case Landing():
             return _merged(seen) if seen.has_landed else _when_not_landed(seen, settings)
         case Landed():
@@ -149,8 +154,12 @@ def _decide(seen: Observed, settings: LoopSettings) -> Action | None:
 def _review_and_accept(seen: Observed, card: Card, settings: LoopSettings) -> Action | None:
     """Take a card that is in review, and has no landing, as far as its acceptance."""
     job, is_accepted = seen.job, isinstance(seen.job.state, Accepted)
+    if seen.consent_of:
+        return WorkAccepted(seen.consent_of)
     if not (settings.workflow or job.accepted_by):
-        return AcceptanceWithdrawn() if is_accepted else None
+        return AcceptanceWithdrawn() if is_accepted else _propose(seen)
+    if job.accepted_by and seen.lands_by_pull_request:
+        return _land(seen)
     # A squash changes no content, so it does not undo a human's acceptance.
     if seen.has_outdated_work or (seen.was_squashed and not job.accepted_by):
         why = "A card before this one has changed, so this one is brought up to date and checked again."
@@ -161,7 +170,7 @@ def _review_and_accept(seen: Observed, card: Card, settings: LoopSettings) -> Ac
     if seen.last_verdict == Verdict.REJECT:
         findings = findings_of(next(review for review in reversed(reviews) if review.verdict).conclusion)
         return _rework_or_block(job, f"The review rejected it:\n{findings}", settings)
-    review, is_held = None, job.holding_warning(settings.hold_on_warnings)
+    review, is_held = None, job.holding_warning(settings.hold_on_warnings or seen.is_pushed_to_land)
     # A second approval of the same work would cost money, and mislead the human who has to decide anyway.
     is_repeat = job.repeats_approved_work and not reviews and (is_held or card.acceptance_mode == "human")
     if card.acceptance_mode != "off" and job.worktree and not (job.spec.card.script or is_repeat):
@@ -176,10 +185,27 @@ def _review_and_accept(seen: Observed, card: Card, settings: LoopSettings) -> Ac
         return _land(seen) if mode_accepts else AcceptanceWithdrawn()
     if review != job.review:
         return ReviewAsked() if review == ReviewState.PENDING else ReviewEnded(review)
+    if seen.lands_by_pull_request:
+        return _propose(seen) if review in (ReviewState.APPROVED, None) else None
     return WorkAccepted(by=None) if mode_accepts else None
 
 
-def _land(seen: Observed) -> QueueLanding | Deferred:
+def _propose(seen: Observed) -> WorkProposed | None:
+    return on_forge.propose(seen) if seen.lands_by_pull_request and isinstance(seen.job.state, Delivered) else None
+
+
+def _follow(seen: Observed, card: Card, settings: LoopSettings) -> Action | None:
+    if seen.forge is None:
+        reason = "Its project or its remote cannot be read, so its pull request is not followed."
+        return Deferred(Wait.of(WaitCode.REMOTE, reason))
+    action = on_forge.follow(seen, seen.forge, card, settings)
+    if isinstance(action, on_forge.BringUpToDate) and action.is_counted:
+        last = _rework_or_block(seen.job, action.why, settings)
+        return action if isinstance(last, Rework) else last
+    return action
+
+
+def _land(seen: Observed) -> Action:
     before, name, tip = seen.unlanded_predecessors, seen.job.identifier, seen.job.accepted and seen.job.accepted.tip
     if seen.branch_fault == BranchFault.GONE:
         branch = seen.job.spec_about().subjects[0].branch
@@ -192,6 +218,8 @@ def _land(seen: Observed) -> QueueLanding | Deferred:
             f"To land the branch as it is now: meerkat accept {name}"
         )
         return Deferred(Wait.of(WaitCode.BRANCH_REWRITTEN, reason))
+    if seen.lands_by_pull_request:
+        return on_forge.propose(seen) or AcceptanceWithdrawn()
     if cancelled := [card.identifier for card in before if card.status == Status.CANCELED]:
         reason = f"It comes after {cancelled[0]}, which was cancelled. Retry that card, or cancel this one."
         return Deferred(Wait.of(WaitCode.PREDECESSOR_STUCK, reason, remedy=f"meerkat retry {cancelled[0]}"))
@@ -288,6 +316,12 @@ def _when_done(seen: Observed, settings: LoopSettings) -> Action | None:
         return CardEnded(f"It is done, but not merged, since it had been sent back. {retry}\n{state.why}")
     if not (settings.workflow or seen.job.accepted_by):
         return CardEnded(ending=Ending.UNMERGED)
+    if isinstance(state, Proposed) and seen.card:
+        return _follow(seen, seen.card, settings)
+    if seen.is_pushed_to_land and not seen.job.accepted_by and (warning := seen.job.holding_warning(True)):
+        return CardEnded(
+            f"It is done, but not pushed. To push it: meerkat accept {seen.job.identifier}\n{warning.text}"
+        )
     if isinstance(state, Landing):
         return LandingReleased()
     return _land(seen) if isinstance(state, Accepted) else WorkAccepted(by=None)

@@ -6,16 +6,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from loopstate.lifecycle.record import JobRecord
-from loopstate.lifecycle.states import Accepted, Delivered, Delivery, Reviewing
+from loopstate.lifecycle.states import Accepted, Delivered, Delivery, Proposed, Reviewing
 from loopstate.lifecycle.waits import WaitCode
 from supervisor.foundation.card import Card
 from supervisor.foundation.errors import ConfigError, MeerkatError
 from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.vocabulary import DELIVERED_STATUSES, Status
+from supervisor.loop.acceptance.observe_forge import observe_forge, standing_consent
 from supervisor.loop.acceptance.observed import Merge, Observed, Review
 from supervisor.loop.host.branches import branch_fault, shown_range
 from supervisor.loop.host.paths import worktree_of
-from supervisor.loop.host.projects import merge_branch, merge_target, project_of
+from supervisor.loop.host.projects import merge_branch, merge_target, needs_pull_request, project_of
 from supervisor.loop.jobs import target_watch
 from supervisor.loop.runtime import Runtime
 from supervisor.workspace import history, repository
@@ -24,7 +25,7 @@ from supervisor.workspace.merging import stacking
 from supervisor.workspace.merging.merge_detection import has_gained
 from supervisor.workspace.worktrees.worktree import Worktree
 
-_BRANCH_WAITS = (WaitCode.BRANCH_GONE, WaitCode.BRANCH_REWRITTEN)
+_BRANCH_WAITS = (WaitCode.BRANCH_GONE, WaitCode.BRANCH_REWRITTEN, WaitCode.UNPUSHED_BASE, WaitCode.REMOTE)
 
 
 class _Comparison(NamedTuple):
@@ -61,7 +62,7 @@ class Observer:
         merge = None
         if comparison and comparison.is_merged:
             merge = Merge(comparison.target, comparison.work, merge_branch(project_of(self._runtime.config, job)))
-        return replace(
+        seen = replace(
             seen,
             merge=merge,
             may_be_a_runs_merge=merge is not None and await self._may_be_a_runs_merge(seen, merge),
@@ -73,6 +74,25 @@ class Observer:
             was_squashed=is_settled and comparison is not None and comparison.was_squashed,
             branch_fault=await branch_fault(job) if isinstance(job.state, Accepted) else None,
         )
+        return await self._with_forge(seen) if root else seen
+
+    async def _with_forge(self, seen: Observed) -> Observed:
+        job, project = seen.job, None
+        with suppress(ConfigError):  # a landing says what is wrong with the project
+            project = project_of(self._runtime.config, job)
+        if project is None or not (project.follows_remote or isinstance(job.state, Proposed)):
+            return seen
+        seen = replace(
+            seen,
+            is_pushed_to_land=project.follows_remote,
+            lands_by_pull_request=needs_pull_request(project, job),
+            pull=self._runtime.store.pull_requests.get(job.id),
+            consent_of=await standing_consent(job) if isinstance(job.state, Delivered) else None,
+        )
+        if isinstance(job.state, Proposed):
+            with suppress(ConfigError, WorkspaceError):
+                return replace(seen, forge=await observe_forge(self._runtime, project, seen))
+        return seen
 
     async def _may_be_a_runs_merge(self, seen: Observed, merge: Merge) -> bool:
         job, runtime = seen.job, self._runtime

@@ -14,6 +14,7 @@ from loopstate.lifecycle.states import (
     Succeeded,
     Unconfirmed,
 )
+from loopstate.pull_requests import PullRequest
 from supervisor.foundation.card import Card
 from supervisor.foundation.vocabulary import DELIVERED_STATUSES
 from supervisor.loop.board_sync.verdicts import Verdict, read_verdict
@@ -45,6 +46,19 @@ class Merge:
 
 
 @dataclass(frozen=True)
+class OnForge:
+    """What decides whether proposed work can be pushed."""
+
+    merge_branch: str
+    target: str  # that branch's commit on the remote
+    base: str | None  # that the pull request is to have. None while it must wait for its predecessors
+    has_unsent: bool = False  # a push or a merge is in the outbox
+    has_unpublished_start: bool = False
+    has_users_commits: bool = False  # that they have not pushed
+    lacks_others_commits: bool = False  # that are on its pull request
+
+
+@dataclass(frozen=True)
 class Observed:
     job: JobRecord
     card: Card | None
@@ -57,6 +71,11 @@ class Observed:
     has_outdated_work: bool = False  # of a predecessor that has been reworked since
     was_squashed: bool = False  # a predecessor landed as other commits than those that this card builds on
     branch_fault: BranchFault | None = None
+    is_pushed_to_land: bool = False  # its project follows the remote
+    lands_by_pull_request: bool = False
+    pull: PullRequest | None = None
+    forge: OnForge | None = None  # only for proposed work
+    consent_of: str | None = None  # a human who has accepted the same changes before they were brought up to date
 
     @property
     def has_landed(self) -> bool:

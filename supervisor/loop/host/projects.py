@@ -1,5 +1,6 @@
 """Looking at each project's folder: whether it is usable, where its base is, and where its cards land."""
 
+import re
 import shlex
 from collections.abc import Collection
 from dataclasses import replace
@@ -13,6 +14,7 @@ from supervisor.foundation.config import Config
 from supervisor.foundation.errors import ConfigError, MeerkatError
 from supervisor.foundation.projects import Project, read_projects
 from supervisor.foundation.transport.client import BoardClient
+from supervisor.workspace.remote import fetched_name
 from supervisor.workspace.repository import (
     base_commit,
     find_commit,
@@ -37,12 +39,39 @@ def project_of(config: Config, job: JobRecord) -> Project | None:
     return projects.get(job.project) or next((each for each in projects.values() if each.is_at(folder)), None)
 
 
+def remote_branch(ref: str) -> str:
+    """The branch that a project's ``base_ref`` or ``merge_ref`` stands for on its remote."""
+    return re.sub(r"^(refs/heads/|(refs/remotes/)?(origin|upstream)/)", "", ref)
+
+
+def _as_followed(project: Project, ref: str | None) -> str | None:
+    return fetched_name(remote_branch(ref)) if ref and project.follows_remote else ref
+
+
+def base_branch(project: Project) -> str | None:
+    return _as_followed(project, project.base_ref or (project.merge_ref if project.follows_remote else None))
+
+
 def merge_branch(project: Project | None) -> str | None:
-    return (project.merge_ref or project.base_ref) if project else None
+    """The name by which git knows it here. For a project that follows its remote, that is our fetched copy."""
+    return _as_followed(project, project.merge_ref or project.base_ref) if project else None
+
+
+def forge_base(project: Project) -> str:
+    """The merge branch's name on the remote."""
+    return remote_branch(project.merge_ref or project.base_ref or "")
+
+
+def needs_pull_request(project: Project | None, job: JobRecord) -> bool:
+    """Work with no commit has nothing to propose."""
+    work = job.accepted
+    return project is not None and project.land == "forge" and work is not None and work.start != work.tip
 
 
 def target_name(config: Config, job: JobRecord) -> str:
-    return merge_branch(project_of(config, job)) or "the merge branch"
+    if (project := project_of(config, job)) and project.follows_remote:
+        return f"the remote's {forge_base(project)}"
+    return merge_branch(project) or "the merge branch"
 
 
 async def merge_target(config: Config, job: JobRecord, root: Path) -> str:
@@ -91,9 +120,12 @@ async def _checkout(config: Config, project_id: str, project: Project) -> Projec
         return in_place
     if not (root := await repository_root(folder) or await _root_despite_ignoring(project, folder)):
         return in_place
-    base = await base_commit(root, project.base_ref)
+    # Before the first fetch the user's own branch stands in. No card starts from it, since admission fetches first.
+    fetched = await find_commit(root, str(base_branch(project))) if project.follows_remote else None
+    base = fetched or await base_commit(root, None if project.follows_remote else project.base_ref)
     if await has_folder(root, base, folder):
-        return replace(in_place, repository=str(root), base=base)
+        followed = project.name if project.follows_remote else None
+        return replace(in_place, repository=str(root), base=base, fetched_as=followed)
     # A folder that merely lies inside a repository, as under a home of dotfiles, has no base and no history there.
     if not project.base_ref and not await was_ever_tracked(root, folder):
         return in_place

@@ -42,6 +42,8 @@ async def look_at_target(runtime: Runtime, job: JobRecord, head: str) -> Target:
     target = await _commit_of_target(runtime, job, worktree.root) if worktree else None
     if not (worktree and start and target) or start in (target, head):
         return Target(target, has_no_commit=start == head)
+    if (pull := runtime.store.pull_requests.get(job.id)) and pull.number and pull.is_followed:
+        return Target(target)  # a merge on the forge is consent, even while a run lives
     if await was_merged(runtime.store.jobs, worktree.root, Delivery(start, head), target):
         return Target(target, has_all_work=True, has_some_work=True)
     has_some_work = before is not None and await history.has_work_of(worktree.root, worktree.ref, before, target)

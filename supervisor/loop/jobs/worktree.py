@@ -39,7 +39,8 @@ async def make_ready(tools: Tools, job: JobRecord) -> JobRecord:
         job = replace(job, worktree=await _make(job, worktree))
     else:
         async with tools.worktree_lock:
-            job = await _restack(tools.config, await _reopen(job, worktree), worktree)
+            job = await _take_in_pushes(tools, await _reopen(job, worktree), worktree)
+            job = await _restack(tools.config, job, worktree)
     assert job.worktree
     copied = await excluded.copy_files(worktree, job.recipe.copy)
     return job.with_worktree(copied=tuple(dict.fromkeys((*job.worktree.copied, *copied))))
@@ -92,6 +93,26 @@ async def _reopen(job: JobRecord, worktree: Worktree) -> JobRecord:
     return job
 
 
+async def _take_in_pushes(tools: Tools, job: JobRecord, worktree: Worktree) -> JobRecord:
+    """Build on whatever people have pushed to the card's pull request. Its agent resolves a conflict."""
+    store = tools.runtime.store
+    pull = store.pull_requests.get(job.id)
+    if not (pull and pull.head and pull.has_others_commits):
+        return job
+    try:
+        await stacking.take_in(worktree, pull.head, pull.known_head, env=await git_variables(tools.config, job))
+    except Conflict as conflict:
+        news = f"Someone has pushed to this card's pull request. Merge commit {pull.head} into your branch."
+        return _with_message(job, f"{news} {conflict.message}")
+    with store.change():
+        store.pull_requests.update(pull, known_head=pull.head)
+    return job.with_worktree(is_set_up=False)
+
+
+def _with_message(job: JobRecord, message: str) -> JobRecord:
+    return job.with_conversation(next_message="\n\n".join(filter(None, [job.conversation.next_message, message])))
+
+
 async def _restack(config: Config, job: JobRecord, worktree: Worktree) -> JobRecord:
     """Bring a card up to date with predecessors that were reworked or squashed, or with where it is to land.
 
@@ -113,8 +134,7 @@ async def _restack(config: Config, job: JobRecord, worktree: Worktree) -> JobRec
         start = await stacking.restack(worktree, state.start, onto, env=await repository.identity_env(worktree.root))
     except Conflict as conflict:
         news = f"The work that this card builds on has changed. Merge commit {conflict.onto} into your branch."
-        messages = [job.conversation.next_message, f"{news} {conflict.message}"]
-        return job.with_conversation(next_message="\n\n".join(filter(None, messages)))
+        return _with_message(job, f"{news} {conflict.message}")
     return job.with_worktree(start=start)
 
 

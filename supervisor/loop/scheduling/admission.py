@@ -11,6 +11,7 @@ from loopstate.lifecycle.states import Failed, Phase, Succeeded
 from loopstate.lifecycle.transitions import Admitted, Resumed, advance
 from loopstate.lifecycle.waits import EndsBy, MustWait, Wait, WaitCode
 from supervisor.foundation.card import META_ASKED, Card
+from supervisor.foundation.text import one_line
 from supervisor.foundation.vocabulary import DELIVERED_STATUSES, Status
 from supervisor.loop.board_sync.ownership import is_marked_elsewhere
 from supervisor.loop.host import sandboxing
@@ -66,6 +67,8 @@ def _admit(snapshot: Snapshot, card: Card, capacity: Capacity, result: Plan) -> 
     if reviewed:
         job = reviewer.new_job(card.id, spec, previous, reviewed)
     else:
+        if fault := snapshot.fetch_faults.get(checkout.fetched_as or ""):
+            raise MustWait(fault)
         spec = _stack_on_predecessors(snapshot, card, spec)
         # A card that starts from checked commits never meets the base, and one of those commits may be its fix.
         if spec.needs_base:
@@ -74,7 +77,15 @@ def _admit(snapshot: Snapshot, card: Card, capacity: Capacity, result: Plan) -> 
         job = worker.new_job(card.id, spec, previous)
     job = advance(job, Admitted(Phase.CLAIM))
     capacity.reserve(job, is_new=True)
+    if not reviewed:
+        _check_is_fetched(snapshot, card, checkout, result)  # last, so that only a card that would start costs a fetch
     return job
+
+
+def _check_is_fetched(snapshot: Snapshot, card: Card, checkout: ProjectCheckout, result: Plan) -> None:
+    if checkout.fetched_as and not snapshot.is_fetched(checkout.fetched_as):
+        result.fetches.add(checkout.fetched_as)
+        raise MustWait(Wait.of(WaitCode.FETCH, "Its base is being fetched.", subject=snapshot.awaited_by(card)))
 
 
 def _resume(snapshot: Snapshot, job: JobRecord, capacity: Capacity) -> JobRecord:
@@ -103,6 +114,8 @@ def _check_is_for_us(snapshot: Snapshot, card: Card) -> None:
         raise MustWait(
             Wait.of(WaitCode.SWITCHED_OFF, f"CONTINUE is off, so no card starts. Run: {remedy}", remedy=remedy)
         )
+    if card.outsider:
+        raise MustWait(outsider_wait(card))
     if (card.script or card.verify) and not snapshot.trusts_commands:
         reason = (
             "It carries a shell command (meta.run or meta.verify) from a board that is not our embedded one. "
@@ -116,6 +129,14 @@ def _check_is_for_us(snapshot: Snapshot, card: Card) -> None:
             f"To start it afresh here: meerkat retry {card.identifier}"
         )
         raise MustWait(Wait.of(WaitCode.BRANCH_ELSEWHERE, reason))
+
+
+def outsider_wait(card: Card) -> Wait:
+    reason = (
+        f"Its issue is by {one_line(str(card.outsider))}, who cannot write to the repository. "
+        f"Read it with `meerkat show {card.identifier}`. If an agent may follow it: meerkat allow {card.identifier}"
+    )
+    return Wait.of(WaitCode.OUTSIDER, reason)
 
 
 def _stack_on_predecessors(snapshot: Snapshot, card: Card, spec: JobSpec) -> JobSpec:
@@ -182,6 +203,7 @@ def _checked_base(
             True,
         )
         capacity.reserve(check, is_new=True)
+        _check_is_fetched(snapshot, card, checkout, result)
         result.starts.append(check)
     reason = f"Project {card.project}'s set-up and checks are being tried on its base first."
     raise MustWait(Wait.of(WaitCode.BASE_CHECK, reason, subject=f"{check_id}@{checked}" if is_for_card else None))

@@ -1,11 +1,12 @@
 """One pass over the board: square our jobs with it, take a snapshot, and store what admission plans."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from operator import attrgetter
 
 from loopstate.lifecycle.record import JobRecord, ProjectCheckout
+from loopstate.lifecycle.waits import Wait
 from loopstate.store import Store
 from supervisor.agents.roles import Roles
 from supervisor.foundation.card import Card
@@ -43,6 +44,8 @@ class BoardPass:
     roles: Roles
     types: Collection[JobType] = ALL_TYPES  # the only ones that may start
     waiting_alone: Collection[str] = field(default_factory=set)  # from the plan of the pass before
+    fetched: Collection[str] = ()  # the projects that were fetched a moment ago
+    fetch_faults: Mapping[str, Wait] = field(default_factory=dict)
 
     @property
     def _takes_cards(self) -> bool:
@@ -105,6 +108,8 @@ class BoardPass:
             typical_run=store.spending.typical_run(),
             roles=self.roles,
             shims=installed_shims(config) if self.roles.all else {},
+            is_fetched=lambda project: is_thorough or project in self.fetched,
+            fetch_faults=self.fetch_faults,
             day_ends=limits.day[1],
             awaiting_review=len((unsent | self._in_review()) - {job.id for job in active}) if counts_reviews else 0,
         )

@@ -11,6 +11,7 @@ from supervisor.loop.jobs.pool import Pool
 from supervisor.loop.log import log
 from supervisor.loop.runtime import Backoff, Runtime, Topic
 from supervisor.loop.scheduling.board_pass import BoardPass, PassResult
+from supervisor.loop.scheduling.fetcher import Fetcher
 from supervisor.loop.scheduling.takeover import Takeover
 
 POLL_INTERVAL = 5  # what holds a card, such as a missing folder, can be fixed without any event
@@ -20,7 +21,7 @@ LAST_SEND_TIMEOUT = 3
 
 _TOPICS = (
     *(Topic.PASS_WANTED, Topic.JOB_QUEUED, Topic.CARD_SENT, Topic.HOLD, Topic.USER_ACTED),
-    *(Topic.CONNECTED, Topic.DISCONNECTED, Topic.SETTINGS, Topic.CLOCK),
+    *(Topic.CONNECTED, Topic.DISCONNECTED, Topic.SETTINGS, Topic.CLOCK, Topic.REMOTE_MOVED),
 )
 
 
@@ -36,6 +37,7 @@ class Scheduler:
     ) -> None:
         self._runtime, self._connection, self._heartbeat = runtime, connection, heartbeat
         self._roles, self._pool, self._summary = roles, pool, summary
+        self.fetcher = Fetcher(runtime)
         self._takeover = Takeover(runtime, connection, roles)
         self._waiting_alone: set[str] = set()
         self._news = runtime.changes.subscribe(*_TOPICS)
@@ -100,12 +102,15 @@ class Scheduler:
                 roles,
                 self._pool.types,
                 self._waiting_alone,
+                self.fetcher.take_fresh(),
+                self.fetcher.faults,
             ).make()
         finally:
             self.pass_began_at = None
         plan, is_first = result.plan, self.last_pass_at is None
         log.debug("made a pass", starts=len(plan.starts), waits=len(plan.waits))
         self.last_pass_at, self.next_due, self._waiting_alone = runtime.clock(), plan.next_due, plan.waiting_alone
+        self.fetcher.want(plan.fetches)
         if is_first:
             runtime.changes.publish(Topic.FIRST_PASS)
         self._pool.reconcile()

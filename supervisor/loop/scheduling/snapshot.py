@@ -37,6 +37,8 @@ class Snapshot:
     awaiting_review: int = 0
     roles: Roles = field(default_factory=Roles)
     shims: Mapping[str, str] = field(default_factory=dict)  # by kind
+    is_fetched: Callable[[str], bool] = lambda _project: True  # a moment ago
+    fetch_faults: Mapping[str, Wait] = field(default_factory=dict)
 
     def is_ordinary(self, card: Card) -> bool:
         """Whether the card has no past and no predecessor, so that it fares as any card does that is alike."""
@@ -52,6 +54,7 @@ class Plan:
     starts: list[JobRecord] = field(default_factory=list)
     waits: dict[str, Wait] = field(default_factory=dict)
     waiting_alone: set[str] = field(default_factory=set)  # of the cards that wait, those that are not ordinary
+    fetches: set[str] = field(default_factory=set)  # the projects that must be fetched before more can start
     next_due: float | None = None
 
     def wake_at(self, moment: float | None) -> None:

@@ -32,6 +32,7 @@ from supervisor.operations.card_state import accept_command
 from supervisor.operations.connection import connect
 from supervisor.operations.report.period import default_start
 from supervisor.operations.report.survey import Group, Survey, notable_holds, survey_board, survey_records
+from supervisor.operations.upstream import bases_behind
 from supervisor.operations.views import Viewer, last_opinion
 from supervisor.workspace import repository
 
@@ -39,7 +40,7 @@ CARDS_PER_GROUP = 50
 BUDGET_DAYS = 7
 
 
-async def gather(config: Config, store: Store, since: float | None = None) -> Json:
+async def gather(config: Config, store: Store, since: float | None = None, *, asks_remotes: bool = False) -> Json:
     now = time.time()
     since = default_start(config.loop.hours, now) if since is None else since
     try:
@@ -57,6 +58,7 @@ async def gather(config: Config, store: Store, since: float | None = None) -> Js
         "start_command": viewer.start_command,
         "board": {"reachable": outage is None, "error": outage},
         "holds": notable_holds(config, store, now),
+        "behind": await bases_behind(config, {card.project for _, card in _listed(survey)}, asks_remotes=asks_remotes),
         "counts": survey.counts,
         "cards": [await _card(viewer, group, card, verdicts.get(card.id), now) for group, card in _listed(survey)],
         "spend": _spend(config, store, since, now),
@@ -125,7 +127,9 @@ def _commands(
     group: Group, card: Card, job: JobRecord | None, summary: Json, size: Json | None, fault: str | None
 ) -> list[str]:
     forms = []
-    if group == Group.QUESTION:
+    if card.outsider and group == Group.QUESTION:
+        forms = ["show {}", "allow {}", "cancel {}"]
+    elif group == Group.QUESTION:
         forms = ["answer {} TEXT"]
     elif group == Group.BLOCKED:
         can_retry = card.status == Status.BLOCKED or summary["ends_with_retry"]

@@ -126,6 +126,7 @@ def _notices(report: Json) -> Iterator[str]:
     if not report["supervisor"]["running"] and report["counts"][Group.UNFINISHED] + report["counts"][Group.WAITING]:
         yield no_supervisor(report.get("start_command", RUN_COMMAND))
     yield from report["holds"]
+    yield from report.get("behind", ())
 
 
 def _section(report: Json, group: Group) -> Section:
@@ -194,6 +195,9 @@ def _facts(card: Json) -> Iterator[Fact]:
         yield Fact(card["stage"], "active")
     if card["branch"]:
         yield Fact(one_line(card["branch"]))
+    if pull := card.get("pull_request"):
+        tone = {"passed": "good", "failed": "bad"}.get(pull["ci"], "") if pull["state"] == "open" else ""
+        yield Fact(f"{one_line(pull['url'], LINE_LENGTH)} ({pull['text']})", tone)
     if card["diff_fault"]:
         yield Fact(card["diff_fault"], "bad")
     if diff := card["diff"]:

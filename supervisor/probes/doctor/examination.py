@@ -19,6 +19,7 @@ from supervisor.probes.doctor.agents import examine_agent
 from supervisor.probes.doctor.backlog import Backlog, read_backlog
 from supervisor.probes.doctor.exchange import TIME_LIMIT, Request
 from supervisor.probes.doctor.findings import Finding, Level, fail, noting_errors, ok, warn
+from supervisor.probes.doctor.forges import examine_forges
 from supervisor.probes.doctor.projects import examine_project
 from supervisor.sandbox.confining import fault_here
 from supervisor.workspace.repository import check_git_version
@@ -64,6 +65,8 @@ async def _examine(config: Config, request: Request, patience: float, findings: 
     confined: list[str] = []
     with noting_errors(findings, sandbox.SANDBOX, "meerkat project list"):
         confined = await _examine_sandbox(config, backlog, findings)
+    with noting_errors(findings, "forges", "meerkat project list"):
+        findings += await examine_forges(config, {one.card.project for one in backlog.cards})
     async with anyio.create_task_group() as tasks:
         failing = {one.card.project for one in backlog.cards if one.wait and one.wait.code == WaitCode.BASE_FAILS}
         for name in sorted(failing.intersection(confined)) if request.live else ():

@@ -4,7 +4,8 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 
 from supervisor.workspace.git import WorkspaceError, listed
-from supervisor.workspace.repository import is_ancestor
+from supervisor.workspace.merging.merge_detection import changed_paths
+from supervisor.workspace.repository import fork_point, is_ancestor
 from supervisor.workspace.worktrees.commit import check_signing, head
 from supervisor.workspace.worktrees.worktree import Worktree, create_scratch, discard_scratch, unmerged_paths
 
@@ -31,6 +32,18 @@ async def temporary(scratch: Worktree, commit: str) -> AsyncIterator[Worktree]:
         yield scratch
     finally:
         await discard_scratch(scratch)
+
+
+async def conflicts_between(scratch: Worktree, commit: str, other: str, env: Mapping[str, str]) -> tuple[str, ...]:
+    """The files in which the two conflict. Nothing is checked out unless both have changed one file."""
+    root, fork = scratch.root, await fork_point(scratch.root, commit, other)
+    if fork and set(await changed_paths(root, fork, commit)).intersection(await changed_paths(root, fork, other)):
+        try:
+            async with temporary(scratch, commit):
+                await join(scratch, [other], env)
+        except Conflict as conflict:
+            return conflict.paths
+    return ()
 
 
 async def merge(scratch: Worktree, commit: str, message: str, onto: str, env: Mapping[str, str]) -> str:

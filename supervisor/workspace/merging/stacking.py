@@ -44,6 +44,19 @@ async def restack(worktree: Worktree, start: str, onto: Sequence[str], *, env: M
     return new_start
 
 
+async def take_in(worktree: Worktree, commit: str, known: str | None, *, env: Mapping[str, str]) -> None:
+    """Give the branch what someone has pushed, up to ``commit``. ``known`` is where the pushed branch stood before."""
+    root, result = worktree.root, commit
+    tip = await base_commit(root, worktree.ref)
+    if tip != known:
+        if await is_ancestor(root, commit, tip):
+            return
+        async with temporary(Worktree(root, f"{worktree.name}.restack"), tip) as scratch:
+            result = await merge(scratch, commit, f"Merge {commit[:12]} from the pull request", commit, env)
+    if result != tip:
+        await _move(worktree, tip, result, commit, env)
+
+
 async def own_start(root: Path, start: str, tip: str, others: Sequence[str]) -> str:
     """Find where the card's own work starts, given that its agent may have merged or rebased on some of ``others``."""
     for other in others:

@@ -11,6 +11,7 @@ from supervisor.cli.commands.setup.project import describe_registration, print_l
 from supervisor.foundation.errors import UsageError
 from supervisor.operations.adding import queue_card
 from supervisor.operations.projects import Registered, current_folder
+from supervisor.operations.upstream import base_behind
 
 
 @click.command(cls=Command)
@@ -42,4 +43,6 @@ async def add(
         config, draft, folder=folder, project=project, role=role, after=after, on_registered=announce
     )
     result(card_as_json(card), card.identifier)
+    if found.project and (behind := await base_behind(found.project)):
+        remark(f"Warning: {behind}")
     warn_if_no_supervisor(config, only_if_service=not found.is_new)

@@ -1,4 +1,4 @@
-"""``accept``, ``reject`` and ``answer``."""
+"""``accept``, ``reject``, ``answer`` and ``allow``."""
 
 import math
 from collections.abc import Callable
@@ -22,7 +22,7 @@ from supervisor.loop import control
 from supervisor.operations.branches import added_since_delivery
 from supervisor.operations.card_evidence import warning_as_json, warnings_of
 from supervisor.operations.connection import connect
-from supervisor.operations.deciding import accept_card, answer_card, reject_card
+from supervisor.operations.deciding import accept_card, allow_card, answer_card, reject_card
 from supervisor.operations.landings import LandingNews, landing_news
 
 POLL_INTERVAL = 0.1
@@ -109,10 +109,14 @@ async def _wait_for_landings(config: Config, is_over: Callable[[], bool]) -> Non
 async def land_here() -> None:
     """Run a supervisor in this process until the accepted cards have landed. This starts no agent."""
     # Imported here because the whole loop is slow to import, and a running supervisor usually does the landing.
-    from supervisor.loop.daemon import supervise
+    from supervisor.forges.watch import ForgeWatch
+    from supervisor.loop.daemon import BackgroundTask, Supervisor, supervise
     from supervisor.loop.jobs.types import LANDING
 
-    await supervise(load(), load, types=[LANDING], until_idle=True)
+    async def follow_forges(supervisor: Supervisor) -> list[BackgroundTask]:
+        return [ForgeWatch(supervisor, takes_issues=False).run]
+
+    await supervise(load(), load, more_tasks=follow_forges, types=[LANDING], until_idle=True)
 
 
 @click.command(cls=Command)
@@ -143,3 +147,20 @@ async def answer(card: str, text: tuple[str, ...]) -> None:
     async with connect(load()) as board:
         answered = await answer_card(board, card, " ".join(text))
     result({"identifier": answered.identifier, "status": answered.status}, f"{answered.identifier} has your answer")
+
+
+@click.command(cls=Command)
+@click.argument("cards", nargs=-1, required=True, shell_complete=cards_in(Status.TODO))
+async def allow(cards: tuple[str, ...]) -> int:
+    """Let an agent work on an outsider's issue, which you have read.
+
+    \b
+      meerkat show SHOP-0001
+      meerkat allow SHOP-0001
+    """
+    config = load()
+    with open_store(config.state) as store:
+        allowed = await for_each_card(allow_card, config, store, cards)
+    rows = [{"identifier": card.identifier, "status": card.status} for card in allowed]
+    result({"cards": rows}, "\n".join(f"{card.identifier} is allowed" for card in allowed))
+    return EXIT_OK if len(allowed) == len(cards) else EXIT_FAILURE

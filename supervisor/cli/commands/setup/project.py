@@ -9,9 +9,9 @@ import click
 from supervisor.cli.base import DIR, Group, load, option_group, remark, result
 from supervisor.cli.completion import known_projects
 from supervisor.foundation.config import Config
-from supervisor.foundation.errors import UsageError
+from supervisor.foundation.errors import MeerkatError, UsageError
 from supervisor.foundation.projects import CHECK_RETRIES, MAX_CHECK_RETRIES, Project, read_projects
-from supervisor.foundation.vocabulary import LANDINGS, SANDBOX_MODES, Json, strings
+from supervisor.foundation.vocabulary import FORGES, LANDINGS, SANDBOX_MODES, Json, strings
 from supervisor.loop.limits.budget import describe_limits
 from supervisor.operations.connection import connect
 from supervisor.operations.projects import (
@@ -84,8 +84,14 @@ _entry_options = option_group(
     click.option(
         "--land",
         type=click.Choice(LANDINGS),
-        help="merge: merge accepted work locally. pull-request: push it, and open a pull request with gh.",
+        help="merge: merge accepted work locally. push: merge it into the remote's branch. forge: open a pull request, "
+        "and follow it. pull-request: open one with gh, and close the card.",
     ),
+    click.option("--issues", metavar="LABEL", help="Make a card of each open issue with this label. '' for none."),
+    click.option("--remote", metavar="NAME", help="The remote to follow. Default: origin, or a fork's upstream."),
+    click.option("--forge", type=click.Choice([*FORGES, ""]), metavar="github|gitea", help="The kind of forge."),
+    click.option("--forge-url", metavar="URL", help="Its web address, if the remote's URL does not tell."),
+    click.option("--forge-token-file", metavar="FILE", help="A file that holds your token for it."),
 )
 
 
@@ -115,6 +121,7 @@ async def add(folder: Path | None, named_folder: Path | None, name: str | None, 
     if found.is_new:
         remark(describe_registration(found))
     saved = await change_project(config, found.project.name, Path.cwd(), None, fields) if fields else found.project
+    saved = await _try_forge(config, saved, fields)
     await _warn_of_idle_patterns(saved)
     result(_as_json(saved), saved.name)
 
@@ -130,13 +137,31 @@ async def set_(name: str | None, folder: Path | None, **entry: Any) -> None:
       meerkat project set --verify "make lint" --verify "make test"
       meerkat project set shop --copy .env
       meerkat project set --tests 'spec/' --protect 'migrations/'
+      meerkat project set --land forge --issues meerkat
     """
     fields = entry_fields(**entry)
     if not (fields or folder):
         raise UsageError("Nothing to change. Give at least one option; see: meerkat project set --help")
-    saved = await change_project(load(), name, Path.cwd(), folder, fields)
+    config = load()
+    saved = await _try_forge(config, await change_project(config, name, Path.cwd(), folder, fields), fields)
     await _warn_of_idle_patterns(saved)
     result(_as_json(saved), _describe(saved))
+
+
+async def _try_forge(config: Config, saved: Project, fields: Json) -> Project:
+    """Say at once what is missing, if the change was about the remote or the forge. A Gitea is recognised."""
+    if {"land", "issues", "remote", "forge", "forge_url", "forge_token_file"}.isdisjoint(fields):
+        return saved
+    from supervisor.forges.trial import find_kind, try_project  # slow to import
+
+    if saved.uses_forge and not saved.forge and (kind := await find_kind(saved)):
+        saved = await change_project(config, saved.name, Path.cwd(), None, {"forge": kind})
+    try:
+        for said in await try_project(config, saved):
+            remark(said)
+    except MeerkatError as error:
+        remark(f"Warning: {error.message}")
+    return saved
 
 
 async def _warn_of_idle_patterns(saved: Project) -> None:
@@ -206,7 +231,10 @@ def _describe(entry: Project) -> str:
     rows = [
         *([("fault", entry.fault)] if entry.fault else []),
         *([("base", entry.base_ref)] if entry.base_ref else []),
-        *([("land", "pull-request")] if entry.opens_pull_requests else []),
+        *([("land", entry.land)] if entry.land != "merge" else []),
+        *([("remote", entry.remote)] if entry.remote else []),
+        *([("issues", entry.issues)] if entry.issues else []),
+        *([("forge", " ".join(forge))] if (forge := strings([entry.forge, entry.forge_url])) else []),
         *(("setup", command) for command in entry.setup or ["(none)"]),
         *(("verify", command) for command in entry.verify or ["(none, so cards are delivered unchecked)"]),
         ("copy", ", ".join(entry.copy) or "(none)"),

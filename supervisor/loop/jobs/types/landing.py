@@ -33,10 +33,11 @@ from supervisor.foundation.transport.errors import BoardUnavailable
 from supervisor.foundation.vocabulary import Status
 from supervisor.loop.host.branches import branch_fault, follow_repository, repair_worktree
 from supervisor.loop.host.locks import holding
-from supervisor.loop.host.projects import merge_branch, project_of, trusts_commands
+from supervisor.loop.host.projects import base_branch, merge_branch, needs_pull_request, project_of, trusts_commands
 from supervisor.loop.jobs import commands, flakes, inspecting, retries, scratch
 from supervisor.loop.jobs.job_type import Decision, JobType, Step, Tools
-from supervisor.loop.jobs.landing_methods import METHODS, Merged, Proposed, TargetMoved
+from supervisor.loop.jobs.landing_methods import METHODS
+from supervisor.loop.jobs.landing_methods.method import Merged, TargetMoved
 from supervisor.loop.jobs.types import base_check
 from supervisor.loop.runs.outcome import RunResult
 from supervisor.loop.runs.spec import RunSpec
@@ -46,6 +47,7 @@ from supervisor.workspace.git import WorkspaceError, readable
 from supervisor.workspace.merging.branches import repair_checkout
 from supervisor.workspace.merging.landing import OtherChanges
 from supervisor.workspace.merging.merge import Conflict
+from supervisor.workspace.remote import RemoteError
 
 ERROR_PAUSE = 60
 REFUSAL_PAUSE = 4
@@ -69,7 +71,8 @@ def landing_spec(config: Config, job: JobRecord, card: Card, *, trusts_card: boo
         # On a board that is not trusted with commands, a card's own checks stay those that were admitted.
         own_checks = card.verify if trusts_card or not card.verify else recipe.verify
         recipe = Recipe(project.setup, own_checks or project.verify, project.copy)
-    method = "pull-request" if project and project.opens_pull_requests else "merge"
+    # Of a project that lands by pull requests, only work with no commit gets here, and nothing is pushed for that.
+    method = "push" if project and project.follows_remote else project.land if project else "merge"
     terms = LandingTerms(merge_branch(project), method, job.accepted_by, getattr(job.state, "allows_secrets", False))
     checkout = replace(spec.checkout, recipe=recipe)
     return replace(spec, checkout=checkout, predecessors=job.spec.predecessors, landing=terms)
@@ -108,7 +111,9 @@ async def _spec_now(tools: Tools, job: JobRecord) -> JobSpec | None:
     if not (card and accepted and accepted.spec.claim.mark == job.spec.claim.mark and may_land(accepted, card)):
         return None
     accepted = await follow_repository(config, accepted)
-    if await branch_fault(accepted):
+    if await branch_fault(accepted) or needs_pull_request(project := project_of(config, accepted), accepted):
+        return None
+    if project and project.follows_remote and not accepted.accepted_by and accepted.holding_warning(True):
         return None
     return landing_spec(config, accepted, card, trusts_card=trusts_commands(config, board))
 
@@ -123,7 +128,7 @@ async def prepare(tools: Tools, job: JobRecord) -> Decision:
         return Decision(job, Passed())  # work in a plain folder is where it belongs already
     job, worktree = scratch.name_scratch(job, f"{task_dir_name(job.identifier)}.landing")
     merge_ref = job.spec.landing.merge_ref
-    target = await repository.find_commit(worktree.root, f"refs/heads/{merge_ref}") if merge_ref else None
+    target = await METHODS[job.spec.landing.method].find_target(tools.runtime, job) if merge_ref else None
     if target is None:
         remedy = f"meerkat project set {job.project} --merge-ref BRANCH"
         raise WorkspaceError(
@@ -176,11 +181,13 @@ async def land(tools: Tools, job: JobRecord) -> Decision | RunSpec:
             if _terms(spec) != _terms(job.spec):
                 return Decision(job, Restarted())
         try:
-            outcome = await method.land(tools.config, job)
+            outcome = await method.land(tools.runtime, job)
+        except RemoteError:
+            raise
         except WorkspaceError as refusal:  # such as uncommitted changes in the user's checkout
             return _wait_for_user(job, refusal.message, tools.now + REFUSAL_PAUSE, refusal.remedy)
     match outcome:
-        case Merged(note) | Proposed(note):
+        case Merged(note):
             return Decision(job, Passed(note))
         case TargetMoved():
             return Decision(job, Restarted())
@@ -233,7 +240,7 @@ def on_end(runtime: Runtime, job: JobRecord) -> None:
     if isinstance(job.state, Succeeded) and (head := merged_in(job)):
         with suppress(MeerkatError):
             project = project_of(runtime.config, job)
-            if project and project.base_ref in (None, job.spec.landing.merge_ref):
+            if project and base_branch(project) in (None, job.spec.landing.merge_ref):
                 base_check.record_pass(runtime, replace(job.spec.checkout, base=head))
 
 

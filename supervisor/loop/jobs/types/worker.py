@@ -140,6 +140,7 @@ def new_job(card_id: str, spec: JobSpec, previous: JobRecord | None) -> JobRecor
             returned_tip=previous.delivery.tip if previous.delivery and is_rework else work.returned_tip,
             was_approved=was_approved if is_rework else work.was_approved,
             replay_onto=getattr(previous.state, "onto", None) or work.replay_onto,
+            consent=None if is_rework or not is_same_task else work.consent,
         ),
         tries=Tries(rejections=0 if purpose == Return.BLOCK else previous.tries.rejections),
     )
