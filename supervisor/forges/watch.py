@@ -1,4 +1,4 @@
-"""Polls each project's forge, and sends its outbox. Each project has a task of its own, so a forge holds only its cards."""
+"""Polls each project's forge, and sends its outbox. Each has a task of its own, so a forge holds only its own cards."""
 
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing

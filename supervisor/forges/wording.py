@@ -102,6 +102,7 @@ def issue_status(card: str, status: str, pull: PullRequest | None, question: str
     if is_unread and status != Status.CANCELED:
         stage = "It waits until the person who runs this Meerkat has read it."
     elif status == Status.AWAITING:
-        stage = f"Its agent has a question, which anyone with write access can answer in a comment.\n\n{quoted(question or '')}"
+        stage = "Its agent has a question, which anyone with write access can answer in a comment."
+        stage += f"\n\n{quoted(question or '')}"
     proposal = f"\n\nPull request: {pull.url}{_CI[pull.ci] if pull.is_open else ''}" if pull and pull.url else ""
     return f"Meerkat has this issue as the card {one_line(card)}. {stage}{proposal}"

@@ -194,7 +194,7 @@ def entry_fields(
     )
     lists = {"setup": setup, "verify": verify, "copy": copy, "tests": tests, "protect": protect}
     lists |= {"allow_read": reads, "allow_write": writes, "allow_host": allow_host}
-    texts = {"base_ref": base_ref, "merge_ref": merge_ref, "land": land, "sandbox": sandbox, "remote": remote}
+    texts: Json = {"base_ref": base_ref, "merge_ref": merge_ref, "land": land, "sandbox": sandbox, "remote": remote}
     texts |= {"issues": issues, "forge": forge, "forge_url": forge_url, "forge_token_file": forge_token_file}
     fields: Json = {key: text.strip() or None for key, text in texts.items() if text is not None}
     for key, given in lists.items():

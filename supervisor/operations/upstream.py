@@ -32,7 +32,7 @@ async def base_behind(project: Project, *, asks_remote: bool = True) -> str | No
             behind = f"{count(missing, 'commit')} behind" if missing else "behind"
             return (
                 f"The base of {project.name}, {base}, is {behind} {'/'.join(upstream)}, and cards start from it. "
-                f"Pull it, or have Meerkat follow the remote: meerkat project set {shlex.quote(project.name)} --land push"
+                f"Pull it, or follow the remote: meerkat project set {shlex.quote(project.name)} --land push"
             )
     return None
 

@@ -45,6 +45,8 @@ async def steer(visit: Visit) -> Response:
                 card, outcome = await deciding.reject_card(config, store, board, ref, text), "is sent back"
             case "answer":
                 card, outcome = await deciding.answer_card(board, ref, text), "has your answer"
+            case "allow":
+                card, outcome = await deciding.allow_card(config, store, board, ref), "is allowed"
             case "cancel":
                 card, outcome = await steering.cancel_card(config, store, board, ref), "is cancelled"
             case "retry":

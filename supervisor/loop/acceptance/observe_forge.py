@@ -27,7 +27,7 @@ async def observe_forge(runtime: Runtime, project: Project, seen: Observed) -> O
     start, tip = str(work.start), str(work.tip)
     users = await repository.find_commit(root, f"refs/heads/{branch}")
     shared = users and await repository.fork_point(root, tip, users)
-    published = (target, *filter(None, [pull and pull.head]))
+    published = [target, pull.head] if pull and pull.head else [target]
     return OnForge(
         branch,
         target,

@@ -41,7 +41,7 @@ async def report(since: str | None, form: str | None) -> None:
     start = None if since is None else parse_start(since, time.time())
     config = load(writes=False)
     with open_store(config.state, create=False) as store:
-        seen = await gather(config, store, start)
+        seen = await gather(config, store, start, asks_remotes=True)
     if form == "json":
         click.echo(json.dumps(seen, indent=2))
     elif form == "html":
