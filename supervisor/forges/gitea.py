@@ -2,6 +2,7 @@
 
 import math
 from typing import ClassVar, TypeVar
+from urllib.parse import quote
 
 from supervisor.forges import replies
 from supervisor.forges.forge import Checks, Pull, Review
@@ -15,6 +16,8 @@ _CANCELLED = "Has been cancelled"  # the only sign of it, on a status that says 
 
 
 class Gitea(RestForge):
+    """Only an owner's token gets logs. Others may list a repository's tasks, but a task does not name its job."""
+
     PAGE_SIZE = 50
     PAGE_SIZE_NAME = "limit"
     ONLY_ISSUES: ClassVar = {"type": "issues"}
@@ -52,11 +55,33 @@ class Gitea(RestForge):
         )
 
     async def _may_write(self, login: str) -> bool:
-        """Only an admin may ask for another's permission. Anyone may ask who can be given an issue."""
-        with tolerating(403):
-            return await self._has_write_permission(login)
+        """Only an admin may ask for a permission, and it leaves out a team's. So ask who can be given an issue.
+
+        Those are the writers, and also the members of any team that may read pull requests.
+        """
         assignees = await self._http.get(f"{self._path}/assignees", list[replies.User])
-        return login.casefold() in (each.login.casefold() for each in assignees)
+        if login.casefold() not in (each.login.casefold() for each in assignees):
+            return False
+        teams = []
+        with tolerating(405):  # a person's repository has none
+            teams = await self._http.get(f"{self._path}/teams", list[replies.Team])
+        writing = [team for team in teams if team.can_push]
+        return writing == teams or await self._is_known_to_write(login, writing)
+
+    async def _is_known_to_write(self, login: str, teams: list[replies.Team]) -> bool:
+        """A team's members are hidden from those outside it, so the answer can be no for a writer."""
+        with tolerating(403):
+            if await self._has_write_permission(login):
+                return True
+        # Refused, with the name of the scope, if the token may not read organizations.
+        path = f"/users/{quote(login)}/orgs/{(await self._repository()).owner}/permissions"
+        if (await self._http.get(path, replies.Membership)).is_owner:
+            return True
+        for team in teams:
+            with tolerating(403, 404):
+                await self._http.get(f"/teams/{team.id}/members/{quote(login)}", replies.User)
+                return True
+        return False
 
     async def _labellings(self, number: int) -> list[replies.Event]:
         return [each for each in await self._timeline(number) if each.kind == "label" and each.body == "1"]

@@ -44,6 +44,20 @@ class Permission(BaseModel):
     permission: str
 
 
+class Membership(BaseModel):
+    is_owner: bool
+
+
+class Team(BaseModel):
+    id: int
+    permission: str
+    units_map: dict[str, str] | None = None
+
+    @property
+    def can_push(self) -> bool:
+        return self.permission in ("owner", "admin") or (self.units_map or {}).get("repo.code") == "write"
+
+
 class Permissions(BaseModel):
     push: bool = False
 
