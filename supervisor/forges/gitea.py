@@ -1,12 +1,13 @@
 """One repository on Gitea or Forgejo."""
 
 import math
+from collections.abc import Awaitable
 from typing import ClassVar, TypeVar
 from urllib.parse import quote
 
 from supervisor.forges import replies
 from supervisor.forges.forge import Checks, Pull, Review
-from supervisor.forges.http import tolerating
+from supervisor.forges.http import ServerError, tolerating
 from supervisor.forges.rest import STANCES, RestForge, as_checks, as_pull, as_review
 
 T = TypeVar("T")
@@ -22,6 +23,9 @@ class Gitea(RestForge):
     PAGE_SIZE_NAME = "limit"
     ONLY_ISSUES: ClassVar = {"type": "issues"}
     BASE_FILTER = "base_branch"
+
+    async def add_comment(self, number: int, body: str) -> int:
+        return await self._unless_deleted(number, super().add_comment(number, body))
 
     async def find_pull(self, head_repository: str, branch: str, marker: str) -> Pull | None:
         """Gitea cannot list by branch, so this looks through the newest ``PULLS_SEARCHED``."""
@@ -88,7 +92,8 @@ class Gitea(RestForge):
 
     async def _comments(self, number: int) -> list[replies.Comment]:
         """Gitea sends them all, whatever page is asked for."""
-        return await self._http.get(f"{self._path}/issues/{number}/comments", list[replies.Comment])
+        path = f"{self._path}/issues/{number}/comments"
+        return await self._unless_deleted(number, self._http.get(path, list[replies.Comment]))
 
     async def _merge(self, number: int, head: str) -> None:
         repository = await self._repository()
@@ -100,7 +105,15 @@ class Gitea(RestForge):
         )
 
     async def _timeline(self, number: int) -> list[replies.Event]:
-        return await self._all_of_uneven(f"/issues/{number}/timeline", replies.Event)
+        return await self._unless_deleted(number, self._all_of_uneven(f"/issues/{number}/timeline", replies.Event))
+
+    async def _unless_deleted(self, number: int, call: Awaitable[T]) -> T:
+        """Gitea answers some calls about a deleted issue with 500, which would be tried again for ever."""
+        try:
+            return await call
+        except ServerError:
+            await self._http.get(f"{self._path}/issues/{number}", replies.Anything)  # refused if it is gone
+            raise
 
     async def _all_of_uneven(self, path: str, item: type[T]) -> list[T]:
         """Gitea cuts these lists into pages first, and then removes what the token may not see."""

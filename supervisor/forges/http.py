@@ -47,6 +47,10 @@ class Refusal(ForgeRefused):
         self.status, self.words = status, words
 
 
+class ServerError(ForgeUnavailable):
+    """The forge is up, and has answered this call with 500."""
+
+
 @contextmanager
 def tolerating(*statuses: int) -> Iterator[None]:
     """Go on after the block if the forge refuses with one of these."""
@@ -233,7 +237,8 @@ class ForgeHttp:
             self._paused_until = time.monotonic() + min(max(pause, 1), LONGEST_PAUSE)
             return self._rate_limited()
         if status >= 500 or status == 408:
-            return self._unavailable(f"answered {self._call_of(response)} with {status} ({words})")
+            outage = self._unavailable(f"answered {self._call_of(response)} with {status} ({words})")
+            return ServerError(outage.message) if status == 500 else outage
         advice = _ADVICE.get(status, "Put that right on the forge.")
         return Refusal(
             f"{self._host} refused {self._call_of(response)} with {status} ({words}). {advice}", status, words

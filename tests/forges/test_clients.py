@@ -1,6 +1,8 @@
 """What Meerkat asks of a forge, answered by a real Gitea and by the GitHub stand-in."""
 
 import re
+import sys
+from functools import partial
 
 import pytest
 
@@ -126,6 +128,9 @@ def test_what_is_deleted_is_told_from_what_is_hidden(hub):
     comment = forge.add_comment(kept, "Queued")
     hub.delete_issue(deleted)
     assert (forge.issue(deleted), forge.issue(99), forge.pulls([99])) == (None, None, [])
+    for call in (forge.comments, partial(forge.add_comment, body="Done"), partial(forge.last_labelling, label="x")):
+        with pytest.raises(ForgeRefused):
+            call(deleted)
 
     hub.make_private()
 
@@ -449,7 +454,9 @@ def test_github_charges_no_redirects_for_a_quiet_renamed_repository(github_hub):
     assert github_hub.charged == charged
 
 
-def test_github_charges_under_500_requests_for_60_polls_of_30_quiet_pull_requests(github_hub, push):
+def test_github_charges_under_500_requests_for_60_polls_of_30_quiet_pull_requests(github_hub, push, monkeypatch):
+    if "sniffio" not in sys.modules:  # httpcore would search for it six times in each request
+        monkeypatch.setitem(sys.modules, "sniffio", None)
     hub, forge = github_hub, github_hub.forge()
     numbers = []
     for branch in (f"card-{each}" for each in range(30)):
