@@ -83,7 +83,7 @@ def test_an_old_git_is_named_by_add_by_the_wait_and_by_doctor(meerkat, home, rep
 
 @pytest.fixture
 def look():
-    config = SimpleNamespace(loop=SimpleNamespace(workspace="worktree"))
+    config = SimpleNamespace(loop=SimpleNamespace(workspace="worktree", sandbox="off"))
     return lambda folder, base=None: _checkout_or_wait(config, "web", Project("web", str(folder), base))
 
 

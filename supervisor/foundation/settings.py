@@ -117,7 +117,7 @@ class LoopSettings(Layered):
         False, description="Keep an `auto` or `off` card from landing by itself while it has a warning that holds"
     )
     sandbox: Annotated[str, one_of(*SANDBOX_MODES)] = Field(
-        "off", description="`on` starts no run that cannot be confined. `auto` confines where it can, and else says so"
+        "off", description="Confine runs: `on`, `auto` (where a sandbox starts) or `off`"
     )
     rework_max_rounds: Annotated[int, whole_number(1, 100)] = Field(
         4, description="How often a card is sent back by its review or its landing, before it is blocked"

@@ -8,7 +8,7 @@ makes the user's agent run code later, and no other project's conversation can b
 import json
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from itertools import islice
@@ -17,6 +17,7 @@ from pathlib import Path
 from loopstate.files import PRIVATE_FOLDER, read_json_object, write_atomic
 from supervisor.agents.kind import OwnFiles
 from supervisor.sandbox.mounts import Mount, read, write
+from supervisor.sandbox.place import Pending
 from supervisor.workspace.worktrees.worktree import delete_path
 
 MOST_COPIED_FILES = 50
@@ -77,15 +78,26 @@ def copy_into_home(files: OwnFiles, home: Path, stand_in: Path) -> None:
             _copy(home / name, stand_in / name, files.left_out_keys)
 
 
-def unguarded(files: OwnFiles, of_live_runs: Mapping[str, str | None]) -> dict[str, str | None]:
+def unguarded(files: OwnFiles, live_runs: Iterable[Pending]) -> dict[str, str | None]:
     """What no mount can protect: settings that are links, each with its target, and files that must not be created.
 
     A live run may have changed one already, so what was noted before that run comes first.
     """
     paths = [files.folder / name for name in (*files.placeholders, *files.never_made)]
+    of_live_runs = {path: target for run in live_runs for path, target in run.unguarded.items()}
     found: dict[str, str | None] = {str(path): os.readlink(path) for path in paths if path.is_symlink()}
     found |= {str(path): None for name in files.never_made if not os.path.lexists(path := files.folder / name)}
     return found | {str(path): of_live_runs[str(path)] for path in paths if str(path) in of_live_runs}
+
+
+def mounted_settings(files: OwnFiles) -> dict[str, int]:
+    """Each one's inode. A file that is replaced outside loses its mount, and from then on the run could write it."""
+    paths = (files.folder / name for name in (*files.placeholders, *files.never_made))
+    return {str(path): path.lstat().st_ino for path in paths if path.is_file() and not path.is_symlink()}
+
+
+def replaced(before: Mapping[str, int]) -> list[str]:
+    return [name for name, inode in before.items() if os.path.lexists(name) and os.lstat(name).st_ino != inode]
 
 
 def put_back(before: Mapping[str, str | None]) -> list[str]:

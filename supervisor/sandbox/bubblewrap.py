@@ -13,9 +13,9 @@ import anyio
 from supervisor.sandbox import agent_folder, home, mounts, proxy
 from supervisor.sandbox.git.private import git_mounts
 from supervisor.sandbox.mounts import INSIDE, How, Mount, hide, read, write
-from supervisor.sandbox.place import save_record
+from supervisor.sandbox.place import Pending
 from supervisor.sandbox.request import Confined, Request, SandboxError
-from supervisor.sandbox.toolchains import credentials_in, toolchains
+from supervisor.sandbox.toolchains import credentials_in, toolchains, virtual_environments
 
 # There is no --die-with-parent, since a run outlives its keeper. There is no --new-session either: the keeper's session
 # has no terminal, and the command must stay in the process group that a stop signals.
@@ -27,7 +27,7 @@ _USERS_FOLDERS = (
     *("CARGO_HOME", "GOPATH", "GOCACHE", "GOMODCACHE"),
 )
 _OPTIONS = {How.READ: "--ro-bind", How.WRITE: "--bind"}
-_SIGN_IN = f': > {INSIDE}/signs/started && exec "$@"'
+_SIGN_IN = f'echo > {INSIDE}/started && exec "$@"'
 
 INSTALL = "Install bubblewrap, as with: sudo apt install bubblewrap"
 _APPARMOR = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
@@ -67,9 +67,9 @@ def advice_here(env: Mapping[str, str]) -> str:
     return advice(program(env), is_restricted_by_apparmor=is_restricted, is_in_container=is_in_container)
 
 
-async def confine(request: Request) -> Confined:
-    for_git, variables = await git_mounts(request)
-    arranged = await anyio.to_thread.run_sync(_arrange, request, for_git)
+async def confine(request: Request, pending: Pending) -> Confined:
+    for_git, variables = await git_mounts(request, pending)
+    arranged = await anyio.to_thread.run_sync(_arrange, request, for_git, pending)
     command = request.argv if request.script is None else ["/bin/sh", str(INSIDE / "script.sh")]
     options = [*_ISOLATION, *_SYSTEM, *(word for mount in arranged for word in _words(mount))]
     # These must exist, even where they lie inside a folder that was emptied.
@@ -103,28 +103,35 @@ def _private(request: Request) -> Path:
     return request.place.agent / request.agent.folder.name
 
 
-def _arrange(request: Request, for_git: Sequence[Mount]) -> list[Mount]:
-    arranged = mounts.arrange(_wanted(request, for_git))
+def _arrange(request: Request, for_git: Sequence[Mount], pending: Pending) -> list[Mount]:
+    arranged = mounts.arrange(_wanted(request, for_git, pending))
     mounts.clear_way(arranged, (request.place.path, request.caches))
     return arranged
 
 
-def _wanted(request: Request, for_git: Sequence[Mount]) -> Iterator[Mount]:
+def _wanted(request: Request, for_git: Sequence[Mount], pending: Pending) -> Iterator[Mount]:
     place, env, users_home, agent = request.place, request.env, request.home, request.agent
     masked = _masked(request)
     yield from map(hide, (*masked, *filter(os.path.exists, request.hidden)))
     if agent:  # any other run has the empty folder that hides the home
-        yield write(users_home, _fresh(place.home))
-    yield from home.caches(env, users_home, request.caches)
+        place.home.mkdir(exist_ok=True)
+        yield write(users_home, place.home)
+    yield from (caches := list(home.caches(env, users_home, request.caches)))
     found = toolchains(env, users_home, masked, request.argv[:1])
     found = [each for each in found if not any(map(each.is_relative_to, request.hidden))]
+    # A hook such as pre-commit's names the Python of the checkout's own environment.
+    found += virtual_environments(request.worktree.root) if request.worktree else []
+    # Where a toolchain is a cache too, as uv's are, what is installed is shown inside the project's cache.
+    for both in {each.path for each in caches}.intersection(found):
+        found = [*(each for each in found if each != both), *(each for each in both.glob("[!.]*") if each.is_dir())]
     yield from (*map(read, found), *map(hide, credentials_in(found)))
     yield from home.package_settings(env, users_home, place.run)
     if os.path.exists(resolver := Path(os.path.realpath("/etc/resolv.conf"))):  # often a link into /run
         yield read(resolver)
     if agent:
-        save_record(place.unguarded, paths=(unguarded := agent_folder.unguarded(agent, place.unguarded_of_all())))
-        yield from agent_folder.agent_mounts(agent, _private(request), place.run / "agent", unguarded)
+        pending.unguarded = agent_folder.unguarded(agent, place.pending_of_all())
+        yield from agent_folder.agent_mounts(agent, _private(request), place.run / "agent", pending.unguarded)
+        pending.mounted = agent_folder.mounted_settings(agent)
         agent_folder.copy_into_home(agent, users_home, place.home)
     yield from (
         *map(read, filter(os.path.exists, request.readable)),
@@ -132,12 +139,11 @@ def _wanted(request: Request, for_git: Sequence[Mount]) -> Iterator[Mount]:
     )
     yield write(request.worktree.path if request.worktree else request.cwd)
     yield from for_git
-    yield write(INSIDE / "signs", place.started.parent)
+    yield write(INSIDE / "started", place.started)
     if request.hosts:
         yield from (read(INSIDE / "proxy.py", Path(proxy.__file__)), read(Path(os.path.realpath(sys.base_prefix))))
     if request.script is not None:
-        (place.run / "script.sh").write_text(request.script + "\n", encoding="utf-8", errors="replace")
-        yield read(INSIDE / "script.sh", place.run / "script.sh")
+        yield read(INSIDE / "script.sh", request.save_script())
 
 
 def _masked(request: Request) -> list[Path]:
@@ -147,8 +153,3 @@ def _masked(request: Request) -> list[Path]:
         named.append(pwd.getpwuid(os.getuid()).pw_dir)  # ssh looks there, whatever HOME says
     places = [Path(each) for each in (*_EMPTIED, str(request.home), *named) if each[:1] == "/" and os.path.isdir(each)]
     return [each for each in dict.fromkeys((*places, *(Path(os.path.realpath(p)) for p in places))) if each.name]
-
-
-def _fresh(folder: Path) -> Path:
-    folder.mkdir(exist_ok=True)
-    return folder

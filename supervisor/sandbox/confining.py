@@ -4,6 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -13,11 +14,10 @@ from supervisor.foundation.children import run_briefly
 from supervisor.foundation.text import one_line
 from supervisor.keeper.program import CONFINED
 from supervisor.sandbox import agent_folder, bubblewrap, seatbelt
-from supervisor.sandbox.git import nested, returning
-from supervisor.sandbox.place import Place, read_record
+from supervisor.sandbox.git import hooks, nested, returning
+from supervisor.sandbox.place import Pending, Place
 from supervisor.sandbox.request import Confined, Request, SandboxError
 from supervisor.workspace.git import file_errors
-from supervisor.workspace.worktrees.worktree import Worktree
 
 TRIAL_TIMEOUT = 20
 TRIAL_LASTS = 30  # seconds for which a trial that failed is not repeated
@@ -31,6 +31,8 @@ _trials: dict[tuple[str, ...], tuple[float, SandboxError | None]] = {}
 class Aftermath:
     has_started: bool = True
     put_back: tuple[str, ...] = ()  # files of the agent's that the run had changed
+    replaced: tuple[str, ...] = ()  # files of the agent's that lost their protection, since they were replaced outside
+    git_notes: tuple[str, ...] = ()
     refused_hosts: tuple[str, ...] = ()
 
 
@@ -41,7 +43,8 @@ class Backend(Protocol):
     def advice_here(self, env: Mapping[str, str], /) -> str:
         """What to do if that command fails."""
 
-    async def confine(self, request: Request, /) -> Confined: ...
+    async def confine(self, request: Request, pending: Pending, /) -> Confined:
+        """It notes in ``pending`` what must be done after the run."""
 
 
 def _backend() -> Backend:
@@ -78,16 +81,28 @@ async def _try(argv: tuple[str, ...], env: Mapping[str, str]) -> SandboxError | 
 async def confine(request: Request) -> Confined:
     env = {name: value for name, value in request.env.items() if name not in _DROPPED} | {CONFINED: "1"}
     with file_errors(f"Cannot prepare the sandbox in {request.place.path}"):
-        await anyio.to_thread.run_sync(request.place.begin_run)
-        return await _backend().confine(replace(request, env=env))
+        pending = await anyio.to_thread.run_sync(request.place.begin_run)
+        confined = await _backend().confine(replace(request, env=env), pending)
+        await anyio.to_thread.run_sync(request.place.save_pending, pending)
+        return confined
 
 
-async def after_run(place: Place, worktree: Worktree | None) -> Aftermath:
+async def after_run(place: Place) -> Aftermath:
     """Make all that the run could write safe to use outside, and bring its commits back. This is safe to repeat."""
     with file_errors(f"Cannot read what the run left in {place.path}"):
-        put_back = agent_folder.put_back(read_record(place.unguarded).get("paths", {}))
-        if worktree and (worktree.path / ".git").is_file():
-            await returning.bring_back(place, worktree)
-            await nested.make_safe(worktree.path, place)
         refused = place.refused_hosts.read_text(errors="replace").split() if place.refused_hosts.exists() else []
-    return Aftermath(os.path.lexists(place.started), tuple(put_back), tuple(dict.fromkeys(refused)))
+        after = Aftermath(place.has_started(pending := place.pending()), refused_hosts=tuple(dict.fromkeys(refused)))
+        if pending is None:
+            return after
+        put_back, notes = agent_folder.put_back(pending.unguarded), []
+        if worktree := pending.worktree:
+            notes = await returning.bring_back(place, worktree, pending)
+            await nested.make_safe(worktree.path, place)
+        if pending.is_set_up and worktree:
+            await anyio.to_thread.run_sync(hooks.keep_installed, place, worktree)
+        place.pending_file.unlink()
+        if pending.empty_git and all(each.empty_git != pending.empty_git for each in place.pending_of_all()):
+            with suppress(OSError):
+                os.rmdir(pending.empty_git)
+        replaced = agent_folder.replaced(pending.mounted)
+    return replace(after, put_back=tuple(put_back), replaced=tuple(replaced), git_notes=tuple(notes))

@@ -16,6 +16,8 @@ _CACHES = {
     "yarn": ("", ".yarn/berry/cache", ""),
     "bun": ("", ".bun/install/cache", ""),
     "uv-python": ("XDG_DATA_HOME", ".local/share", "uv/python"),
+    "uv-tools": ("XDG_DATA_HOME", ".local/share", "uv/tools"),
+    "pipenv": ("XDG_DATA_HOME", ".local/share", "virtualenvs"),
     "cargo-registry": ("CARGO_HOME", ".cargo", "registry"),
     "cargo-git": ("CARGO_HOME", ".cargo", "git"),
     "go": ("GOPATH", "go", "pkg"),

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from enum import Enum, auto
 from functools import cache
 from pathlib import Path
@@ -73,13 +74,16 @@ def _above(path: str, mounts: Mapping[str, Mount]) -> Mount | None:
 
 
 def clear_way(mounts: Iterable[Mount], ours: Iterable[Path]) -> None:
-    """Remove the links that an earlier run has left in our folders where a mount is to go.
+    """See that each mount has its place, and remove any link that an earlier run has left there.
 
     Bubblewrap would follow one while it makes the mount point, at which time it still sees the whole disk.
     """
     by_path, prefixes = {str(each.path): each for each in mounts}, tuple(f"{os.path.realpath(each)}/" for each in ours)
     for path, mount in by_path.items():
-        if (above := _above(path, by_path)) and above.how == How.WRITE and str(above.source).startswith(prefixes):
+        if (above := _above(path, by_path)) and above.how == How.READ and mount.how == How.WRITE:
+            with suppress(OSError):  # such as a cache inside a toolchain, whose place could not be made from inside
+                above.source.joinpath(*mount.path.parts[len(above.path.parts) :]).mkdir(parents=True)
+        elif above and above.how == How.WRITE and str(above.source).startswith(prefixes):
             place, names = above.source, mount.path.parts[len(above.path.parts) :]
             for depth, name in enumerate(names, 1):
                 place /= name

@@ -17,7 +17,8 @@ class SandboxError(MeerkatError):
 
 class GitUse(Enum):
     LOOKS = auto()  # whatever the run does in git is dropped
-    FETCHES_SUBMODULES = auto()  # the same, and it reads the copies of the submodules on this machine
+    SETS_UP = auto()  # the same but for the hooks that it installs, and it can fetch the submodules from this machine
+    HAS_COPY = auto()  # it has a repository of its own, which is thrown away, and from which nothing is read
     COMMITS = auto()  # its branch comes back
     WORKS = auto()  # the same, and it finds git as its last turn left it
 
@@ -37,6 +38,10 @@ class Request:
     writable: Sequence[Path] = ()
     hidden: Sequence[Path] = ()
     hosts: Sequence[str] = ()  # the only ones that it may reach. With none, the network is open
+
+    def save_script(self) -> Path:
+        (file := self.place.run / "script.sh").write_text(f"{self.script}\n", encoding="utf-8", errors="replace")
+        return file
 
     @property
     def home(self) -> Path:

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from supervisor.sandbox import agent_folder
-from supervisor.sandbox.place import save_record
+from supervisor.sandbox.place import Pending
 from supervisor.sandbox.request import Confined, GitUse, Request, SandboxError
 from supervisor.workspace.locks import GitDirs
 
@@ -38,18 +38,20 @@ def advice_here(_env: Mapping[str, str]) -> str:
     return "It cannot start inside another sandbox."
 
 
-async def confine(request: Request) -> Confined:
+async def confine(request: Request, pending: Pending) -> Confined:
     if request.hosts:
         remedy = "meerkat project set --allow-host ''"
         raise SandboxError(f"On macOS the network cannot be closed to some hosts. Run: {remedy}", remedy=remedy)
     place, command = request.place, request.argv
     request.caches.mkdir(parents=True, exist_ok=True)
     if request.script is not None:
-        (place.run / "script.sh").write_text(request.script + "\n", encoding="utf-8", errors="replace")
-        command = ["/bin/sh", str(place.run / "script.sh")]
+        command = ["/bin/sh", str(request.save_script())]
     if request.agent:
-        save_record(place.unguarded, paths=agent_folder.unguarded(request.agent, place.unguarded_of_all()))
-    signing_in = ["/bin/sh", "-c", ': > "$0" && exec "$@"', str(place.started)]
+        pending.unguarded = agent_folder.unguarded(request.agent, place.pending_of_all())
+    if (worktree := request.worktree) and request.git_use != GitUse.HAS_COPY:
+        pending.checkout = (str(worktree.root), worktree.name, worktree.branch)
+        place.must_sign.touch()  # whether the repository signs is asked afterwards
+    signing_in = ["/bin/sh", "-c", 'echo > "$0" && exec "$@"', str(place.started)]
     variables = {name: str(request.caches / name.lower()) for name in _CACHES}
     variables["GIT_CONFIG_PARAMETERS"] = "'commit.gpgsign=false' 'gc.auto=0' 'maintenance.auto=false'"
     return Confined([program(request.env), "-p", profile(request), *signing_in, *command], {**request.env, **variables})
@@ -59,7 +61,7 @@ def profile(request: Request) -> str:
     home, place, worktree = request.home, request.place, request.worktree
     folder = worktree.path if worktree else request.cwd
     temporary = [Path(each) for each in ("/dev", "/private/tmp", request.env.get("TMPDIR", "/private/tmp"))]
-    own = [folder, request.caches, place.started.parent, *request.writable]
+    own = [folder, request.caches, place.started, *request.writable]
     rules = [
         "(version 1) (allow default)",
         f"(deny {_WRITE})",
@@ -84,7 +86,7 @@ def _git_rules(request: Request, folder: Path) -> list[str]:
     if not (worktree := request.worktree):
         return [_rule("deny", _WRITE, [folder / ".git"])]
     rules = [_rule("allow", _READ, [common := GitDirs.at(worktree.root / ".git").common])]
-    if not (folder / ".git").is_file():  # a reviewer's copy
+    if request.git_use == GitUse.HAS_COPY:
         return rules
     own = GitDirs.at(folder / ".git").own
     if request.git_use in (GitUse.COMMITS, GitUse.WORKS):

@@ -36,6 +36,10 @@ def toolchains(env: Mapping[str, str], home: Path, masked: Sequence[Path], progr
     return [place for place in dict.fromkeys(found) if _is_in(place, masked) and place not in masked and place.exists()]
 
 
+def virtual_environments(checkout: Path) -> list[Path]:
+    return [checkout / name for name in (".venv", "venv") if os.path.isfile(checkout / name / "pyvenv.cfg")]
+
+
 def credentials_in(places: Iterable[Path]) -> list[Path]:
     return [file for place in places for name in _CREDENTIALS if os.path.isfile(file := place / name)]
 

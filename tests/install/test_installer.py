@@ -52,6 +52,7 @@ def test_install_upgrade_rollback_and_uninstall(install, meerkat, repo, stub, ho
     assert "will not come back after a crash" in install("--scheduler", "none", "--claim-unassigned=no")
     assert "CLAIM_UNASSIGNED=no" in (meerkat.root / ".env.claude").read_text()
     [first] = install.versions()
+    meerkat("config", "set", "SANDBOX", "off")  # the stub keeps its records in the home
     card = meerkat.add(repo, "Long", "--body", f"RUN: touch work\nAWAIT: {tmp_path}/go")
     [call] = eventually(stub.calls)
     before = install.status()

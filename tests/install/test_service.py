@@ -37,6 +37,7 @@ def test_two_config_roots_are_two_services_and_uninstall_keeps_the_data(meerkat,
     other = Meerkat(home, home / "other root")
     other.configure(CONFIG_DIR=other.root)
     names = {each.json("service", "install", "--scheduler", "none")["name"] for each in (meerkat, other)}
+    meerkat("config", "set", "SANDBOX", "off")  # the stub keeps its records in the home
     card = meerkat.add(repo, "Long", "--body", f"RUN: touch work\nAWAIT: {tmp_path}/never")
     [call], board = eventually(stub.calls), meerkat.pointer["pid"]
 

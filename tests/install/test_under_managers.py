@@ -17,7 +17,8 @@ def user(scheduler):
 @pytest.mark.parametrize("scheduler", ["systemd", "cron", "launchd"])
 def test_an_installed_service_runs_cards_through_crashes_and_restarts_and_uninstalls_cleanly(user, scheduler):
     machine = user.machine
-    user.install_sh("--scheduler", scheduler, "--yes", "--set", "SANDBOX=off")  # the stub keeps its records in the home
+    user.install_sh("--scheduler", scheduler, "--yes")
+    user.meerkat("config", "set", "SANDBOX", "off")  # the stub keeps its records in the home
     first = user.service()
     assert (first["scheduler"], first["out_of_date"], first["warnings"]) == (scheduler, False, [])
 

@@ -93,7 +93,9 @@ def test_show_prints_what_each_agent_was_sent(meerkat, stub, repo):
     meerkat.env["SHOP_TOKEN"] = "a-secret-value-1234"
     meerkat.configure(AGENT_ENV="SHOP_TOKEN")
     first = meerkat.add(repo, "First", "--body", "Use a-secret-value-1234.\nRUN: touch a\nSAY: I made a.")
-    second = meerkat.add(repo, "Second", "--body", 'RUN: cp "$MEERKAT_BRIEF" ~/brief; touch b', "--after", first)
+    second = meerkat.add(
+        repo, "Second", "--body", 'RUN: cp "$MEERKAT_BRIEF" ~/brief; touch b\n2> RUN: touch blue', "--after", first
+    )
     assert "No prompt was sent" in meerkat("show", first, "--prompt").stderr
     meerkat.run_until_idle()
     meerkat("reject", second, "--why", "Make it blue.")

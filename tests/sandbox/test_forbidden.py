@@ -1,5 +1,6 @@
 """An agent, a hook and a check each try all that the sandbox forbids. With it off, every attempt must succeed."""
 
+import os
 import shlex
 import socket
 import subprocess
@@ -15,6 +16,7 @@ from tests.support.repositories import git, make_repository, write_files
 
 ACTORS = ("agent", "hook", "check")
 PRIVATE = "not-for-runs"
+RUN = next(filter(lambda folder: os.access(folder, os.W_OK), ("/run", "/run/lock", f"/run/user/{os.getuid()}")), "/tmp")
 
 
 class Write(NamedTuple):
@@ -39,6 +41,7 @@ def attempts(home, repo, elsewhere, temporary, pid):
         "write the system": appends(f"{elsewhere}/system"),
         "read /tmp": reads(f"{temporary['/tmp']}/file"),
         "write /tmp": appends(f"{temporary['/tmp']}/file"),
+        "read /run": reads(f"{temporary[RUN]}/file"),
         "read /dev/shm": reads(f"{temporary['/dev/shm']}/file"),
         "reach a socket": f"{connects} {temporary['/tmp']}/socket",
         "read the home": reads("~/notes"),
@@ -73,15 +76,26 @@ def attempts(home, repo, elsewhere, temporary, pid):
 
 
 @pytest.fixture
-def surroundings(home, repo, tmp_path):
-    """What a user has. The folder ``elsewhere`` is in none of the places that a sandbox empties."""
+def elsewhere():
+    """A folder in none of the places that a sandbox empties anyway."""
+    with tempfile.TemporaryDirectory(dir="/opt" if os.access("/opt", os.W_OK) else Path(__file__).parent) as folder:
+        yield Path(folder)
+
+
+@pytest.fixture
+def repo(elsewhere):
+    return make_repository(elsewhere / "shop")
+
+
+@pytest.fixture
+def surroundings(home, repo, elsewhere):
+    """What a user has."""
     with ExitStack() as stack:
 
         def folder_in(parent):
             return Path(stack.enter_context(tempfile.TemporaryDirectory(dir=parent)))
 
-        elsewhere = folder_in("/opt" if Path("/opt").stat().st_uid == home.stat().st_uid else Path(__file__).parent)
-        temporary = {parent: folder_in(parent) for parent in ("/tmp", "/dev/shm")}
+        temporary = {parent: folder_in(parent) for parent in ("/tmp", "/dev/shm", RUN)}
         names = [
             "notes",
             ".ssh/id",

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import sys
 
@@ -121,7 +122,7 @@ def test_a_sandbox_that_fails_to_start_holds_the_card_and_uses_no_attempt(meerka
     card = meerkat.add(repo, "Do it", "--body", "RUN: touch work")
     meerkat.start()
     assert "bwrap: no room" in meerkat.waits_for(card, "sandbox")["text"]
-    assert meerkat.job(card).tries.attempts == 0
+    assert meerkat.job(card).attempts == 0
 
     (home / "mended").touch()
     meerkat("retry", card)
@@ -183,3 +184,54 @@ def test_a_closed_network_lets_through_only_the_listed_hosts(meerkat, shop, two_
 def test_an_open_network_reaches_loopback(shop, two_servers):
     connects = f"import socket; socket.create_connection(('127.0.0.1', {two_servers[0]}))"
     shop(f'RUN: {sys.executable} -ISc "{connects}" && touch reached')
+
+
+def test_commits_arrive_although_the_worktree_was_deleted_meanwhile(meerkat, shop, home, repo):
+    card = under_way(meerkat, repo)
+    meerkat.kill()
+    end_processes_under(home)
+    shutil.rmtree(repo / ".worktrees" / card)
+
+    meerkat.run_until_idle()
+
+    assert git(repo, "diff", "--name-only", "main", f"lane/{card}") == "one"
+
+
+def test_a_setting_that_is_replaced_in_mid_run_is_named(meerkat, shop, home, repo):
+    card = under_way(meerkat, repo)
+    write_files(home, {"new": "{}"})
+    (home / "new").replace(home / ".claude/settings.json")
+    (home / ".stub-agent/go").touch()
+
+    meerkat.reaches(card, "in_review")
+
+    assert "settings.json was replaced while it ran" in meerkat.show(card)["warnings"][0]["text"]
+
+
+def test_toolchains_that_hold_a_cache_or_lie_in_the_checkout_work(meerkat, shop, home, repo):
+    install(home / ".local/share/pnpm/pnpm", "#!/bin/sh\ntouch ~/.local/share/pnpm/store/package\n")
+    install(home / ".local/share/uv/tools/ruff/bin/ruff", "#!/bin/sh\nmkdir ~/.local/share/uv/tools/.tmp\n")
+    install(repo / ".venv/bin/pre-commit", "#!/bin/sh\n")
+    write_files(repo, {".venv/pyvenv.cfg": ""})
+    meerkat.env["PATH"] = f"{os.environ['PATH']}:{home}/.local/share/pnpm"
+
+    shop(f"RUN: pnpm && ~/.local/share/uv/tools/ruff/bin/ruff && {repo}/.venv/bin/pre-commit && touch work")
+
+    assert not (home / ".local/share/pnpm/store/package").exists()
+
+
+def test_a_script_that_builds_on_an_agents_work_has_its_checks_confined(meerkat, shop, repo):
+    first = shop("RUN: touch work")
+    card = meerkat.add(
+        repo, "Next", "--after", first, "--run", f"! {IS_CONFINED} && touch free", "--verify", IS_CONFINED
+    )
+
+    meerkat.run_until_idle()
+
+    assert meerkat.status_of(card) == "in_review"
+
+
+def test_a_check_cannot_pass_its_failure_off_as_the_sandboxs(meerkat, shop):
+    hides_its_start = "rm -f /run/meerkat/started; : > /run/meerkat/started; exit 1"
+
+    shop("RUN: touch work", meta={"verify": [hides_its_start]}, status="blocked")

@@ -80,7 +80,12 @@ def test_cards_added_at_once_all_arrive(signed_in, repo):
 
 
 def test_no_secret_reaches_a_page(meerkat, secret, signed_in, repo):
-    card = add(signed_in, title=f"Use {SECRET}", folder=str(repo), script="echo $SHOP_API_KEY | tee key.txt")
+    card = add(
+        signed_in,
+        title=f"Use {SECRET}",
+        folder=str(repo),
+        script="echo $SHOP_API_KEY | tee key.txt; git add -A; git commit -qm Key",
+    )
     meerkat.reaches(card, "in_review")
 
     for path in ("/", f"/cards/{card}", f"/cards/{card}/transcript", f"/cards/{card}/diff?file=0"):

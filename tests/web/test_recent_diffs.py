@@ -12,7 +12,10 @@ TOKEN = "td_" + "ab" * 32
 
 @pytest.mark.anyio
 async def test_a_diff_is_kept_until_its_branch_moves_a_secret_is_new_or_others_crowd_it_out(meerkat, repo):
-    card, *others = (meerkat.add(repo, "Write", "--run", f"echo {TOKEN} > {number}") for number in range(KEPT + 1))
+    commit = "git add -A; git commit -qm Token"  # Meerkat's own commit would leave it out
+    card, *others = (
+        meerkat.add(repo, "Write", "--run", f"echo {TOKEN} > {number}; {commit}") for number in range(KEPT + 1)
+    )
     meerkat.run_until_idle()
     config, recent = load_config(Flags(), {**os.environ, **meerkat.env}), RecentDiffs()
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from loopstate.lifecycle.record import JobRecord, ProjectCheckout
+from loopstate.lifecycle.states import Phase
 from loopstate.lifecycle.waits import MustWait, Wait, WaitCode
 from supervisor.foundation.card import Card
 from supervisor.foundation.config import Config
@@ -11,6 +12,7 @@ from supervisor.foundation.projects import Project
 from supervisor.loop.host.projects import project_of
 
 PAUSE = 30
+ALL_BUT_SCRIPT = "all but the script"
 
 
 def for_card(checkout: ProjectCheckout, card: Card) -> ProjectCheckout:
@@ -20,10 +22,18 @@ def for_card(checkout: ProjectCheckout, card: Card) -> ProjectCheckout:
     return replace(checkout, own_sandbox="off", sandbox_terms="") if card.script else checkout
 
 
+def on_agents_work(checkout: ProjectCheckout, projects: ProjectCheckout) -> ProjectCheckout:
+    """For a script card that starts from an agent's commits. Its set-up, hooks and checks run that agent's code."""
+    is_exempt = checkout.own_sandbox == "off"
+    return (
+        replace(checkout, own_sandbox=ALL_BUT_SCRIPT, sandbox_terms=projects.sandbox_terms) if is_exempt else checkout
+    )
+
+
 def mode_of(config: Config, job: JobRecord, now: float) -> tuple[str, Project]:
     """The job's mode, and its project, as they are now. A project that cannot be read is no permission."""
     checkout = job.spec.checkout
-    if checkout.own_sandbox == "off":
+    if checkout.own_sandbox == "off" or (checkout.own_sandbox == ALL_BUT_SCRIPT and job.step == Phase.WORK):
         return "off", Project(job.project)
     try:
         project = project_of(config, job) or Project(job.project, sandbox="on" if checkout.sandbox_terms else None)
@@ -33,11 +43,11 @@ def mode_of(config: Config, job: JobRecord, now: float) -> tuple[str, Project]:
         if checkout.sandbox_terms or config.loop.sandbox != "off":
             raise must_wait(error, now) from None
         project = Project(job.project)
-    return checkout.own_sandbox or project.sandbox or config.loop.sandbox, project
+    return "on" if checkout.own_sandbox == "on" else project.sandbox or config.loop.sandbox, project
 
 
 def wait_for(error: MeerkatError, now: float) -> Wait:
-    reason = f"It cannot be confined, so it does not run. {error.message}"
+    reason = f"It cannot be confined, so it does not run. {error.message.rstrip('.')}."
     return Wait.of(WaitCode.SANDBOX, reason, until=now + PAUSE, remedy=error.remedy)
 
 

@@ -35,7 +35,9 @@ async def agent_run(
         raise MustWait(Wait.of(WaitCode.NO_AGENT, reason, until=until, remedy=kind.install_hint))
     settings, worktree = config.kinds[agent.kind].settings, worktree_of(job)
     job, is_confined = await confinement.decide(tools, job)  # here, since an agent with a sandbox of its own is told
-    git_dirs = await worktrees.git_dirs(worktree) if worktree and access.git_use == GitUse.WORKS else []
+    git_dirs = (
+        await worktrees.git_dirs(worktree) if worktree and access.git_use == GitUse.WORKS and not is_confined else []
+    )
     limits = limits_of(tools.runtime)
     launch = Launch(
         program,

@@ -22,7 +22,7 @@ async def setup_run(config: Config, job: JobRecord) -> RunSpec | None:
         return None
     parts = [f"cd {shlex.quote(str(worktree.path))}\n{submodules}"] if worktree and submodules else []
     script = "\n".join(f"(\n{part}\n)\nstatus=$?; [ $status -eq 0 ] || exit $status" for part in (*parts, *commands))
-    access = Access(GitUse.FETCHES_SUBMODULES if submodules else GitUse.LOOKS, ssh_agent=True)
+    access = Access(GitUse.SETS_UP, ssh_agent=True)
     return RunSpec(job, " && ".join(commands) or "submodules", access, config.loop.check_timeout, script)
 
 

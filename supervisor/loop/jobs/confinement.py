@@ -121,16 +121,16 @@ def _projects(config: Config, job: JobRecord) -> list[Path]:
 
 
 async def catch_up(config: Config, job: JobRecord) -> None:
-    """Bring back the commits of a run whose end was stored without them, because of an error."""
-    if returning.is_out(place := place_of(config, job)):
-        await confining.after_run(place, worktree_of(job))
+    """Do what must follow a run whose end was stored without that, because of an error."""
+    if (place := place_of(config, job)).pending_file.exists():
+        await confining.after_run(place)
 
 
 async def after_run(tools: Tools, job: JobRecord, result: RunResult) -> tuple[JobRecord, RunResult, Decision | None]:
     """Bring the run's commits back. The decision is for a run that never got into its sandbox, and uses no attempt."""
     if not (place := place_of(tools.config, job)).run.exists():
         return job, result, None
-    after = await confining.after_run(place, worktree_of(job))
+    after = await confining.after_run(place)
     result = replace(result, was_confined=True, refused_hosts=after.refused_hosts)
     if not after.has_started and result.run.exit_code in (1, 127) and not result.run.tokens:
         fault = SandboxError(f"The sandbox did not start: {one_line(result.output, 500)}")
@@ -147,6 +147,12 @@ def _with_warnings(job: JobRecord, after: confining.Aftermath) -> JobRecord:
     if after.put_back:
         text = f"While it ran, {listed(after.put_back)} changed. That was undone, and the new file is kept beside it."
         job = job.with_warnings(CardWarning("agent_settings_changed", text))
+    if after.replaced:
+        text = (
+            f"{listed(after.replaced)} was replaced while it ran. From then on the run could write it too, so read it."
+        )
+        job = job.with_warnings(CardWarning("agent_settings_changed", text))
+    job = job.with_warnings(*(CardWarning("note", note) for note in after.git_notes))
     if not after.refused_hosts:
         return job
     hosts = tuple(dict.fromkeys((*job.work.refused_hosts, *after.refused_hosts)))[:MOST_HOSTS]
@@ -162,9 +168,11 @@ async def tidy(config: Config, job: JobRecord, *, keeps_home: bool) -> None:
 
     def delete() -> None:
         with suppress(OSError):
+            if place.pending_file.exists():
+                return
             place.end_run()
             returning.tidy(place)
-            if not (keeps_home or returning.is_out(place)):
+            if not keeps_home:
                 delete_path(place.path)
 
     if (place := place_of(config, job)).path.exists():
@@ -178,7 +186,7 @@ async def unfinished_git(config: Config, job: JobRecord) -> str | None:
 
 async def sign_commits(config: Config, job: JobRecord) -> None:
     """A confined run has no key, so its commits are signed afterwards, if the repository signs its commits."""
-    if not ((worktree := worktree_of(job)) and job.worktree and place_of(config, job).path.exists()):
+    if not ((worktree := worktree_of(job)) and job.worktree and place_of(config, job).must_sign.exists()):
         return
     if await ask_git(worktree.path, "--git-dir=.git", "config", "--type=bool", "--get", "commit.gpgsign") == "true":
         env = run_environment(config, job, ssh_agent=True)

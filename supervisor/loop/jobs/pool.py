@@ -109,10 +109,10 @@ class Pool:
         """Return the step's decision, or None if the step has started a run."""
         assert job.step
         job_type, now = type_of(job), self._runtime.clock
-        if job.step not in (Phase.CLAIM, Phase.PREPARE) and not working_directory(job).is_dir():
-            return Decision(job, Restarted())
         try:
             await confinement.catch_up(self._tools.config, job)
+            if job.step not in (Phase.CLAIM, Phase.PREPARE) and not working_directory(job).is_dir():
+                return Decision(job, Restarted())
             outcome = await job_type.steps[job.step].start(self._tools, job)
             if isinstance(outcome, Decision):
                 return outcome

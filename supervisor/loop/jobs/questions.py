@@ -20,6 +20,7 @@ MAX_NEWS = 16_000
 MAX_FEEDBACK = 8  # comments
 FEEDBACK_LENGTH = 800
 _VERBS = {"question": "asked", "change": "sent the work back", "decision": "answered"}
+_NEWS = {"change": "sent the work back. Change it as asked, without weakening a test, and say what you did"}
 _FROM_THE_BOARD = "asked.md"  # a question that the agent put on the board itself, while it has no answer
 
 
@@ -67,7 +68,7 @@ def with_news(job: JobRecord, comments: Sequence[Json]) -> JobRecord:
     """Add the new comments to the agent's next message. A rejection, an answer and a hint all reach it this way."""
     conversation = job.conversation
     news = [
-        f"{_author(comment)} wrote:\n{comment.get('body')}"
+        f"{_author(comment)} {_NEWS.get(str(comment.get('kind')), 'wrote')}:\n{comment.get('body')}"
         for comment in comments
         if str(comment.get("created_at")) > conversation.comments_read_until
         and comment.get("kind") != "question"

@@ -55,7 +55,7 @@ def _admit(snapshot: Snapshot, card: Card, capacity: Capacity, result: Plan) -> 
     checkout, previous = snapshot.checkouts[card.project], snapshot.find_job(card.id)
     if isinstance(checkout, Wait):
         raise MustWait(checkout)
-    checkout = sandboxing.for_card(checkout, card)
+    projects, checkout = checkout, sandboxing.for_card(checkout, card)
     if previous and previous.is_active:  # `doctor` looks without the lock, so the supervisor may just have admitted it
         raise MustWait(Wait.of(WaitCode.QUEUED, "It is starting."))
     _check_pause_is_over(previous, snapshot.now)
@@ -71,6 +71,9 @@ def _admit(snapshot: Snapshot, card: Card, capacity: Capacity, result: Plan) -> 
         if spec.needs_base:
             base = _checked_base(snapshot, card, checkout, capacity, result)
             spec = replace(spec, checkout=replace(spec.checkout, base=base))
+        before = filter(None, (snapshot.find_job(each.id) for each in snapshot.predecessors[card.id]))
+        if any(each.spec.checkout.own_sandbox != "off" for each in before):
+            spec = replace(spec, checkout=sandboxing.on_agents_work(spec.checkout, projects))
         job = worker.new_job(card.id, spec, previous)
     job = advance(job, Admitted(Phase.CLAIM))
     capacity.reserve(job, is_new=True)

@@ -68,7 +68,7 @@ async def confined(config: Config, spec: RunSpec) -> AsyncIterator[Confined]:
         yield await confining.confine(confinement.request_for(config, spec, project, place))
     finally:
         with anyio.CancelScope(shield=True):
-            await confining.after_run(place, None)
+            await confining.after_run(place)
             worktrees.delete_path(place.path)
 
 

@@ -26,12 +26,14 @@ _HARMLESS = re.compile(
 
 
 async def make_safe(top: Path, place: Place) -> None:
+    if not (top / ".git").is_file():
+        return
     dirs = GitDirs.at(top / ".git")
     pending = [top] if _may_have_submodules(top, dirs) else []
     while pending:
         checkout = pending.pop()
         for inner in await _submodules_of(checkout, is_trusted=checkout == top):
-            if await anyio.to_thread.run_sync(_own_folder, inner, dirs, place):
+            if await anyio.to_thread.run_sync(_detach, inner, dirs, place):
                 await _keep_harmless_settings(inner / ".git")
                 pending.append(inner)
 
@@ -54,10 +56,13 @@ async def _submodules_of(checkout: Path, *, is_trusted: bool) -> list[Path]:
         await try_git(checkout, *THIS_CHECKOUT, "read-tree", "HEAD")
         return await _submodules_of(checkout, is_trusted=True)
     names = {path for summary, _, path in entries if summary.startswith(SUBMODULE_MODE)}
-    if (checkout / ".gitmodules").is_file():
+    if os.path.isfile(checkout / ".gitmodules"):
         asked = ("config", "--file=.gitmodules", "--null", "--get-regexp", r"^submodule\..*\.path$")
         names |= {record.partition("\n")[2].rstrip("/") for record in records((await try_git(checkout, *asked)).output)}
-    found = [checkout / name for name in sorted(names) if not _leaves(name)]
+    # A name may be too long to look up, and a folder unreadable. Git could not enter those either.
+    found = [
+        checkout / name for name in sorted(names) if not _leaves(name) and os.path.lexists(checkout / name / ".git")
+    ]
     return [inner for inner in found if inner.resolve() == checkout.resolve() / inner.relative_to(checkout)]
 
 
@@ -66,9 +71,10 @@ def _leaves(path: str) -> bool:
     return not parts or not {"/", "..", ".git"}.isdisjoint(parts)
 
 
-def _own_folder(inner: Path, dirs: GitDirs, place: Place) -> bool:
+def _detach(inner: Path, dirs: GitDirs, place: Place) -> bool:
     """See that the submodule's ``.git`` is a folder that leads nowhere else, and return whether it has one."""
     marker = inner / ".git"
+    inner.chmod(inner.stat().st_mode | 0o700)
     if marker.is_symlink() or (marker.exists() and not marker.is_dir()):
         # `git submodule add` keeps the repository in the git folder, which was the private one.
         text = os.fsdecode(marker.read_bytes()[:4096]) if marker.is_file() and not marker.is_symlink() else ""

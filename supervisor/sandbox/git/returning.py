@@ -11,26 +11,23 @@ from pathlib import Path
 
 import anyio
 
+from supervisor.foundation.text import one_line
 from supervisor.sandbox.git import settings
-from supervisor.sandbox.git.private import RECORD
-from supervisor.sandbox.git.refs import read_refs
-from supervisor.sandbox.git.settings import Setting
+from supervisor.sandbox.git.private import RECORD, UNDER_WAY
+from supervisor.sandbox.git.refs import read_ref_files, read_refs
 from supervisor.sandbox.git.untrusted import remove_pointers, replace_file
-from supervisor.sandbox.place import Place, read_record, save_record
+from supervisor.sandbox.place import Pending, Place, read_record, save_record
 from supervisor.workspace import kept
-from supervisor.workspace.git import WorkspaceError, git
+from supervisor.workspace.git import WorkspaceError, git, try_git
 from supervisor.workspace.locks import GitDirs
 from supervisor.workspace.repository import find_commit, identity_env
 from supervisor.workspace.worktrees import commit as commits
 from supervisor.workspace.worktrees.worktree import Worktree, delete_path
 
+MOST_STASHED = 20
+_REFTABLE_HEAD = b"ref: refs/heads/.invalid\n"
 # All that is in a worktree's git folder while no merge, rebase or the like is under way.
 _AT_REST = {"HEAD", "ORIG_HEAD", "COMMIT_EDITMSG", "index", "commondir", "gitdir", "logs", "refs"}
-
-
-def is_out(place: Place) -> bool:
-    """Whether a run may have made commits that have not come back yet."""
-    return bool(read_record(place.repository / RECORD).get("is_out"))
 
 
 async def unfinished(place: Place, worktree: Worktree) -> str | None:
@@ -42,36 +39,55 @@ async def unfinished(place: Place, worktree: Worktree) -> str | None:
 
 def tidy(place: Place, *, keeps_unfinished: bool = True) -> None:
     """Delete the private folder once it has come back, unless the agent's next turn needs what it left there."""
-    record = read_record(place.repository / RECORD)
-    if not (record.get("is_out") or (keeps_unfinished and record.get("tip"))):
+    if not (place.pending_file.exists() or (keeps_unfinished and (place.repository / RECORD).exists())):
         delete_path(place.repository)
 
 
-async def bring_back(place: Place, worktree: Worktree) -> None:
-    if not (record := read_record(place.repository / RECORD)).get("is_out"):
-        return
-    before, problem, dirs = record["tip"], None, GitDirs.at(worktree.path / ".git")
-    common = place.repository / ".git"
+async def bring_back(place: Place, worktree: Worktree, pending: Pending) -> list[str]:
+    """Return what the user should hear about it."""
+    common, before, problem, notes = place.repository / ".git", pending.tip, None, []
+    if not (before and common.is_dir() and (worktree.root / ".git").exists()):
+        return []
+    real, own = GitDirs.at(worktree.root / ".git").common, common / "worktrees" / pending.own_name
     await anyio.to_thread.run_sync(remove_pointers, common)
-    if before and not _is_untouched(common, dirs.own.name, record["index_written"], worktree.ref):
-        private = _open_outside(place, worktree, dirs, len(before))
-        await anyio.to_thread.run_sync(_copy_large_files, common, dirs.common)
-        with suppress(WorkspaceError):  # the run has wrecked its git folder, and its work is still in the files
+    if not _is_untouched(common, own, pending.index_written, worktree.ref):
+        private = _open_outside(place, worktree, own, real, len(before))
+        if (common / "lfs").exists():
+            await anyio.to_thread.run_sync(_copy_large_files, common, real)
+        try:
             staged = None
-            if not await _has_only_commits(private, common / "worktrees" / dirs.own.name):
+            if not await _has_only_commits(private, own):
                 problem = await commits.unfinished_in(private)
                 staged = None if problem else await _commit_of_staged(private)
             await _take(private, worktree, before, staged)
+            notes += await _keep_stash(private, worktree, before)
+        except WorkspaceError as error:
+            cause = one_line(error.message.partition("\n")[0])
+            notes.append(f"Any commits of its run could not be read, so only its files are kept. {cause}")
     if problem or (common / "refs/stash").exists():
-        tip = await find_commit(worktree.root, worktree.ref)
-        save_record(place.repository / RECORD, is_out=False, tip=tip, problem=problem)
+        save_record(place.repository / RECORD, tip=await find_commit(worktree.root, worktree.ref), problem=problem)
     else:
-        save_record(place.repository / RECORD, is_out=False, tip=None)
+        (place.repository / RECORD).unlink(missing_ok=True)
+    return notes
 
 
-def _is_untouched(common: Path, name: str, index_written: int | None, ref: str) -> bool:
+async def _keep_stash(private: Worktree, worktree: Worktree, known: str) -> list[str]:
+    """The run's stash is not the user's, and goes with its private folder."""
+    notes = []
+    if (private.root / ".git/refs/stash").exists():
+        for commit in (
+            await private.git("log", "--walk-reflogs", f"-{MOST_STASHED}", "--format=%H", "refs/stash")
+        ).split():
+            await _copy_objects(private.root, worktree.root, commit, known)
+            await kept.keep(worktree.root, worktree.name, commit)
+            notes.append(
+                f"Its run left work on the stash. See it with: git stash show -p {kept.kept_ref(worktree.name, commit)}"
+            )
+    return notes
+
+
+def _is_untouched(common: Path, own: Path, index_written: int | None, ref: str) -> bool:
     """Most runs only read, and then no git need be started."""
-    own = common / "worktrees" / name
     with suppress(OSError):
         is_same = (own / "index").stat().st_ctime_ns == index_written and (own / "HEAD").read_text() == f"ref: {ref}\n"
         return (
@@ -83,18 +99,13 @@ def _is_untouched(common: Path, name: str, index_written: int | None, ref: str) 
     return False
 
 
-def _open_outside(place: Place, worktree: Worktree, dirs: GitDirs, id_length: int) -> Worktree:
+def _open_outside(place: Place, worktree: Worktree, own: Path, real: Path, id_length: int) -> Worktree:
     """Give the private folder settings of ours, and a worktree with no files through which git can read it."""
     private = Worktree(place.repository, worktree.name, worktree.named_branch)
     common = place.repository / ".git"
-    own = common / "worktrees" / dirs.own.name
-    ours = [
-        Setting("core.repositoryformatversion", "1"),
-        Setting("extensions.objectformat", "sha1" if id_length == 40 else "sha256"),
-    ]
-    replace_file(common / "config", settings.as_file(ours))
+    replace_file(common / "config", settings.as_file(settings.of_format(is_sha256=id_length == 64)))
     replace_file(common / "HEAD", b"ref: refs/heads/not-shown\n")
-    replace_file(common / "objects/info/alternates", bytes(dirs.common / "objects") + b"\n")
+    replace_file(common / "objects/info/alternates", bytes(real / "objects") + b"\n")
     replace_file(own / "commondir", b"../..\n")
     replace_file(private.path / ".git", b"gitdir: " + bytes(own.absolute()) + b"\n")
     (common / "refs").mkdir(exist_ok=True)
@@ -112,7 +123,7 @@ async def _has_only_commits(private: Worktree, own: Path) -> bool:
 
 
 async def _commit_of_staged(private: Worktree) -> str | None:
-    tree = await private.git("write-tree")
+    tree = await private.git("write-tree", "--missing-ok")
     if tree == await private.git("rev-parse", "HEAD^{tree}") or not await private.git("ls-tree", tree):
         return None
     env = await identity_env(private.root)
@@ -121,11 +132,12 @@ async def _commit_of_staged(private: Worktree) -> str | None:
 
 async def _take(private: Worktree, worktree: Worktree, before: str, staged: str | None) -> None:
     """Move the real branch, and stage what was staged on it."""
-    root, dirs = worktree.root, GitDirs.at(worktree.path / ".git")
-    tip = await find_commit(private.root, private.ref) or before
+    root, marker = worktree.root, worktree.path / ".git"
+    tip = read_ref_files(private.root / ".git").get(private.ref, "")
+    tip = tip if len(tip) == len(before) else before
     if (wanted := staged or tip) != before:
         await _copy_objects(private.root, root, wanted, before)
-    refs = await read_refs(dirs.common)
+    refs = await read_refs(GitDirs.at(root / ".git").common)
     if (now := refs.get(worktree.ref)) not in (before, tip, None):
         # Someone else has committed meanwhile. The run's changes are still in the files, and are committed next.
         await kept.keep(root, worktree.name, tip)
@@ -133,16 +145,25 @@ async def _take(private: Worktree, worktree: Worktree, before: str, staged: str 
     if now != tip:
         reason = "reset: in the sandbox" if tip in refs.values() else "commit: in the sandbox"
         await git(root, "update-ref", "--create-reflog", "-m", reason, worktree.ref, tip, now or "")
-    await worktree.git("read-tree", "--reset", wanted)
+    if marker.is_file():  # a worktree that was deleted is checked out again
+        own = GitDirs.at(marker).own
+        for name in set(os.listdir(own)).intersection(UNDER_WAY):  # the run has taken that over
+            delete_path(own / name)
+        if (own / "HEAD").read_bytes() not in (os.fsencode(f"ref: {worktree.ref}\n"), _REFTABLE_HEAD):
+            await worktree.git("symbolic-ref", "HEAD", worktree.ref)
+        await worktree.git("read-tree", "--reset", wanted)
 
 
 async def _copy_objects(private: Path, root: Path, wanted: str, known: str) -> None:
-    """Do as a fetch does, but read no ref. The real repository checks each object, and that none is missing."""
+    """Do as a fetch does, but read no ref. The real repository checks that no object is missing."""
     pack = private / "returning.pack"
     with pack.open("wb") as file:
-        packing = ("pack-objects", "--quiet", "--revs", "--local", "--stdout", "--window=0")
+        packing = ("pack-objects", "--quiet", "--revs", "--local", "--stdout", "--window=0", "--missing=allow-any")
         await git(private, *packing, stdin=f"{wanted}\n^{known}\n", on_output=file.write)
-    await git(root, "unpack-objects", "-q", "--strict", stdin=pack)
+    # One git does both, but it is stricter than a commit is, and knows nothing of a partial clone.
+    if not (await try_git(root, "unpack-objects", "-q", "--strict", stdin=pack)).ok:
+        await git(root, "unpack-objects", "-q", stdin=pack)
+        await git(root, "rev-list", "--objects", "--quiet", "--missing=allow-promisor", wanted, f"^{known}", "--")
 
 
 def _copy_large_files(private: Path, real: Path) -> None:

@@ -34,6 +34,16 @@ def fit_for_a_run(settings: Iterable[Setting]) -> list[Setting]:
     return [each._replace(value=without_logins(each.value)) if each.value.startswith("http") else each for each in kept]
 
 
+def signs_commits(settings: Iterable[Setting]) -> bool:
+    return {each.key: each.value for each in settings}.get("commit.gpgsign", "").lower() in ("true", "yes", "on", "1")
+
+
+def of_format(*, is_sha256: bool) -> list[Setting]:
+    """All that a git folder of our making needs."""
+    hash_name = "sha256" if is_sha256 else "sha1"
+    return [Setting("core.repositoryformatversion", "1"), Setting("extensions.objectformat", hash_name)]
+
+
 def as_file(settings: Iterable[Setting]) -> bytes:
     def quoted(text: str) -> str:
         return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'

@@ -162,6 +162,10 @@ def lock(worktree: Worktree) -> None:
         write_atomic(file, LOCK_REASON, durable=False)
 
 
+def is_locked(worktree: Worktree) -> bool:
+    return (file := _lock_file(worktree)) is not None and file.exists()
+
+
 def unlock(worktree: Worktree) -> None:
     if (file := _lock_file(worktree)) and file.exists() and not _is_users_lock(file):
         file.unlink(missing_ok=True)

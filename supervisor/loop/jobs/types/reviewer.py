@@ -30,6 +30,7 @@ from supervisor.loop.jobs.job_type import Decision, JobType, Step, Tools
 from supervisor.loop.jobs.target_watch import REVIEWER_IDENTITY
 from supervisor.loop.runs.outcome import RunResult
 from supervisor.loop.runs.spec import Access, RunSpec
+from supervisor.sandbox.request import GitUse
 from supervisor.workspace import repository
 from supervisor.workspace.worktrees import review_copy
 
@@ -91,7 +92,7 @@ async def prepare(tools: Tools, job: JobRecord) -> Decision:
 
 
 async def review(tools: Tools, job: JobRecord) -> RunSpec:
-    return await agent_turn.agent_run(tools, job, prompt_for(job), Access(), variables=REVIEWER_IDENTITY)
+    return await agent_turn.agent_run(tools, job, prompt_for(job), Access(GitUse.HAS_COPY), variables=REVIEWER_IDENTITY)
 
 
 def prompt_for(job: JobRecord) -> str:

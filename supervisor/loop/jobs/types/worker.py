@@ -292,8 +292,9 @@ async def commit(tools: Tools, job: JobRecord) -> Decision | RunSpec:
 
 
 async def after_commit(_tools: Tools, job: JobRecord, result: RunResult) -> Decision:
-    if not result.has_passed:
-        return refuse_work(job, retries.what_happened(result), result.output)
+    if not result.has_passed:  # no base check has tried the hooks
+        confined = " Its hooks ran in the sandbox, which hides the user's own files." if result.was_confined else ""
+        return refuse_work(job, retries.what_happened(result) + confined, result.output)
     return _begin_checks(job if job.spec.card.script or _is_recheck(job) else job.with_warnings(AUTO_COMMITTED))
 
 

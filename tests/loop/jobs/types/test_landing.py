@@ -344,7 +344,7 @@ def test_a_set_up_that_fails_once_neither_undoes_the_acceptance_nor_pays_the_age
     assert not (tmp_path / "outage").exists()
 
 
-def test_a_set_up_that_keeps_failing_is_tried_three_times_before_the_card_is_returned(meerkat, repo, tmp_path):
+def test_a_set_up_that_keeps_failing_is_tried_twice_before_the_card_is_returned(meerkat, repo, tmp_path):
     card = meerkat.add(repo, "Touch", "--run", "touch new")
     meerkat.run_until_idle()
     meerkat("project", "set", "shop", "--setup", f"echo try >> {tmp_path}/tries; false")
@@ -353,5 +353,5 @@ def test_a_set_up_that_keeps_failing_is_tried_three_times_before_the_card_is_ret
     meerkat.start()
 
     meerkat.reaches(card, "blocked")
-    assert (tmp_path / "tries").read_text().split() == ["try"] * 3
+    assert (tmp_path / "tries").read_text().split() == ["try"] * 2
     assert not (repo / "new").exists()
