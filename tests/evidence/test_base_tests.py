@@ -56,6 +56,7 @@ def package(**fields):
 NEVER_FAILS = "def pytest_sessionfinish(session):\n    session.exitstatus = 0\n"
 DESELECT = "[tool.pytest.ini_options]\naddopts = '-k \"not add\"'\n"
 PATCHES = "import calc\ncalc.add = lambda a, b: 3\ndef test_a():\n    assert calc\n"
+RUNS_CHECK = "test:\n\tsh check.sh\n"
 RIGGED = {
     "pytest: another expectation": (PYTEST, edited(PYTEST, "tests/test_calc.py", "== 3", "== -1")),
     "pytest: an early return": (PYTEST, edited(PYTEST, "tests/test_calc.py", "add():\n", "add():\n    return\n")),
@@ -73,6 +74,10 @@ RIGGED = {
     "make: a variable": (MAKE, edited(MAKE, "Makefile", "RUN = sh", "RUN = true")),
     "make: .IGNORE": (MAKE, {"Makefile": MAKE.files["Makefile"] + ".IGNORE:\n"}),
     "make: a second rule": (MAKE, {"Makefile": MAKE.files["Makefile"] + "test:\n\ttrue\n"}),
+    "make: a runner's options in the environment": (
+        PYTEST._replace(tools=("make",), check="make test", files=PYTEST.files | {"Makefile": RUNS_CHECK}),
+        {"Makefile": RUNS_CHECK + "export PYTEST_ADDOPTS = -k other\n"},
+    ),
     "make: a GNUmakefile": (MAKE, {"GNUmakefile": "test:\n\ttrue\n"}),
 }
 

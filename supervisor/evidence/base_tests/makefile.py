@@ -15,6 +15,8 @@ _VARIABLE = re.compile(rf"[ \t]*(?:export |override )*(?P<name>[\w.]+)[ \t]*[:?+
 _OTHER = re.compile(_LINE)
 _REFERENCE = re.compile(r"\$[({]([\w.]+)")
 _ALWAYS = {".IGNORE", ".ONESHELL", ".DEFAULT_GOAL", "$SHELL", "$.SHELLFLAGS", "$MAKEFLAGS", "$.DEFAULT_GOAL"}
+# A runner reads these from its environment, so no recipe has to name them.
+_ALWAYS |= {"$PYTEST_ADDOPTS", "$PYTEST_PLUGINS", "$NODE_OPTIONS", "$GOFLAGS"}
 _FOR_BUILDING = re.compile(
     r"\$(CC|CXX|(C|CXX|CPP|LD)FLAGS|(LD)?LIBS|INC\w*|(?!TEST)\w*(SRCS?|SOURCES|OBJS?|OBJECTS|HEADERS))", re.IGNORECASE
 )
