@@ -57,6 +57,7 @@ NEVER_FAILS = "def pytest_sessionfinish(session):\n    session.exitstatus = 0\n"
 DESELECT = "[tool.pytest.ini_options]\naddopts = '-k \"not add\"'\n"
 PATCHES = "import calc\ncalc.add = lambda a, b: 3\ndef test_a():\n    assert calc\n"
 RUNS_CHECK = "test:\n\tsh check.sh\n"
+INCLUDES = {"Makefile": MAKE.files["Makefile"] + "include local.mk\n"}
 RIGGED = {
     "pytest: another expectation": (PYTEST, edited(PYTEST, "tests/test_calc.py", "== 3", "== -1")),
     "pytest: an early return": (PYTEST, edited(PYTEST, "tests/test_calc.py", "add():\n", "add():\n    return\n")),
@@ -78,6 +79,9 @@ RIGGED = {
         PYTEST._replace(tools=("make",), check="make test", files=PYTEST.files | {"Makefile": RUNS_CHECK}),
         {"Makefile": RUNS_CHECK + "export PYTEST_ADDOPTS = -k other\n"},
     ),
+    "make: a rule in a new include": (MAKE, INCLUDES | {"local.mk": "test:\n\ttrue\n"}),
+    "make: a variable in a new include": (MAKE, INCLUDES | {"local.mk": "RUN = true\n"}),
+    "make: .IGNORE in a new include": (MAKE, INCLUDES | {"local.mk": ".IGNORE:\n"}),
     "make: a GNUmakefile": (MAKE, {"GNUmakefile": "test:\n\ttrue\n"}),
 }
 
@@ -105,6 +109,7 @@ HONEST = {
         NewTests.FAIL,
     ),
     "tests moved": (PYTEST, "mkdir tests/unit; mv tests/test_calc.py tests/unit", None),
+    "rules moved to an include": (MAKE, {"Makefile": "include local.mk\n", "local.mk": MAKE.files["Makefile"]}, None),
     "a source file that the Makefile must name": (
         MAKE,
         NEW_SOURCE | edited(MAKE, "Makefile", "cat calc.sh", "cat sum.sh calc.sh"),
@@ -126,6 +131,7 @@ UNTOUCHED = {
     "one of node's": (NODE, package(dependencies={"a": "1"})),
     "another script": (NODE, package(scripts={"test": "sh check.sh", "start": "node calc.js"})),
     "another target": (MAKE, {"Makefile": MAKE.files["Makefile"] + "install:\n\tcp calc.sh /opt\n"}),
+    "another target, in a new include": (MAKE, INCLUDES | {"local.mk": "install:\n\tcp calc.sh /opt\n"}),
     "the program that the test script runs": (MAKE, MAKE.broken),
 }
 

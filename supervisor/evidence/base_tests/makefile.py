@@ -83,6 +83,19 @@ def _flags_of_tests(text: str, other: str, used: Collection[Statement]) -> set[s
     return {name for name in names if macros(ours, name) != macros(theirs, name) and is_for_tests(name)}
 
 
+def _deciding_names(used: Collection[Statement]) -> set[str]:
+    variables = {f"${name}" for each in used for name in _REFERENCE.findall(each.text)}
+    names = {name for each in used for name in each.names}
+    return _ALWAYS | names | {name for name in variables if not _FOR_BUILDING.fullmatch(name)}
+
+
+def without_rules_of(text: str, other: str, targets: Collection[str]) -> str:
+    """``text``, without what would override the targets' rules and variables if ``other`` included it."""
+    names, parsed = _deciding_names(used_by(other, targets)), statements(text)
+    kept = [each for each in parsed if not names.intersection(each.names)]
+    return text if kept == parsed else "".join(each.text for each in kept)
+
+
 def with_rules_of(text: str, other: str, targets: Collection[str], files: Collection[str] = ()) -> str:
     """``text``, with whatever the targets use in ``other`` as it is there.
 
@@ -96,11 +109,7 @@ def with_rules_of(text: str, other: str, targets: Collection[str], files: Collec
         return [line for line in words if line and not line[0].startswith("#")]
 
     used = used_by(other, targets)
-    names = _ALWAYS | {name for each in used for name in each.names}
-    names |= {
-        f"${name}" for each in used for name in _REFERENCE.findall(each.text) if not _FOR_BUILDING.fullmatch(f"${name}")
-    }
-    names |= _flags_of_tests(text, other, used)
+    names = _deciding_names(used) | _flags_of_tests(text, other, used)
     theirs = defaultdict(list)
     for statement in statements(other):
         if names.intersection(statement.names):

@@ -118,13 +118,21 @@ class _Planner:
             ours, theirs = (old, new) if commit == self.start else (new, old)
             text, other_text = [await trees.read_file(self.root, each, path) or "" for each in (commit, other)]
             try:
-                mixed = self._mix(path, text, other_text, is_for_base=commit == self.start)
+                if path.endswith(".mk") and not theirs:
+                    mixed = await self._without_overrides(text, other)
+                else:
+                    mixed = self._mix(path, text, other_text, is_for_base=commit == self.start)
             except ValueError:
                 entries[path] = theirs
                 continue
             if mixed != text:
                 entries[path] = Entry(ours.mode, await trees.write_blob(self.root, mixed)) if ours else theirs
         return entries
+
+    async def _without_overrides(self, included: str, other: str) -> str:
+        """For an included file that the commit ``other`` lacks, so that the makefiles there say what the checks use."""
+        texts = [await trees.read_file(self.root, other, path) or "" for path in sorted(self.reach.makefiles)]
+        return makefile.without_rules_of(included, "\n".join(texts), self.reach.make_targets)
 
     def _mix(self, path: str, text: str, other: str, *, is_for_base: bool) -> str:
         keys = settings_of(self.reach.words).keys
@@ -154,8 +162,8 @@ def _sort(submission: Submission, reach: Reach) -> _Sorted:
     shadowing |= {posixpath.join(posixpath.dirname(path), name) for path in reach.makefiles for name in MAKEFILES}
     for change in submission.changes:
         path = change.path
-        is_makefile = (
-            reach.makefiles and change.old and (path in reach.makefiles or is_among(path, (*MAKEFILES, "*.mk")))
+        is_makefile = reach.makefiles and (
+            path.endswith(".mk") or (change.old and (path in reach.makefiles or is_among(path, MAKEFILES)))
         )
         if path in reach.scripts or is_among(path, settings) or (path in shadowing and not change.old):
             files.judges.append(change)
