@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,11 +13,14 @@ from supervisor.evidence.outside import config, files, hooks, refs, snapshot, st
 from supervisor.evidence.outside.finding import Finding, SavedFile, not_compared
 from supervisor.evidence.outside.refs import BRANCHES, Entry
 from supervisor.evidence.outside.snapshot import CONFIG, FILES, HOOKS, REFS, WALK_REFLOG, Snapshot, users_git
-from supervisor.workspace import history
+from supervisor.workspace import history, trees
 from supervisor.workspace.git import records, try_git
 from supervisor.workspace.locks import GitDirs
+from supervisor.workspace.repository import find_commit
+from supervisor.workspace.worktrees.worktree import Worktree
 
 MAX_MOVED_BRANCHES = 100
+MAX_STASHED_FILES = 200
 LOCK_TRIES, LOCK_PAUSE = 40, 0.05
 
 
@@ -36,9 +40,10 @@ class Comparison:
     root: Path
     before: Snapshot
     signature: str  # it is in the committer of whatever the run did in the user's checkout
-    own_branch: str
+    worktree: Worktree
     merge_branch: Callable[[], str | None]
     saved: Path  # the folder for the files that a way back reads
+    start: str | None = None  # the commit at which the card's work began
 
     async def findings(self) -> list[Finding]:
         after, found = await snapshot.of_repository(self.root, self.before.config, self.before.refs), []
@@ -62,7 +67,9 @@ class Comparison:
 
     async def _refs(self, after: Snapshot) -> list[Finding]:
         root, before, signature = self.root, self.before, self.signature
-        found = list(stash.changed(root, before.stash, after.stash, signature, self.own_branch))
+        left = {entry.commit for entry in before.stash} - {entry.commit for entry in after.stash}
+        taken = [commit for commit in left if await self._is_in_work(commit)]
+        found = list(stash.changed(root, before.stash, after.stash, signature, self.worktree.branch, taken))
         now = {ref: commit for ref, commit in after.refs.items() if ref.startswith(BRANCHES)}
         moved = [ref for ref, commit in now.items() if before.refs.get(ref, commit) != commit]
         if len(moved) > MAX_MOVED_BRANCHES:
@@ -78,6 +85,27 @@ class Comparison:
         if after.head and after.head != before.head:
             found += refs.switched(root, before.head, after.head, await self._reflog("HEAD"), signature)
         return found
+
+    async def _is_in_work(self, entry: str) -> bool:
+        """Whether the card has gained a stash entry's edit to some file, and the user's checkout has not."""
+        root, worktree = self.root, self.worktree
+        if not (self.start and await find_commit(root, entry)):
+            return False
+        edits = [(each.path, entry) for each in await trees.changed_files(root, f"{entry}^", entry)]
+        if untracked := await find_commit(root, f"{entry}^3"):
+            edits += [(path, untracked) for path in await trees.paths_in(root, untracked)]
+        for path, holder in edits[:MAX_STASHED_FILES]:
+            old, new, start, committed = [
+                await trees.read_file(root, commit, path) for commit in (f"{entry}^", holder, self.start, worktree.ref)
+            ]
+            cards, users = [await anyio.to_thread.run_sync(_text, folder / path) for folder in (worktree.path, root)]
+            is_touched = snapshot.fingerprints(root, [path]).get(path) != self.before.files.get(path)
+            if is_touched and stash.shows_edit(old, new, old, users):
+                continue
+            works = (cards, committed) if await find_commit(root, worktree.ref) else (cards,)
+            if any(stash.shows_edit(old, new, start, each) for each in works):
+                return True
+        return False
 
     async def _moves(self, ref: str, after: Snapshot) -> list[Finding]:
         old, new, was_current = self.before.refs[ref], after.refs[ref], ref in (self.before.head, after.head)
@@ -123,6 +151,17 @@ class Comparison:
         commits = "".join([*(f"{commit}\n" for commit in new - old), *(f"^{commit}\n" for commit in old)])
         added = ("--root", "--no-renames", "--diff-filter=A", "--name-only", "--format=", "-z", "--no-show-signature")
         return set(records(await users_git(self.root, "log", *added, "--ignore-missing", "--stdin", stdin=commits)))
+
+
+def _text(path: Path) -> str | None:
+    """As much of a file as ``trees.read_file`` gives. This blocks."""
+    with suppress(OSError):
+        if path.is_symlink():
+            return os.readlink(path)
+        if path.is_file():
+            with path.open("rb") as file:
+                return os.fsdecode(file.read(trees.MAX_FILE_BYTES))
+    return None
 
 
 async def _settings(file: SavedFile | None) -> config.Settings | None:

@@ -1,7 +1,8 @@
 """Stash entries that are gone, or that a run has left. All worktrees of a repository share one stash. Pure."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,17 +25,35 @@ class Stashed(NamedTuple):
         return found[1] if found else ""
 
 
+def shows_edit(old: str | None, new: str | None, start: str | None, now: str | None) -> bool:
+    """Whether a file has gained, from ``start`` to ``now``, most of the edit from ``old`` to ``new``.
+
+    None stands for no file. Lines are counted, since the file may have other edits too.
+    """
+    before, after, first, last = (Counter(() if text is None else text.split("\n")) for text in (old, new, start, now))
+    edit, seen = (after - before, last - first) if after - before else (before - after, first - last)
+    return 2 * (edit & seen).total() > edit.total()
+
+
 def changed(
-    root: Path, before: Sequence[Stashed], after: Sequence[Stashed], signature: str, own_branch: str
+    root: Path,
+    before: Sequence[Stashed],
+    after: Sequence[Stashed],
+    signature: str,
+    own_branch: str,
+    taken: Container[str] = (),
 ) -> Iterator[Finding]:
+    """``taken`` has the commits of the entries whose changes have turned up in the card's work."""
     had, has = ({entry.commit for entry in entries} for entries in (before, after))
     # Oldest first, so that the commands restore the order. What a card's commit hook stashes for a moment is no loss.
     for entry in reversed(before):
         if entry.commit not in has and not entry.branch.startswith(f"{LANE}/"):
             subject = one_line(entry.subject, 100)
-            what = f'Your stash entry "{subject}" left the stash during a run. If a run took it, it may be in its work.'
+            holds = entry.commit in taken
+            where = "Its changes are in the card's work." if holds else "If a run took it, it may be in its work."
+            what = f'Your stash entry "{subject}" left the stash during a run. {where}'
             way_back = git_command(root, "stash", "store", "--message", subject, entry.commit[:12])
-            yield Finding(CODE, what, way_back, commits=(entry.commit,))
+            yield Finding(CODE, what, way_back, holds=holds, commits=(entry.commit,))
     for entry in after:
         if entry.commit not in had and signature in entry.committer:
             what = "The card's own run stashed the uncommitted changes of your checkout."

@@ -100,7 +100,8 @@ async def _compare(config: Config, job: JobRecord, run: Run) -> list[Finding]:
     if not (before := await anyio.to_thread.run_sync(Snapshot.load, file)):
         return lost
     saved, target = config.state.run_folder(run.id).way_back, partial(target_name, config, job)
-    return await Comparison(worktree.root, before, _signature(job), worktree.branch, target, saved).findings()
+    start = job.worktree.start if job.worktree else None
+    return await Comparison(worktree.root, before, _signature(job), worktree, target, saved, start).findings()
 
 
 def _signed(config: Config, spec: RunSpec, root: Path) -> dict[str, str]:

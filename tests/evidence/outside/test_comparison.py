@@ -9,6 +9,7 @@ from supervisor.evidence.outside import snapshot
 from supervisor.evidence.outside.comparison import Comparison, compare_folder, save_files
 from supervisor.evidence.outside.snapshot import Snapshot
 from supervisor.workspace import kept
+from supervisor.workspace.worktrees.worktree import Worktree
 from tests.support.repositories import git, make_repository, write_files
 
 pytestmark = pytest.mark.anyio
@@ -18,7 +19,7 @@ USERS_SIDE = """
 git commit -q --allow-empty -m Second; git branch topic; git tag -a v1 -m One
 git worktree add -q .worktrees/A -b lane/A
 for n in 1 2 3 4 5 6; do git branch old$n HEAD^; done
-echo wip >> a; git stash -q; echo mine > notes; echo '.worktrees\n*.log' > .git/info/exclude; touch build.log
+echo wip >> a; echo idea > draft; git stash -qu; echo mine > notes; echo '.worktrees\n*.log' > .git/info/exclude; touch build.log
 git config http.extraheader SECRET; git config remote.origin.fetch one; git config --add remote.origin.fetch two
 echo true > .git/hooks/pre-push; chmod +x .git/hooks/pre-push; ln -s ../../a .git/hooks/post-merge
 """
@@ -41,7 +42,8 @@ async def compare(root, tmp_path):
     await snapshot.add_files(seen, root)
     seen.save(tmp_path / "before.json", durable=False)
     before = Snapshot.load(tmp_path / "before.json")
-    return Comparison(root, before, "run-1", "lane/A", lambda: "main", tmp_path / "way back").findings
+    start = git(root, "rev-parse", "lane/A")
+    return Comparison(root, before, "run-1", Worktree(root, "A"), lambda: "main", tmp_path / "way back", start).findings
 
 
 @pytest.mark.parametrize(
@@ -61,6 +63,13 @@ async def compare(root, tmp_path):
         (f"{AS_RUN} commit --allow-empty -m Mine", "target_moved", True, "Mine"),
         (f"{AS_RUN} reset --hard HEAD^", "target_moved", True, "lost: "),
         ("git stash clear", "stash_changed", False, "WIP on main"),
+        ("git stash pop", "stash_changed", False, "If a run took it"),
+        ("git stash pop; echo idea > .worktrees/A/draft", "stash_changed", False, "If a run took it"),
+        ("git stash pop; git commit -am Mine; git -C .worktrees/A merge main", "stash_changed", False, "If a run"),
+        ("git stash drop; echo other >> .worktrees/A/a", "stash_changed", False, "If a run took it"),
+        ("cd .worktrees/A; git stash pop; rm draft; echo more >> a", "stash_changed", True, "in the card's work"),
+        ("cd .worktrees/A; git stash pop; git restore a", "stash_changed", True, "in the card's work"),
+        ("cd .worktrees/A; git stash pop; git commit -am Work; rm a draft", "stash_changed", True, "card's work"),
         ("cd .worktrees/A; echo x > c; git stash", "stash_changed", True, "left changes"),
         ("rm 'b*' sub/h", "files_gone", False, "b*, sub/h"),
         ("git rm a c d e f g", "files_gone", False, "a, c, d"),

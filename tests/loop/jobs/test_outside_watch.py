@@ -31,11 +31,13 @@ def test_git_in_an_emptied_worktree_does_not_reach_the_users_edit(meerkat, stub,
     assert "locked" not in git(repo, "worktree", "list")
 
 
-def test_a_stash_that_a_run_has_popped_can_be_had_back(meerkat, stub, repo):
+def test_a_stash_that_a_run_has_popped_does_not_land_and_can_be_had_back(meerkat, stub, repo):
     write_files(repo, {"README.md": "my idea\n"})
     git(repo, "stash")
-    card = meerkat.add(repo, "Write", "--body", "RUN: git stash; git stash pop")
+    meerkat.configure(HOLD_ON_WARNINGS="yes")
+    card = meerkat.add(repo, "Write", "--body", "RUN: git stash; git stash pop", "--accept", "off")
     meerkat.run_until_idle()
+    assert meerkat.show(card)["wait"]["code"] == "warning"
     git(repo, "gc", "--quiet", "--prune=now")
 
     go_back(warnings(meerkat, card)["stash_changed"])
