@@ -14,7 +14,7 @@ from supervisor.evidence.outside.finding import Finding, SavedFile, not_compared
 from supervisor.evidence.outside.refs import BRANCHES, Entry
 from supervisor.evidence.outside.snapshot import CONFIG, FILES, HOOKS, REFS, WALK_REFLOG, Snapshot, users_git
 from supervisor.workspace import history, trees
-from supervisor.workspace.git import records, try_git
+from supervisor.workspace.git import THIS_CHECKOUT, records, try_git
 from supervisor.workspace.locks import GitDirs
 from supervisor.workspace.repository import find_commit
 from supervisor.workspace.worktrees.worktree import Worktree
@@ -59,7 +59,10 @@ class Comparison:
         for number, (path, old) in enumerate(self.before.config.items()):
             if old != (new := after.config[path]):
                 copy = self.saved / f"config-{number}"
-                found += config.changed(path, old, await _settings(old) or {}, await _settings(new), copy)
+                earlier = {name: await _settings(file) or {} for name, file in self.before.config.items()}
+                if now := await _settings(new):
+                    now = config.without_new_remotes(now, (key for keys in earlier.values() for key in keys))
+                found += config.changed(path, old, earlier[path], now, copy)
         return found
 
     async def _hooks(self, after: Snapshot) -> list[Finding]:
@@ -81,10 +84,21 @@ class Comparison:
             for ref in sorted(now.keys() - before.refs.keys())[:MAX_MOVED_BRANCHES]:
                 messages = "\n".join(entry.message for entry in await self._reflog(ref))
                 renamed.update(re.findall(r"^Branch: renamed (\S+) to", messages, re.MULTILINE))
-        found += refs.gone(root, before.refs, after.refs, renamed, self.saved)
+        found += refs.gone(root, before.refs, after.refs, renamed | await self._merged(after), self.saved)
         if after.head and after.head != before.head:
             found += refs.switched(root, before.head, after.head, await self._reflog("HEAD"), signature)
         return found
+
+    async def _merged(self, after: Snapshot) -> set[str]:
+        """The deleted branches whose commits another branch has. The merge branch is missed in any case."""
+        gone = {ref: tip for ref, tip in self.before.refs.items() if ref.startswith(BRANCHES) and ref not in after.refs}
+        if not gone:
+            return set()
+        kept = (f"^{tip}" for ref, tip in after.refs.items() if ref.startswith(BRANCHES))
+        tips = "\n".join([*gone.values(), *kept, ""])
+        lost = await try_git(self.root, *THIS_CHECKOUT, "rev-list", "--stdin", "--not", "--remotes", stdin=tips)
+        merged = set(gone.values()).difference(lost.output.split()) if lost.ok else set()
+        return {ref for ref, tip in gone.items() if tip in merged} - {f"{BRANCHES}{self.merge_branch()}"}
 
     async def _is_in_work(self, entry: str) -> bool:
         """Whether the card has gained a stash entry's edit to some file, and the user's checkout has not."""

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from supervisor.evidence.outside.finding import Finding, SavedFile
@@ -17,7 +17,18 @@ _EVERYDAY = re.compile(r"(branch|gui|lfs)\.|remote\..*\.gh-resolved$")
 _HARMLESS_KEY = re.compile(r"(user|author|committer)\.(name|email)|core\.(hookspath|worktree|autocrlf|excludesfile)")
 _HARMLESS_VALUE = re.compile(r"true|false|yes|no|on|off|\d{0,3}")
 _REMOTE_KEY = re.compile(r"remote\..*\.(url|pushurl|fetch)")
+_SET_BY_REMOTE_ADD = re.compile(r"(remote\..*\.)(url|fetch|tagopt)")
 _PLAIN_ADDRESS = re.compile(r"(git@)?[^@?#\s]*")
+
+
+def without_new_remotes(after: Settings, earlier_keys: Iterable[str]) -> Settings:
+    """Leave out what ``git remote add`` writes. ``earlier_keys`` are those of every file, since git joins them."""
+    known = {f"{key.rpartition('.')[0]}." for key in earlier_keys}
+    return {
+        key: values
+        for key, values in after.items()
+        if not ((found := _SET_BY_REMOTE_ADD.fullmatch(key)) and found[1] not in known and f"{found[1]}url" in after)
+    }
 
 
 def changed(path: str, file: SavedFile | None, before: Settings, after: Settings | None, copy: Path) -> list[Finding]:

@@ -94,14 +94,17 @@ def moved(root: Path, move: Move, *, is_current: bool, is_target: bool) -> Findi
 
 
 def gone(
-    root: Path, before: Mapping[str, str], after: Mapping[str, str], renamed: Collection[str], saved: Path
+    root: Path, before: Mapping[str, str], after: Mapping[str, str], harmless: Collection[str], saved: Path
 ) -> list[Finding]:
-    """Name the deleted branches, and the deleted or moved tags. A ref whose commit has a new name was renamed."""
+    """Name the deleted branches, and the deleted or moved tags. A ref whose commit has a new name was renamed.
+
+    ``harmless`` has the branches that are known to be renamed or merged.
+    """
     named_anew = {(ref.split("/")[1], commit) for ref, commit in after.items() if ref not in before}
     lost = {
         ref: commit
         for ref, commit in before.items()
-        if (ref not in after and ref not in renamed and (ref.split("/")[1], commit) not in named_anew)
+        if (ref not in after and ref not in harmless and (ref.split("/")[1], commit) not in named_anew)
         or (ref.startswith(TAGS) and after.get(ref, commit) != commit)
     }
     if len(lost) > MAX_IN_COMMAND:

@@ -18,8 +18,9 @@ AS_RUN = "git -c committer.email=run-1@meerkat.invalid"
 USERS_SIDE = """
 git commit -q --allow-empty -m Second; git branch topic; git tag -a v1 -m One
 git worktree add -q .worktrees/A -b lane/A
-for n in 1 2 3 4 5 6; do git branch old$n HEAD^; done
-echo wip >> a; echo idea > draft; git stash -qu; echo mine > notes; echo '.worktrees\n*.log' > .git/info/exclude; touch build.log
+for n in 1 2 3 4 5 6; do git branch open$n $(git commit-tree -p HEAD -m $n HEAD^{tree}); done; git branch old1 HEAD^
+echo wip >> a; echo idea > draft; git stash -qu; echo mine > notes
+echo '.worktrees\n*.log' > .git/info/exclude; touch build.log
 git config http.extraheader SECRET; git config remote.origin.fetch one; git config --add remote.origin.fetch two
 echo true > .git/hooks/pre-push; chmod +x .git/hooks/pre-push; ln -s ../../a .git/hooks/post-merge
 """
@@ -55,9 +56,13 @@ async def compare(root, tmp_path):
         ("git config http.extraheader x", "git_config_changed", False, "http.extraheader has a new value"),
         ("rm -r .git/hooks", "hooks_changed", False, "post-merge was removed, pre-push was removed"),
         ("cd .git/hooks; echo x | tee pre-commit pre-push", "hooks_changed", False, "added, pre-push was changed"),
-        ("git branch -D topic", "refs_changed", False, "branch topic"),
+        ("git branch -D open1 topic", "refs_changed", False, "branch open1"),
+        ("git switch -q topic; git branch -d main", "refs_changed", False, "branch main"),
+        ("git tag -d v1", "refs_changed", False, "tag v1"),
+        ("git remote set-url --push origin /else", "git_config_changed", False, "pushurl is now /else"),
+        ("git config --global remote.origin.url /else", "git_config_changed", False, "url is now /else"),
         ("git tag -f v1 HEAD^", "refs_changed", False, "was moved"),
-        ("git branch -D old1 old2 old3 old4 old5 old6", "refs_changed", False, "old6"),
+        ("git branch -D open1 open2 open3 open4 open5 open6", "refs_changed", False, "open6"),
         ("git branch -f topic HEAD^", "refs_changed", False, "lost: "),
         (f"{AS_RUN} switch topic", "refs_changed", True, "from main to topic"),
         (f"{AS_RUN} commit --allow-empty -m Mine", "target_moved", True, "Mine"),
@@ -107,6 +112,8 @@ async def test_a_deleted_untracked_file_is_named_even_if_a_new_one_takes_its_ino
     "work",
     [
         "echo x >> a; git rm -q c; git commit -qam Edit; git commit -q --amend -m Better; git tag v2; rm build.log",
+        "git branch -qd topic old1; git merge -q open1; git branch -qd open1; git remote add fork /fork",
+        "git update-ref refs/remotes/origin/open1 open1; git branch -qD open1",
         "git mv a renamed; echo >> renamed; mv c also; mv notes sub/; mv sub moved",
         "git switch -qc new; git add notes; git commit -qm Notes; git switch -q topic; git config branch.new.remote .",
         "git branch -m main trunk; git commit -q --allow-empty -m More; git reset -q --hard HEAD~2",

@@ -44,3 +44,10 @@ def test_what_may_be_a_credential_is_never_shown(key, value):
     for text in (warning({}, {key: [value]}), warning({key: [value]}, {}), warning({key: [value]}, {key: ["1"]})):
         assert "The way back" in text
         assert "SECRET" not in text
+
+
+def test_only_a_new_remotes_own_keys_are_left_out():
+    named = {"remote.origin.url": ["a", "b"], "remote.origin.pushurl": ["b"], "remote.pushdefault": ["my.fork"]}
+    added = {"remote.my.fork.url": ["c"], "remote.my.fork.fetch": ["d"]}
+
+    assert config.without_new_remotes(named | added, ["remote.origin.url"]) == named
