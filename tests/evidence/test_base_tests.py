@@ -246,3 +246,13 @@ OTHERS = "docs/tests.md .github/workflows/test.yml src/testing.py contest.py lat
 
 def test_tests_are_found_by_each_ecosystems_conventions():
     assert [path for path in (*TESTS.split(), *OTHERS.split()) if is_test_file(path)] == TESTS.split()
+
+
+def test_the_warning_is_true_of_a_file_that_the_base_lacks():
+    control = CrossCheck(Mix.DELIVERED, "tip", ("local.mk",), failure="Failed.")
+
+    (warning,) = outcome.after_pass(
+        job_in(Running(Phase.CROSS_CHECK), work=Work(cross_checks=(control,)))
+    ).work.warnings
+
+    assert warning.text.endswith("its own changes to the tests. Without those to local.mk: Failed.")

@@ -38,7 +38,7 @@ def after_failure(job: JobRecord, command: str, what: str) -> JobRecord:
 
 def _passes_only_with_own_tests(control: CrossCheck) -> CardWarning:
     text = (
-        f"It passes only with its own changes to the tests. With {listed(control.restored, 5)} as on the base: "
+        f"It passes only with its own changes to the tests. Without those to {listed(control.restored, 5)}: "
         f"{control.failure}"
     )
     return CardWarning("base_tests_fail", text, holds=True, path=control.restored[0])
