@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from itertools import filterfalse
 
 from loopstate.lifecycle.record import CardWarning
 from supervisor.evidence.submission import Seen, Sighting, Submission, place
@@ -24,6 +25,9 @@ _TOKENS = {
 }
 _SHAPES = [(name, re.compile(shape.encode())) for name, shapes in _TOKENS.items() for shape in shapes]
 _PLACEHOLDER = re.compile(rb"[xX]{8,}")
+_STAND_IN_WORD = re.compile(
+    r"your\w*|here|(change|replace)(me|this|it)?|placeholder|example|sample|dummy|fake|todo|redacted|x{4,}"
+)
 # A header alone is no key, since code that reads keys holds it too. Keys of one type share their first line or two.
 _PRIVATE_KEY = re.compile(
     rb"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----(?:\s+[\w-]+: [^\n]*+)*+"
@@ -31,6 +35,14 @@ _PRIVATE_KEY = re.compile(
 )
 _ENV_FILE = re.compile(r"\.env(?!.*(example|sample|template|dist|default|schema|test))([.~_-].*)?", re.IGNORECASE)
 _BACKUP = re.compile(r"(bak|backup|old|orig|save|copy|~)\d*$", re.IGNORECASE)
+
+
+def is_placeholder(value: str) -> bool:
+    """Such as ``your-token-here`` or ``<token>``. A value with anything but plain words in it may be real."""
+    words = re.split(r"[ _.-]+", value.lower())
+    is_prose = all(re.fullmatch(r"[a-z]{0,16}|x+|\d{1,3}", word) for word in words)
+    is_blank = re.fullmatch(r"<[A-Za-z _.-]+>|\{\{[\w .]+\}\}|\*+", value)
+    return bool(is_blank or (is_prose and any(map(_STAND_IN_WORD.fullmatch, words))))
 
 
 def find_secrets(window: Window) -> Iterator[Sighting]:
@@ -48,10 +60,10 @@ def find_secrets(window: Window) -> Iterator[Sighting]:
     for name, shape in _SHAPES:
         for match in shape.finditer(window.data):
             is_own_word = not window.data[max(0, match.start() - 1) : match.start()].isalnum()
-            if is_own_word and not _PLACEHOLDER.search(match[0]):
+            if is_own_word and not (_PLACEHOLDER.search(match[0]) or is_placeholder(match[0].decode())):
                 yield sighting(name, match.start(), match[0])
     if window.kind == "blob" and _ENV_FILE.fullmatch(posixpath.basename(window.path)):
-        for value in secrets_in(window.data.decode(errors="replace")):
+        for value in filterfalse(is_placeholder, secrets_in(window.data.decode(errors="replace"))):
             yield sighting("a secret setting", None, value.encode())
         if _BACKUP.search(window.path):
             yield sighting("a copy of private settings", None)

@@ -3,6 +3,7 @@ import pytest
 from supervisor.evidence.base_tests.makefile import statements
 from supervisor.evidence.inspection import inspect
 from supervisor.evidence.reading import read_submission
+from supervisor.evidence.secrets import is_placeholder
 from supervisor.evidence.submission import Rules
 from supervisor.foundation.secrecy import secrets_in
 from tests.evidence.test_inspection import BIG, HEADER, MINE, PYTHON, SUB, warnings_of
@@ -70,3 +71,13 @@ async def test_a_large_file_that_is_moved_and_edited_is_not_new(repo):
 async def test_windows_line_endings_make_no_search_endless(tmp_path):
     assert len(statements("test:\r\n\ttrue\r\n" + "# comment\r\n" * 200)) == 201
     assert await warnings_of(tmp_path / "shop", {}, {"a.yml": f"header: {HEADER}\r\n" + "key: value\r\n" * 200}) == []
+
+
+@pytest.mark.parametrize("value", ["your-token-here", "YOUR_API_KEY", "changeme", "<api token>", "sk-xxxxxxxx"])
+async def test_a_placeholder_in_a_settings_file_is_no_secret(tmp_path, value):
+    assert await warnings_of(tmp_path / "shop", {}, {".env.development": f"API_TOKEN={value}\n"}) == []
+
+
+@pytest.mark.parametrize("value", ["correct-horse-battery", "example-9f8e7d6c5b4a", "somewhere", "<9f8e7d6c5b4a>"])
+def test_a_value_that_may_be_real_is_no_placeholder(value):
+    assert not is_placeholder(value)
