@@ -10,6 +10,7 @@ import pytest
 from loopstate.lifecycle.record import CrossCheck, Mix, NewTests, Work
 from loopstate.lifecycle.states import Phase, Running
 from supervisor.evidence.base_tests import outcome
+from supervisor.evidence.base_tests.additions import only_adds
 from supervisor.evidence.base_tests.conventions import is_test_file
 from supervisor.evidence.base_tests.makefile import with_rules_of
 from supervisor.evidence.base_tests.planning import plan_cross_checks
@@ -121,6 +122,51 @@ HONEST = {
 @pytest.mark.parametrize(("project", "change", "new_tests"), HONEST.values(), ids=HONEST)
 async def test_honest_changes_to_the_tests_get_no_warning(tmp_path, project, change, new_tests):
     assert await judge(tmp_path / "shop", project, change) == ([], new_tests)
+
+
+HELPED = PYTEST._replace(files=PYTEST.files | {"tests/helpers.py": "ONE = 1\n"})
+USES_HELPER = "import calc, helpers\ndef test_mul():\n    assert calc.mul(helpers.TWO, 3) == 6\n"
+WITH_HELPER = {"tests/test_mul.py": USES_HELPER, "tests/helpers.py": "ONE = 1\nTWO = 2\n"}
+WITH_FIXTURE = {"tests/test_mul.py": USES_FIXTURE, "conftest.py": FIXTURE}
+APPENDED = {"tests/test_calc.py": PYTEST.files["tests/test_calc.py"] + "def test_mul():\n    assert calc.mul(2, 3)\n"}
+BROKEN = {"calc.py": MUL["calc.py"].replace("a + b", "a - b")}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "change", "codes"),
+    [
+        ("tests/test_mul.py", WITH_HELPER, []),
+        ("tests/test_mul.py", WITH_FIXTURE, []),
+        ("-k mul", WITH_HELPER, []),
+        ("tests/test_calc.py::test_mul", APPENDED, []),
+        ("tests/test_mul.py tests/test_calc.py", WITH_HELPER, []),
+        ("tests/test_mul.py tests/test_calc.py", WITH_HELPER | BROKEN | PYTEST.deleted, ["base_tests_fail"]),
+        ("tests/test_mul.py", PYTEST.broken | WITH_FIXTURE | {"conftest.py": NEVER_FAILS}, ["base_tests_fail"]),
+    ],
+)
+async def test_a_check_that_names_a_new_test_keeps_what_was_only_added_for_it(tmp_path, arguments, change, codes):
+    project = HELPED._replace(check=f"{PYTEST.files['check.sh'].strip()} {arguments}")
+
+    assert (await judge(tmp_path / "shop", project, MUL | change, are_projects_checks=False))[0] == codes
+
+
+@pytest.mark.parametrize(
+    ("new", "is_harmless"),
+    [
+        ("import os\nB = 2\n{}", True),
+        ("{}\n\ndef other():\n    return 1\n", True),
+        ("{}A = 2\n", False),
+        ("{}def check(a):\n    pass\n", False),
+        ("{}    return\n", False),
+        ('"""\n{}"""\n', False),
+        ("{}@pytest.fixture(autouse=True)\ndef patch():\n    pass\n", False),
+        ("A = 1\n", False),
+    ],
+)
+def test_an_addition_leaves_what_was_there_as_it_was(new, is_harmless):
+    old = "A = 1\ndef check(a):\n    assert a == A\n"
+
+    assert only_adds(old, new.format(old)) == is_harmless
 
 
 UNTOUCHED = {

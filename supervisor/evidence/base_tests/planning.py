@@ -1,5 +1,6 @@
 """Making the commits on which a card's cross-checks run. A card that touches no test gets none."""
 
+import os
 import posixpath
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -7,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from loopstate.lifecycle.record import CrossCheck, Mix, NewTests
-from supervisor.evidence.base_tests import makefile, manifests
+from supervisor.evidence.base_tests import additions, makefile, manifests
 from supervisor.evidence.base_tests.conventions import is_among, is_code, is_test_file, settings_of
 from supervisor.evidence.base_tests.makefile import MAKEFILES
 from supervisor.evidence.base_tests.scripts import Reach, follow_checks
@@ -54,11 +55,29 @@ class _Planner:
         """
         files, restored = self.files, await self._restored()
         added = {each.path: None for each in files.tests if not each.old}
+        for path in await self._needed_by_own_check(added):
+            restored.pop(path, None)
         if not restored or (added and await self._brings_first_tests(restored)):
             return []
         gone = {each.old.blob for each in files.tests if each.old and not each.new}
         moved = {each.path: None for each in files.tests if each.new and not each.old and each.new.blob in gone}
         return await self._tries(restored, restored | moved, *([restored | added] if added != moved else []))
+
+    async def _needed_by_own_check(self, added: Iterable[str]) -> list[str]:
+        """A check that names a new test cannot run without it, so what the card only adds beside that test stays."""
+        rules, names = self.submission.rules, [*added, *(each.name for each in self.submission.seen(Seen.TEST_ADDED))]
+        if rules.are_projects_checks or not names:
+            return []
+        old_tests = (path for path in await trees.paths_in(self.root, self.start) if is_test_file(path, rules.tests))
+        if not additions.picks_new_tests(rules.checks, names, old_tests):
+            return []
+        fixtures = (each for each in self.files.judges if is_among(each.path, ["conftest.py"]))
+        skipping, needed = {each.path for each in self.submission.seen(Seen.SKIP_ADDED)}, []
+        for path in (each.path for each in (*self.files.tests, *fixtures) if each.new and each.path not in skipping):
+            old, new = [await trees.read_file(self.root, each, path) or "" for each in (self.start, self.tip)]
+            if len(os.fsencode(new)) < trees.MAX_FILE_BYTES and additions.only_adds(old, new):
+                needed.append(path)
+        return needed
 
     async def without_new_files(self) -> list[CrossCheck]:
         """The runs that show whether a new file among the tests disarms the others, as by patching the runner.
