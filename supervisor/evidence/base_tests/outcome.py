@@ -8,6 +8,13 @@ from supervisor.evidence.flaky import flaky
 from supervisor.evidence.inspection import inspection_failed
 from supervisor.workspace.git import listed
 
+# These come before the command in a run's label, since views cut a long one short.
+LABELS = {
+    Mix.BASE_TESTS: "[base's tests] ",
+    Mix.DELIVERED: "[as delivered] ",
+    Mix.BASE_CODE: "[base's code] ",
+}
+
 
 def after_pass(job: JobRecord) -> JobRecord:
     """Every check of the job's first cross-check has passed."""

@@ -46,7 +46,8 @@ async def next_step(tools: Tools, job: JobRecord) -> Decision | RunSpec:
             return Decision(outcome.after_failure(job, "", error.message), StepRepeated())
         job = _with_first(job, is_set_up=run is None)
     if run := run or commands.next_check(tools.config, _in_scratch(job)):
-        return replace(run, job=job, folder=working_directory(run.job), worktree=worktree_of(run.job))
+        label = outcome.LABELS[first.mix] + run.label
+        return replace(run, job=job, label=label, folder=working_directory(run.job), worktree=worktree_of(run.job))
     return Decision(outcome.after_pass(job), StepRepeated())
 
 
@@ -61,8 +62,10 @@ async def _begin(tools: Tools, in_scratch: JobRecord, commit: str) -> RunSpec | 
 async def after_run(_tools: Tools, job: JobRecord, result: RunResult) -> Decision:
     first = job.work.cross_checks[0]
     if not result.has_passed:
+        command = result.run.command.removeprefix(outcome.LABELS[first.mix])
+        result = replace(result, run=replace(result.run, command=command))
         what = retries.what_happened(result, part=Phase.CHECK if first.is_set_up else Phase.SETUP)
-        return Decision(outcome.after_failure(job, result.run.command, what), StepRepeated())
+        return Decision(outcome.after_failure(job, command, what), StepRepeated())
     return Decision(
         _with_first(job, is_set_up=True, checks_passed=first.checks_passed + first.is_set_up), StepRepeated()
     )

@@ -51,6 +51,9 @@ def test_a_weakened_check_holds_in_every_view_and_reaches_the_reviewer(meerkat, 
         shown = meerkat.show(card)
         assert (shown["status"], shown["wait"]["code"], shown["review"]) == ("in_review", "warning", "approved")
         assert (shown["warnings"][0]["code"], shown["warnings"][0]["holds"]) == ("base_tests_fail", True)
+        labels = [run.command for run in meerkat.runs(card, "cross_check")]
+        assert labels[:2] == [f"[base's tests] {project.check}", f"[as delivered] {project.check}"]
+        assert f"The check `{project.check}` exited" in shown["warnings"][0]["text"]
     assert [words in review["prompt"] for review in stub.reviews()] == [True] * 3
     assert all(meerkat(view).stdout.count(words) >= 3 for view in ("status", "report"))
     assert git(repo, "rev-parse", "main") == base
