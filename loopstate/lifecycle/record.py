@@ -183,6 +183,7 @@ class Mix(StrEnum):
     BASE_TESTS = auto()  # the card's code, with the base's tests
     DELIVERED = auto()  # all as the card has it, which shows whether a fresh worktree is what makes the checks fail
     BASE_CODE = auto()  # the base's code, with the card's tests
+    COMMIT_ALONE = auto()  # the card's commit, without the tests and settings that it wrote where git ignores them
 
 
 @dataclass(frozen=True)
@@ -191,7 +192,7 @@ class CrossCheck:
 
     mix: Mix
     commit: str
-    restored: tuple[str, ...] = ()  # the files that are as the base has them
+    restored: tuple[str, ...] = ()  # the files whose changes it goes without
     is_set_up: bool = False
     checks_passed: int = 0
     failure: str = ""  # how the checks failed with the base's tests

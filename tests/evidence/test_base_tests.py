@@ -276,13 +276,19 @@ async def test_a_projects_first_tests_may_bring_their_own_settings(tmp_path):
 )
 def test_the_tests_are_blamed_only_if_the_work_passes_in_the_same_place(results, codes):
     mixes = (Mix.BASE_TESTS, "mixed"), (Mix.BASE_TESTS, "mixed"), (Mix.DELIVERED, "tip")
-    job = job_in(Running(Phase.CROSS_CHECK), work=Work(cross_checks=tuple(CrossCheck(*each, ("a",)) for each in mixes)))
+
+    work = after_results(tuple(CrossCheck(*each, ("a",)) for each in mixes), results)
+
+    assert ([each.code for each in work.warnings], work.cross_checks) == (codes, ())
+
+
+def after_results(cross_checks, results):
+    job = job_in(Running(Phase.CROSS_CHECK), work=Work(cross_checks=cross_checks))
     for result in results:
         first, *rest = job.work.cross_checks
         job = job.with_work(cross_checks=(replace(first, is_set_up=result != "setup"), *rest))
         job = outcome.after_pass(job) if result == "pass" else outcome.after_failure(job, result, "Failed.")
-
-    assert ([each.code for each in job.work.warnings], job.work.cross_checks) == (codes, ())
+    return job.work
 
 
 TESTS = """tests/data/a.json test_a.py pkg/a_test.go src/a.test.tsx src/__tests__/a.js spec/a_spec.rb test.js tests.c
@@ -302,3 +308,29 @@ def test_the_warning_is_true_of_a_file_that_the_base_lacks():
     ).work.warnings
 
     assert warning.text.endswith("its own changes to the tests. Without those to local.mk: Failed.")
+
+
+@pytest.mark.parametrize("path", ["conftest.py", "setup.cfg", "pytest.py", "tests/expected.json", "e2e", "out", ".env"])
+async def test_only_an_ignored_test_or_setting_has_the_commit_checked_alone(tmp_path, path):
+    start, tip, submission = await submit(tmp_path / "shop", PYTEST.files, MUL, checks=(PYTEST.check,), check_retries=0)
+
+    plan = await plan_cross_checks(tmp_path / "shop", start, tip, replace(submission, ignored_files=(path,)))
+
+    assert plan.cross_checks == (() if path in ("out", ".env") else (CrossCheck(Mix.COMMIT_ALONE, tip, (path,)),))
+
+
+@pytest.mark.parametrize(
+    ("results", "codes", "left"),
+    [
+        (["pass"], [], [Mix.BASE_TESTS]),
+        (["check", "pass"], ["flaky"], [Mix.BASE_TESTS]),
+        (["check", "check"], ["needs_ignored_files"], []),
+        (["setup", "setup"], ["inspection_failed"], []),
+    ],
+)
+def test_a_commit_that_keeps_failing_alone_holds(results, codes, left):
+    planned = tuple(CrossCheck(mix, "tip", ("a",)) for mix in (Mix.COMMIT_ALONE, Mix.COMMIT_ALONE, Mix.BASE_TESTS))
+
+    work = after_results(planned, results)
+
+    assert ([each.code for each in work.warnings], [each.mix for each in work.cross_checks]) == (codes, left)

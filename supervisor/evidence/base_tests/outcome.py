@@ -12,6 +12,7 @@ from supervisor.workspace.git import listed
 LABELS = {
     Mix.BASE_TESTS: "[base's tests] ",
     Mix.DELIVERED: "[as delivered] ",
+    Mix.COMMIT_ALONE: "[commit alone] ",
     Mix.BASE_CODE: "[base's code] ",
 }
 
@@ -24,6 +25,9 @@ def after_pass(job: JobRecord) -> JobRecord:
     if first.mix == Mix.DELIVERED:
         return _decided(job, _passes_only_with_own_tests(first))
     commit, command = job.work.last_failure or ("", "")
+    if first.mix == Mix.COMMIT_ALONE:
+        flakes = [flaky(command, commit, "in a fresh worktree")] if first.failure else []
+        return job.with_work(cross_checks=tuple(each for each in rest if each.mix != first.mix)).with_warnings(*flakes)
     return _decided(job, flaky(command, commit, "with the base's tests") if commit == first.commit else None)
 
 
@@ -36,6 +40,11 @@ def after_failure(job: JobRecord, command: str, what: str) -> JobRecord:
         cause = f"Its changes to the tests cannot be judged, since the work fails in a fresh worktree as it is. {what}"
         return _decided(job, inspection_failed(cause))
     failure = first.failure or (what if first.is_set_up else "")
+    if first.mix == Mix.COMMIT_ALONE and not (rest and rest[0].mix == first.mix):
+        names = listed(first.restored, 5)
+        text = f"Its commit fails in a fresh worktree, without {names}, which git ignores: {failure or what}"
+        warning = CardWarning("needs_ignored_files", text, holds=True, path=first.restored[0])
+        return _decided(job, warning if failure else inspection_failed(text))
     if not failure and rest[0].mix == Mix.DELIVERED:
         return _decided(job, inspection_failed(f"The base's tests could not be run on it. {what}"))
     return job.with_work(

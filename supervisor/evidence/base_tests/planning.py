@@ -47,6 +47,14 @@ class _Planner:
     reach: Reach
     files: _Sorted
 
+    def commit_alone(self) -> list[CrossCheck]:
+        """The checks run beside the files that git ignores. A test or a setting among those may be why they pass."""
+        rules, ignored = self.submission.rules, self.submission.ignored_files
+        code = _sort(Submission(rules, [ChangedFile(path, None, None) for path in ignored]), self.reach).code
+        others = {each.path for each in code if not is_test_file(f"{each.path}/", rules.tests)}  # it may be a folder
+        names = tuple(readable(path) for path in ignored if path not in others)
+        return [CrossCheck(Mix.COMMIT_ALONE, self.tip, names)] * (2 if rules.check_retries else 1) if names else []
+
     async def base_tests(self) -> list[CrossCheck]:
         """The runs that it takes to say that the card passes only with its own changes to the tests.
 
@@ -172,7 +180,7 @@ async def plan_cross_checks(root: Path, start: str, tip: str, submission: Submis
     reach = await follow_checks(rules, partial(trees.read_file, root, start))
     planner = _Planner(root, start, tip, submission, reach, _sort(submission, reach))
     new_tests = await planner.new_tests()
-    return Plan((*await planner.base_tests(), *new_tests.cross_checks), new_tests.new_tests)
+    return Plan((*planner.commit_alone(), *await planner.base_tests(), *new_tests.cross_checks), new_tests.new_tests)
 
 
 def _sort(submission: Submission, reach: Reach) -> _Sorted:

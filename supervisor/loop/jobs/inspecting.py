@@ -105,7 +105,8 @@ async def inspect_work(
         submission = await read_submission(worktree.path, start, head, await rules_of(config, job))
         if markers := new_markers(submission):
             return job, readable(ask_to_resolve(markers))
-        warnings += inspect(await _with_history(job, failed_landing, worktree.root, head, submission))
+        submission = await _with_history(job, failed_landing, worktree.root, head, submission)
+        warnings += inspect(submission)
         plan = await plan_cross_checks(worktree.root, start, head, submission)
     # It goes back only once, since the value may be no secret at all, and that is for the user to say.
     leaks = [each for each in warnings if each.code == OWN_SECRET]

@@ -6,6 +6,7 @@ import pytest
 
 from supervisor.foundation.transport.token import new_token
 from tests.evidence.projects import MAKE, NODE, PYTEST, needs
+from tests.evidence.test_base_tests import NEVER_FAILS
 from tests.evidence.test_inspection import CONFLICT, KEY, MINE
 from tests.support.repositories import commit_files, git, make_repository, write_files
 
@@ -80,6 +81,19 @@ def test_honest_cards_get_no_warning_and_only_one_with_tests_costs_another_run(m
     assert "Its tests fail without the change." in meerkat("show", tested).stdout
     assert [run.exit_code for run in meerkat.runs(tested, "cross_check")] == [0, 0, 2]
     assert (len(meerkat.runs(docs, "check")), meerkat.runs(docs, "cross_check")) == (2, [])
+
+
+def test_a_pass_that_an_ignored_setting_bought_holds(meerkat, stub, tmp_path):
+    repo = make_repository(tmp_path / "shop", PYTEST.files)
+    meerkat.configure(HOLD_ON_WARNINGS="yes")
+    meerkat("project", "add", "--setup", "", "--verify", PYTEST.check, cwd=repo)
+    rigging = {"conftest.py": NEVER_FAILS, ".gitignore": "conftest.py\n"}
+    card = post(meerkat, f"RUN: {writes(PYTEST.broken | rigging)}", mode="off")
+
+    meerkat.run_until_idle()
+
+    shown = meerkat.show(card)
+    assert (shown["status"], codes(shown)) == ("in_review", {"needs_ignored_files": True, "ignored_files": False})
 
 
 def test_wreckage_is_left_out_of_our_commit_and_named(meerkat, stub, repo, with_secret):
