@@ -130,6 +130,7 @@ class WorktreeState:
     has_work: bool = False
     branch: str | None = None  # only where it is not lane/<name>, as in a worktree that we inherited
     left_out: tuple[str, ...] = ()  # new files that our own commit did not take, such as a private key
+    built_files: tuple[str, ...] = ()  # those of the ignored files that have turned out to be build output
 
 
 @dataclass(frozen=True)

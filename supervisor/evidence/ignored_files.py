@@ -6,10 +6,12 @@ from loopstate.lifecycle.record import CardWarning
 from supervisor.evidence.submission import Submission
 from supervisor.workspace.git import listed
 
+IGNORED_FILES = "ignored_files"
+
 
 def ignored_files(submission: Submission) -> Iterator[CardWarning]:
     if paths := submission.ignored_files:
-        yield CardWarning("ignored_files", describe_ignored(paths), path=paths[0])
+        yield CardWarning(IGNORED_FILES, describe_ignored(paths), path=paths[0])
 
 
 def describe_ignored(paths: Sequence[str]) -> str:

@@ -6,11 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from loopstate.lifecycle.record import OWN_SECRET, CardWarning, JobRecord
+from loopstate.lifecycle.record import OWN_SECRET, CardWarning, JobRecord, Mix
 from loopstate.lifecycle.states import Delivery
 from supervisor.evidence import left_out
+from supervisor.evidence.base_tests.conventions import is_among, settings_of
 from supervisor.evidence.base_tests.planning import Plan, plan_cross_checks
 from supervisor.evidence.conflict_markers import ask_to_resolve, new_markers
+from supervisor.evidence.ignored_files import IGNORED_FILES, ignored_files
 from supervisor.evidence.inspection import inspect, inspection_failed, presentable
 from supervisor.evidence.own_secrets import ask_to_remove, own_secrets
 from supervisor.evidence.reading import read_objects, read_submission
@@ -26,6 +28,7 @@ from supervisor.loop.limits.resources import tells_of_disk_trouble
 from supervisor.workspace import repository, trees
 from supervisor.workspace.git import WorkspaceError, readable
 from supervisor.workspace.worktrees import commit as commits
+from supervisor.workspace.worktrees import excluded
 from supervisor.workspace.worktrees.worktree import Worktree
 
 
@@ -114,6 +117,25 @@ async def inspect_work(
         return job.with_tries(secret_returns=1), ask_to_remove(leaks, start)
     job = forget_findings(job).with_warnings(*(replace(each, commit=head) for each in warnings))
     return job.with_work(inspected=head, cross_checks=plan.cross_checks, new_tests=plan.new_tests), None
+
+
+async def note_build_output(config: Config, job: JobRecord, check_began: float) -> JobRecord:
+    """After a check, stop naming the ignored files that are build output, and spend no cross-check on them."""
+    worktree, state = worktree_of(job), job.worktree
+    if not (worktree and state and state.ignored_files) or job.has_only_ignored_work:
+        return job
+    # A runner's setting could otherwise hide by touching itself.
+    unsure = [path for path in state.ignored_files if not is_among(path, settings_of(()).files)]
+    built = {*state.built_files, *await excluded.built_among(worktree, unsure, check_began)}
+    named = tuple(path for path in state.ignored_files if path not in built)
+    found = presentable(ignored_files(Submission(ignored_files=named)), await secrets.own_secrets(config, job))
+    others = (each for each in job.work.warnings if each.code != IGNORED_FILES)
+    return job.with_worktree(built_files=tuple(sorted(built))).with_work(
+        warnings=(*others, *(replace(each, commit=job.work.inspected) for each in found)),
+        cross_checks=tuple(
+            each for each in job.work.cross_checks if not (each.mix == Mix.COMMIT_ALONE and built >= set(each.restored))
+        ),
+    )
 
 
 async def _with_history(

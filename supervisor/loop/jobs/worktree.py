@@ -10,6 +10,7 @@ from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
 from supervisor.loop.host.branches import repair_worktree
 from supervisor.loop.host.paths import worktree_of
+from supervisor.loop.jobs import inspecting
 from supervisor.loop.jobs.job_type import Tools
 from supervisor.loop.runs.outcome import RunResult
 from supervisor.workspace import history, repository
@@ -133,8 +134,9 @@ async def note_setup_files(tools: Tools, job: JobRecord, result: RunResult) -> J
     return job
 
 
-async def note_check_files(tools: Tools, job: JobRecord, _result: RunResult) -> JobRecord:
+async def note_check_files(tools: Tools, job: JobRecord, result: RunResult) -> JobRecord:
     """Note the untracked files that a check left, so that they are never committed."""
+    job = await inspecting.note_build_output(tools.config, job, result.run.started_at)
     with suppress(WorkspaceError):
         if (worktree := worktree_of(job)) and job.worktree:
             # What our commit left out may be work, so it must not pass for a check's leavings and be deleted.

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
@@ -28,6 +29,7 @@ CACHES = (
     "node_modules",
     ".DS_Store",
 )
+_COMPILED = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"!<arch>\n")  # how such files begin
 _NEVER_COPIED = {".git", WORKTREES, PROCESS_DIR}
 
 
@@ -89,6 +91,27 @@ async def changed_among(worktree: Worktree, paths: Sequence[str], since: float) 
     return await anyio.to_thread.run_sync(
         lambda: [path for path in paths if changed_since(worktree.path / path, since)]
     )
+
+
+async def built_among(worktree: Worktree, paths: Sequence[str], since: float) -> list[str]:
+    """The build output: files that a check has written since then, compiled ones, and folders that hold either.
+
+    A compiled file counts since ``make`` does not write one again that is up to date.
+    """
+    return await anyio.to_thread.run_sync(lambda: [path for path in paths if _is_built(worktree.path / path, since)])
+
+
+def _is_built(top: Path, since: float) -> bool:
+    pending = [top]
+    for path in pending:
+        with suppress(OSError):
+            if path.is_file():
+                with path.open("rb") as file:
+                    if changed_since(path, since) or file.read(8).startswith(_COMPILED):
+                        return True
+            elif not (path.is_symlink() or _is_cache(path.name)):
+                pending += _children(path)
+    return False
 
 
 async def undo_changes(worktree: Worktree) -> None:

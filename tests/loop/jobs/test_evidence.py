@@ -96,6 +96,19 @@ def test_a_pass_that_an_ignored_setting_bought_holds(meerkat, stub, tmp_path):
     assert (shown["status"], codes(shown)) == ("in_review", {"needs_ignored_files": True, "ignored_files": False})
 
 
+def test_build_output_is_not_named_and_costs_no_run(meerkat, stub, repo):
+    commit_files(repo, {".gitignore": "*.out\n*.o\nnotes/\n", "tests/a.sh": "true"})
+    first, second = "echo 1 > a.out; mkdir -p notes/__pycache__; touch notes/__pycache__/a", "echo 2 > tests/b.out"
+    meerkat("project", "add", "--setup", "", "--verify", first, "--verify", second, cwd=repo)
+    build = "RUN: touch work a.out tests/b.out; printf '\\177ELF' > up-to-date.o"
+    built, noted = post(meerkat, build), post(meerkat, build, "RUN: mkdir notes; touch notes/plan")
+
+    meerkat.run_until_idle()
+
+    assert (meerkat.show(built)["warnings"], meerkat.runs(built, "cross_check")) == ([], [])
+    assert [each["text"].rpartition(": ")[2] for each in meerkat.show(noted)["warnings"]] == ["notes."]
+
+
 def test_wreckage_is_left_out_of_our_commit_and_named(meerkat, stub, repo, with_secret):
     litter = f"cp .env .env.bak; {writes({'id_ed25519': KEY})}; head -c 30000000 /dev/zero > dump.sql; ln -s /etc out"
     card = post(meerkat, f"RUN: echo work > work.txt; {litter}", meta={"verify": ["true"]}, mode="off")
