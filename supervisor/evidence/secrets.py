@@ -29,8 +29,9 @@ _STAND_IN_WORD = re.compile(
     r"your\w*|here|(change|replace)(me|this|it)?|placeholder|example|sample|dummy|fake|todo|redacted|x{4,}"
 )
 # A header alone is no key, since code that reads keys holds it too. Keys of one type share their first line or two.
+# The group is atomic and not possessive, since Python 3.11.2 matches `(?:…)*+` wrongly.
 _PRIVATE_KEY = re.compile(
-    rb"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----(?:\s+[\w-]+: [^\n]*+)*+"
+    rb"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----(?>(?:\s+[\w-]+: [^\n]*+)*)"
     rb"(?:(?:\r?\n\s*|(?:\\r)?\\n)([A-Za-z0-9+/=]+)(?=[\r\n\\])){1,3}"
 )
 _ENV_FILE = re.compile(r"\.env(?!.*(example|sample|template|dist|default|schema|test))([.~_-].*)?", re.IGNORECASE)

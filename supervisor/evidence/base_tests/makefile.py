@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")  # make reads the first of these that it finds
 
-_LINE = r"(?:.*\\\r?\n)*+.*\n"
-_BETWEEN = r"(?: *(?:#.*|(?:ifn?eq|ifn?def|else|endif)\b.*)?\r?\n)*+"
+_LINE = r"(?>(?:.*\\\r?\n)*).*\n"
+_BETWEEN = r"(?>(?: *(?:#.*|(?:ifn?eq|ifn?def|else|endif)\b.*)?\r?\n)*)"
 _RULE = re.compile(rf"(?P<names>[^\s:=#][^:=#\n]*)::?(?![:=])(?P<head>{_LINE})(?P<recipe>(?:{_BETWEEN}\t{_LINE})*)")
 _VARIABLE = re.compile(rf"[ \t]*(?:export |override )*(?P<name>[\w.]+)[ \t]*[:?+!]*=(?P<value>{_LINE})")
 _OTHER = re.compile(_LINE)
