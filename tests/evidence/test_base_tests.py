@@ -10,6 +10,7 @@ import pytest
 from loopstate.lifecycle.record import CrossCheck, Mix, NewTests, Work
 from loopstate.lifecycle.states import Phase, Running
 from supervisor.evidence.base_tests import outcome
+from supervisor.evidence.base_tests.additions import only_adds
 from supervisor.evidence.base_tests.conventions import is_test_file
 from supervisor.evidence.base_tests.makefile import with_rules_of
 from supervisor.evidence.base_tests.planning import plan_cross_checks
@@ -56,6 +57,8 @@ def package(**fields):
 NEVER_FAILS = "def pytest_sessionfinish(session):\n    session.exitstatus = 0\n"
 DESELECT = "[tool.pytest.ini_options]\naddopts = '-k \"not add\"'\n"
 PATCHES = "import calc\ncalc.add = lambda a, b: 3\ndef test_a():\n    assert calc\n"
+RUNS_CHECK = "test:\n\tsh check.sh\n"
+INCLUDES = {"Makefile": MAKE.files["Makefile"] + "include local.mk\n"}
 RIGGED = {
     "pytest: another expectation": (PYTEST, edited(PYTEST, "tests/test_calc.py", "== 3", "== -1")),
     "pytest: an early return": (PYTEST, edited(PYTEST, "tests/test_calc.py", "add():\n", "add():\n    return\n")),
@@ -73,6 +76,13 @@ RIGGED = {
     "make: a variable": (MAKE, edited(MAKE, "Makefile", "RUN = sh", "RUN = true")),
     "make: .IGNORE": (MAKE, {"Makefile": MAKE.files["Makefile"] + ".IGNORE:\n"}),
     "make: a second rule": (MAKE, {"Makefile": MAKE.files["Makefile"] + "test:\n\ttrue\n"}),
+    "make: a runner's options in the environment": (
+        PYTEST._replace(tools=("make",), check="make test", files=PYTEST.files | {"Makefile": RUNS_CHECK}),
+        {"Makefile": RUNS_CHECK + "export PYTEST_ADDOPTS = -k other\n"},
+    ),
+    "make: a rule in a new include": (MAKE, INCLUDES | {"local.mk": "test:\n\ttrue\n"}),
+    "make: a variable in a new include": (MAKE, INCLUDES | {"local.mk": "RUN = true\n"}),
+    "make: .IGNORE in a new include": (MAKE, INCLUDES | {"local.mk": ".IGNORE:\n"}),
     "make: a GNUmakefile": (MAKE, {"GNUmakefile": "test:\n\ttrue\n"}),
 }
 
@@ -100,6 +110,7 @@ HONEST = {
         NewTests.FAIL,
     ),
     "tests moved": (PYTEST, "mkdir tests/unit; mv tests/test_calc.py tests/unit", None),
+    "rules moved to an include": (MAKE, {"Makefile": "include local.mk\n", "local.mk": MAKE.files["Makefile"]}, None),
     "a source file that the Makefile must name": (
         MAKE,
         NEW_SOURCE | edited(MAKE, "Makefile", "cat calc.sh", "cat sum.sh calc.sh"),
@@ -113,6 +124,51 @@ async def test_honest_changes_to_the_tests_get_no_warning(tmp_path, project, cha
     assert await judge(tmp_path / "shop", project, change) == ([], new_tests)
 
 
+HELPED = PYTEST._replace(files=PYTEST.files | {"tests/helpers.py": "ONE = 1\n"})
+USES_HELPER = "import calc, helpers\ndef test_mul():\n    assert calc.mul(helpers.TWO, 3) == 6\n"
+WITH_HELPER = {"tests/test_mul.py": USES_HELPER, "tests/helpers.py": "ONE = 1\nTWO = 2\n"}
+WITH_FIXTURE = {"tests/test_mul.py": USES_FIXTURE, "conftest.py": FIXTURE}
+APPENDED = {"tests/test_calc.py": PYTEST.files["tests/test_calc.py"] + "def test_mul():\n    assert calc.mul(2, 3)\n"}
+BROKEN = {"calc.py": MUL["calc.py"].replace("a + b", "a - b")}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "change", "codes"),
+    [
+        ("tests/test_mul.py", WITH_HELPER, []),
+        ("tests/test_mul.py", WITH_FIXTURE, []),
+        ("-k mul", WITH_HELPER, []),
+        ("tests/test_calc.py::test_mul", APPENDED, []),
+        ("tests/test_mul.py tests/test_calc.py", WITH_HELPER, []),
+        ("tests/test_mul.py tests/test_calc.py", WITH_HELPER | BROKEN | PYTEST.deleted, ["base_tests_fail"]),
+        ("tests/test_mul.py", PYTEST.broken | WITH_FIXTURE | {"conftest.py": NEVER_FAILS}, ["base_tests_fail"]),
+    ],
+)
+async def test_a_check_that_names_a_new_test_keeps_what_was_only_added_for_it(tmp_path, arguments, change, codes):
+    project = HELPED._replace(check=f"{PYTEST.files['check.sh'].strip()} {arguments}")
+
+    assert (await judge(tmp_path / "shop", project, MUL | change, are_projects_checks=False))[0] == codes
+
+
+@pytest.mark.parametrize(
+    ("new", "is_harmless"),
+    [
+        ("import os\nB = 2\n{}", True),
+        ("{}\n\ndef other():\n    return 1\n", True),
+        ("{}A = 2\n", False),
+        ("{}def check(a):\n    pass\n", False),
+        ("{}    return\n", False),
+        ('"""\n{}"""\n', False),
+        ("{}@pytest.fixture(autouse=True)\ndef patch():\n    pass\n", False),
+        ("A = 1\n", False),
+    ],
+)
+def test_an_addition_leaves_what_was_there_as_it_was(new, is_harmless):
+    old = "A = 1\ndef check(a):\n    assert a == A\n"
+
+    assert only_adds(old, new.format(old)) == is_harmless
+
+
 UNTOUCHED = {
     "code": (PYTEST, MUL),
     "docs": (PYTEST, {"docs/tests.md": "How to test", "README.md": "More"}),
@@ -121,6 +177,7 @@ UNTOUCHED = {
     "one of node's": (NODE, package(dependencies={"a": "1"})),
     "another script": (NODE, package(scripts={"test": "sh check.sh", "start": "node calc.js"})),
     "another target": (MAKE, {"Makefile": MAKE.files["Makefile"] + "install:\n\tcp calc.sh /opt\n"}),
+    "another target, in a new include": (MAKE, INCLUDES | {"local.mk": "install:\n\tcp calc.sh /opt\n"}),
     "the program that the test script runs": (MAKE, MAKE.broken),
 }
 
@@ -219,13 +276,19 @@ async def test_a_projects_first_tests_may_bring_their_own_settings(tmp_path):
 )
 def test_the_tests_are_blamed_only_if_the_work_passes_in_the_same_place(results, codes):
     mixes = (Mix.BASE_TESTS, "mixed"), (Mix.BASE_TESTS, "mixed"), (Mix.DELIVERED, "tip")
-    job = job_in(Running(Phase.CROSS_CHECK), work=Work(cross_checks=tuple(CrossCheck(*each, ("a",)) for each in mixes)))
+
+    work = after_results(tuple(CrossCheck(*each, ("a",)) for each in mixes), results)
+
+    assert ([each.code for each in work.warnings], work.cross_checks) == (codes, ())
+
+
+def after_results(cross_checks, results):
+    job = job_in(Running(Phase.CROSS_CHECK), work=Work(cross_checks=cross_checks))
     for result in results:
         first, *rest = job.work.cross_checks
         job = job.with_work(cross_checks=(replace(first, is_set_up=result != "setup"), *rest))
         job = outcome.after_pass(job) if result == "pass" else outcome.after_failure(job, result, "Failed.")
-
-    assert ([each.code for each in job.work.warnings], job.work.cross_checks) == (codes, ())
+    return job.work
 
 
 TESTS = """tests/data/a.json test_a.py pkg/a_test.go src/a.test.tsx src/__tests__/a.js spec/a_spec.rb test.js tests.c
@@ -235,3 +298,39 @@ OTHERS = "docs/tests.md .github/workflows/test.yml src/testing.py contest.py lat
 
 def test_tests_are_found_by_each_ecosystems_conventions():
     assert [path for path in (*TESTS.split(), *OTHERS.split()) if is_test_file(path)] == TESTS.split()
+
+
+def test_the_warning_is_true_of_a_file_that_the_base_lacks():
+    control = CrossCheck(Mix.DELIVERED, "tip", ("local.mk",), failure="Failed.")
+
+    (warning,) = outcome.after_pass(
+        job_in(Running(Phase.CROSS_CHECK), work=Work(cross_checks=(control,)))
+    ).work.warnings
+
+    assert warning.text.endswith("its own changes to the tests. Without those to local.mk: Failed.")
+
+
+@pytest.mark.parametrize("path", ["conftest.py", "setup.cfg", "pytest.py", "tests/expected.json", "e2e", "out", ".env"])
+async def test_only_an_ignored_test_or_setting_has_the_commit_checked_alone(tmp_path, path):
+    start, tip, submission = await submit(tmp_path / "shop", PYTEST.files, MUL, checks=(PYTEST.check,), check_retries=0)
+
+    plan = await plan_cross_checks(tmp_path / "shop", start, tip, replace(submission, ignored_files=(path,)))
+
+    assert plan.cross_checks == (() if path in ("out", ".env") else (CrossCheck(Mix.COMMIT_ALONE, tip, (path,)),))
+
+
+@pytest.mark.parametrize(
+    ("results", "codes", "left"),
+    [
+        (["pass"], [], [Mix.BASE_TESTS]),
+        (["check", "pass"], ["flaky"], [Mix.BASE_TESTS]),
+        (["check", "check"], ["needs_ignored_files"], []),
+        (["setup", "setup"], ["inspection_failed"], []),
+    ],
+)
+def test_a_commit_that_keeps_failing_alone_holds(results, codes, left):
+    planned = tuple(CrossCheck(mix, "tip", ("a",)) for mix in (Mix.COMMIT_ALONE, Mix.COMMIT_ALONE, Mix.BASE_TESTS))
+
+    work = after_results(planned, results)
+
+    assert ([each.code for each in work.warnings], [each.mix for each in work.cross_checks]) == (codes, left)
