@@ -15,7 +15,7 @@ from supervisor.stack.bounded_yaml import load_yaml
 
 MB = 1024 * 1024
 
-_COMMENT_OR_LAST_COMMA = re.compile(r'("(?:[^"\\\n]++|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)|,(?=\s*+[}\]])', re.S)
+_COMMENT_OR_LAST_COMMA = re.compile(r'("(?>(?:[^"\\\n]++|\\.)*)"?)|//[^\n]*|/\*.*?(?:\*/|\Z)|,(?=\s*+[}\]])', re.S)
 _LONG_DOTTED_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+){100}""")
 
 T = TypeVar("T")

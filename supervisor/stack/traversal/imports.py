@@ -10,11 +10,11 @@ from supervisor.stack.traversal.survey import Ecosystem
 
 _REACH = 300  # how far after its keyword an import may name its package
 
-_BLOCK = r"/\*(?:[^*]++|\*(?!/))*+(?:\*/)?"
+_BLOCK = r"/\*(?>(?:[^*]++|\*(?!/))*)(?:\*/)?"
 _COMMENT = rf"//[^\n]*+|{_BLOCK}"
-_STRING = r"""'(?:[^'\\\n]++|\\.)*+'?|"(?:[^"\\\n]++|\\.)*+"?"""
-_TEMPLATE = r"`(?:[^`\\]++|\\.)*+`?"
-_REGEX = r"/(?:(?<=[=(,:]/)|(?<=[=,:&|] /)|(?<=return /))(?:[^/\\\n]++|\\.)*+/?"
+_STRING = r"""'(?>(?:[^'\\\n]++|\\.)*)'?|"(?>(?:[^"\\\n]++|\\.)*)"?"""
+_TEMPLATE = r"`(?>(?:[^`\\]++|\\.)*)`?"
+_REGEX = r"/(?:(?<=[=(,:]/)|(?<=[=,:&|] /)|(?<=return /))(?>(?:[^/\\\n]++|\\.)*)/?"
 _MARKUP_COMMENT = r"<!--.*?(?:-->|\Z)"
 _NAME = r"((?:@[\w.-]++/)?\w[\w.-]*+)"
 _CALL = rf"\s*+\(\s*+(?:(?:{_COMMENT})\s*+){{0,4}}['\"`]"
