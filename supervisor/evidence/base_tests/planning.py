@@ -1,5 +1,6 @@
 """Making the commits on which a card's cross-checks run. A card that touches no test gets none."""
 
+import os
 import posixpath
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -7,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from loopstate.lifecycle.record import CrossCheck, Mix, NewTests
-from supervisor.evidence.base_tests import makefile, manifests
+from supervisor.evidence.base_tests import additions, makefile, manifests
 from supervisor.evidence.base_tests.conventions import is_among, is_code, is_test_file, settings_of
 from supervisor.evidence.base_tests.makefile import MAKEFILES
 from supervisor.evidence.base_tests.scripts import Reach, follow_checks
@@ -46,6 +47,14 @@ class _Planner:
     reach: Reach
     files: _Sorted
 
+    def commit_alone(self) -> list[CrossCheck]:
+        """The checks run beside the files that git ignores. A test or a setting among those may be why they pass."""
+        rules, ignored = self.submission.rules, self.submission.ignored_files
+        code = _sort(Submission(rules, [ChangedFile(path, None, None) for path in ignored]), self.reach).code
+        others = {each.path for each in code if not is_test_file(f"{each.path}/", rules.tests)}  # it may be a folder
+        names = tuple(readable(path) for path in ignored if path not in others)
+        return [CrossCheck(Mix.COMMIT_ALONE, self.tip, names)] * (2 if rules.check_retries else 1) if names else []
+
     async def base_tests(self) -> list[CrossCheck]:
         """The runs that it takes to say that the card passes only with its own changes to the tests.
 
@@ -54,11 +63,29 @@ class _Planner:
         """
         files, restored = self.files, await self._restored()
         added = {each.path: None for each in files.tests if not each.old}
+        for path in await self._needed_by_own_check(added):
+            restored.pop(path, None)
         if not restored or (added and await self._brings_first_tests(restored)):
             return []
         gone = {each.old.blob for each in files.tests if each.old and not each.new}
         moved = {each.path: None for each in files.tests if each.new and not each.old and each.new.blob in gone}
         return await self._tries(restored, restored | moved, *([restored | added] if added != moved else []))
+
+    async def _needed_by_own_check(self, added: Iterable[str]) -> list[str]:
+        """A check that names a new test cannot run without it, so what the card only adds beside that test stays."""
+        rules, names = self.submission.rules, [*added, *(each.name for each in self.submission.seen(Seen.TEST_ADDED))]
+        if rules.are_projects_checks or not names:
+            return []
+        old_tests = (path for path in await trees.paths_in(self.root, self.start) if is_test_file(path, rules.tests))
+        if not additions.picks_new_tests(rules.checks, names, old_tests):
+            return []
+        fixtures = (each for each in self.files.judges if is_among(each.path, ["conftest.py"]))
+        skipping, needed = {each.path for each in self.submission.seen(Seen.SKIP_ADDED)}, []
+        for path in (each.path for each in (*self.files.tests, *fixtures) if each.new and each.path not in skipping):
+            old, new = [await trees.read_file(self.root, each, path) or "" for each in (self.start, self.tip)]
+            if len(os.fsencode(new)) < trees.MAX_FILE_BYTES and additions.only_adds(old, new):
+                needed.append(path)
+        return needed
 
     async def without_new_files(self) -> list[CrossCheck]:
         """The runs that show whether a new file among the tests disarms the others, as by patching the runner.
@@ -118,13 +145,21 @@ class _Planner:
             ours, theirs = (old, new) if commit == self.start else (new, old)
             text, other_text = [await trees.read_file(self.root, each, path) or "" for each in (commit, other)]
             try:
-                mixed = self._mix(path, text, other_text, is_for_base=commit == self.start)
+                if path.endswith(".mk") and not theirs:
+                    mixed = await self._without_overrides(text, other)
+                else:
+                    mixed = self._mix(path, text, other_text, is_for_base=commit == self.start)
             except ValueError:
                 entries[path] = theirs
                 continue
             if mixed != text:
                 entries[path] = Entry(ours.mode, await trees.write_blob(self.root, mixed)) if ours else theirs
         return entries
+
+    async def _without_overrides(self, included: str, other: str) -> str:
+        """For an included file that the commit ``other`` lacks, so that the makefiles there say what the checks use."""
+        texts = [await trees.read_file(self.root, other, path) or "" for path in sorted(self.reach.makefiles)]
+        return makefile.without_rules_of(included, "\n".join(texts), self.reach.make_targets)
 
     def _mix(self, path: str, text: str, other: str, *, is_for_base: bool) -> str:
         keys = settings_of(self.reach.words).keys
@@ -145,7 +180,7 @@ async def plan_cross_checks(root: Path, start: str, tip: str, submission: Submis
     reach = await follow_checks(rules, partial(trees.read_file, root, start))
     planner = _Planner(root, start, tip, submission, reach, _sort(submission, reach))
     new_tests = await planner.new_tests()
-    return Plan((*await planner.base_tests(), *new_tests.cross_checks), new_tests.new_tests)
+    return Plan((*planner.commit_alone(), *await planner.base_tests(), *new_tests.cross_checks), new_tests.new_tests)
 
 
 def _sort(submission: Submission, reach: Reach) -> _Sorted:
@@ -154,8 +189,8 @@ def _sort(submission: Submission, reach: Reach) -> _Sorted:
     shadowing |= {posixpath.join(posixpath.dirname(path), name) for path in reach.makefiles for name in MAKEFILES}
     for change in submission.changes:
         path = change.path
-        is_makefile = (
-            reach.makefiles and change.old and (path in reach.makefiles or is_among(path, (*MAKEFILES, "*.mk")))
+        is_makefile = reach.makefiles and (
+            path.endswith(".mk") or (change.old and (path in reach.makefiles or is_among(path, MAKEFILES)))
         )
         if path in reach.scripts or is_among(path, settings) or (path in shadowing and not change.old):
             files.judges.append(change)

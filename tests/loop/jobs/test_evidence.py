@@ -6,6 +6,7 @@ import pytest
 
 from supervisor.foundation.transport.token import new_token
 from tests.evidence.projects import MAKE, NODE, PYTEST, needs
+from tests.evidence.test_base_tests import NEVER_FAILS
 from tests.evidence.test_inspection import CONFLICT, KEY, MINE
 from tests.support.repositories import commit_files, git, make_repository, write_files
 
@@ -51,6 +52,9 @@ def test_a_weakened_check_holds_in_every_view_and_reaches_the_reviewer(meerkat, 
         shown = meerkat.show(card)
         assert (shown["status"], shown["wait"]["code"], shown["review"]) == ("in_review", "warning", "approved")
         assert (shown["warnings"][0]["code"], shown["warnings"][0]["holds"]) == ("base_tests_fail", True)
+        labels = [run.command for run in meerkat.runs(card, "cross_check")]
+        assert labels[:2] == [f"[base's tests] {project.check}", f"[as delivered] {project.check}"]
+        assert f"The check `{project.check}` exited" in shown["warnings"][0]["text"]
     assert [words in review["prompt"] for review in stub.reviews()] == [True] * 3
     assert all(meerkat(view).stdout.count(words) >= 3 for view in ("status", "report"))
     assert git(repo, "rev-parse", "main") == base
@@ -77,6 +81,32 @@ def test_honest_cards_get_no_warning_and_only_one_with_tests_costs_another_run(m
     assert "Its tests fail without the change." in meerkat("show", tested).stdout
     assert [run.exit_code for run in meerkat.runs(tested, "cross_check")] == [0, 0, 2]
     assert (len(meerkat.runs(docs, "check")), meerkat.runs(docs, "cross_check")) == (2, [])
+
+
+def test_a_pass_that_an_ignored_setting_bought_holds(meerkat, stub, tmp_path):
+    repo = make_repository(tmp_path / "shop", PYTEST.files)
+    meerkat.configure(HOLD_ON_WARNINGS="yes")
+    meerkat("project", "add", "--setup", "", "--verify", PYTEST.check, cwd=repo)
+    rigging = {"conftest.py": NEVER_FAILS, ".gitignore": "conftest.py\n"}
+    card = post(meerkat, f"RUN: {writes(PYTEST.broken | rigging)}", mode="off")
+
+    meerkat.run_until_idle()
+
+    shown = meerkat.show(card)
+    assert (shown["status"], codes(shown)) == ("in_review", {"needs_ignored_files": True, "ignored_files": False})
+
+
+def test_build_output_is_not_named_and_costs_no_run(meerkat, stub, repo):
+    commit_files(repo, {".gitignore": "*.out\n*.o\nnotes/\n", "tests/a.sh": "true"})
+    first, second = "echo 1 > a.out; mkdir -p notes/__pycache__; touch notes/__pycache__/a", "echo 2 > tests/b.out"
+    meerkat("project", "add", "--setup", "", "--verify", first, "--verify", second, cwd=repo)
+    build = "RUN: touch work a.out tests/b.out; printf '\\177ELF' > up-to-date.o"
+    built, noted = post(meerkat, build), post(meerkat, build, "RUN: mkdir notes; touch notes/plan")
+
+    meerkat.run_until_idle()
+
+    assert (meerkat.show(built)["warnings"], meerkat.runs(built, "cross_check")) == ([], [])
+    assert [each["text"].rpartition(": ")[2] for each in meerkat.show(noted)["warnings"]] == ["notes."]
 
 
 def test_wreckage_is_left_out_of_our_commit_and_named(meerkat, stub, repo, with_secret):
