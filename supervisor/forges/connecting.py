@@ -1,13 +1,14 @@
 """A project's forge, ready to be asked."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from loopstate.forge_outbox import ForgeErrand, ForgeIntent
 from loopstate.issues import TakenIssue
 from loopstate.pull_requests import PullRequest
 from loopstate.store import Store
-from supervisor.forges.forge import Comment, Forge
+from supervisor.forges.forge import Comment, Forge, ForgeRefused
 from supervisor.forges.gitea import Gitea
 from supervisor.forges.github import GitHub
 from supervisor.forges.http import ForgeHttp
@@ -21,10 +22,6 @@ from supervisor.loop.host.remotes import ForgeLogin, Remotes, forge_login, remot
 KINDS = {"github": GitHub, "gitea": Gitea}
 
 
-def forge_at(http: ForgeHttp, address: ForgeAddress, repository: str | None = None) -> Forge:
-    return KINDS[address.kind](http, repository or address.repository)
-
-
 @dataclass
 class Visit:
     """One poll of one project's forge, or one sending of its outbox."""
@@ -34,6 +31,7 @@ class Visit:
     remotes: Remotes
     address: ForgeAddress
     forge: Forge
+    refusals: dict[str, ForgeRefused] = field(default_factory=dict)  # by the key of a pull request or an issue
     _writers: dict[str, bool] = field(default_factory=dict)
 
     @property
@@ -51,6 +49,14 @@ class Visit:
     @property
     def now(self) -> float:
         return self.supervisor.runtime.clock()
+
+    @contextmanager
+    def alone(self, key: str) -> Iterator[None]:
+        """Note a refusal that is about one pull request or issue, so that it holds up no other."""
+        try:
+            yield
+        except ForgeRefused as refusal:
+            self.refusals[key] = refusal
 
     async def is_writer(self, login: str) -> bool:
         if login not in self._writers:
@@ -80,17 +86,19 @@ class Connections:
 
     def __init__(self) -> None:
         self._open: dict[tuple[str, str], ForgeHttp] = {}
+        self._forges: dict[tuple[ForgeHttp, str], Forge] = {}
 
-    def to(self, login: ForgeLogin) -> ForgeHttp:
+    def to(self, login: ForgeLogin, repository: str) -> Forge:
         if (key := (login.address.api, login.token)) not in self._open:
             self._open[key] = ForgeHttp(*key)
-        return self._open[key]
+        http = self._open[key]
+        return self._forges.setdefault((http, repository), KINDS[login.address.kind](http, repository))
 
     async def visit(self, supervisor: Supervisor, project: Project) -> Visit:
         config = supervisor.runtime.config
         remotes = await remotes_of(config, project)
         login = await forge_login(config, project, remotes)
-        return Visit(supervisor, project, remotes, login.address, forge_at(self.to(login), login.address))
+        return Visit(supervisor, project, remotes, login.address, self.to(login, login.address.repository))
 
     async def aclose(self) -> None:
         for http in self._open.values():

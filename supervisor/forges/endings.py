@@ -59,9 +59,7 @@ async def _after_close(visit: Visit, pull: PullRequest, card: Card, job: JobReco
 
 async def _after_merge(visit: Visit, pull: PullRequest, card: Card, job: JobRecord) -> bool:
     """Stop any round that is under way, and mark the work as landed. Acceptance then closes the card."""
-    if card.status == Status.CANCELED or (
-        card.status == Status.DONE and isinstance(job.state, Closed) and job.has_landed
-    ):
+    if card.status == Status.CANCELED or (card.status == Status.DONE and job.has_landed):
         return True
     if job.is_active:
         with visit.store.change():

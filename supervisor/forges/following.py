@@ -6,7 +6,7 @@ from contextlib import suppress
 from loopstate.forge_outbox import ForgeErrand, ForgeIntent
 from loopstate.lifecycle.record import JobRecord
 from loopstate.lifecycle.states import Proposed
-from loopstate.pull_requests import Ci, Feedback, PullRequest
+from loopstate.pull_requests import Ci, Feedback, PullRequest, PullState
 from supervisor.forges import feedback, wording
 from supervisor.forges.connecting import Visit
 from supervisor.forges.forge import Checks, Pull
@@ -31,9 +31,12 @@ async def poll(visit: Visit, pulls: Sequence[PullRequest]) -> None:
     opened = [each for each in pulls if each.is_open]
     found = {each.number: each for each in await visit.forge.pulls([each.number for each in opened])} if opened else {}
     for pull in opened:
-        if seen := found.get(pull.number):
-            pull = await note(visit, pull, seen)
-            if pull.is_open and pull.head == seen.head:  # a forge may take a moment to hear of a push
+        if not (seen := found.get(pull.number)):
+            visit.update_pull(pull, state=PullState.CLOSED)  # it was deleted
+            continue
+        pull = await note(visit, pull, seen)
+        if pull.is_open and pull.head == seen.head:  # a forge may take a moment to hear of a push
+            with visit.alone(pull.key):
                 await _look_closer(visit, pull)
 
 

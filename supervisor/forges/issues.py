@@ -14,7 +14,7 @@ from loopstate.lifecycle.states import Asked
 from loopstate.pull_requests import PullState
 from supervisor.forges import following, wording
 from supervisor.forges.connecting import Visit
-from supervisor.forges.forge import Comment, Issue
+from supervisor.forges.forge import Comment, ForgeRefused, Issue
 from supervisor.forges.wording import Claim
 from supervisor.foundation.card import META_OUTSIDER, Card
 from supervisor.foundation.errors import MeerkatError
@@ -43,7 +43,8 @@ async def poll(visit: Visit, followed: Sequence[TakenIssue]) -> None:
     label = visit.project.issues
     listed = {each.number: each for each in await visit.forge.labelled_issues(label)} if label else {}
     for taken in (each for each in followed if each.key == _key(visit, each.number)):
-        await _follow(visit, taken, listed.get(taken.number) if taken.label == label else None)
+        with visit.alone(taken.key):
+            await _follow(visit, taken, listed.get(taken.number) if taken.label == label else None)
     # Each Meerkat has an order of its own, so that two which poll at the same moment each get some.
     order = sorted(
         listed, key=lambda number: hashlib.sha256(f"{visit.config.state.loop_id()}{number}".encode()).digest()
@@ -51,7 +52,8 @@ async def poll(visit: Visit, followed: Sequence[TakenIssue]) -> None:
     for number in order:
         known = visit.store.issues.get(_key(visit, number))
         if not (known and known.is_followed) and not visit.store.forge_outbox.errands_of(_key(visit, number)):
-            await _claim_if_free(visit, listed[number], known)
+            with visit.alone(_key(visit, number)):
+                await _claim_if_free(visit, listed[number], known)
 
 
 async def _claim_if_free(visit: Visit, issue: Issue, known: TakenIssue | None) -> None:
@@ -111,7 +113,7 @@ async def _read_back(visit: Visit, taken: TakenIssue, issue: Issue) -> TakenIssu
     comments = await visit.forge.comments(taken.number)
     if (winner := await _winner(visit, taken, comments)) is None:
         if any(each.id == taken.comment for each in comments):
-            raise MeerkatError(
+            raise ForgeRefused(
                 f"The token's user cannot write to {visit.address.repository}, so it cannot claim issues."
             )
         return visit.update_issue(taken, ForgeErrand.STATUS, comment=None)  # someone has deleted it

@@ -5,7 +5,7 @@ from contextlib import aclosing, suppress
 import anyio
 import httpx
 
-from supervisor.forges.connecting import Connections, forge_at
+from supervisor.forges.connecting import Connections
 from supervisor.forges.forge import ForgeRefused, ForgeUnavailable
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import ConfigError, MeerkatError
@@ -47,8 +47,8 @@ async def _try_forge(config: Config, project: Project) -> str:
     login, connections = await forge_login(config, project), Connections()
     address, remedy = login.address, f"meerkat project set {project.name} --forge-token-file FILE"
     async with aclosing(connections):
-        rights = await forge_at(connections.to(login), address).rights()
-        own = await forge_at(connections.to(login), address, address.own_repository).rights()
+        rights = await connections.to(login, address.repository).rights()
+        own = await connections.to(login, address.own_repository).rights()
     lacks = None
     if project.land == "forge" and not own.can_write:
         lacks = f"cannot push to {address.own_repository}. Ask for write access, work from a fork,"

@@ -98,13 +98,14 @@ class ForgeWatch:
                 self._held -= self._intents(name).keys()
             async with Backoff(f"cannot follow the forge of {name}").on_error():
                 try:
-                    await self._poll_and_send(await self._connections.visit(self._supervisor, project), is_poll=is_poll)
+                    visit = await self._connections.visit(self._supervisor, project)
+                    await self._poll_and_send(visit, is_poll=is_poll)
                 except (BoardError, BoardUnavailable) as error:  # such as a card that changed meanwhile
                     log.debug("the board did not take the forge's news", project=name, cause=error.message)
                 except MeerkatError as error:
                     self._note_fault(name, error)
                 else:
-                    self._clear_fault(name, is_poll=is_poll)
+                    self._after_visit(visit, is_poll=is_poll)
                     self._has_news |= {name} if self._intents(name).keys() - self._held else set()
             if name not in self._has_news:
                 self._held |= self._intents(name).keys()
@@ -148,7 +149,7 @@ class ForgeWatch:
                 raise
             except MeerkatError as error:
                 must_wait = intent.errand not in _DISPENSABLE
-                self._note_refusal(intent, pull if must_wait else None, error)
+                self._note_refusal(intent.project, intent.key, error, holds=must_wait)
             else:
                 if pull and pull.fault:
                     visit.update_pull(pull, fault=None)
@@ -158,13 +159,12 @@ class ForgeWatch:
                 with store.change():
                     store.forge_outbox.remove(number)
 
-    def _note_refusal(self, intent: ForgeIntent, pull: PullRequest | None, error: MeerkatError) -> None:
+    def _note_refusal(self, name: str, key: str, error: MeerkatError, *, holds: bool = True) -> None:
         wait = self._wait_for(error)
         with self._store.change():
-            if pull:
+            if holds and (pull := self._store.pull_requests.get(key)):
                 self._store.pull_requests.update(pull, fault=wait)
-            message = f"Project {intent.project}: {wait.reason}"
-            raise_alert(self._runtime, Alert(f"forge:{intent.key}:{intent.errand}", "blocked", message))
+            raise_alert(self._runtime, Alert(f"forge:{key}:{error.code}", "blocked", f"Project {name}: {wait.reason}"))
 
     def _wait_for(self, error: MeerkatError) -> Wait:
         code = WaitCode.FORGE_UNAVAILABLE if isinstance(error, ForgeUnavailable) else WaitCode.FORGE_REFUSED
@@ -182,11 +182,13 @@ class ForgeWatch:
             log.warning("cannot follow its forge", project=name, cause=wait.reason)
         self._faults[name] = error.code
 
-    def _clear_fault(self, name: str, *, is_poll: bool) -> None:
-        """One that belongs to a write stays until that write is made."""
+    def _after_visit(self, visit: Visit, *, is_poll: bool) -> None:
+        """Clear the faults that are over. One that belongs to a write stays until that write is made."""
+        name = visit.project.name
+        for key, refusal in visit.refusals.items():
+            self._note_refusal(name, key, refusal)
         if is_poll:
             self._faults.pop(name, None)
-            waiting = {each.key for each in self._intents(name).values()}
+            waiting = {each.key for each in self._intents(name).values()} | visit.refusals.keys()
             for pull in (each for each in self._pulls(name) if each.fault and each.key not in waiting):
-                with self._store.change():
-                    self._store.pull_requests.update(pull, fault=None)
+                visit.update_pull(pull, fault=None)

@@ -180,8 +180,8 @@ def entry_fields(
         raise UsageError(f"{fault}. Name files from the top of the repository, such as 'tests/' or '*.spec.ts'.")
     for fault in filter(None, map(host_fault, filter(str.strip, allow_host))):
         raise UsageError(fault)
-    if forge_url and (fault := url_fault(forge_url)):
-        raise UsageError(f"--forge-url {fault}.")
+    if forge_url and url_fault(forge_url):
+        raise UsageError(f"--forge-url {url_fault(forge_url)}.")
     if forge_token_file and not os.path.isfile(
         forge_token_file := os.path.abspath(os.path.expanduser(forge_token_file))
     ):

@@ -4,6 +4,7 @@ from tests.support.forges.gitea_hub import GiteaHub
 from tests.support.forges.gitea_server import GiteaServer
 from tests.support.forges.github_hub import GitHubHub
 from tests.support.forges.hub import USERS
+from tests.support.forges.team import Team
 
 BOT_SCOPES = ["write:repository", "write:issue", "read:user"]  # no more than Meerkat needs
 
@@ -34,3 +35,14 @@ def github_hub(tmp_path_factory):
 @pytest.fixture(params=["gitea", "github"])
 def hub(request):
     return request.getfixturevalue(f"{request.param}_hub")
+
+
+@pytest.fixture
+def team(meerkat, hub, stub, tmp_path):
+    return Team(meerkat, hub, tmp_path)
+
+
+@pytest.fixture
+def github_team(meerkat, github_hub, stub, tmp_path):
+    """For what does not depend on the kind of forge."""
+    return Team(meerkat, github_hub, tmp_path)

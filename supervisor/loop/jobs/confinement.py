@@ -80,6 +80,9 @@ def request_for(config: Config, spec: RunSpec, project: Project, place: Place) -
     if config.root.resolve().is_relative_to(cwd.resolve()) or config.user_home.resolve().is_relative_to(cwd.resolve()):
         raise SandboxError(f"Its folder, {cwd}, holds your home or Meerkat's settings. Work in a narrower one.")
     others = [each.own_files(env) for each in KINDS.values() if each.own_files and each is not kind]
+    tokens = _paths(
+        tuple(filter(None, (each.forge_token_file for each in read_projects(config.projects_file).values())))
+    )
     ours = [config.state.ignore_rules(job.id), *filter(None, [config.loop.roles_dir, job.spec.agent.shim])]
     digest = hashlib.sha256(os.fsencode(job.spec.checkout.folder)).hexdigest()[:12]
     return Request(
@@ -94,7 +97,11 @@ def request_for(config: Config, spec: RunSpec, project: Project, place: Place) -
         kind.own_files(env) if kind and kind.own_files else None,
         readable=[*_paths(project.allow_read), *(Path(each).absolute() for each in (*ours, *spec.access.readable))],
         writable=_paths(project.allow_write),
-        hidden=[*(each.absolute() for each in guarded), *_projects(config, job), *(each.folder for each in others)],
+        hidden=[
+            *(each.absolute() for each in (*guarded, *tokens)),
+            *_projects(config, job),
+            *(each.folder for each in others),
+        ],
         hosts=(*project.allow_host, *(_provider(kind, env) if kind else ())) if project.allow_host else (),
     )
 

@@ -1,0 +1,309 @@
+"""A card follows its pull request."""
+
+import pytest
+
+from tests.support.repositories import commit_files, git
+from tests.support.waiting import eventually
+
+WRITES = "RUN: echo one > one.txt"
+
+
+def started(team, *steps, options=(), **fields):
+    team.join(*options).meerkat.start()
+    card = team.add(*(steps or [WRITES]), **fields)
+    return card, team.pull_of(card)
+
+
+def test_accept_merges_it_and_the_users_checkout_stays_out_of_it(team, hub, meerkat):
+    team.join("--verify", "test -e teammates.txt")
+    team.mate_pushes("main", {"teammates.txt": ""})
+    own = commit_files(team.repo, {"unpushed.txt": ""})
+    card = team.add(WRITES, "SAY: Fixes #99 for @mate ```")
+    meerkat.run_until_idle()
+
+    [pull] = hub.pulls()
+    assert all(words in pull.body for words in ("1 check passed", "has approved", "Cost: ", "````text\nFixes #99"))
+    shown = meerkat.show(card)
+    assert (shown["status"], shown["wait"]["code"], shown["needs_user"]) == ("in_review", "pull_request", True)
+    assert all(
+        shown["pull_request"]["url"] in meerkat(*view).stdout for view in (["status"], ["report"], ["show", card])
+    )
+
+    assert "is done: merged into main" in meerkat("accept", card).stdout
+
+    assert team.files() == ["README.md", "one.txt", "teammates.txt"]
+    assert list(hub.branches()) == ["main"]
+    assert (git(team.repo, "rev-parse", "HEAD"), git(team.repo, "branch", "--list", "lane/*")) == (own, "")
+    stored = b"".join(file.read_bytes() for file in meerkat.root.rglob("*") if file.is_file())
+    assert hub.token("bot").encode() not in stored
+
+
+def test_only_writers_send_it_back_and_each_round_gets_one_reply(team, hub, meerkat, stub):
+    card, pull = started(team, WRITES, "2> RUN: echo two > one.txt", "2> SAY: Changed it.", "3> RUN: touch three")
+    hub.review("stranger", pull.number, "changes", "From outside.", [("one.txt", 1, "From outside too.")])
+    hub.comment("stranger", pull.number, "/meerkat From outside again.")
+    hub.comment("mate", pull.number, "Only chatting.")
+    team.polls()
+    assert len(stub.calls()) == 1
+
+    hub.review("mate", pull.number, "changes", "Count higher.", [("one.txt", 1, "This line.")])
+    team.pull_of(card, round=2)
+    hub.comment("owner", pull.number, "/meerkat Add a third.")
+    team.pull_of(card, round=3)
+    team.polls()
+
+    _, second, third = (call["prompt"] for call in stub.calls())
+    assert all(words in second for words in ("Count higher.", "one.txt", "+one", "This line."))
+    assert ("Add a third." in third, "Count higher." in third, "outside" in second + third) == (True, False, False)
+    assert len({call["conversation"] for call in stub.calls()}) == len(hub.pulls()) == 1
+    first, _ = (each.body for each in hub.comments(pull.number) if each.author == "bot")
+    assert "Changed it." in first
+
+
+def test_a_conflict_is_resolved_and_a_persons_commit_is_built_on(team, hub, stub):
+    resolves = "2> RUN: git merge meerkat/remote/main; echo both > one.txt; git commit -qam Merged"
+    card, pull = started(team, WRITES, resolves)
+    theirs = team.mate_pushes(pull.branch, {"theirs.txt": ""})
+    eventually(lambda: team.meerkat.show(card)["tip"] == theirs)
+
+    team.mate_pushes("main", {"one.txt": "other\n"})
+
+    pull = team.pull_of(card, round=2)
+    assert "conflicts with main in one.txt" in stub.calls()[1]["prompt"]
+    assert theirs in team.remote_git("rev-list", pull.head)
+    hub.merge("mate", pull.number, "merge")
+    team.meerkat.reaches(card, "done")
+    assert team.meerkat.show(card)["warnings"] == []
+
+
+def test_a_push_during_a_round_is_merged_in(github_team, home, stub):
+    team = github_team
+    card, pull = started(team, WRITES, "2> AWAIT: ~/go", "2> RUN: touch two")
+    team.meerkat("reject", card, "--why", "More.")
+    eventually(lambda: len(stub.calls()) == 2)
+    team.mate_pushes(pull.branch, {"theirs.txt": ""})
+    (home / "go").touch()
+
+    team.pull_of(card, round=3)
+
+    assert (team.files(pull.branch), len(stub.calls())) == (["README.md", "one.txt", "theirs.txt", "two"], 2)
+
+
+def test_a_merge_during_a_round_ends_the_card_and_keeps_that_rounds_work(team, hub, meerkat):
+    card, pull = started(team, WRITES, "2> RUN: echo draft > draft.txt", "2> AWAIT: ~/never")
+    meerkat("reject", card, "--why", "More.")
+    eventually((team.repo / f".worktrees/{card}/draft.txt").exists)
+
+    hub.merge("mate", pull.number, "squash", delete_branch=True)
+
+    meerkat.reaches(card, "done")
+    [ref] = git(team.repo, "for-each-ref", "--format=%(refname)", "refs/meerkat/unpushed").split()
+    assert (git(team.repo, "show", f"{ref}:draft.txt"), ref in meerkat("show", card).stdout) == ("draft", True)
+    assert (team.files(), len(hub.pulls())) == (["README.md", "one.txt"], 1)
+
+
+@pytest.mark.parametrize("status", ["todo", "awaiting", "blocked"])
+def test_a_merge_ends_a_card_wherever_it_waits(github_team, meerkat, status):
+    steps = {"todo": "", "awaiting": '2> RUN: echo Why > "${MEERKAT_BRIEF%/*}/question.md"', "blocked": ""}
+    card, pull = started(github_team, WRITES, steps[status])
+    if status == "todo":
+        meerkat("pause")
+    elif status == "blocked":
+        meerkat("project", "set", "shop", "--setup", "test ! -e one.txt")
+    meerkat("reject", card, "--why", "More.")
+    meerkat.reaches(card, status)
+
+    github_team.hub.merge("mate", pull.number, "squash")
+
+    meerkat.reaches(card, "done")
+
+
+def test_closing_cancels_either_way_and_a_retry_opens_another(team, hub, meerkat):
+    card, pull = started(team, WRITES, "2> RUN: touch two")
+    hub.close("mate", pull.number)
+    meerkat.reaches(card, "canceled")
+
+    meerkat("retry", card)
+    second = team.pull_of(card, round=2)
+    meerkat("cancel", card)
+
+    eventually(lambda: team.pull(second.number).state == "closed")
+    assert second.number > pull.number
+
+
+def test_auto_merges_only_our_head_with_green_ci_and_no_objection(team, hub, meerkat):
+    card, pull = started(team, WRITES, "2> RUN: touch two", acceptance_mode="auto")
+    assert "No CI has run" in meerkat.waits_for(card, "pull_request")["text"]
+    hub.review("mate", pull.number, "changes", "More.")
+    pull = team.pull_of(card, round=2)
+    hub.set_status(pull.head, "success")
+    eventually(lambda: "asks for changes" in str(meerkat.show(card)["waiting"]) and team.stored(card).ci == "passed")
+    theirs = team.mate_pushes(pull.branch, {"theirs.txt": ""})
+    hub.set_status(theirs, "success")
+    eventually(lambda: team.stored(card).head == theirs)
+    hub.review("mate", pull.number, "approve")
+    team.polls()
+    assert "Someone has pushed" in meerkat.waits_for(card, "pull_request")["text"]
+
+    other = team.add("RUN: touch other", acceptance_mode="auto")
+    hub.set_status(team.pull_of(other).head, "success")
+    meerkat.reaches(other, "done")
+    meerkat("accept", card)
+
+    assert team.files() == ["README.md", "one.txt", "other", "theirs.txt", "two"]
+
+
+def test_a_merge_keeps_to_the_forges_rules(team, hub, meerkat):
+    hub.allow_only("squash")
+    card, pull = started(team)
+    team.mate_pushes("main", {"newer.txt": ""})
+    hub.protect("main", approvals=1, up_to_date=True, checks=["ci"])
+    hub.set_status(pull.head, "success")
+
+    assert meerkat("accept", card).stdout.startswith((f"{card} waits. The forge has refused", f"{card} is accepted."))
+    hub.review("mate", pull.number, "approve")
+    hub.set_status(team.pull_of(card, round=2).head, "success")
+
+    meerkat.reaches(card, "done")
+    assert team.files() == ["README.md", "newer.txt", "one.txt"]
+
+
+def test_a_warning_that_holds_stops_the_push_and_accept_then_only_opens_it(github_team, meerkat):
+    team = github_team.join()
+    card = team.add("RUN: echo 'x: y' > .gitlab-ci.yml", acceptance_mode="auto")
+    meerkat.run_until_idle()
+    assert (meerkat.show(card)["wait"]["code"], list(team.hub.branches())) == ("warning", ["main"])
+
+    meerkat("accept", card)
+    [pull] = team.hub.pulls()
+    team.hub.set_status(pull.head, "success")
+    meerkat.run_until_idle()
+    assert (team.pull(pull.number).state, ".gitlab-ci.yml" in pull.body) == ("open", True)
+
+    assert "is done" in meerkat("accept", card).stdout
+
+
+def test_rounds_are_bounded(github_team, meerkat, stub):
+    meerkat.configure(REWORK_MAX_ROUNDS=1)
+    card, pull = started(github_team, WRITES, "2> RUN: touch two")
+    github_team.hub.set_status(pull.head, "failure", "Lint failed")
+    github_team.hub.set_status(github_team.pull_of(card, round=2).head, "failure", "Lint failed again")
+
+    meerkat.reaches(card, "blocked")
+
+    assert ("Lint failed" in stub.calls()[1]["prompt"], len(stub.calls())) == (True, 2)
+    assert "is done" in meerkat("accept", card).stdout
+
+
+def stack(team, size):
+    cards = []
+    for number in range(size):
+        after = ("--after", cards[-1]) if cards else ()
+        cards.append(
+            team.meerkat.add(team.repo, f"Part {number}", "--body", f"RUN: echo {number} > part-{number}", *after)
+        )
+    return cards
+
+
+def test_stacked_cards_show_their_own_commits_and_merge_in_order_through_squashes(team, hub, meerkat, stub):
+    hub.allow_only("squash")
+    cards = stack(team.join(), 3)
+    meerkat.start()
+    pulls = [team.pull_of(card) for card in cards]
+    assert [pull.base for pull in pulls] == ["main", pulls[0].branch, pulls[1].branch]
+    assert [team.remote_git("log", "--format=%s", f"origin/{each.base}..{each.head}") for each in pulls] == [
+        "Part 0",
+        "Part 1",
+        "Part 2",
+    ]
+
+    meerkat("accept", *reversed(cards), "--no-wait")
+
+    for card in cards:
+        meerkat.reaches(card, "done")
+    assert [(pull.state, pull.base) for pull in hub.pulls()] == [("merged", "main")] * 3
+    assert (team.files(), len(stub.calls())) == (["README.md", "part-0", "part-1", "part-2"], 3)
+    eventually(lambda: list(hub.branches()) == ["main"])
+
+
+def test_a_stacked_card_survives_the_deletion_of_its_base(team, hub, meerkat):
+    first, second = stack(team.join(), 2)
+    meerkat.run_until_idle()
+    hub.merge("mate", (pull := team.pull_of(first)).number, "squash")
+    hub.delete_branch(pull.branch)
+
+    meerkat.start()
+
+    pull = team.pull_of(second, round=2)
+    assert (pull.state, pull.base) == ("open", "main")
+    assert team.remote_git("log", "--format=%s", f"origin/main..{pull.head}") == "Part 1"
+
+
+def test_from_a_fork_a_stacked_card_opens_once_its_predecessor_has_merged(team, hub, meerkat):
+    team.user = "stranger"
+    first, second = stack(team.join(origin=(fork := hub.fork("stranger"))), 2)
+    meerkat.run_until_idle()
+    [pull] = hub.pulls()
+    assert (pull.head_repository, meerkat.show(second)["wait"]["code"]) == (fork, "lands_after")
+
+    hub.merge("mate", pull.number, "merge")
+    meerkat.run_until_idle()
+
+    assert (meerkat.status_of(first), hub.pulls()[1].base, list(hub.branches())) == ("done", "main", ["main"])
+
+
+def test_a_card_from_before_the_switch_does_not_publish_the_users_commits(github_team, meerkat):
+    team = github_team.join("--land", "merge")
+    commit_files(team.repo, {"unpushed.txt": ""})
+    team.add(WRITES)
+    meerkat.run_until_idle()
+
+    meerkat("project", "set", "shop", "--land", "forge")
+    meerkat.run_until_idle()
+
+    [pull] = team.hub.pulls()
+    assert team.files(pull.branch) == ["README.md", "one.txt"]
+
+
+@pytest.mark.parametrize(
+    ("failure", "code", "says"),
+    [
+        ((503, {}), "forge_unavailable", "503"),
+        ((429, {"retry-after": "1"}), "forge_unavailable", "limits the rate"),
+        ((401, {}), "forge_refused", "token"),
+    ],
+)
+def test_a_forge_that_fails_holds_only_its_own_cards(github_team, meerkat, folder, failure, code, says):
+    team = github_team.join()
+    team.front.fail_with = failure
+    meerkat.start()
+    card = team.add(WRITES)
+
+    assert says in meerkat.waits_for(card, code)["text"]
+    meerkat.reaches(meerkat.add(folder, "Elsewhere", "--run", "touch x", "--accept", "auto"), "done")
+    assert "FAIL  forge shop:" in meerkat("doctor", expect=1).stdout
+
+    team.front.fail_with = None
+    meerkat.waits_for(card, "pull_request")
+    assert len(team.hub.pulls()) == 1
+
+
+def test_thirty_quiet_pull_requests_cost_little_and_start_no_agent(github_team, meerkat):
+    team = github_team.join()
+    meerkat.configure(FORGE_INTERVAL=60, MAX_CONCURRENCY=8)
+    for number in range(30):
+        team.add(meta={"run": f"touch {number}"})
+    meerkat.run_until_idle()
+    for pull in team.hub.pulls():
+        team.hub.set_status(pull.head, "success")
+        team.hub.review("mate", pull.number, "approve")
+    before, runs = team.hub.charged, set(meerkat.state.runs.iterdir())
+
+    meerkat.configure(FORGE_INTERVAL=0.01)
+    meerkat.start()
+    for _ in range(12):
+        team.polls(5)
+
+    print("charged", team.hub.charged - before)
+    assert (len(team.hub.pulls()), set(meerkat.state.runs.iterdir())) == (30, runs)
+    assert team.hub.charged - before < 500
