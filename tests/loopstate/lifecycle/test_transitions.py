@@ -34,7 +34,8 @@ LEGAL = {
     "new": "Admitted>running Queued>waiting",
     "running": "StepDone StepRepeated WorkRefused@commit,check ChecksChangedFiles@check Restarted Deferred>waiting "
     "QuestionAsked>asked@work GaveUp>failed Revoked>released Passed>succeeded "
-    "WorkDelivered>delivered@check,cross_check PatchChanged>outdated@prepare MergedUnasked>unconfirmed@check,cross_check",
+    "WorkDelivered>delivered@check,cross_check PatchChanged>outdated@prepare "
+    "MergedUnasked>unconfirmed@check,cross_check",
     "waiting": "TakenOver@inherit Resumed>running Restarted Revoked>released Deferred WaitEnded",
     "asked": "Admitted>running",
     "failed": "Admitted>running Queued>waiting",
