@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from loopstate.forge_outbox import ForgeErrand, ForgeIntent
 from loopstate.lifecycle.record import CardWarning, JobRecord
-from loopstate.lifecycle.states import Closed, Delivery
+from loopstate.lifecycle.states import Delivery
 from loopstate.lifecycle.transitions import CardEnded, PullRequestMerged, advance
 from loopstate.pull_requests import PullRequest, PullState
 from supervisor.forges.connecting import Visit
