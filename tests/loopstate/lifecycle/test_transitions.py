@@ -23,12 +23,16 @@ SAMPLES = {
     "why": "No.",
     "onto": "main",
     "purpose": Return.REWORK,
+    "accepted": None,
+    "merged_in": "abc",
+    "merged_into": "main",
 }
 EVENTS = {event.__name__: event for event in Event.__subclasses__()}
 STEPS = [step for step in Phase if step != Phase.FINISHED]
 
 OPEN = "Admitted>running CardEnded>closed Deferred WaitEnded"
-UNDECIDED = f"{OPEN} WorkAccepted>accepted WorkMerged>landed WorkReturned>returned"
+MERGED = "PullRequestMerged>landed"
+UNDECIDED = f"{OPEN} {MERGED} WorkAccepted>accepted WorkMerged>landed WorkReturned>returned"
 # Event>target, or the event alone if the state stays. @ names the only steps at which it may happen.
 LEGAL = {
     "new": "Admitted>running Queued>waiting",
@@ -37,19 +41,20 @@ LEGAL = {
     "WorkDelivered>delivered@check,cross_check PatchChanged>outdated@prepare "
     "MergedUnasked>unconfirmed@check,cross_check",
     "waiting": "TakenOver@inherit Resumed>running Restarted Revoked>released Deferred WaitEnded",
-    "asked": "Admitted>running",
-    "failed": "Admitted>running Queued>waiting",
+    "asked": f"{MERGED} Admitted>running",
+    "failed": f"{MERGED} Admitted>running Queued>waiting",
     "outdated": "Admitted>running Queued>waiting",
-    "released": "Admitted>running Queued>waiting WorkDelivered>delivered WaitEnded",
+    "released": f"{MERGED} Admitted>running Queued>waiting WorkDelivered>delivered WaitEnded",
     "succeeded": "Admitted>running Queued>waiting",
-    "delivered": f"{UNDECIDED} ReviewAsked>reviewing ReviewEnded MergedUnasked>unconfirmed",
+    "delivered": f"{UNDECIDED} ReviewAsked>reviewing ReviewEnded MergedUnasked>unconfirmed WorkProposed>proposed",
     "reviewing": f"{UNDECIDED} ReviewEnded>delivered MergedUnasked>unconfirmed",
     "unconfirmed": f"{UNDECIDED} WorkLeftTarget>delivered",
-    "accepted": f"{UNDECIDED} AcceptanceWithdrawn>delivered LandingQueued>landing",
-    "landing": f"{OPEN} WorkAccepted LandingReleased>accepted WorkMerged>landed WorkReturned>returned",
+    "accepted": f"{UNDECIDED} AcceptanceWithdrawn>delivered LandingQueued>landing WorkProposed>proposed",
+    "proposed": UNDECIDED,
+    "landing": f"{OPEN} {MERGED} WorkAccepted LandingReleased>accepted WorkMerged>landed WorkReturned>returned",
     "landed": f"{OPEN} CleanedUp>closed RoundRenewed",
-    "returned": f"{OPEN} WorkReturned CleanedUp>closed WorkAccepted>accepted",
-    "closed": "Admitted>running WorkAccepted>accepted WorkLeftTarget WorkMerged",
+    "returned": f"{OPEN} {MERGED} WorkReturned CleanedUp>closed WorkAccepted>accepted",
+    "closed": f"{MERGED} Admitted>running WorkAccepted>accepted WorkLeftTarget WorkMerged",
 }
 
 
