@@ -140,7 +140,7 @@ RULES: dict[WaitCode, Rule] = {
     WaitCode.FORGE_REFUSED: Rule(EndsBy.USER, "meerkat doctor"),
     WaitCode.PULL_REQUEST: Rule(EndsBy.USER, "meerkat accept {card}"),
     WaitCode.MERGE_REFUSED: Rule(EndsBy.USER, "meerkat accept {card}"),
-    WaitCode.UNPUSHED_BASE: Rule(EndsBy.USER, "git push"),
+    WaitCode.UNPUSHED_BASE: Rule(EndsBy.USER, "meerkat reject {card} --why TEXT"),
     WaitCode.OUTSIDER: Rule(EndsBy.USER, "meerkat allow {card}", is_polled=True),
     WaitCode.BOARD_REFUSED: Rule(EndsBy.USER, "meerkat doctor", is_polled=True),
     WaitCode.RESULT_REFUSED: Rule(EndsBy.USER, _RETRY, is_polled=True, ends_with_retry=True),

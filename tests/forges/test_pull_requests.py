@@ -1,5 +1,7 @@
 """A card follows its pull request."""
 
+import os
+
 import pytest
 
 from tests.support.repositories import commit_files, git
@@ -301,9 +303,11 @@ def test_thirty_quiet_pull_requests_cost_little_and_start_no_agent(github_team, 
 
     meerkat.configure(FORGE_INTERVAL=0.01)
     meerkat.start()
-    for _ in range(12):
-        team.polls(5)
+    team.polls(2)
+    first = team.hub.charged
+    for _ in range(int(os.environ.get("MEERKAT_TEST_POLLS", 5)) - 2):
+        team.polls(1)
 
     print("charged", team.hub.charged - before)
     assert (len(team.hub.pulls()), set(meerkat.state.runs.iterdir())) == (30, runs)
-    assert team.hub.charged - before < 500
+    assert team.hub.charged == first < before + 500

@@ -1,5 +1,7 @@
 """A user's Meerkat and clone beside a forge, and a teammate with a clone of their own."""
 
+import re
+from collections import Counter
 from functools import cached_property
 
 from loopstate.store import open_store
@@ -54,11 +56,13 @@ class Team:
     def polls(self, count=3):
         """Wait until the forge has been asked about the pull requests or the issues so many more times."""
 
-        def asked():
-            return sum("state=open" in each.path and "page=1" in each.path for each in self.front.requests)
+        before = len(self.front.requests)
 
-        before = asked()
-        eventually(lambda: asked() >= before + count)
+        def asked():
+            paths = [each.path for each in self.front.requests[before:] if each.method == "GET"]
+            return Counter(path for path in paths if re.search(r"state=open.*\bpage=1\b|/pulls/\d+$", path))
+
+        eventually(lambda: max(asked().values(), default=0) >= count)
 
     @cached_property
     def mates(self):
