@@ -49,6 +49,7 @@ class Refusal:
 class PullRequest(Followed):
     """Its key is the card's id. It outlasts the card's rounds, each of which is a new job."""
 
+    repository: int = 0  # the forge's id of it, which outlasts a new name
     branch: str = ""  # on the forge
     number: int = 0  # 0 until it is opened
     url: str = ""

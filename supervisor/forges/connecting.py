@@ -3,19 +3,22 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from loopstate.forge_outbox import ForgeErrand, ForgeIntent
 from loopstate.issues import TakenIssue
 from loopstate.pull_requests import PullRequest
 from loopstate.store import Store
-from supervisor.forges.forge import Comment, Forge, ForgeRefused
+from supervisor.forges.forge import Comment, Forge, ForgeUnavailable
 from supervisor.forges.gitea import Gitea
 from supervisor.forges.github import GitHub
 from supervisor.forges.http import ForgeHttp
 from supervisor.foundation.config import Config
+from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.forge_address import ForgeAddress
 from supervisor.foundation.projects import Project
 from supervisor.foundation.transport.client import BoardClient
+from supervisor.foundation.transport.errors import BoardUnavailable
 from supervisor.loop.daemon import Supervisor
 from supervisor.loop.host.remotes import ForgeLogin, Remotes, forge_login, remotes_of
 
@@ -31,12 +34,15 @@ class Visit:
     remotes: Remotes
     address: ForgeAddress
     forge: Forge
-    refusals: dict[str, ForgeRefused] = field(default_factory=dict)  # by the key of a pull request or an issue
+    repository_id: int
+    token: str = field(repr=False)
+    refusals: dict[str, MeerkatError] = field(default_factory=dict)  # by the key of a pull request or an issue
+    elsewhere: set[str] = field(default_factory=set)  # the keys of pull requests that are in another repository
     _writers: dict[str, bool] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def config(self) -> Config:
-        return self.supervisor.runtime.config
+        return self.supervisor.runtime.config.hiding([self.token])
 
     @property
     def store(self) -> Store:
@@ -55,8 +61,11 @@ class Visit:
         """Note a refusal that is about one pull request or issue, so that it holds up no other."""
         try:
             yield
-        except ForgeRefused as refusal:
-            self.refusals[key] = refusal
+        except (ForgeUnavailable, BoardUnavailable):
+            raise
+        except MeerkatError as refusal:
+            if refusal.code != "VERSION_CONFLICT":  # the card changed meanwhile, and the next poll sees how
+                self.refusals[key] = refusal
 
     async def is_writer(self, login: str) -> bool:
         if login not in self._writers:
@@ -98,7 +107,8 @@ class Connections:
         config = supervisor.runtime.config
         remotes = await remotes_of(config, project)
         login = await forge_login(config, project, remotes)
-        return Visit(supervisor, project, remotes, login.address, self.to(login, login.address.repository))
+        forge = self.to(login, login.address.repository)
+        return Visit(supervisor, project, remotes, login.address, forge, await forge.repository_id(), login.token)
 
     async def aclose(self) -> None:
         for http in self._open.values():

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from loopstate.forge_outbox import ForgeErrand, ForgeIntent
 from loopstate.lifecycle.record import JobRecord
@@ -9,7 +10,7 @@ from loopstate.lifecycle.states import Proposed
 from loopstate.pull_requests import Ci, Feedback, PullRequest, PullState
 from supervisor.forges import feedback, wording
 from supervisor.forges.connecting import Visit
-from supervisor.forges.forge import Checks, Pull
+from supervisor.forges.forge import Checks, ForgeRefused, Pull, Review, Stance
 from supervisor.foundation.vocabulary import Status
 from supervisor.loop.host.paths import worktree_of
 from supervisor.loop.host.projects import forge_base
@@ -25,6 +26,24 @@ POLLS_WITHOUT_CI = 5
 CI_DEADLINE = 6 * 3600
 
 _conflicts: dict[str, tuple[str, str, tuple[str, ...]]] = {}  # by card: a head, a target, and where they conflict
+
+
+async def set_aside_if_elsewhere(visit: Visit, pull: PullRequest) -> None:
+    """Once the remotes name another repository, the stored number is that of a stranger's pull request."""
+    if pull.repository in (0, visit.repository_id):
+        return
+    card = await visit.board.card(pull.key)
+    if pull.is_open and card and card.status != Status.CANCELED:
+        remedy = f"meerkat cancel {card.identifier} && meerkat retry {card.identifier}"
+        visit.elsewhere.add(pull.key)
+        visit.refusals[pull.key] = ForgeRefused(
+            f"{pull.url} is not in {visit.address.repository}, which the project's remotes now name. "
+            f"Put those back, or open a new pull request: {remedy}",
+            remedy=remedy,
+        )
+    else:
+        with visit.store.change():
+            visit.store.pull_requests.save(PullRequest(pull.key, pull.project, is_followed=False))
 
 
 async def poll(visit: Visit, pulls: Sequence[PullRequest]) -> None:
@@ -91,7 +110,7 @@ async def _look_closer(visit: Visit, pull: PullRequest) -> None:
         )
     checks = await visit.forge.checks(head)
     ci, is_late = judge_ci(checks.state, visit.now - pull.head_seen_at, visit.config.loop.forge_interval)
-    reviews = [each for each in await visit.forge.reviews(pull.number) if await visit.is_writer(each.author)]
+    reviews = await _writers_reviews(visit, pull)
     commands = [each for each in await visit.forge.comments(pull.number) if feedback.is_command(each.body)]
     found = list(feedback.from_people(reviews, [each for each in commands if await visit.is_writer(each.author)]))
     found += await _from_ci(visit, pull, checks)
@@ -110,6 +129,18 @@ async def _look_closer(visit: Visit, pull: PullRequest) -> None:
         objectors=feedback.objectors(reviews),
         refusal=None if has_news or (pull.refusal and pull.refusal.retry_at <= visit.now) else pull.refusal,
     )
+
+
+async def _writers_reviews(visit: Visit, pull: PullRequest) -> list[Review]:
+    """Gitea files a reply under the review that it answers, so each comment's own author counts."""
+    kept = []
+    for review in await visit.forge.reviews(pull.number):
+        comments = tuple([each for each in review.comments if await visit.is_writer(each.author)])
+        if await visit.is_writer(review.author):
+            kept.append(replace(review, comments=comments))
+        elif comments:
+            kept.append(Review(review.id, "", Stance.COMMENTS, "", comments))
+    return kept
 
 
 async def _from_ci(visit: Visit, pull: PullRequest, checks: Checks) -> list[Feedback]:

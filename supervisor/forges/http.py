@@ -204,9 +204,9 @@ class ForgeHttp:
             raise self._unavailable("did not answer in time") from None
         except httpx.ConnectError as error:
             raise self._unavailable(f"cannot be reached ({self._quoted(str(error))})") from None
-        except (httpx.HTTPError, httpx.InvalidURL, ssl.SSLError) as error:
+        except (httpx.HTTPError, httpx.InvalidURL, ssl.SSLError):
             # Not the error's words, which may quote a header.
-            raise self._unavailable(f"gave no whole answer ({type(error).__name__})") from None
+            raise self._unavailable("gave no whole answer") from None
 
     async def _read(self, response: httpx.Response, shape: object) -> Any:
         if response.has_redirect_location:

@@ -7,6 +7,7 @@ import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from operator import attrgetter
 
 from loopstate.forge_outbox import ForgeErrand
 from loopstate.issues import Stage, TakenIssue
@@ -32,7 +33,7 @@ MAX_TEXT = 100_000  # characters of an issue and its comments
 
 
 def _key(visit: Visit, number: int) -> str:
-    return f"{visit.project.name}:{visit.address.repository.lower()}#{number}"
+    return f"{visit.project.name}:{visit.repository_id}#{number}"
 
 
 def _claim(visit: Visit, taken: TakenIssue) -> Claim:
@@ -42,7 +43,7 @@ def _claim(visit: Visit, taken: TakenIssue) -> Claim:
 async def poll(visit: Visit, followed: Sequence[TakenIssue]) -> None:
     label = visit.project.issues
     listed = {each.number: each for each in await visit.forge.labelled_issues(label)} if label else {}
-    for taken in (each for each in followed if each.key == _key(visit, each.number)):
+    for taken in sorted((each for each in followed if each.key == _key(visit, each.number)), key=attrgetter("number")):
         with visit.alone(taken.key):
             await _follow(visit, taken, listed.get(taken.number) if taken.label == label else None)
     # Each Meerkat has an order of its own, so that two which poll at the same moment each get some.

@@ -45,9 +45,11 @@ def _proposed(visit: Visit, pull: PullRequest, content: Json) -> JobRecord | Non
 async def publish(visit: Visit, pull: PullRequest, content: Json) -> None:
     card, job, loop_id = await visit.board.card(pull.key), _proposed(visit, pull, content), visit.config.state.loop_id()
     if not (job and job.accepted and card and card.status in DELIVERED_STATUSES):
+        await _find_after_crash(visit, pull)
         return
+    branch = pull.branch or branch_for(job.identifier, loop_id)
     pull = await following.refresh(
-        visit, visit.update_pull(pull, branch=pull.branch or branch_for(job.identifier, loop_id))
+        visit, visit.update_pull(pull, branch=branch, repository=visit.repository_id, is_followed=True)
     )
     if pull.has_just_ended or not await _push(visit, pull, job, content):
         return
@@ -69,7 +71,7 @@ async def publish(visit: Visit, pull: PullRequest, content: Json) -> None:
     else:
         source, title = visit.address.own_repository, one_line(config.redact(job.spec.card.title), TITLE_LENGTH)
         found = await visit.forge.find_pull(source, pull.branch, marker)
-        if not (found and found.number > pull.number):
+        if not (found and (found.state == PullState.OPEN or found.number > pull.number)):
             found = await visit.forge.open_pull(source, pull.branch, base, title, body)
             log.info("opened its pull request", card=job.identifier, url=found.url)
         seen = {"number": found.number, "url": found.url, "state": found.state, "base": found.base}
@@ -88,12 +90,26 @@ async def publish(visit: Visit, pull: PullRequest, content: Json) -> None:
     visit.update_pull(pull, *replies, **sent, owes_reply=pull.owes_reply and not replies, refusal=None)
 
 
+async def _find_after_crash(visit: Visit, pull: PullRequest) -> None:
+    """One that was opened and never stored must still be followed, if only to be closed."""
+    if pull.branch and pull.state is None:
+        found = await visit.forge.find_pull(
+            visit.address.own_repository, pull.branch, wording.marker(f"pull {pull.branch}")
+        )
+        if found and found.state == PullState.OPEN:
+            visit.update_pull(pull, number=found.number, url=found.url, state=found.state, base=found.base)
+
+
 async def _push(visit: Visit, pull: PullRequest, job: JobRecord, content: Json) -> bool:
     """Return whether the branch has the work. If it is not where acceptance took it to be, that decides again."""
     remote, tip = visit.remotes.own, content["tip"]
     assert isinstance(job.state, Proposed)
     assert job.accepted
-    if (head := await remote.fetch(pull.branch)) not in (None, tip, content["over"]):
+    head = await remote.fetch(pull.branch)
+    if head and pull.is_open and pull.pushed and pull.pushed.tip == tip:  # any other head is a person's, and stays
+        following.note_head(visit, pull, head)
+        return True
+    if head not in (None, tip, content["over"]):
         following.note_head(visit, pull, head)
         return False
     if head != tip:

@@ -67,6 +67,9 @@ class RestForge(Forge, ABC):
         login, repository = await self._login(), await self._repository()
         return Rights(login, repository.permissions.push and not repository.archived, repository.has_issues)
 
+    async def repository_id(self) -> int:
+        return (await self._repository()).id
+
     async def is_writer(self, login: str) -> bool:
         return login.casefold() not in ("", replies.GHOST) and await self._may_write(login)
 

@@ -11,6 +11,7 @@ from supervisor.foundation.config import Config
 from supervisor.foundation.errors import ConfigError, MeerkatError
 from supervisor.foundation.forge_address import kind_at
 from supervisor.foundation.projects import Project
+from supervisor.foundation.text import count
 from supervisor.foundation.transport.remote import http_client
 from supervisor.loop.host.projects import forge_base
 from supervisor.loop.host.remotes import forge_login, forge_site, remotes_of
@@ -36,10 +37,12 @@ async def try_project(config: Config, project: Project) -> list[str]:
 
 
 async def _try_remote(config: Config, project: Project) -> str:
-    remote, branch = (await remotes_of(config, project)).truth, forge_base(project)
+    remotes, branch = await remotes_of(config, project), forge_base(project)
+    remote = remotes.truth
     if not await remote.head_of(branch):
         remedy = f"meerkat project set {project.name} --base-ref BRANCH --merge-ref BRANCH"
         raise ConfigError(f"{remote.name} has no branch {branch}. Push it, or name another: {remedy}", remedy=remedy)
+    await remotes.own.try_pushing()
     return f"Cards start from {branch} of {remote.name}, which answers."
 
 
@@ -49,6 +52,10 @@ async def _try_forge(config: Config, project: Project) -> str:
     async with aclosing(connections):
         rights = await connections.to(login, address.repository).rights()
         own = await connections.to(login, address.own_repository).rights()
+        is_taking = project.issues and rights.has_issues
+        issues = (
+            await connections.to(login, address.repository).labelled_issues(str(project.issues)) if is_taking else []
+        )
     lacks = None
     if project.land == "forge" and not own.can_write:
         lacks = f"cannot push to {address.own_repository}. Ask for write access, work from a fork,"
@@ -61,4 +68,5 @@ async def _try_forge(config: Config, project: Project) -> str:
         raise ForgeRefused(
             f"{address.repository} has its issues turned off. Turn them on, or run: {remedy}", remedy=remedy
         )
-    return f"{address.host} takes the token as {rights.login}'s, for {address.repository}."
+    labelled = f" The label {project.issues} is on {count(len(issues), 'open issue')}." if is_taking else ""
+    return f"{address.host} takes the token as {rights.login}'s, for {address.repository}.{labelled}"

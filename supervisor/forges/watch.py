@@ -92,6 +92,7 @@ class ForgeWatch:
 
     async def _visit(self, name: str, project: Project) -> None:
         is_poll = self._polls_at.get(name, 0) <= anyio.current_time()
+        is_through = False
         self._has_news.discard(name)
         with self._runtime.activity.busy():
             if is_poll:
@@ -106,8 +107,9 @@ class ForgeWatch:
                     self._note_fault(name, error)
                 else:
                     self._after_visit(visit, is_poll=is_poll)
+                    is_through = True
                     self._has_news |= {name} if self._intents(name).keys() - self._held else set()
-            if name not in self._has_news:
+            if not is_through or name not in self._has_news:
                 self._held |= self._intents(name).keys()
             if is_poll:
                 self._polls_at[name] = anyio.current_time() + self._runtime.config.loop.forge_interval
@@ -122,8 +124,10 @@ class ForgeWatch:
 
     async def _poll_and_send(self, visit: Visit, *, is_poll: bool) -> None:
         name = visit.project.name
+        for pull in self._pulls(name):
+            await following.set_aside_if_elsewhere(visit, pull)
         if is_poll:
-            await following.poll(visit, self._pulls(name))
+            await following.poll(visit, [each for each in self._pulls(name) if each.key not in visit.elsewhere])
         await self._send(visit)
         await self._follow_endings(visit)
         if is_poll and self._takes_issues:
@@ -135,12 +139,14 @@ class ForgeWatch:
         others = {card: name for card, name in self._ending.items() if name != visit.project.name}
         self._ending = others | {each.key: each.project for each in ended}
         for pull in ended:
-            await endings.follow_ending(visit, pull)
+            with visit.alone(pull.key):
+                await endings.follow_ending(visit, pull)
 
     async def _send(self, visit: Visit) -> None:
         store = self._store
         for number, intent in self._intents(visit.project.name).items():
-            if number in self._held:
+            if number in self._held or intent.key in visit.elsewhere:
+                self._held.add(number)
                 continue
             pull = store.pull_requests.get(intent.key)
             try:

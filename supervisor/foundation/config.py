@@ -86,7 +86,7 @@ class Config:
     def hiding(self, values: Iterable[str]) -> "Config":
         """These settings, with more values to keep secret, also as an agent's stream of JSON spells them."""
         spellings = {each for value in values for each in (value, json.dumps(value, ensure_ascii=False)[1:-1])}
-        return replace(self, more_secrets=tuple(spellings)) if spellings else self
+        return replace(self, more_secrets=(*self.more_secrets, *spellings)) if spellings else self
 
 
 def kind_file(root: Path, kind: str) -> Path:

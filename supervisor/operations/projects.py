@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from loopstate.store import open_store
 from supervisor.evidence.patterns import matcher
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError, UsageError
@@ -220,6 +221,8 @@ async def change_project(config: Config, name: str | None, here: Path, folder: P
     with editing(config.root):
         known = read_projects(config.projects_file)
         project = _find(known, name, here)
+        if fields.get("land", "forge") != "forge":
+            _refuse_if_proposing(config, project)
         if folder:
             fields = {**fields, "local_path": str(_existing_folder(folder))}
         if fields.get("base_ref") and (root := await repository_root(folder or project.directory())):
@@ -227,6 +230,17 @@ async def change_project(config: Config, name: str | None, here: Path, folder: P
         save_project(config.projects_file, project.name, fields)
     control.wake(config.state)
     return read_projects(config.projects_file)[project.name]
+
+
+def _refuse_if_proposing(config: Config, project: Project) -> None:
+    """Such a card would land in the new way, and leave its pull request open for the team."""
+    with open_store(config.state, create=False) as store:
+        urls = [each.url for each in store.pull_requests.followed() if each.project == project.name and each.is_open]
+    if urls:
+        raise MeerkatError(
+            f"Project {project.name} still has open pull requests: {', '.join(urls[:5])}. "
+            "Merge those or cancel their cards, and then change how it lands."
+        )
 
 
 async def idle_patterns(project: Project) -> list[str]:

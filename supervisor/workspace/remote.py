@@ -32,6 +32,10 @@ class RemoteError(WorkspaceError):
     code = "REMOTE_FAILED"
 
 
+class NoLogin(RemoteError):
+    pass
+
+
 def fetched_name(branch: str) -> str:
     return f"{FETCHED}/{branch}"
 
@@ -80,6 +84,10 @@ class Remote:
         options = ("--quiet", "--no-follow-tags", "--recurse-submodules=check", *lease)
         await self._git(what, "push", *options, "--", self.name, f"{commit}:{ref}")
 
+    async def try_pushing(self) -> None:
+        """A remote that anyone may read asks for a login only now. This changes nothing there."""
+        await self._git("push to", "push", "--quiet", "--dry-run", "--", self.name, ":refs/heads/lane/no-such-card")
+
     async def delete(self, branch: str, at: str) -> None:
         """Delete the remote's branch if it stands at that commit."""
         if await self.head_of(branch) == at:
@@ -103,6 +111,12 @@ class Remote:
         except (WorkspaceError, GitInterrupted) as error:
             said = error.message
         said = one_line(_LOGIN_IN_URL.sub("", said), 600).rstrip(".")
+        if _WANTS_LOGIN.search(said):
+            remedy = "meerkat project set --forge-token-file FILE"
+            advice = (
+                f"Git has no login that works unattended. Give it a credential helper or an SSH key, or run: {remedy}"
+            )
+            raise NoLogin(f"Cannot {what} {self.name}: {said}. {advice}", remedy=remedy)
         raise RemoteError(f"Cannot {what} {self.name}: {said}.", remedy=git_command(self.root, "ls-remote", self.name))
 
 

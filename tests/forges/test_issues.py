@@ -6,6 +6,7 @@ from tests.support.forges.team import Team
 from tests.support.meerkat import Meerkat
 from tests.support.mock_model import MockModel
 from tests.support.real_agents import install_real_agent
+from tests.support.repositories import git
 from tests.support.stub_agent import REVIEW_OPENING
 from tests.support.waiting import eventually
 
@@ -192,3 +193,16 @@ def test_two_meerkats_share_twenty_issues_and_none_is_worked_twice(team, hub, ho
         assert ([len(hub.comments(number)) for number in numbers], len(stub.calls())) == ([1] * 20, 20)
     finally:
         other.end()
+
+
+def test_a_new_name_for_the_repository_takes_no_issue_again(meerkat, gitea_hub, stub, tmp_path):
+    team = Team(meerkat, gitea_hub, tmp_path).join(*TAKES)
+    meerkat("pause")
+    meerkat.start()
+    card_of(gitea_hub, gitea_hub.open_issue("mate", "Do it", ""))
+
+    gitea_hub.rename("renamed")
+    git(team.repo, "remote", "set-url", "origin", f"{team.front.url}/owner/renamed.git")
+
+    team.polls(6)
+    assert len(cards_of(meerkat)) == 1

@@ -1,9 +1,11 @@
 """A card follows its pull request."""
 
 import os
+import re
 
 import pytest
 
+from tests.support.forges.team import Team
 from tests.support.repositories import commit_files, git
 from tests.support.waiting import eventually
 
@@ -311,3 +313,68 @@ def test_thirty_quiet_pull_requests_cost_little_and_start_no_agent(github_team, 
     print("charged", team.hub.charged - before)
     assert (len(team.hub.pulls()), set(meerkat.state.runs.iterdir())) == (30, runs)
     assert team.hub.charged == first < before + 500
+
+
+def test_a_new_base_for_a_stacked_card_keeps_a_persons_commit(github_team, meerkat):
+    team = github_team.join()
+    cards = stack(team, 2)
+    meerkat.start()
+    first, second = map(team.pull_of, cards)
+    theirs = team.mate_pushes(second.branch, {"theirs.txt": ""})
+    eventually(lambda: team.stored(cards[1]).head == theirs)
+
+    team.hub.merge("mate", first.number, "merge")
+
+    eventually(lambda: team.stored(cards[1]).wanted_base == "main")
+    assert team.pull(second.number).head == theirs
+
+
+def test_accepting_a_blocked_card_keeps_a_persons_fix(github_team, meerkat):
+    meerkat.configure(REWORK_MAX_ROUNDS=1)
+    card, pull = started(team := github_team, WRITES, "2> RUN: touch two")
+    team.hub.set_status(pull.head, "failure")
+    team.hub.set_status(team.pull_of(card, round=2).head, "failure")
+    meerkat.reaches(card, "blocked")
+    theirs = team.mate_pushes(pull.branch, {"theirs.txt": ""})
+    eventually(lambda: team.stored(card).head == theirs)
+
+    meerkat("accept", card)
+    eventually(lambda: meerkat.show(card)["tip"] == theirs)
+    assert team.files() == ["README.md"]
+    meerkat("accept", card)
+
+    assert "theirs.txt" in team.files()
+
+
+def test_on_gitea_a_reply_counts_by_its_own_author_and_a_reopened_one_is_followed(meerkat, gitea_hub, stub, tmp_path):
+    team, hub = Team(meerkat, gitea_hub, tmp_path), gitea_hub
+    card, pull = started(team, WRITES, "2> RUN: touch two", "3> RUN: touch three", acceptance_mode="off")
+    meerkat.kill()
+    for first, second in (("mate", "stranger"), ("stranger", "mate")):
+        review = hub.review(first, pull.number, "comment", "", [("one.txt", 1, f"Said by {first}.")])
+        hub.reply(second, pull, review, "one.txt", f"Replied by {second}.")
+    meerkat.start()
+    team.pull_of(card, round=2)
+    assert re.findall(r"\w+ by (?:mate|stranger)", stub.calls()[1]["prompt"]) == ["Said by mate", "Replied by mate"]
+
+    hub.close("mate", pull.number)
+    eventually(lambda: not team.stored(card).is_followed)
+    hub.api("mate", "PATCH", f"/pulls/{pull.number}", state="open")
+    meerkat("retry", card)
+
+    assert team.pull_of(card, round=3).number == pull.number
+
+
+def test_a_change_of_the_remotes_or_of_the_landing_strands_no_pull_request(github_team, meerkat):
+    team = github_team.join(origin=github_team.hub.fork("bot"))
+    meerkat.start()
+    pull = team.pull_of(card := team.add(WRITES, acceptance_mode="off"))
+    assert "open pull requests" in meerkat("project", "set", "shop", "--land", "merge", expect=1).stderr
+    upstream = git(team.repo, "remote", "get-url", "upstream")
+
+    git(team.repo, "remote", "remove", "upstream")
+    assert "which the project's remotes now name" in meerkat.waits_for(card, "forge_refused")["text"]
+    git(team.repo, "remote", "add", "upstream", upstream)
+
+    team.hub.merge("mate", pull.number, "merge")
+    meerkat.reaches(card, "done")

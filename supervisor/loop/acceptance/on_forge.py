@@ -123,8 +123,8 @@ def _send_back(job: JobRecord, pull: PullRequest, settings: LoopSettings) -> Sen
     given = [pull.feedback[0]]
     for each in pull.feedback[1:]:
         given += [each] if sum(len(one.text) for one in (*given, each)) <= MAX_FEEDBACK else []
-    # A script that is run again would only fail its CI again.
-    is_hopeless = bool(job.spec.card.script) and all(each.cause == Cause.CI for each in given)
+    # A script that is run again would only fail its CI again, and it takes no instructions.
+    is_hopeless = bool(job.spec.card.script) and any(each.cause != Cause.CONFLICT for each in given)
     is_last = is_hopeless or job.tries.rejections >= settings.rework_max_rounds
     return SendFeedback(tuple(given), Return.BLOCK if is_last else Return.REWORK)
 

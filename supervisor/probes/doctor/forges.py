@@ -21,7 +21,7 @@ async def examine_forges(config: Config, queued: Collection[str]) -> list[Findin
 
     async def examine(project: Project) -> None:
         check, own = f"forge {project.name}", found[project.name]
-        with noting_errors(own, check, "meerkat project list"):
+        with noting_errors(own, check, "meerkat doctor, once the forge and the remote answer"):
             if said := await try_project(config, project):
                 own.append(ok(check, " ".join(said)))
         if project.name in queued and (behind := await base_behind(project)):

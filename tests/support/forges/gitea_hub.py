@@ -6,8 +6,10 @@ import time
 from functools import cached_property
 from typing import ClassVar
 
+import httpx
+
 from supervisor.forges.gitea import Gitea
-from tests.support.forges.gitea_server import json_of
+from tests.support.forges.gitea_server import PASSWORD, json_of
 from tests.support.forges.hub import JOB, LABEL, WRITERS, Hub, Reason, SeenComment, SeenPull
 from tests.support.waiting import eventually
 
@@ -99,6 +101,19 @@ class GiteaHub(Hub):
         comments = [{"path": path, "new_position": line, "body": text} for path, line, text in inline]
         fields = {"event": EVENTS[stance], "body": body, "comments": comments}
         return self.api(user, "POST", f"/pulls/{number}/reviews", **fields)["id"]
+
+    def reply(self, user, pull, review, path, body):
+        """Answer a comment on the file's first line. Only the web form can."""
+        with httpx.Client(base_url=self.url, trust_env=False) as web:
+            web.get("/user/login")
+            web.post("/user/login", data={"user_name": user, "password": PASSWORD, "_csrf": web.cookies.get("_csrf")})
+            web.get(page := f"/{self.repository}/pulls/{pull.number}")
+            form = {"origin": "timeline", "side": "proposed", "line": 1, "path": path, "single_review": "true"}
+            form |= {"content": body, "reply": review, "latest_commit_id": pull.head, "_csrf": web.cookies.get("_csrf")}
+            web.post(f"{page}/files/reviews/comments", data=form)
+        assert body in [
+            each["body"] for each in self.api("owner", "GET", f"/pulls/{pull.number}/reviews/{review}/comments")
+        ]
 
     def set_status(self, sha, state, description="", context="ci"):
         self.api("owner", "POST", f"/statuses/{sha}", state=state, description=description, context=context)

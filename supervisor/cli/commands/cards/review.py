@@ -66,6 +66,9 @@ async def accept(cards: tuple[str, ...], no_wait: bool, at: str | None, anyway: 
         for card, what, told in zip(accepted, taken, warned, strict=True):  # a landing may have added its own
             what["warnings"] = [warning_as_json(config, each) for each in _tell_warnings(config, store, card, told)]
         news = [(card.identifier, landing_news(store.queue, card) or LandingNews("is accepted")) for card in accepted]
+        for card in accepted:
+            if (pull := store.pull_requests.get(card.id)) and pull.is_open:
+                remark(f"{card.identifier} has the pull request {pull.url}")
     rows = [{"identifier": card, **vars(each), **what} for (card, each), what in zip(news, taken, strict=True)]
     result({"cards": rows}, "\n".join(f"{card} {each.outcome}" for card, each in news))
     return EXIT_OK if len(accepted) == len(cards) and not any(each.went_back for _, each in news) else EXIT_FAILURE

@@ -154,7 +154,7 @@ async def _try_forge(config: Config, saved: Project, fields: Json) -> Project:
         return saved
     from supervisor.forges.trial import find_kind, try_project  # slow to import
 
-    if saved.uses_forge and not saved.forge and (kind := await find_kind(saved)):
+    if (saved.uses_forge or saved.forge_token_file) and not saved.forge and (kind := await find_kind(saved)):
         saved = await change_project(config, saved.name, Path.cwd(), None, {"forge": kind})
     try:
         for said in await try_project(config, saved):

@@ -12,7 +12,7 @@ from supervisor.loop.jobs.landing_methods.method import Merged, TargetMoved
 from supervisor.loop.runtime import Runtime, Topic
 from supervisor.workspace import repository
 from supervisor.workspace.git import git
-from supervisor.workspace.remote import RemoteError
+from supervisor.workspace.remote import NoLogin, RemoteError
 
 PUSHING = "refs/meerkat/pushing"  # has a commit from just before its push until we know that the push has failed
 
@@ -39,6 +39,8 @@ class Push(Merge):
             runtime.changes.publish(Topic.REMOTE_MOVED)
             return Merged(f"pushed to {remote.name}/{branch}. Your own {branch} has it after a git pull.")
         await git(root, "update-ref", "-d", PUSHING)
+        if isinstance(refusal, NoLogin):
+            raise refusal
         if refusal and target == scratch.start:
             advice = f"If {branch} is protected, land by pull request: meerkat project set {project.name} --land forge"
             raise RemoteError(f"{refusal.message} {advice}", remedy=f"meerkat accept {job.identifier}")
