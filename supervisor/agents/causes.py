@@ -17,7 +17,12 @@ CAUSE_BY_STATUS = {
 
 # Providers send these as a 400 or a 429, so here the words outrank the status.
 EXHAUSTED = {
-    Cause.USAGE_LIMIT: r"usage.limit|hit your [\w -]{0,30}limit",
+    Cause.OVERFLOW: (
+        r"prompt is too long|context.length.exceeded|maximum context length|exceeds? the (model's )?context window"
+        r"|out of room in the model's context|input token count.{0,30} exceeds"
+    ),
+    Cause.LOGIN: r"API key not valid",
+    Cause.USAGE_LIMIT: r"usage.limit|hit your [\w -]{0,30}limit|daily quota",
     Cause.CREDIT: r"credit balance|out of credits|billing.error|insufficient.quota|current quota|^quota exceeded",
 }
 WITHOUT_STATUS = {

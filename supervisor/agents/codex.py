@@ -1,5 +1,6 @@
 """OpenAI Codex, as ``codex exec``."""
 
+import re
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -22,7 +23,10 @@ SETTINGS = (
     'approval_policy="never"',
     "sandbox_workspace_write.network_access=true",  # the only way to let tests use loopback
     "allow_login_shell=false",  # a login shell would reset PATH
+    "agents.enabled=false",  # what a sub-agent uses is in no file or stream that we read
 )
+# All that a command prints if codex's own sandbox does not start. Codex goes on, and ends as if all were well.
+NO_SANDBOX = re.compile(r"\s*(bwrap|sandbox-exec): .*(namespace|Permission denied|not permitted).*\s*")
 TOOL_ITEMS = ("command_execution", "file_change", "mcp_tool_call", "web_search")
 
 
@@ -57,6 +61,8 @@ def parse(record: Json) -> Iterator[Event]:
         case "item.completed" if item.get("type") in TOOL_ITEMS:
             failed = item.get("status") in ("failed", "declined")
             yield events.ToolEnded(fields.name(item.get("id")), fields.text(item.get("aggregated_output")), failed)
+            if failed and NO_SANDBOX.fullmatch(output := fields.text(item.get("aggregated_output"))):
+                yield events.CannotRun(events.Failure(Cause.OWN_SANDBOX, output.strip()))
         case "item.completed" if item.get("type") == "agent_message":
             yield events.Said(fields.text(item.get("text")))
         case "error":

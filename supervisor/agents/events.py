@@ -47,6 +47,8 @@ class Cause(StrEnum):
     UNKNOWN_CONVERSATION = "unknown_conversation"
     DENIED = "denied"
     BUDGET = "budget"  # the CLI reached the limit that it was given
+    OVERFLOW = "overflow"  # the conversation no longer fits the model
+    OWN_SANDBOX = "own_sandbox"  # the CLI's own sandbox cannot start, so it can run no command
     OTHER = "other"
 
 
@@ -94,6 +96,13 @@ class ToolDenied:
 
 
 @dataclass(frozen=True)
+class CannotRun:
+    """The CLI could not start a command. Unless another tool works, the run has failed whatever it says."""
+
+    failure: Failure
+
+
+@dataclass(frozen=True)
 class Retrying:
     failure: Failure
 
@@ -136,6 +145,14 @@ class Billed:
     """The exact use since the previous bill, in place of the requests reported since."""
 
     usage: Usage
+    model: str | None = None  # by which the whole run is valued, unless the CLI gives dollars
+
+
+@dataclass(frozen=True)
+class Charged:
+    """The dollars of the whole conversation, earlier runs included."""
+
+    usd: float
 
 
 @dataclass(frozen=True)
@@ -160,6 +177,7 @@ Event = (
     | ToolStarted
     | ToolEnded
     | ToolDenied
+    | CannotRun
     | Retrying
     | Finished
     | Failed
@@ -167,6 +185,7 @@ Event = (
     | Settled
     | Used
     | Billed
+    | Charged
     | Totalled
     | Covered
 )

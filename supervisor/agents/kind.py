@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from pathlib import Path
 
 from supervisor.agents.events import Event, Failure
@@ -22,6 +23,7 @@ class Launch:
     git_dirs: Sequence[Path] = ()
     budget_usd: float | None = None  # for a CLI that can hold itself to a limit
     is_confined: bool = False  # it runs in our sandbox, inside which no sandbox of its own can start
+    prompt_file: Path | None = None  # for a CLI that does not read standard input
 
     def default(self, *args: str, unless: Sequence[str] = ()) -> list[str]:
         """An option of ours, or nothing if the user gives it too, under its own name or one in ``unless``."""
@@ -54,6 +56,17 @@ class OwnFiles:
     variables: Mapping[str, str] = field(default_factory=dict)
 
 
+class Metering(Enum):
+    """When a CLI tells what it has used, which decides whether a cap can stop it."""
+
+    EXACT = auto()  # after each request
+    IF_PRICED = auto()  # the same, but the built-in table lacks its usual models
+    ROUGH = auto()  # a total after each request, and the figures when its turn ends
+    AFTER_TURN = auto()
+    UNKNOWN = auto()
+    NONE = auto()
+
+
 @dataclass(frozen=True)
 class Kind:
     name: str
@@ -67,6 +80,11 @@ class Kind:
     session_file: SessionFile | None = None
     own_files: Callable[[Mapping[str, str]], OwnFiles] | None = None  # from the run's environment
     hosts: tuple[str, ...] = ()  # of its provider, which a run may reach even where the network is closed
+    bridge: Callable[[Launch], list[str]] | None = None  # what runs ``argv``, from outside any sandbox
+    metering: Metering = Metering.EXACT
+
+    def bridge_for(self, launch: Launch) -> list[str]:
+        return self.bridge(launch) if self.bridge else []
 
 
 def own_folder(env: Mapping[str, str], variable: str, default: str) -> Path:

@@ -36,6 +36,9 @@ class Reading:
     sessions_folder: str = ""
     session_path: str = ""
     session_offset: int = 0
+    has_used_tool: bool = False  # with success
+    cannot_run: Failure | None = None
+    retries: int = 0  # notices in a row with the cause of ``retrying``
 
     @property
     def usage(self) -> Usage:
@@ -54,7 +57,7 @@ class Reading:
             values[key] = Usage(**stored.get(key, {}))
         values["unpriced"] = {model: Usage(**usage) for model, usage in stored.get("unpriced", {}).items()}
         values["requests"] = {key: (model, Usage(*used)) for key, (model, *used) in stored.get("requests", {}).items()}
-        for key in ("failure", "retrying", "last_attempt"):
+        for key in ("failure", "retrying", "last_attempt", "cannot_run"):
             if failure := stored.get(key):
                 values[key] = Failure(Cause(failure["cause"]), failure["message"], failure["resets_at"])
         return cls(**{key: value for key, value in values.items() if key in cls.__dataclass_fields__})
@@ -81,12 +84,16 @@ def advance(reading: Reading, event: Event) -> Reading:
             return replace(_at_work(reading), retrying=None, final_text=fields.clip(text))
         case events.ToolStarted(call_id):
             return replace(_at_work(reading), retrying=None, open_tools=_remember(reading.open_tools, call_id))
-        case events.ToolEnded(call_id):
-            return replace(reading, open_tools=tuple(each for each in reading.open_tools if each != call_id))
+        case events.ToolEnded(call_id, _, failed):
+            open_tools = tuple(each for each in reading.open_tools if each != call_id)
+            return replace(reading, open_tools=open_tools, has_used_tool=reading.has_used_tool or not failed)
+        case events.CannotRun(failure):
+            return replace(reading, cannot_run=failure)
         case events.ToolDenied(name):
             return replace(reading, denied=_remember(reading.denied, name))
         case events.Retrying(failure):
-            return replace(reading, retrying=failure)
+            is_repeat = reading.retrying is not None and reading.retrying.cause == failure.cause
+            return replace(reading, retrying=failure, retries=reading.retries + 1 if is_repeat else 1)
         case events.Attempted(failure):
             return replace(reading, last_attempt=failure)
         case events.Settled():
@@ -97,9 +104,15 @@ def advance(reading: Reading, event: Event) -> Reading:
             return _ended(reading, failure)
         case events.Used():
             return _used(reading, event)
-        case events.Billed(usage):
-            unpriced = {} if usage.cost_usd else reading.unpriced
-            return replace(reading, billed=reading.billed + usage, unbilled=Usage(), unpriced=unpriced, requests={})
+        case events.Billed(usage, model):
+            billed, unpriced = reading.billed + usage, {} if usage.cost_usd else reading.unpriced
+            if model is not None:
+                reading, unpriced = replace(reading, model=model), {} if billed.cost_usd else {model: billed}
+            return replace(reading, billed=billed, unbilled=Usage(), unpriced=unpriced, requests={})
+        case events.Charged(usd):
+            earlier = reading.before.cost_usd or 0
+            own = round(usd - earlier, 10) if usd >= earlier else usd  # a lower sum has begun anew
+            return replace(reading, billed=replace(reading.billed, cost_usd=own or None), unpriced={})
         case events.Totalled(usage, model):
             # The stream and the session file report the same total, in either order, and only one names the model.
             billed, model = reading.billed + (usage - reading.before - reading.billed), model or reading.model
@@ -147,7 +160,7 @@ def _at_work(reading: Reading) -> Reading:
 
 
 def _ended(reading: Reading, failure: Failure | None) -> Reading:
-    notice = reading.retrying
+    notice, failure = reading.retrying, failure or (None if reading.has_used_tool else reading.cannot_run)
     # The time at which a usage limit lifts comes in a notice ahead of the failure.
     if failure and notice and notice.resets_at and failure.cause in (Cause.USAGE_LIMIT, Cause.RATE_LIMIT, Cause.OTHER):
         failure = replace(notice, message=failure.message)

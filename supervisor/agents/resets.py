@@ -9,7 +9,7 @@ UNIT_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 # CLIs leave out the seconds and clocks differ, so a time that has only just gone by does not mean tomorrow.
 JUST_PASSED = 300
 
-_LEAD = r"\b(?:try\sagain|resets?)\s+"
+_LEAD = r"\b(?:try\sagain|retry|resets?)\s+"
 _SPAN = r"(\d{1,6}(?:\.\d+)?)\s*(days?|d|hours?|hrs?|h|minutes?|mins?|m|seconds?|secs?|s)(?![a-z])"
 AFTER = re.compile(rf"{_LEAD}(?:in|after)\s+(?:about\s+|~)?((?:{_SPAN}[\s,]*(?:and\s+)?)+)", re.IGNORECASE)
 AT = re.compile(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from typing import Any
 
 import anyio
 import click
@@ -14,7 +15,7 @@ from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.projects import read_projects
 from supervisor.foundation.text import one_line
-from supervisor.foundation.vocabulary import BY_URGENCY, FINISHED_STATUSES, Status
+from supervisor.foundation.vocabulary import BUILT_IN_KINDS, BY_URGENCY, FINISHED_STATUSES, Status
 from supervisor.operations.connection import connect
 
 BOARD_TIMEOUT = 1
@@ -52,6 +53,23 @@ def known_projects(context: click.Context, parameter: click.Parameter, typed: st
         projects = read_projects(load(only_places=True).projects_file).values()
         return _matching(typed, ((project.name, project.path or "") for project in projects))
     return []
+
+
+def kinds(context: click.Context, parameter: click.Parameter, typed: str) -> Offers:
+    with context.scope(cleanup=False), suppress(MeerkatError, OSError):
+        return _matching(typed, ((name, "") for name in load(only_places=True).kinds))
+    return []
+
+
+class _Kind(click.Choice[str]):
+    """Help lists the built-in agents. Whether another name is known is for the settings to say."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        return str(value).lower()
+
+
+def kind_option(help: str) -> Callable[[Any], Any]:
+    return click.option("--kind", type=_Kind(BUILT_IN_KINDS), shell_complete=kinds, help=help)
 
 
 def _matching(typed: str, described: Iterable[tuple[str, str]]) -> Offers:

@@ -12,12 +12,14 @@ from supervisor.foundation.allowed_keys import IDENTITY_KEYS, kind_file_warnings
 from supervisor.foundation.config import Config, KindConfig, kind_file
 from supervisor.foundation.errors import ConfigError
 from supervisor.foundation.installation import Installation, read_installation
-from supervisor.foundation.layers import Layer, Slot, source_of
+from supervisor.foundation.kind_names import known_kinds
+from supervisor.foundation.layers import Layer, Slot, source_of, value_of
 from supervisor.foundation.settings import BoardSettings, KindSettings, LoopSettings
 from supervisor.foundation.sla import read_sla_config
 from supervisor.foundation.transport.pointer import user_pointer_path
 from supervisor.foundation.transport.token import TOKEN_SHAPE, require_private
 from supervisor.foundation.userfile import read_users_file
+from supervisor.foundation.values import kind_order
 from supervisor.foundation.vocabulary import AGENT_KINDS, DEFAULT_ROOT_NAME, PREFIX
 
 _PATH_KEYS = ("TASKD_TOKEN_FILE", "TASKD_DATA_DIR", "TASKD_RUNTIME_POINTER")
@@ -72,7 +74,7 @@ def load_config(flags: Flags, environ: Mapping[str, str], *, only_places: bool =
     if flags.env_file and not places.shared_file.exists():
         raise ConfigError(f"--env-file names {places.shared_file}, which does not exist. Check the path.")
     shared = _shared_layer(places.shared_file, read(places.shared_file))
-    texts = {kind: read(kind_file(places.root, kind)) for kind in AGENT_KINDS}
+    texts = {kind: read(kind_file(places.root, kind)) for kind in known_kinds(places.root)}
     return build_config(places, flags, environ, shared, texts, only_places=only_places)
 
 
@@ -105,6 +107,8 @@ def build_config(
         Layer.of_values("kept from TaskPanel", places.installation.settings).without(without),
     )
     loop = LoopSettings.from_layers(loop_layers)
+    if order := value_of(loop_layers, f"{PREFIX}AGENT_KIND_ORDER"):  # which may name the user's own agents
+        loop = loop.model_copy(update={"agent_kind_order": tuple(kind_order(order, files))})
     named_state = _anchored(loop.state_dir, loop_layers, f"{PREFIX}STATE_DIR")
     state = StateDir(named_state or places.root / "loop")
     return Config(

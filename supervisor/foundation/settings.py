@@ -11,6 +11,8 @@ from supervisor.foundation.layers import Layer, source_of
 from supervisor.foundation.sla import DEFAULT_SLA_HOURS
 from supervisor.foundation.values import (
     Dollars,
+    Folders,
+    Hosts,
     KindOrder,
     Names,
     Seconds,
@@ -26,7 +28,7 @@ from supervisor.foundation.values import (
     typed,
     whole_number,
 )
-from supervisor.foundation.vocabulary import AGENT_KINDS, PREFIX, SANDBOX_MODES
+from supervisor.foundation.vocabulary import AGENT_KINDS, PREFIX, PROTOCOLS, SANDBOX_MODES
 
 
 class Layered(BaseSettings):
@@ -167,6 +169,13 @@ class KindSettings(Layered):
     model: str | None = Field(None, description="The model, unless the card names one. Unset: the agent's default")
     agent_args: Words = Field((), description="More arguments for the agent's command line")
     agent_command: Words = Field((), description="The command that starts the agent. Unset: its name, found on PATH")
+    agent_protocol: Annotated[str, one_of(*PROTOCOLS)] | None = Field(
+        None, description="How that command is spoken to: `acp` or `plain`. A built-in agent needs none"
+    )
+    agent_dirs: Folders = Field(
+        (), description="More folders that the agent may write in the sandbox, as for its login"
+    )
+    agent_hosts: Hosts = Field((), description="More hosts that it may reach where the network is closed")
     agent_env: Names = Field(
         (), description="Variables that runs get beyond the base set. Unset: those that the primary kind names"
     )

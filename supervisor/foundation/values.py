@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Annotated
 
@@ -10,9 +10,10 @@ from pydantic import BeforeValidator, SecretStr
 
 from supervisor.foundation.envfile import unquote
 from supervisor.foundation.hours import Hours
+from supervisor.foundation.projects import host_fault
 from supervisor.foundation.transport.board_url import normalize
 from supervisor.foundation.transport.token import is_token_shape
-from supervisor.foundation.vocabulary import AGENT_KINDS
+from supervisor.foundation.vocabulary import AGENT_KINDS, BUILT_IN_KINDS
 
 _UNIT_SECONDS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
 _LONGEST_DURATION = 3650 * 86_400
@@ -96,9 +97,22 @@ def _names(text: str) -> list[str]:
     return _list(text)
 
 
-def _kind_order(text: str) -> list[str]:
-    named = [kind for kind in _list(text.lower()) if kind in AGENT_KINDS]
+def kind_order(text: str, known: Collection[str] = BUILT_IN_KINDS) -> list[str]:
+    named = [kind for kind in _list(text.lower()) if kind in known]
     return list(dict.fromkeys([*named, *AGENT_KINDS]))
+
+
+def _hosts(text: str) -> list[str]:
+    if any(map(host_fault, _list(text))):
+        raise ValueError("hosts such as api.example.com, separated by commas")
+    return _list(text)
+
+
+def _folders(text: str) -> list[str]:
+    folders = [each.strip() for each in text.split(",") if each.strip()]
+    if not all(each.startswith(("/", "~/")) for each in folders):
+        raise ValueError("paths that start with / or ~/, separated by commas")
+    return folders
 
 
 def _words(text: str) -> list[str]:
@@ -128,7 +142,9 @@ Dollars = Annotated[float | None, typed(_dollars)]
 Tokens = Annotated[int | None, typed(_tokens)]
 Window = Annotated[Hours | None, typed(lambda text: None if text.lower() in ("off", "always") else Hours.parse(text))]
 Names = Annotated[tuple[str, ...], typed(_names)]
-KindOrder = Annotated[tuple[str, ...], typed(_kind_order)]
+Hosts = Annotated[tuple[str, ...], typed(_hosts)]
+Folders = Annotated[tuple[str, ...], typed(_folders)]
+KindOrder = Annotated[tuple[str, ...], typed(kind_order)]
 Words = Annotated[tuple[str, ...], BeforeValidator(_words)]
 Url = Annotated[str, typed(normalize)]
 Token = Annotated[SecretStr, typed(_token)]

@@ -25,8 +25,10 @@ CLAIM_KEEPING_STATUSES = frozenset({Status.IN_PROGRESS, Status.AWAITING, Status.
 
 PRIORITIES = ("low", "medium", "high", "urgent")  # lowest first
 ACCEPTANCE_MODES = ("off", "auto", "human")
-# The built-in agents, for code that runs before a config is loaded. All other code reads `config.kinds`.
-AGENT_KINDS = ("claude", "codex", "pi", "opencode")
+# For code that runs before a config is loaded. All other code reads `config.kinds`, which has the user's own too.
+AGENT_KINDS = ("claude", "codex", "pi", "opencode")  # the default order, and those that can be the primary kind
+BUILT_IN_KINDS = (*AGENT_KINDS, "gemini", "qwen", "copilot")
+PROTOCOLS = ("acp", "plain")
 SANDBOX_MODES = ("off", "auto", "on")
 LANDINGS = ("merge", "pull-request", "push", "forge")
 FORGES = ("github", "gitea")

@@ -112,8 +112,10 @@ def source_files() -> list[Path]:
 
 
 def requirement(versions: Path) -> str:
-    """A user adds apprise to one version's environment, and alerts must not end with the next upgrade."""
-    return ".[notify]" if any(versions.glob("*/lib/python*/site-packages/apprise")) else "."
+    """A user adds an optional package to one version's environment, and it must not go with the next upgrade."""
+    packages = {"notify": "apprise", "mcp": "mcp"}
+    extras = [extra for extra, name in packages.items() if any(versions.glob(f"*/lib/python*/site-packages/{name}"))]
+    return f".[{','.join(extras)}]" if extras else "."
 
 
 def build(venv: Path, what: list[str], stamp: str, *, with_uv: bool) -> None:

@@ -1,17 +1,18 @@
 """Adding a card, and editing one."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from supervisor.foundation.card import META_KIND, META_MODEL, META_RUN, META_SANDBOX, META_VERIFY, Card
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError, UsageError
+from supervisor.foundation.kind_names import unknown_kind
 from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.vocabulary import (
     ACCEPTANCE_MODES,
-    AGENT_KINDS,
+    BUILT_IN_KINDS,
     MAX_CRITERIA,
     PRIORITIES,
     Json,
@@ -40,6 +41,7 @@ class Draft:
     verify: Sequence[str] = ()
     criteria: Sequence[str] = ()
     sandbox: str | None = None  # "yes" confines it, whatever the settings say
+    known_kinds: Collection[str] = field(default=BUILT_IN_KINDS, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.title is not None and not self.title.strip():
@@ -52,7 +54,9 @@ class Draft:
             raise UsageError("The body is not text: it holds a NUL byte. Check that it is the right file.")
         if len(self.criteria) > MAX_CRITERIA or len(self.verify) > MAX_CHECKS:
             raise UsageError(f"A card has at most {MAX_CRITERIA} criteria and {MAX_CHECKS} checks. Split it.")
-        for name, choices in (("priority", PRIORITIES), ("kind", AGENT_KINDS), ("accept", ACCEPTANCE_MODES)):
+        if self.kind and self.kind not in self.known_kinds:
+            raise unknown_kind(self.kind, self.known_kinds)
+        for name, choices in (("priority", PRIORITIES), ("accept", ACCEPTANCE_MODES)):
             if (value := getattr(self, name)) and value not in choices:
                 raise UsageError(f"{name} is {value!r}. Choose one of {', '.join(choices)}.")
         if self.script and (self.kind or self.model):

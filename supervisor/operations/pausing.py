@@ -6,6 +6,7 @@ from loopstate.holds import AGENT_TROUBLE, EVERYTHING, FAILING, PAUSED, Hold, ki
 from loopstate.store import Store
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError, UsageError
+from supervisor.foundation.kind_names import unknown_kind
 from supervisor.foundation.projects import read_projects
 from supervisor.loop import control
 from supervisor.loop.limits.holds import ready_for_test_run
@@ -17,6 +18,8 @@ def pause(config: Config, store: Store, kind: str | None, project: str | None) -
     """No more cards or agents start there. Live runs go on to their end."""
     if project and project not in read_projects(config.projects_file):
         raise MeerkatError(f"There is no project {project!r}. See which there are with: meerkat project list")
+    if kind and kind not in config.kinds:
+        raise unknown_kind(kind, config.kinds)
     subject, flag = "Meerkat", ""
     if kind or project:
         subject, flag = (kind, f" --kind {kind}") if kind else (f"Project {project}", f" --project {project}")
@@ -33,6 +36,8 @@ def resume(config: Config, store: Store, kind: str | None, project: str | None) 
     scope = _scope(kind, project)
     with store.change():
         holds = [hold for hold in store.holds.all() if scope in (hold.scope, EVERYTHING)]
+        if kind and kind not in config.kinds and not holds:
+            raise unknown_kind(kind, config.kinds)
         lifted = [hold for hold in holds if hold.cause in RESUMABLE]
         for hold in lifted:
             release(store, hold)

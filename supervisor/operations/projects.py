@@ -220,7 +220,7 @@ async def change_project(config: Config, name: str | None, here: Path, folder: P
     check_allowed_paths(config, fields)
     with editing(config.root):
         known = read_projects(config.projects_file)
-        project = _find(known, name, here)
+        project = find_project(known, name, here)
         if fields.get("land", "forge") != "forge":
             _refuse_if_proposing(config, project)
         if folder:
@@ -256,13 +256,13 @@ async def idle_patterns(project: Project) -> list[str]:
 def remove_project(config: Config, name: str, here: Path) -> Project:
     """Only the entry goes. Cards, worktrees and branches stay."""
     with editing(config.root):
-        project = _find(read_projects(config.projects_file), name, here)
+        project = find_project(read_projects(config.projects_file), name, here)
         save_project(config.projects_file, project.name, None)
     control.wake(config.state)
     return project
 
 
-def _find(known: Mapping[str, Project], name: str | None, here: Path) -> Project:
+def find_project(known: Mapping[str, Project], name: str | None, here: Path) -> Project:
     if name and name in known:
         return known[name]
     places = [here / name] if name else [here, *here.parents]

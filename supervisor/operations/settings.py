@@ -11,6 +11,7 @@ from supervisor.foundation.allowed_keys import KIND_FILE_KEYS, SHARED_KEYS, sugg
 from supervisor.foundation.config import Config, kind_file
 from supervisor.foundation.errors import ConfigError, UsageError
 from supervisor.foundation.hours import Hours
+from supervisor.foundation.kind_names import is_kind_name, known_kinds, unknown_kind
 from supervisor.foundation.layers import Layer, source_of
 from supervisor.foundation.settings import BoardSettings, KindSettings, Layered, LoopSettings
 from supervisor.foundation.sla import SLA_KEYS, read_sla_config
@@ -21,7 +22,8 @@ from supervisor.foundation.vocabulary import PREFIX, Json
 def list_settings(config: Config) -> Iterator[Json]:
     yield from _rows(config.loop, config.loop_layers, None)
     for name, kind in config.kinds.items():
-        yield from _rows(kind.settings, kind.layers, name)
+        if name in config.kind_order or kind_file(config.root, name).exists():
+            yield from _rows(kind.settings, kind.layers, name)
     yield from _rows(config.board, config.board_layers, None)
     for key in SLA_KEYS:
         if layer := source_of(config.board_layers, key):
@@ -51,6 +53,10 @@ def write_setting(
     """It reads no other setting, so it can mend a file that does not load. A ``value`` of None removes the key."""
     if kind not in (None, primary_kind) and key not in KindSettings.keys():  # noqa: SIM118 - not a dict
         raise UsageError(f"{key} is a setting of the whole supervisor, so it does not go with --kind.")
+    if kind and kind not in (known := known_kinds(root)):
+        is_new = key in (f"{PREFIX}AGENT_COMMAND", f"{PREFIX}AGENT_PROTOCOL")
+        if not (is_kind_name(kind) and (is_new or kind_file(root, kind).exists())):
+            raise unknown_kind(kind, known)
     if value is not None:
         check_setting(key, value, shared_file)
     own_file = kind_file(root, kind or primary_kind)

@@ -113,7 +113,7 @@ def _wanted(request: Request, for_git: Sequence[Mount], pending: Pending) -> Ite
     place, env, users_home, agent = request.place, request.env, request.home, request.agent
     masked = _masked(request)
     yield from map(hide, (*masked, *filter(os.path.exists, request.hidden)))
-    if agent:  # any other run has the empty folder that hides the home
+    if request.keeps_home:  # any other run has the empty folder that hides the home
         place.home.mkdir(exist_ok=True)
         yield write(users_home, place.home)
     yield from (caches := list(home.caches(env, users_home, request.caches)))

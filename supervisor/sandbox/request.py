@@ -1,12 +1,13 @@
 """What a run needs from its sandbox, and what the sandbox answers."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from pathlib import Path
 
 from supervisor.agents.kind import OwnFiles
 from supervisor.foundation.errors import MeerkatError
+from supervisor.keeper.program import CONFINED
 from supervisor.sandbox.place import Place
 from supervisor.workspace.worktrees.worktree import Worktree
 
@@ -38,6 +39,7 @@ class Request:
     writable: Sequence[Path] = ()
     hidden: Sequence[Path] = ()
     hosts: Sequence[str] = ()  # the only ones that it may reach. With none, the network is open
+    keeps_home: bool = False  # for an agent, whose next turn must find its conversation
 
     def save_script(self) -> Path:
         (file := self.place.run / "script.sh").write_text(f"{self.script}\n", encoding="utf-8", errors="replace")
@@ -53,3 +55,10 @@ class Confined:
     argv: Sequence[str]
     env: Mapping[str, str] = field(repr=False)
     sessions: Mapping[Path, Path] = field(default_factory=dict)  # where the agent's private folders really are
+
+    def behind(self, bridge: Sequence[str]) -> "Confined":
+        """This command, as a bridge runs it. The bridge is no sandbox, so its keeper must not take it for one."""
+        if not bridge:
+            return self
+        env = {name: value for name, value in self.env.items() if name != CONFINED}
+        return replace(self, argv=[*bridge, "/usr/bin/env", f"{CONFINED}=1", *self.argv], env=env)

@@ -17,6 +17,7 @@ from supervisor.web.visit import Visit
 async def add(visit: Visit) -> Response:
     form = visit.form
     draft = Draft(
+        known_kinds=visit.config.kinds,
         title=form.get("title", ""),
         accept=form.get("accept", "human"),
         verify=_lines(form.get("verify", "")),

@@ -9,7 +9,7 @@ from supervisor.agents.events import Cause, Said, Usage
 from supervisor.agents.reading import Reading, events_of, verdict
 from supervisor.agents.registry import KINDS
 from supervisor.agents.transcript import describe
-from supervisor.foundation.vocabulary import AGENT_KINDS
+from supervisor.foundation.vocabulary import BUILT_IN_KINDS
 from tests.agents.helpers import STREAM_NAMES, read, recorded, usage_of
 
 CLAUDE, CODEX, PI = KINDS["claude"], KINDS["codex"], KINDS["pi"]
@@ -55,7 +55,7 @@ def pi_message(**message):
 
 
 def test_every_kind_that_a_card_can_name_can_be_run():
-    assert set(KINDS) == set(AGENT_KINDS)
+    assert set(KINDS) == set(BUILT_IN_KINDS)
 
 
 @pytest.mark.parametrize("name", STREAM_NAMES)

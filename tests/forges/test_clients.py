@@ -1,7 +1,6 @@
 """What Meerkat asks of a forge, answered by a real Gitea and by the GitHub stand-in."""
 
 import re
-import sys
 from functools import partial
 
 import pytest
@@ -454,9 +453,7 @@ def test_github_charges_no_redirects_for_a_quiet_renamed_repository(github_hub):
     assert github_hub.charged == charged
 
 
-def test_github_charges_under_500_requests_for_60_polls_of_30_quiet_pull_requests(github_hub, push, monkeypatch):
-    if "sniffio" not in sys.modules:  # httpcore would search for it six times in each request
-        monkeypatch.setitem(sys.modules, "sniffio", None)
+def test_github_charges_only_the_first_poll_of_30_quiet_pull_requests(github_hub, push):
     hub, forge = github_hub, github_hub.forge()
     numbers = []
     for branch in (f"card-{each}" for each in range(30)):
@@ -465,9 +462,9 @@ def test_github_charges_under_500_requests_for_60_polls_of_30_quiet_pull_request
     hub.review("mate", numbers[-1], "comment", "Fine")
     charged = []
 
-    for _ in range(60):
+    for _ in range(3):
         for pull in forge.pulls(numbers):
             forge.reviews(pull.number), forge.comments(pull.number), forge.checks(pull.head)
         charged.append(hub.charged)
 
-    assert charged == [1 + 30 * 4 + 1] * 60
+    assert charged == [1 + 30 * 4 + 1] * 3

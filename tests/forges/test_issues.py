@@ -1,6 +1,7 @@
 """Labelled issues become cards, once, and only writers steer them."""
 
 import re
+import threading
 
 from tests.support.forges.team import Team
 from tests.support.meerkat import Meerkat
@@ -130,30 +131,26 @@ def test_closing_or_unlabelling_cancels_and_only_a_new_label_frees_the_issue(tea
 
 
 def test_a_kill_after_each_write_leaves_one_card_one_pull_request_and_one_comment(team, hub, meerkat):
-    kills = []
+    kills, is_up = [], threading.Event()
 
-    def kill():
-        meerkat.kill()
-        kills.append(team.front.requests[-1])
+    def kill_once_for_each_write():
+        """A write that only repeats the last one is let through, or nothing would ever go on."""
+        if (write := team.front.requests[-1])[:2] not in [each[:2] for each in kills[-1:]]:
+            is_up.wait()
+            is_up.clear()
+            meerkat.kill()
+            kills.append(write)
 
     def restarting_until(condition):
         def look():
-            if meerkat.supervisors[-1][0].poll() is not None:
-                team.front.after_write = None
+            if not meerkat.supervisors or meerkat.supervisors[-1][0].poll() is not None:
                 meerkat.start()
-                team.front.after_write = kill
+                is_up.set()
             return condition()
 
         return eventually(look, timeout=120)
 
-    def kill_once_for_each_write():
-        """A write that only repeats the last one is let through, or nothing would ever go on."""
-        if team.front.requests[-1][:2] not in [each[:2] for each in kills[-1:]]:
-            stop()
-
-    stop, kill = kill, kill_once_for_each_write
-    team.join(*TAKES).meerkat.start()
-    team.front.after_write = kill
+    team.join(*TAKES).front.after_write = kill_once_for_each_write
     number = hub.open_issue("mate", "Do it", "RUN: touch one\n2> RUN: touch two")
     [pull] = restarting_until(hub.pulls)
     hub.comment("mate", pull.number, "/meerkat More.")

@@ -303,7 +303,7 @@ def test_thirty_quiet_pull_requests_cost_little_and_start_no_agent(github_team, 
         team.hub.review("mate", pull.number, "approve")
     before, runs = team.hub.charged, set(meerkat.state.runs.iterdir())
 
-    meerkat.configure(FORGE_INTERVAL=0.01)
+    meerkat.configure(FORGE_INTERVAL=0.1)
     meerkat.start()
     team.polls(2)
     first = team.hub.charged

@@ -39,7 +39,7 @@ def test_the_supervisors_keys_come_from_the_primary_kind_and_an_agents_from_its_
     write(root / ".env.codex", f"{PREFIX}MAX_CONCURRENCY=6", f"{PREFIX}MAX_CONCURRENCY=7")
     claude, codex = load(), load(actor_kind="codex")
     assert (claude.loop.max_concurrency, codex.loop.max_concurrency, codex.kind_order[0]) == (5, 7, "codex")
-    assert [kind.settings.model for kind in claude.kinds.values()] == ["opus", None, None, None]
+    assert [kind.settings.model for kind in claude.kinds.values()] == ["opus", *[None] * 6]
 
 
 def test_only_named_variables_reach_runs_and_the_secret_ones_are_redacted(root, load):

@@ -119,7 +119,7 @@ def test_recommendations_come_in_order_and_fail_nothing(root, run, audit):
     write(root / "token", TOKEN, mode=0o644)
     write(root / ".env", "TASKD_TOKEN_FILE=token", "TASKD_URL=https://board.test", "TASKD_HOST=0.0.0.0")
     write(root / POINTER, '{"url": "http://127.0.0.1:1"}')
-    write(root / ".env.claude", f"{P}ROLES_DIR={root}", f"{P}REVIEWER=x", f"{P}AGENT_KIND_ORDER=gemini,codex")
+    write(root / ".env.claude", f"{P}ROLES_DIR={root}", f"{P}REVIEWER=x", f"{P}AGENT_KIND_ORDER=goose,codex")
     write(root / ".env.codex", "junk")
 
     report = audit()

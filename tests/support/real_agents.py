@@ -32,7 +32,7 @@ def install_real_agent(kind, home: Path, mock_url: str, tools: Path = TOOLS) -> 
         link.unlink(missing_ok=True)
         link.symlink_to(tools / program.relative_to(TOOLS))
     proxies = {"HTTPS_PROXY": mock_url, "HTTP_PROXY": mock_url, "NO_PROXY": "127.0.0.1"}
-    return proxies | {"claude": _claude, "codex": _codex, "pi": _pi, "opencode": _opencode}[kind](home, mock_url)
+    return proxies | SET_UP[kind](home, mock_url)
 
 
 def _claude(home, url):
@@ -57,6 +57,28 @@ def _opencode(home, url):
     # It asks the registry for its plugin package whatever is disabled.
     disabled = {f"OPENCODE_DISABLE_{name}": "1" for name in ("MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS")}
     return disabled | {"ANTHROPIC_API_KEY": "dummy", "npm_config_registry": url}
+
+
+_QUIET = {"general": {"enableAutoUpdate": False}, "privacy": {"usageStatisticsEnabled": False}}
+
+
+def _gemini(home, url):
+    settings = {"security": {"auth": {"selectedType": "gemini-api-key"}}, "model": {"name": "gemini-2.5-pro"}}
+    _write(home / ".gemini/settings.json", json.dumps(_QUIET | settings))
+    return {"GEMINI_API_KEY": "dummy", "GOOGLE_GEMINI_BASE_URL": url}
+
+
+def _qwen(home, url):
+    _write(home / ".qwen/settings.json", json.dumps(_QUIET | {"security": {"auth": {"selectedType": "openai"}}}))
+    return {"OPENAI_API_KEY": "dummy", "OPENAI_BASE_URL": f"{url}/v1", "OPENAI_MODEL": "qwen3-coder-plus"}
+
+
+def _copilot(_home, url):
+    provider = {"COPILOT_PROVIDER_BASE_URL": f"{url}/v1", "COPILOT_PROVIDER_API_KEY": "dummy"}
+    return provider | {"COPILOT_MODEL": "gpt-4.1", "COPILOT_OFFLINE": "true"}
+
+
+SET_UP = {each.__name__[1:]: each for each in (_claude, _codex, _pi, _opencode, _gemini, _qwen, _copilot)}
 
 
 def _write(path, text):

@@ -53,6 +53,7 @@ COMMANDS = {
     "detect": Entry("checks.detect", "Show what is installed and running here."),
     "audit-config": Entry("checks.audit_config", "List every fault in the settings, and where each value comes from."),
     "stack": Entry("setup.stack", "Propose the skills that a repository's agents need."),
+    "mcp": Entry("setup.mcp", "Let your interactive agent add cards and read their results."),
     "completion": Entry("setup.completion", "Print the script that completes commands, cards and projects in a shell."),
 }
 

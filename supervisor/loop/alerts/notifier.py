@@ -1,6 +1,5 @@
 """Hands alerts to NOTIFY. An alert that fails is tried again by itself, so it never holds back the others."""
 
-import importlib.util
 import json
 import re
 import socket
@@ -13,6 +12,7 @@ from loopstate.alerts import Alert
 from supervisor.foundation.children import run_briefly
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
+from supervisor.foundation.extras import require_package
 from supervisor.loop.host.environment import is_base_variable
 from supervisor.loop.log import log
 from supervisor.loop.runtime import Runtime, Topic, run_forever
@@ -81,10 +81,7 @@ async def _send(config: Config, target: str, alert: Alert) -> None:
     env |= config.kinds[config.primary_kind].named_variables() | {"NOTIFY": target}
     argv = ["/bin/sh", "-c", 'eval "$NOTIFY"']
     if re.match(r"[a-z][a-z0-9+.-]*://", target, re.IGNORECASE):
-        if importlib.util.find_spec("apprise") is None:
-            has_pip = importlib.util.find_spec("pip")  # an environment that uv made has none
-            install = f"{sys.executable} -m pip install" if has_pip else f"uv pip install --python {sys.executable}"
-            raise MeerkatError(f"A URL in NOTIFY needs apprise. Run: {install} apprise")
+        require_package("apprise", "A URL in NOTIFY")
         argv = [sys.executable, "-I", "-c", _APPRISE]
     fields = {**(alert.details or {}), "key": alert.key, "type": alert.type, "card": alert.card}
     fields |= {"message": config.redact(alert.message), "host": socket.gethostname()}

@@ -7,6 +7,8 @@ from contextlib import suppress
 
 import anyio
 
+from loopstate.lifecycle.waits import Wait, WaitCode
+from supervisor.agents.registry import KINDS, kind_in
 from supervisor.agents.role_catalog import publish_roles
 from supervisor.agents.role_discovery import discover, shim_folder
 from supervisor.agents.roles import Roles
@@ -31,7 +33,32 @@ def agent_program(config: Config, kind: str) -> Sequence[str] | None:
 
 
 def installed_kinds(config: Config) -> list[str]:
-    return [kind for kind in config.kind_order if agent_program(config, kind)]
+    """Those that take a card that names none. A kind outside the order is used only if none in it is installed."""
+    ordered = [kind for kind in config.kind_order if not why_unusable(config, kind)]
+    return ordered or [
+        kind for kind in config.kinds if kind not in config.kind_order and not why_unusable(config, kind)
+    ]
+
+
+def why_unusable(config: Config, kind: str) -> Wait | None:
+    if kind not in config.kinds:
+        reason = f"It asks for the agent {kind!r}. Choose one of {', '.join(config.kinds)} with: meerkat edit --kind"
+        return Wait.of(WaitCode.NO_AGENT, reason, remedy="meerkat edit CARD --kind KIND")
+    if agent_program(config, kind):
+        return missing_protocol(config, kind)
+    remedy = kind_in(config, kind).install_hint
+    return Wait.of(
+        WaitCode.NO_AGENT, f"Its agent, {kind}, is not installed or not on PATH. Run: {remedy}", remedy=remedy
+    )
+
+
+def missing_protocol(config: Config, kind: str) -> Wait | None:
+    """A wrong guess would send the protocol's messages to a model as its prompt."""
+    if kind in KINDS or config.kinds[kind].settings.agent_protocol:
+        return None
+    remedy = f"meerkat config set AGENT_PROTOCOL acp --kind {kind}"
+    reason = f"{kind} has no protocol yet. Say whether it speaks acp or is plain: {remedy}"
+    return Wait.of(WaitCode.NO_AGENT, reason, remedy=remedy)
 
 
 def installed_roles(config: Config) -> Roles:

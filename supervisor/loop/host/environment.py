@@ -7,7 +7,7 @@ from pathlib import Path
 
 from loopstate.files import PRIVATE_FOLDER
 from loopstate.lifecycle.record import JobRecord
-from supervisor.agents.registry import KINDS
+from supervisor.agents.registry import kind_in
 from supervisor.foundation.brief import card_file, task_dir_name
 from supervisor.foundation.config import Config
 from supervisor.foundation.vocabulary import PREFIX
@@ -24,6 +24,7 @@ BASE_NAMES = frozenset(
         *("GIT_SSL_CAINFO", "PIP_CERT"),
         # Where the agents keep their logins and conversations. A keyring is reached through the session bus.
         *("CLAUDE_CONFIG_DIR", "CODEX_HOME", "PI_CODING_AGENT_DIR", "DBUS_SESSION_BUS_ADDRESS"),
+        *("GEMINI_CLI_HOME", "QWEN_HOME", "COPILOT_HOME"),
         *("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GNUPGHOME"),
         *("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"),
         # Where toolchains are installed.
@@ -84,7 +85,7 @@ def _without_colon(config: Config, folder: Path) -> str:
 def _agent_variables(config: Config, job: JobRecord, path: str) -> dict[str, str]:
     """What the agent's CLI needs, and what the `taskctl` of its role needs, if it has one."""
     agent = job.spec.agent
-    env = dict(KINDS[agent.kind].env)
+    env = dict(kind_in(config, agent.kind).env)
     if agent.shim:
         env |= {
             "PATH": os.pathsep.join([agent.shim, path]),

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from supervisor.agents.prices import read_prices
-from supervisor.foundation.config import Config, kind_file
+from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
 from supervisor.loop.log import log
 from supervisor.loop.runtime import Runtime, Topic
@@ -41,6 +41,6 @@ class SettingsReloader:
             config.shared_file,
             config.projects_file,
             config.prices_file,
-            *(kind_file(config.root, kind) for kind in config.kinds),
+            *sorted(config.root.glob(".env.*")),
         )
         return [(stat := os.stat(file)).st_ino + stat.st_ctime_ns if os.path.exists(file) else None for file in files]

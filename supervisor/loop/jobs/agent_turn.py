@@ -2,15 +2,19 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 
+from loopstate.files import PRIVATE_FOLDER, write_atomic
 from loopstate.lifecycle.record import JobRecord
 from loopstate.lifecycle.transitions import Revoked
-from loopstate.lifecycle.waits import MustWait, Wait, WaitCode
+from loopstate.lifecycle.waits import MustWait
+from supervisor.agents.configured import PROMPT_FILE
+from supervisor.agents.events import Cause
 from supervisor.agents.kind import Launch
-from supervisor.agents.registry import KINDS
+from supervisor.agents.registry import kind_in
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.vocabulary import Status
-from supervisor.loop.host.agents import agent_program
+from supervisor.loop.host.agents import agent_program, why_unusable
 from supervisor.loop.host.paths import working_directory, worktree_of
 from supervisor.loop.jobs import confinement
 from supervisor.loop.jobs.job_type import Decision, Tools
@@ -22,17 +26,16 @@ from supervisor.sandbox.request import GitUse
 from supervisor.workspace.worktrees import worktree as worktrees
 
 MISSING_AGENT_PAUSE = 60
+_UNHEEDED = (Cause.OVERFLOW, Cause.OWN_SANDBOX)
 
 
 async def agent_run(
     tools: Tools, job: JobRecord, prompt: str, access: Access, *, variables: Mapping[str, str] | None = None
 ) -> RunSpec:
     config, agent = tools.config, job.spec.agent
-    kind, program = KINDS[agent.kind], agent_program(config, agent.kind)
-    if program is None:
-        reason = f"Its agent, {agent.kind}, is no longer on PATH. Run: {kind.install_hint}"
-        until = tools.now + MISSING_AGENT_PAUSE
-        raise MustWait(Wait.of(WaitCode.NO_AGENT, reason, until=until, remedy=kind.install_hint))
+    if wait := why_unusable(config, agent.kind):
+        raise MustWait(replace(wait, until=tools.now + MISSING_AGENT_PAUSE))
+    kind, program = kind_in(config, agent.kind), agent_program(config, agent.kind) or ()
     settings, worktree = config.kinds[agent.kind].settings, worktree_of(job)
     job, is_confined = await confinement.decide(tools, job)  # here, since an agent with a sandbox of its own is told
     git_dirs = (
@@ -49,6 +52,11 @@ async def agent_run(
         budget_usd=dollars_left([*limits.day_caps, *limits.card_caps(job.card_id)]),
         is_confined=is_confined,
     )
+    if any(PROMPT_FILE in word for word in (*program, *settings.agent_args)):
+        file = confinement.place_of(config, job).path / "prompt.md"
+        file.parent.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
+        write_atomic(file, prompt, durable=False)
+        launch, access = replace(launch, prompt_file=file), replace(access, readable=(*access.readable, file))
     timeout = config.loop.session_turn_timeout
     return RunSpec(
         job,
@@ -56,6 +64,7 @@ async def agent_run(
         access,
         timeout,
         argv=kind.argv(launch),
+        bridge=kind.bridge_for(launch),
         prompt=prompt,
         variables=variables or {},
         is_confined=is_confined,
@@ -70,7 +79,10 @@ async def remember_turn(_tools: Tools, job: JobRecord, result: RunResult) -> Job
     job = job.with_conversation(id=reading.conversation or job.conversation.id).with_work(denied=reading.denied)
     # An agent that ended before its first answer may never have seen the prompt.
     if reading.finished or reading.final_text or reading.usage.tokens or reading.open_tools:
-        job = job.with_conversation(has_read_card=True, next_message=None)
+        # If this run's conversation will not go on, or it could do nothing, the next must be told the news again.
+        is_lost = not job.conversation.id or (result.failure is not None and result.failure.cause in _UNHEEDED)
+        news = job.conversation.next_message if is_lost and not reading.finished else None
+        job = job.with_conversation(has_read_card=True, next_message=news)
         job = job.with_work(summary=reading.final_text or job.work.summary)
     return job
 

@@ -13,10 +13,11 @@ import anyio
 from loopstate.lifecycle.record import CardWarning, JobRecord
 from loopstate.lifecycle.transitions import Deferred
 from supervisor.agents.kind import Kind
-from supervisor.agents.registry import KINDS
+from supervisor.agents.registry import KINDS, kind_in
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import ConfigError
 from supervisor.foundation.projects import Project, host_fault, read_projects
+from supervisor.foundation.settings import KindSettings
 from supervisor.foundation.text import one_line
 from supervisor.loop.host import sandboxing
 from supervisor.loop.host.environment import run_environment
@@ -76,10 +77,17 @@ def request_for(config: Config, spec: RunSpec, project: Project, place: Place) -
     for fault in filter(None, (path_fault(path, guarded) for path in (*project.allow_read, *project.allow_write))):
         raise SandboxError(f"In project {project.name}, {fault}", remedy="meerkat project list")
     env = {**run_environment(config, job, is_agent=spec.is_agent), **spec.variables}
-    kind, cwd = KINDS[job.spec.agent.kind] if spec.is_agent else None, spec.folder or working_directory(job)
+    kind, cwd = kind_in(config, job.spec.agent.kind) if spec.is_agent else None, spec.folder or working_directory(job)
     if config.root.resolve().is_relative_to(cwd.resolve()) or config.user_home.resolve().is_relative_to(cwd.resolve()):
         raise SandboxError(f"Its folder, {cwd}, holds your home or Meerkat's settings. Work in a narrower one.")
-    others = [each.own_files(env) for each in KINDS.values() if each.own_files and each is not kind]
+    name = kind and kind.name
+    others = [each.own_files(env).folder for each in KINDS.values() if each.own_files and each.name != name]
+    others += [path for key, each in config.kinds.items() if key != name for path in _paths(each.settings.agent_dirs)]
+    settings = config.kinds[name].settings if name else KindSettings.from_layers(())
+    for fault in filter(None, (path_fault(path, guarded) for path in settings.agent_dirs)):
+        raise SandboxError(
+            f"In AGENT_DIRS of {name}, {fault}", remedy=f"meerkat config set AGENT_DIRS PATH --kind {name}"
+        )
     tokens = _paths(
         tuple(filter(None, (each.forge_token_file for each in read_projects(config.projects_file).values())))
     )
@@ -96,13 +104,16 @@ def request_for(config: Config, spec: RunSpec, project: Project, place: Place) -
         spec.access.git_use,
         kind.own_files(env) if kind and kind.own_files else None,
         readable=[*_paths(project.allow_read), *(Path(each).absolute() for each in (*ours, *spec.access.readable))],
-        writable=_paths(project.allow_write),
+        writable=_paths((*project.allow_write, *settings.agent_dirs)),
         hidden=[
             *(each.absolute() for each in (*guarded, *tokens)),
             *_projects(config, job),
-            *(each.folder for each in others),
+            *others,
         ],
-        hosts=(*project.allow_host, *(_provider(kind, env) if kind else ())) if project.allow_host else (),
+        hosts=(*project.allow_host, *settings.agent_hosts, *(_provider(kind, env) if kind else ()))
+        if project.allow_host
+        else (),
+        keeps_home=spec.is_agent,
     )
 
 

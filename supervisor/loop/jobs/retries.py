@@ -22,7 +22,7 @@ FAULT_PAUSE = 60
 GIT_PAUSE = 0.5
 REASON_OUTPUT = 1500  # characters of output that a person is shown; the agent gets more
 
-_PROVIDER_FAULTS = (Cause.PROVIDER, Cause.RATE_LIMIT)
+_NOT_THE_WORKS_FAULT = (Cause.PROVIDER, Cause.RATE_LIMIT, Cause.OVERFLOW)
 
 
 def what_happened(result: RunResult, when: str = "", *, part: Phase | None = None) -> str:
@@ -111,7 +111,9 @@ def after_agent_failure(job: JobRecord, result: RunResult, now: float, backoff: 
         return Decision(job.with_conversation(id=None, has_read_card=False), StepRepeated())
     if cause in HOLDING_CAUSES:  # the hold on its kind keeps the job waiting
         return wait(job, WaitCode.INTERRUPTED, what)
-    if cause in _PROVIDER_FAULTS:
+    if cause == Cause.OVERFLOW:  # a new conversation goes on from the files
+        job = job.with_conversation(id=None, has_read_card=False)
+    if cause in _NOT_THE_WORKS_FAULT:
         failures, limit = job.tries.outages + 1, MAX_OUTAGES
         job = job.with_tries(outages=failures)
     else:

@@ -31,7 +31,7 @@ def prompt_for(job: JobRecord) -> str:
     ]
     earlier = ""
     if job.work.summary or job.work.exit_code is not None or job.tries.interruptions:
-        earlier = "Work on this card has begun before. Look at the files and the git history, and go on from there."
+        earlier = "Work on this card has begun before. Go on from the files, the git history and the brief's comments."
         earlier += f" The last words then were: {one_line(job.work.summary, 2000)}" if job.work.summary else ""
     before = prompts.listing("It comes after other cards, whose agents said:", job.spec.predecessor_summaries)
     opening = f"Meerkat gives you card {task_dir_name(job.identifier)}"

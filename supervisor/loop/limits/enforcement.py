@@ -10,7 +10,7 @@ from loopstate.holds import AGENT_TROUBLE, Hold, kind_scope
 from loopstate.ledger import Run
 from loopstate.lifecycle.record import JobRecord
 from supervisor.agents.events import Failure
-from supervisor.agents.registry import KINDS
+from supervisor.agents.registry import kind_in
 from supervisor.foundation.layers import value_of
 from supervisor.loop.alerts.raising import raise_alert
 from supervisor.loop.limits import budget, holds
@@ -70,7 +70,7 @@ def after_agent_run(runtime: Runtime, job: JobRecord, run: Run, failure: Failure
     if kind and failure and failure.cause in holds.HOLDING_CAUSES:
         unpassed = [
             name
-            for name in KINDS[run.kind].provider_keys
+            for name in kind_in(runtime.config, run.kind).provider_keys
             if value_of(kind.layers, name) and name not in kind.settings.agent_env
         ]
         hold = holds.hold_for(run, failure, before, unpassed, now, runtime.config.loop.retry_backoff)

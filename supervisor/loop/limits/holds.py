@@ -7,11 +7,13 @@ from dataclasses import replace
 from loopstate.holds import AGENT_TROUBLE, FAILING, Hold, kind_scope, project_scope
 from loopstate.ledger import Outcome, Run
 from loopstate.lifecycle.record import JobRecord
+from supervisor.agents.configured import ACP
 from supervisor.agents.events import Cause, Failure
 from supervisor.agents.registry import KINDS
 from supervisor.foundation.text import one_line
 
-HOLDING_CAUSES = (Cause.USAGE_LIMIT, Cause.LOGIN, Cause.CREDIT)
+HOLDING_CAUSES = (Cause.USAGE_LIMIT, Cause.LOGIN, Cause.CREDIT, Cause.OWN_SANDBOX)
+OWN_SANDBOX_ADVICE = "Allow user namespaces, or put `--sandbox danger-full-access` in its AGENT_ARGS to go without"
 # A limit may be lifted before its stated time, and that time may be nonsense. A test run that fails costs nothing.
 LONGEST_HOLD = 6 * 3600
 LONGEST_GUESS = 3600
@@ -48,10 +50,14 @@ def _explain(kind: str, failure: Failure, unpassed_keys: Sequence[str], remedy: 
     then = f"then run: {remedy}"
     if failure.cause == Cause.CREDIT:
         return f"{kind} is paused, since its account is out of credit ({said}). Add credit, {then}"
+    if failure.cause == Cause.OWN_SANDBOX:
+        return f"{kind} is paused, since its own sandbox cannot start ({said}). {OWN_SANDBOX_ADVICE}, {then}"
     key = ""
     if unpassed_keys:
         key = f" {' and '.join(unpassed_keys)} is set but was not passed to it; to pay with that, name it in AGENT_ENV."
-    return f"{kind} is paused, since its login failed ({said}).{key} To log in, {KINDS[kind].login_hint}, {then}"
+    return (
+        f"{kind} is paused, since its login failed ({said}).{key} To log in, {KINDS.get(kind, ACP).login_hint}, {then}"
+    )
 
 
 def ends_hold(hold: Hold, run: Run, now: float) -> bool:

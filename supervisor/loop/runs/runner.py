@@ -18,6 +18,7 @@ from loopstate.lifecycle.waits import MustWait, Wait, WaitCode
 from loopstate.locks import take_inheritable
 from loopstate.runfolder import RunFolder
 from supervisor.agents.reading import Reading, events_of
+from supervisor.agents.registry import format_of
 from supervisor.agents.transcript import describe
 from supervisor.foundation.brief import task_dir_name
 from supervisor.foundation.text import printable, tail
@@ -170,14 +171,18 @@ class Runner:
             return run
         earlier, moved = self._runtime.store.ledger.runs_of(job.id), spec.confined.sessions if spec.confined else {}
         reading = opening_reading(self._runtime.config, job, earlier, moved)
-        return replace(run, kind=job.spec.agent.kind, stream_format=job.spec.agent.kind, reading=reading)
+        stream_format = format_of(self._runtime.config, job.spec.agent.kind)
+        return replace(run, kind=job.spec.agent.kind, stream_format=stream_format, reading=reading)
 
     def _command(self, spec: RunSpec) -> Command:
         folder = spec.folder or working_directory(spec.job)
         if confined := spec.confined:
+            confined = confined.behind(spec.bridge)
             return Command(folder, confined.env, spec.timeout, confined.argv, spec.prompt, spec.script)
         env = run_environment(self._runtime.config, spec.job, ssh_agent=spec.access.ssh_agent, is_agent=spec.is_agent)
-        return Command(folder, {**env, **spec.variables}, spec.timeout, spec.argv, spec.prompt, spec.script)
+        return Command(
+            folder, {**env, **spec.variables}, spec.timeout, [*spec.bridge, *spec.argv], spec.prompt, spec.script
+        )
 
     async def _watch(self, job: JobRecord, run: Run, folder: RunFolder, secrets: Collection[str]) -> Run:
         """Read the run's output as it comes, and stop an agent that stays silent for too long."""

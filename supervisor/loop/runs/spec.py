@@ -29,6 +29,7 @@ class RunSpec:
     timeout: float
     script: str | None = None
     argv: Sequence[str] = ()
+    bridge: Sequence[str] = ()  # the words before ``argv``, which stay outside its sandbox
     prompt: str = ""
     variables: Mapping[str, str] = field(default_factory=dict)  # added to the run's environment
     folder: Path | None = None  # where it runs, if that is not the job's own folder

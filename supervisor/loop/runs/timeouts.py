@@ -1,5 +1,6 @@
 """When an agent's silence has gone on too long. What it was last doing decides how long that is."""
 
+from supervisor.agents.events import Cause
 from supervisor.agents.reading import Reading
 from supervisor.foundation.settings import LoopSettings
 from supervisor.foundation.text import duration
@@ -7,11 +8,14 @@ from supervisor.keeper.client import Stop
 from supervisor.loop.limits.holds import HOLDING_CAUSES
 
 FAILURE_GRACE = 1.0  # enough for a CLI that has failed to exit by itself
+LOGIN_REFUSALS = 3
 REFUSAL_GRACE = 3.0  # enough to renew a login, where a CLI would go on retrying for minutes
 
 
 def is_refused(reading: Reading) -> bool:
-    return reading.retrying is not None and reading.retrying.cause in HOLDING_CAUSES
+    """One refusal of a login proves nothing: the CLI may have renewed it, and be waiting for a slow answer."""
+    cause = reading.retrying and reading.retrying.cause
+    return cause in HOLDING_CAUSES and (cause != Cause.LOGIN or reading.retries >= LOGIN_REFUSALS)
 
 
 def has_final_result(reading: Reading) -> bool:

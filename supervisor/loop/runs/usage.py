@@ -14,7 +14,7 @@ from supervisor.agents.events import Cause, Usage
 from supervisor.agents.kind import Kind
 from supervisor.agents.prices import Prices, read_prices
 from supervisor.agents.reading import Reading, advance, events_of
-from supervisor.agents.registry import KINDS
+from supervisor.agents.registry import FORMATS, format_of
 from supervisor.agents.resets import reset_time
 from supervisor.agents.session_file import read_session_file
 from supervisor.foundation.config import Config
@@ -34,9 +34,9 @@ def opening_reading(config: Config, job: JobRecord, earlier: Sequence[Run], move
     before = Usage()
     for run in earlier:
         if job.conversation.id and run.conversation == job.conversation.id:
-            before += Usage(run.input_tokens, run.cached_tokens, run.output_tokens)
+            before += Usage(run.input_tokens, run.cached_tokens, run.output_tokens, reading_of(run).billed.cost_usd)
     reading = Reading(before=before)
-    if (kind := KINDS.get(job.spec.agent.kind)) and kind.session_file:
+    if (kind := FORMATS[format_of(config, job.spec.agent.kind)]).session_file:
         # Kept with the run, since the supervisor that reads on may have another environment.
         folder = working_directory(job) / kind.session_file.folder(run_environment(config, job, is_agent=True))
         reading = replace(reading, sessions_folder=str(moved.get(folder, folder)))
@@ -44,7 +44,8 @@ def opening_reading(config: Config, job: JobRecord, earlier: Sequence[Run], move
 
 
 def parser_of(run: Run) -> Kind:
-    return KINDS[run.stream_format or run.kind]
+    kind = FORMATS[run.stream_format or run.kind]
+    return kind if kind.name == run.kind else replace(kind, name=run.kind)
 
 
 def reading_of(run: Run) -> Reading:

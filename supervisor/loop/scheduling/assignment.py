@@ -53,13 +53,8 @@ def assign(snapshot: Snapshot, card: Card, previous: JobRecord | None, reviewed:
 
 def _kinds(snapshot: Snapshot, card: Card, role: Role | None) -> Sequence[str]:
     installed = snapshot.installed_kinds
-    if card.kind and card.kind not in KINDS:
-        reason = f"It asks for the agent {card.kind!r}. Choose one of {', '.join(KINDS)} with: meerkat edit --kind"
-        raise MustWait(Wait.of(WaitCode.NO_AGENT, reason, remedy="meerkat edit CARD --kind KIND"))
-    if card.kind and card.kind not in installed:
-        remedy = KINDS[card.kind].install_hint
-        reason = f"Its agent, {card.kind}, is not installed or not on PATH. Run: {remedy}"
-        raise MustWait(Wait.of(WaitCode.NO_AGENT, reason, remedy=remedy))
+    if card.kind and (wait := snapshot.named_kinds.get(card.kind)):
+        raise MustWait(wait)
     if card.kind:
         return [card.kind]
     wanted = [kind for kind in role.installed_on if kind in KINDS] if role else list(KINDS)

@@ -15,7 +15,7 @@ from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.vocabulary import Status
 from supervisor.loop.board_sync.cache import CardCache
 from supervisor.loop.board_sync.ownership import has_forgotten_delivery, new_mark, why_not_ours
-from supervisor.loop.host.agents import BUILT_IN_REVIEWER, installed_kinds, installed_shims
+from supervisor.loop.host.agents import BUILT_IN_REVIEWER, installed_kinds, installed_shims, why_unusable
 from supervisor.loop.host.locks import holding
 from supervisor.loop.host.projects import look_at_projects, trusts_commands
 from supervisor.loop.jobs.job_type import JobType
@@ -108,6 +108,7 @@ class BoardPass:
             typical_run=store.spending.typical_run(),
             roles=self.roles,
             shims=installed_shims(config) if self.roles.all else {},
+            named_kinds={kind: why_unusable(config, kind) for kind in {card.kind for card in head.cards} if kind},
             is_fetched=lambda project: is_thorough or project in self.fetched,
             fetch_faults=self.fetch_faults,
             day_ends=limits.day[1],

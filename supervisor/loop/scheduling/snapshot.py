@@ -37,6 +37,9 @@ class Snapshot:
     awaiting_review: int = 0
     roles: Roles = field(default_factory=Roles)
     shims: Mapping[str, str] = field(default_factory=dict)  # by kind
+    named_kinds: Mapping[str, Wait | None] = field(
+        default_factory=dict
+    )  # those that cards name, and why each cannot run
     is_fetched: Callable[[str], bool] = lambda _project: True  # a moment ago
     fetch_faults: Mapping[str, Wait] = field(default_factory=dict)
 

@@ -30,7 +30,7 @@ async def check(
             continue
         draft, worker = None, ""
         with blaming([row], problems):
-            draft = draft_of(row)
+            draft = draft_of(row, config.kinds)
         with blaming([row], problems):
             worker = assignee(row.text("role") or None)
         if draft and index in projects:

@@ -5,12 +5,12 @@ import json
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
 from supervisor.foundation.errors import MeerkatError
-from supervisor.foundation.vocabulary import MAX_BODY_BYTES
+from supervisor.foundation.vocabulary import BUILT_IN_KINDS, MAX_BODY_BYTES
 from supervisor.operations.cards import Draft
 from supervisor.operations.importing.rows import CHOICES, LIST_FIELDS, Row, quoted
 
@@ -18,14 +18,14 @@ MAX_PREDECESSORS = 100
 MAX_CARD_BYTES = MAX_BODY_BYTES - 4096  # one request, less what we add to it
 
 
-def draft_of(row: Row) -> Draft:
+def draft_of(row: Row, kinds: Collection[str] = BUILT_IN_KINDS) -> Draft:
     for name, values in row.values.items():
         if name not in LIST_FIELDS and len(set(values)) > 1:
             raise MeerkatError(f"It has more than one {name}: {quoted(values[0])} and {quoted(values[1])}. Keep one.")
         if any("\0" in value for value in values):
             raise MeerkatError(f"Its {name} holds a NUL character. Remove it.")
     chosen = {name: row.text(name).casefold() or None for name in CHOICES}
-    for name, choices in CHOICES.items():
+    for name, choices in {**CHOICES, "kind": kinds}.items():
         if chosen[name] not in (None, *choices):
             raise MeerkatError(f"{name} cannot be {quoted(row.text(name))}. Use one of: {', '.join(choices)}.")
     if len(row.text("model").split()) > 1:
@@ -42,6 +42,7 @@ def draft_of(row: Row) -> Draft:
         accept=chosen["accept"] or "human",
         verify=tuple(row.values.get("verify", ())),
         criteria=tuple(row.values.get("criteria", ())),
+        known_kinds=kinds,
     )
 
 

@@ -9,7 +9,7 @@ from difflib import get_close_matches
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.text import one_line
 from supervisor.foundation.transport.errors import BoardUnavailable
-from supervisor.foundation.vocabulary import ACCEPTANCE_MODES, AGENT_KINDS, PRIORITIES, Json
+from supervisor.foundation.vocabulary import ACCEPTANCE_MODES, BUILT_IN_KINDS, PRIORITIES, Json
 
 MAX_CARDS = 1000
 MAX_PROBLEMS_SHOWN = 100
@@ -20,7 +20,7 @@ Values = dict[str, list[str]]
 SHARED_FIELDS = ("dir", "project", "kind", "role", "model", "priority", "accept", "criteria", "verify", "after")
 FIELDS = ("title", "body", "id", "run", "status", *SHARED_FIELDS)
 LIST_FIELDS = ("criteria", "verify", "after")
-CHOICES = {"priority": PRIORITIES, "kind": AGENT_KINDS, "accept": ACCEPTANCE_MODES}
+CHOICES = {"priority": PRIORITIES, "kind": BUILT_IN_KINDS, "accept": ACCEPTANCE_MODES}
 FINISHED_WORDS = ("done", "closed", "completed", "canceled", "cancelled")
 _ALIASES = {
     **dict.fromkeys(("task", "summary", "name"), "title"),

@@ -5,9 +5,10 @@ from dataclasses import asdict
 from pathlib import Path
 
 from supervisor.foundation.config import Config, kind_file
+from supervisor.foundation.kind_names import known_kinds
 from supervisor.foundation.layers import Layer, source_of
 from supervisor.foundation.settings import LoopSettings
-from supervisor.foundation.vocabulary import AGENT_KINDS, Json
+from supervisor.foundation.vocabulary import Json
 from supervisor.operations.settings import list_settings
 from supervisor.probes.audit import address, agents
 from supervisor.probes.audit.files import EnvFile, Subject, read_env_file, read_shared_file
@@ -23,7 +24,7 @@ Finding = Conflict | Recommendation
 
 def audit(subject: Subject) -> Json:
     shared = read_shared_file(subject.shared_file, subject.shared_file_is_required)
-    kinds = {kind: read_env_file(PER_KIND, kind_file(subject.root, kind)) for kind in AGENT_KINDS}
+    kinds = {kind: read_env_file(PER_KIND, kind_file(subject.root, kind)) for kind in known_kinds(subject.root)}
     own, process = kinds[subject.kind], Layer.of_values("environment", subject.environ)
     config, bad_values = load_despite_faults(subject, shared.layer, kinds, rival_slots((process, shared.layer)))
     flag = Layer.of_values("command line", {address.URL: subject.url_flag})

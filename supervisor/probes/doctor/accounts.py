@@ -38,8 +38,9 @@ NO_LOGIN = Account(lack="It is not logged in.")
 async def find_account(kind: str, version: str, env: Mapping[str, str], ask: Ask) -> Account:
     numbers = re.search(r"(\d+)\.(\d+)\.(\d+)", version)
     has_status = numbers and kind in HAS_STATUS_FROM and tuple(map(int, numbers.groups())) >= HAS_STATUS_FROM[kind]
-    finder = {"claude": _claude, "codex": _codex, "pi": _pi, "opencode": _opencode}[kind]
-    return await finder(env, ask if has_status else None)
+    if finder := {"claude": _claude, "codex": _codex, "pi": _pi, "opencode": _opencode}.get(kind):
+        return await finder(env, ask if has_status else None)
+    return _either(_keys(kind, env)) if kind in KINDS else Account()
 
 
 async def _claude(env: Mapping[str, str], ask: Ask | None) -> Account:

@@ -9,18 +9,21 @@ from pathlib import Path
 
 from loopstate.lifecycle.record import Agent, CardText, JobRecord, JobSpec, ProjectCheckout
 from loopstate.lifecycle.states import Lane
+from supervisor.agents import codex
 from supervisor.agents.events import Cause
 from supervisor.agents.kind import Launch
-from supervisor.agents.registry import KINDS
+from supervisor.agents.registry import KINDS, format_of, kind_in
 from supervisor.foundation.config import Config, kind_file
 from supervisor.loop.host.agents import agent_program
 from supervisor.loop.host.environment import run_environment
+from supervisor.loop.limits.caveats import caveat_of
+from supervisor.loop.limits.holds import OWN_SANDBOX_ADVICE
 from supervisor.loop.runs.spec import Access, RunSpec
 from supervisor.probes.doctor import commands, sandbox
-from supervisor.probes.doctor.accounts import Account, find_account
+from supervisor.probes.doctor.accounts import Account, Ask, find_account
 from supervisor.probes.doctor.exchange import Request
 from supervisor.probes.doctor.findings import Finding, fail, ok, warn
-from supervisor.probes.doctor.live import try_request
+from supervisor.probes.doctor.live import PROMPT, try_request
 from supervisor.probes.doctor.machine import TAKE_PATH
 
 START_TIMEOUT = 30
@@ -38,29 +41,39 @@ def environment_of(config: Config, kind: str, folder: str = "/") -> dict[str, st
 
 async def examine_agent(config: Config, kind: str, request: Request, confined_as: str | None = None) -> list[Finding]:
     """``confined_as`` names the project in whose sandbox the agent must work too."""
-    check, program = f"agent {kind}", agent_program(config, kind)
+    check, program, agent = f"agent {kind}", agent_program(config, kind), kind_in(config, kind)
     if program is None:
-        return [fail(check, "It is not on PATH.", f"{KINDS[kind].install_hint} && {TAKE_PATH}")]
+        return [fail(check, "It is not on PATH.", f"{agent.install_hint} && {TAKE_PATH}")]
     with tempfile.TemporaryDirectory(prefix="meerkat-doctor-", ignore_cleanup_errors=True) as folder:
         env, settings = environment_of(config, kind, folder), config.kinds[kind].settings
 
         async def ask(*arguments: str) -> commands.Output:
             return await commands.run([*program, *arguments], env, folder, START_TIMEOUT)
 
-        findings = list(_missing_variables(config, kind, env, request))
-        started = await ask("--version")
-        if started.exit_code != 0:
-            return [*findings, _no_start(config, kind, started, env, request)]
-        version = started.stdout.strip().partition("\n")[0]
-        findings.append(ok(check, f"{program[0]} starts: {version}"))
+        findings, version = list(_missing_variables(config, kind, env, request)), ""
+        if caveat := caveat_of(config, kind):
+            findings.append(warn(check, caveat, "meerkat config set SESSION_TURN_TIMEOUT TIME"))
+        if has_version := format_of(config, kind) == kind:  # any other command might take the option for a prompt
+            if (started := await ask("--version")).exit_code != 0:
+                return [*findings, _no_start(config, kind, started, env, request)]
+            version = started.stdout.strip().partition("\n")[0]
+        findings.append(ok(check, f"{program[0]} starts: {version}" if has_version else f"{program[0]} is there."))
         findings.append(_judge_account(config, kind, await find_account(kind, version, env, ask), env, request))
-        launch = Launch(program, Path(folder), model=settings.model, extra_args=settings.agent_args)
+        if request.live and has_version and kind == codex.CODEX.name and confined_as is None:
+            findings += await _try_codexs_sandbox(settings.agent_args, ask)
+        (prompt_file := Path(folder, "prompt.md")).write_text(PROMPT)
+        launch = Launch(
+            program, Path(folder), model=settings.model, extra_args=settings.agent_args, prompt_file=prompt_file
+        )
         inside = None
-        if confined_as is not None:
+        if confined_as is not None and (has_version or request.live):
             inside = await _try_confined(config, _job(kind, folder, confined_as), launch, is_live=request.live)
-        must_ask = request.live and (confined_as is None or inside)
-        if must_ask and (failure := await try_request(KINDS[kind], KINDS[kind].argv(launch), env, folder)):
-            mend = _login(kind) if failure.cause == Cause.LOGIN else f"see what it says when you run: {kind}"
+        must_ask, argv = (
+            request.live and (confined_as is None or inside),
+            [*agent.bridge_for(launch), *agent.argv(launch)],
+        )
+        if must_ask and (failure := await try_request(agent, argv, env, folder)):
+            mend = _login(config, kind) if failure.cause == Cause.LOGIN else f"see what it says when you run: {kind}"
             return [*findings, fail(check, f"A real request failed: {failure.message}", mend)]
         if inside:
             mend = "meerkat project set --allow-read PATH, or --allow-host HOST, for what it lacks"
@@ -68,12 +81,26 @@ async def examine_agent(config: Config, kind: str, request: Request, confined_as
         return [*findings, ok(check, "A real request was answered.")] if request.live else findings
 
 
+async def _try_codexs_sandbox(arguments: Sequence[str], ask: Ask) -> list[Finding]:
+    """A request with no tool would be answered although no command can run."""
+    if re.search("danger-full-access|--dangerously-bypass|--yolo", " ".join(arguments)):
+        return []
+    said = (await ask("sandbox", "--", "true")).stderr.splitlines()
+    message = "Its own sandbox cannot start, so it would run no command:"
+    return [
+        fail("agent codex", f"{message} {line}", OWN_SANDBOX_ADVICE)
+        for line in said
+        if codex.NO_SANDBOX.fullmatch(line)
+    ]
+
+
 async def _try_confined(config: Config, job: JobRecord, launch: Launch, *, is_live: bool) -> str | None:
     """What goes wrong in the sandbox, if anything does."""
-    kind, folder = KINDS[job.spec.agent.kind], str(launch.cwd)
+    kind, folder = kind_in(config, job.spec.agent.kind), str(launch.cwd)
     argv = kind.argv(replace(launch, is_confined=True)) if is_live else [*launch.program, "--version"]
     async with sandbox.confined(config, RunSpec(job, kind.name, Access(), START_TIMEOUT, argv=argv)) as command:
         if is_live:
+            command = command.behind(kind.bridge_for(launch))
             failure = await try_request(kind, command.argv, command.env, folder)
             return failure.message if failure else None
         started = await commands.run(command.argv, command.env, folder, START_TIMEOUT)
@@ -104,17 +131,17 @@ def _judge_account(config: Config, kind: str, account: Account, env: Mapping[str
         if request.live:
             return ok(check, "It does not say which account would pay.")
         return warn(check, "Whether it is logged in cannot be told without a request.", "meerkat doctor --live")
-    if key := _unpassed([*re.findall(r"\w+_\w+", account.lack), *KINDS[kind].provider_keys], env, request):
+    if key := _unpassed([*re.findall(r"\w+_\w+", account.lack), *kind_in(config, kind).provider_keys], env, request):
         return fail(check, f"{account.lack} Your shell has {key}, but runs do not.", _pass_on(config, kind, key))
-    return fail(check, account.lack, _login(kind))
+    return fail(check, account.lack, _login(config, kind))
 
 
 def _unpassed(names: Sequence[str], env: Mapping[str, str], request: Request) -> str | None:
     return next((name for name in names if name in request.shell_names and name not in env), None)
 
 
-def _login(kind: str) -> str:
-    return LOGINS.get(kind, KINDS[kind].login_hint)
+def _login(config: Config, kind: str) -> str:
+    return LOGINS.get(kind, kind_in(config, kind).login_hint)
 
 
 def _pass_on(config: Config, kind: str, name: str) -> str:

@@ -9,7 +9,7 @@ from loopstate.lifecycle.record import ProjectCheckout
 from loopstate.lifecycle.waits import Wait, WaitCode
 from loopstate.store import open_store
 from supervisor.agents.prices import read_prices
-from supervisor.agents.registry import KINDS
+from supervisor.agents.registry import KINDS, kind_in
 from supervisor.foundation.config import Config
 from supervisor.foundation.projects import read_projects
 from supervisor.loop.host.agents import installed_kinds
@@ -120,7 +120,7 @@ async def _examine_agents(
 
     async def examine_one(kind: str) -> None:
         projects = [one.card.project for one in backlog.cards if kind in (one.kind, one.reviewer)] or [""]
-        with noting_errors(found[kind], f"agent {kind}", KINDS[kind].install_hint):
+        with noting_errors(found[kind], f"agent {kind}", kind_in(config, kind).install_hint):
             confined_as = next((name for name in projects if name in confined), None)
             found[kind] += await examine_agent(config, kind, request, confined_as)
 

@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from functools import reduce
 
-from supervisor.agents.events import Cause, Failure
+from supervisor.agents.events import Failure
 from supervisor.agents.kind import Kind
 from supervisor.agents.reading import Reading, advance, events_of, verdict
+from supervisor.loop.runs.timeouts import is_refused
 from supervisor.probes.doctor import commands
 
 PROMPT = "Meerkat is checking that you can be reached. Use no tools, and answer with the one word OK.\n"
@@ -19,8 +20,7 @@ async def try_request(kind: Kind, argv: Sequence[str], env: Mapping[str, str], f
 
     def is_enough(stream: str) -> bool:
         """A CLI may go on retrying a refused login for minutes."""
-        retrying = read(stream).retrying
-        return retrying is not None and retrying.cause == Cause.LOGIN
+        return is_refused(read(stream))
 
     done = await commands.run(argv, env, folder, TIMEOUT, stdin=PROMPT, is_enough=is_enough)
     return verdict(kind, read(done.stdout), done.exit_code, done.stderr)

@@ -18,6 +18,7 @@ from loopstate.lifecycle.states import (
     Open,
     Outdated,
     Phase,
+    Proposed,
     Released,
     Return,
     Returned,
@@ -160,6 +161,7 @@ def test_a_wait_is_written_once():
 @pytest.mark.parametrize("workflow", ["yes", "no"])
 def test_whatever_is_observed_every_event_is_one_that_the_state_can_take(workflow):
     states = [DELIVERED, REVIEWING, APPROVED, UNCONFIRMED, BY_MODE, BY_HUMAN, LANDING, LANDED, RETURNED]
+    states += [Proposed(delivery=DELIVERY, by=by) for by in (None, "owner")]
     assert {type(state) for state in states} == {kind for kind in STATES.values() if issubclass(kind, Open)}
     effects = {
         decide.QueueLanding: events.LandingQueued,

@@ -42,6 +42,7 @@ def planned(cards, *, active=(), past=(), after=None, settings=None, **changes):
         worker="Worker",
         trusts_commands=True,
         installed_kinds=["codex", "pi"],
+        named_kinds={"claude": Wait.of(WaitCode.NO_AGENT, "It is not installed.")},
         cards=cards,
         predecessors={each.id: (after or {}).get(each.id, []) for each in cards},
         checkouts=CHECKOUTS,
@@ -81,7 +82,6 @@ def test_a_full_project_holds_up_no_other():
         ({}, {"CONTINUE": "no"}, "switched_off"),
         ({"type": "epic"}, {}, "elsewhere"),
         ({"meta": {"agent_kind": "claude"}}, {}, "no_agent"),
-        ({"meta": {"agent_kind": "other"}}, {}, "no_agent"),
         ({"round": 2, "meta": {"meerkat_claim": "elsewhere:1"}}, {}, "branch_elsewhere"),
     ],
 )

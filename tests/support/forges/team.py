@@ -60,7 +60,7 @@ class Team:
 
         def asked():
             paths = [each.path for each in self.front.requests[before:] if each.method == "GET"]
-            return Counter(path for path in paths if re.search(r"state=open.*\bpage=1\b|/pulls/\d+$", path))
+            return Counter(path for path in paths if re.search(r"\?state=open|/pulls/\d+$", path))
 
         eventually(lambda: max(asked().values(), default=0) >= count)
 

@@ -4,7 +4,8 @@
         subprocess.run([...], env={"ANTHROPIC_BASE_URL": mock.url, ...})
 
 It listens on a free port of 127.0.0.1, takes any API key, and speaks Anthropic
-Messages (claude, pi) and OpenAI Responses (codex).
+Messages (claude, pi), OpenAI Responses (codex), Chat Completions (qwen, copilot)
+and Gemini.
 
 The script is the newest user message that has one of these lines. Steps are
 played in order, and other lines are ignored:
@@ -23,6 +24,7 @@ fails for ever. ``MockModel(fail=SPEC)`` applies it to all requests. KIND is one
     400, 401, 429, 500, 529   that status, with the API's usual error body
     limit                     429: a subscription's usage window is used up
     quota                     the account is out of credit
+    overflow                  the conversation is too long for the model
     hang                      read the request and never answer
     stall                     start the stream, then go silent
     drop                      start the stream, then close the connection

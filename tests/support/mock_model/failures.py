@@ -18,6 +18,7 @@ ANTHROPIC_ERRORS = {
     "529": (529, "overloaded_error", "Overloaded"),
     "limit": (429, "rate_limit_error", "This request would exceed your account's rate limit."),
     "quota": (400, "invalid_request_error", "Your credit balance is too low to access the API."),
+    "overflow": (400, "invalid_request_error", "prompt is too long: 210000 tokens > 200000 maximum"),
 }
 OPENAI_ERRORS = {
     "400": (400, "invalid_request_error", "The request is not valid."),
@@ -27,6 +28,12 @@ OPENAI_ERRORS = {
     "529": (503, "server_is_overloaded", "The server is overloaded."),
     "limit": (429, "usage_limit_reached", "The usage limit has been reached"),
     "quota": (429, "insufficient_quota", "You exceeded your current quota."),
+    "overflow": (400, "context_length_exceeded", "Your input exceeds the context window of this model."),
+}
+GEMINI_ERRORS = {
+    "401": (400, "INVALID_ARGUMENT", "API key not valid. Please pass a valid API key."),
+    "429": (429, "RESOURCE_EXHAUSTED", "Resource has been exhausted (e.g. check quota)."),
+    "limit": (429, "RESOURCE_EXHAUSTED", "You exceeded your current quota."),
 }
 STREAM_FAILURES = ("hang", "stall", "drop")
 
@@ -62,6 +69,11 @@ def error_response(api: str, failure: Failure) -> tuple[int, Json, dict[str, str
             headers["anthropic-ratelimit-unified-representative-claim"] = "five_hour"
             headers["anthropic-ratelimit-unified-reset"] = str(resets_at)
         return status, {"type": "error", "error": {"type": kind, "message": text}}, headers
+    if api == "gemini":
+        status, kind, text = GEMINI_ERRORS[failure.kind]
+        daily = {"@type": "type.googleapis.com/google.rpc.QuotaFailure", "violations": [{"quotaId": "RequestsPerDay"}]}
+        details = [daily] if failure.kind == "limit" else []
+        return status, {"error": {"code": status, "status": kind, "message": text, "details": details}}, {}
     status, kind, text = OPENAI_ERRORS[failure.kind]
     error: Json = {"type": kind, "code": kind, "message": text}
     if failure.kind == "limit":

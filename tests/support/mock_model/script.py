@@ -11,7 +11,7 @@ Json = dict[str, Any]
 STEP = re.compile(r"^[ \t]*(RUN|CALL|FAIL|SAY):[ \t]*(.+?)[ \t\r]*$", re.MULTILINE)
 
 # Shell tool name -> the argument that holds the command.
-SHELL_TOOLS = {"Bash": "command", "bash": "command", "exec_command": "cmd"}
+SHELL_TOOLS = {"Bash": "command", "bash": "command", "exec_command": "cmd", "run_shell_command": "command"}
 
 
 @dataclass(frozen=True)
@@ -26,18 +26,18 @@ class Reply:
 
 def read_script(body: Json, rewrite: Callable[[str], str]) -> tuple[list[tuple[str, str]], int]:
     """Return the newest script and how many tool results have followed it."""
-    messages = body.get("messages") or body.get("input") or []
+    messages = body.get("messages") or body.get("input") or body.get("contents") or []
     if isinstance(messages, str):
         messages = [{"role": "user", "content": messages}]
     steps: list[tuple[str, str]] = []
     results = 0
     for message in messages:
-        if str(message.get("type")).endswith("_call_output"):
+        if message.get("role") == "tool" or str(message.get("type")).endswith("_call_output"):
             results += 1
         elif message.get("role") == "user":
-            content = message.get("content") or []
+            content = message.get("content") or message.get("parts") or []
             for block in [{"text": content}] if isinstance(content, str) else content:
-                if block.get("type") == "tool_result":
+                if block.get("type") == "tool_result" or "functionResponse" in block:
                     results += 1
                 elif found := STEP.findall(rewrite(block.get("text", ""))):
                     steps, results = found, 0
@@ -50,7 +50,8 @@ def tool_names(body: Json) -> list[str]:
     holders = [body, *(item for item in body.get("input") or [] if isinstance(item, dict))]
     for holder in holders:
         for tool in holder.get("tools") or []:
-            names += [each.get("name", "") for each in tool.get("tools") or [tool]]
+            inner = tool.get("tools") or tool.get("functionDeclarations") or [tool.get("function", tool)]
+            names += [each.get("name", "") for each in inner]
     return names
 
 

@@ -99,12 +99,17 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         api = urlsplit(self.path).path.rsplit("/", 1)[-1]
+        gemini_model, _, call = api.partition(":")
+        in_path = (
+            {"model": gemini_model, "stream": call.startswith("stream")} if call.endswith("enerateContent") else {}
+        )
+        api = "gemini" if in_path else api
         try:
             raw = self.rfile.read(max(0, int(self.headers.get("content-length", 0))))
             if api not in APIS:
                 self.refuse()
                 return
-            body = json.loads(raw)
+            body = json.loads(raw) | in_path
             self.server.record("POST", self.path, body)
             outcome = self.server.decide(body)
         except (ValueError, TypeError, AttributeError) as error:
@@ -127,6 +132,9 @@ class Handler(BaseHTTPRequestHandler):
     def send_reply(self, api: str, events: list[Json], stream: bool) -> None:
         if stream:
             self.send_events(events)
+            self.wfile.write(b"data: [DONE]\n\n" * (api == "completions"))
+        elif api == "gemini":
+            self.send_json(200, events[0])
         elif api == "messages":  # claude asks again without streaming after a broken stream
             self.send_json(200, anthropic_message(events))
         else:

@@ -1,4 +1,4 @@
-"""A reply as the events of Anthropic Messages and of OpenAI Responses."""
+"""A reply as the events of Anthropic Messages and of the other APIs."""
 
 import json
 import time
@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from tests.support.mock_model.script import Json, Reply
 
 INPUT_TOKENS, CACHED_TOKENS, OUTPUT_TOKENS = 1000, 200, 50
+ALL_INPUT = INPUT_TOKENS + CACHED_TOKENS
 SUBSCRIPTION_HEADERS = {
     "anthropic-ratelimit-unified-status": "allowed",
     "anthropic-ratelimit-unified-representative-claim": "five_hour",
@@ -88,7 +89,28 @@ def responses_events(model: str, reply: Reply) -> Iterator[Json]:
     }
 
 
+def chat_events(model: str, reply: Reply) -> Iterator[Json]:
+    head = {"id": new_id("chatcmpl"), "object": "chat.completion.chunk", "created": int(time.time()), "model": model}
+    function = {"name": reply.tool, "arguments": json.dumps(reply.arguments)}
+    calls = [{"index": 0, "id": new_id("call"), "type": "function", "function": function}]
+    said = {"role": "assistant", **({"tool_calls": calls} if reply.tool else {"content": reply.text})}
+    for delta, reason in ((said, None), ({}, "tool_calls" if reply.tool else "stop")):
+        yield {**head, "choices": [{"index": 0, "delta": delta, "finish_reason": reason}]}
+    usage = {"prompt_tokens": ALL_INPUT, "completion_tokens": OUTPUT_TOKENS, "total_tokens": ALL_INPUT + OUTPUT_TOKENS}
+    yield {**head, "choices": [], "usage": {**usage, "prompt_tokens_details": {"cached_tokens": CACHED_TOKENS}}}
+
+
+def gemini_events(model: str, reply: Reply) -> Iterator[Json]:
+    part = {"functionCall": {"name": reply.tool, "args": reply.arguments}} if reply.tool else {"text": reply.text}
+    usage = {"promptTokenCount": ALL_INPUT, "cachedContentTokenCount": CACHED_TOKENS}
+    usage |= {"candidatesTokenCount": OUTPUT_TOKENS, "totalTokenCount": ALL_INPUT + OUTPUT_TOKENS}
+    candidate = {"index": 0, "content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
+    yield {"responseId": new_id("resp"), "modelVersion": model, "candidates": [candidate], "usageMetadata": usage}
+
+
 APIS: dict[str, Callable[[str, Reply], Iterator[Json]]] = {
     "messages": anthropic_events,
     "responses": responses_events,
+    "completions": chat_events,
+    "gemini": gemini_events,
 }

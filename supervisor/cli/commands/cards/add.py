@@ -9,6 +9,7 @@ from supervisor.cli.base import Command, load, remark, result, warn_if_no_superv
 from supervisor.cli.commands.cards.options import card_as_json, card_options, draft_from, place_options
 from supervisor.cli.commands.setup.project import describe_registration, print_limits
 from supervisor.foundation.errors import UsageError
+from supervisor.loop.limits.caveats import caveats_for
 from supervisor.operations.adding import queue_card
 from supervisor.operations.projects import Registered, current_folder
 from supervisor.operations.upstream import base_behind
@@ -43,6 +44,8 @@ async def add(
         config, draft, folder=folder, project=project, role=role, after=after, on_registered=announce
     )
     result(card_as_json(card), card.identifier)
+    for caveat in caveats_for(config, [] if draft.script else [(draft.kind, draft.model)]):
+        remark(f"Warning: {caveat}")
     if found.project and (behind := await base_behind(found.project)):
         remark(f"Warning: {behind}")
     warn_if_no_supervisor(config, only_if_service=not found.is_new)

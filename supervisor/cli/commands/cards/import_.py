@@ -13,9 +13,11 @@ from supervisor.cli.commands.setup.project import describe_proposal, describe_re
 from supervisor.cli.output.progress import spinner
 from supervisor.cli.output.style import Line
 from supervisor.foundation.errors import MeerkatError, UsageError
+from supervisor.foundation.kind_names import unknown_kind
 from supervisor.foundation.text import count, decode, one_line
 from supervisor.foundation.userfile import read_users_file
 from supervisor.foundation.vocabulary import Json
+from supervisor.loop.limits.caveats import caveats_for
 from supervisor.operations.importing.applying import import_rows
 from supervisor.operations.importing.formats import read_cards
 from supervisor.operations.importing.plan import Planned
@@ -66,6 +68,8 @@ async def import_cards(file: str, dry_run: bool, forced: str | None, folder: Pat
     defaults = gather((name, text) for name, texts in lists.items() for text in texts)
     base = Path(file).absolute().parent if file != "-" and Path(file).is_file() else Path.cwd()
     config, notes = load(writes=not dry_run), describe(reading.notes)
+    if options["kind"] and options["kind"] not in config.kinds:
+        raise unknown_kind(options["kind"], config.kinds)
     for note in notes:
         remark(f"Note: {note}")
     progress = Progress()
@@ -97,6 +101,9 @@ async def import_cards(file: str, dry_run: bool, forced: str | None, folder: Pat
             remark(describe_proposal(new))
     elif projects:
         print_limits(config)
+    agents = {(each.draft.kind, each.draft.model) for each in plan if each.is_new and not each.draft.script}
+    for caveat in caveats_for(config, agents):
+        remark(f"Warning: {caveat}")
     skipped = {"imported before": len(plan) - added, "marked as done": ticked}
     rest = "".join(f" {number} {why}." for why, number in skipped.items() if number)
     remark(f"{'Would add' if dry_run else 'Added'} {count(added, 'card')}.{rest}")

@@ -6,13 +6,13 @@ from typing import Any
 
 import click
 
-from supervisor.cli.base import DIR, FILE, option_group
-from supervisor.cli.completion import cards_in, known_projects
+from supervisor.cli.base import DIR, FILE, load, option_group
+from supervisor.cli.completion import cards_in, kind_option, known_projects
 from supervisor.foundation.card import Card
 from supervisor.foundation.errors import MeerkatError, UsageError
 from supervisor.foundation.text import decode
 from supervisor.foundation.userfile import MAX_FILE_BYTES, read_users_file
-from supervisor.foundation.vocabulary import ACCEPTANCE_MODES, AGENT_KINDS, PRIORITIES
+from supervisor.foundation.vocabulary import ACCEPTANCE_MODES, PRIORITIES
 from supervisor.operations.cards import Draft
 
 work_options = option_group(
@@ -34,7 +34,7 @@ work_options = option_group(
         type=click.Choice(PRIORITIES, case_sensitive=False),
         help="Cards of a higher priority start first.",
     ),
-    click.option("--kind", type=click.Choice(AGENT_KINDS, case_sensitive=False), help="The agent to use."),
+    kind_option("The agent to use, which may also be one of your own."),
     click.option("--model", metavar="NAME", help="The model to use, by the name that the agent knows."),
     click.option(
         "--accept",
@@ -90,7 +90,7 @@ def draft_from(body: str | None, body_file: str | None, **fields: Any) -> Draft:
         if body is None:
             raise MeerkatError(f"--body-file names {body_file}, which does not exist. Check the path.")
         body = body.replace("\r\n", "\n")
-    return Draft(body=body, **fields)
+    return Draft(body=body, known_kinds=load(only_places=True).kinds if fields["kind"] else (), **fields)
 
 
 def card_as_json(card: Card) -> dict[str, str]:

@@ -6,14 +6,16 @@ import shlex
 import click
 
 from supervisor.cli.base import Group, flags, load, remark, result
+from supervisor.cli.completion import kind_option
 from supervisor.cli.output.cards import table
 from supervisor.foundation.errors import ConfigError
 from supervisor.foundation.loader import find_places
-from supervisor.foundation.vocabulary import AGENT_KINDS, PREFIX, Json
+from supervisor.foundation.vocabulary import PREFIX, Json
 from supervisor.loop import control
+from supervisor.loop.host.agents import missing_protocol
 from supervisor.operations.settings import full_key, list_settings, write_setting
 
-_kind_option = click.option("--kind", type=click.Choice(AGENT_KINDS), help="Change the setting for this agent only.")
+_kind_option = kind_option("Change the setting for this agent only.")
 
 
 @click.group(cls=Group)
@@ -51,6 +53,7 @@ def set_(key: str, value: str, kind: str | None) -> None:
     \b
       meerkat config set MAX_CONCURRENCY 8
       meerkat config set MODEL gpt-5.5 --kind codex
+      meerkat config set AGENT_COMMAND "goose acp" --kind goose
     """
     _write(key, value, kind)
 
@@ -76,7 +79,9 @@ def _write(name: str, value: str | None, kind: str | None) -> None:
     if os.environ.get(key, "").strip():
         remark(f"{key} is also set in this shell's environment, which overrides the file.")
     try:
-        control.wake(load(writes=False, warn=False).state)
+        control.wake((loaded := load(writes=False, warn=False)).state)
+        if kind and kind in loaded.kinds and (lack := missing_protocol(loaded, kind)):
+            remark(lack.reason)
     except ConfigError as error:
         remark(f"The settings still do not load. {error.message}")
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from supervisor.cli.base import DIR, Group, load, option_group, remark, result
+from supervisor.cli.base import DIR, FILE, Group, load, option_group, remark, result
 from supervisor.cli.completion import known_projects
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError, UsageError
@@ -91,7 +91,7 @@ _entry_options = option_group(
     click.option("--remote", metavar="NAME", help="The remote to follow. Default: origin, or a fork's upstream."),
     click.option("--forge", type=click.Choice([*FORGES, ""]), metavar="github|gitea", help="The kind of forge."),
     click.option("--forge-url", metavar="URL", help="Its web address, if the remote's URL does not tell."),
-    click.option("--forge-token-file", metavar="FILE", help="A file that holds your token for it."),
+    click.option("--forge-token-file", **FILE, help="A file that holds your token for it."),
 )
 
 

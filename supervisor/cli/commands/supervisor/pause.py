@@ -6,11 +6,10 @@ import click
 
 from loopstate.store import open_store
 from supervisor.cli.base import Command, load, remark, result
-from supervisor.cli.completion import known_projects
-from supervisor.foundation.vocabulary import AGENT_KINDS
+from supervisor.cli.completion import kind_option, known_projects
 from supervisor.operations import pausing
 
-_kind_option = click.option("--kind", type=click.Choice(AGENT_KINDS), help="Apply only to this agent.")
+_kind_option = kind_option("Apply only to this agent.")
 _project_option = click.option(
     "--project", metavar="NAME", shell_complete=known_projects, help="Apply only to this project."
 )
