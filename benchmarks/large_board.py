@@ -17,6 +17,8 @@ from benchmarks.installation import Installation, installation, seconds_of
 SIZES = (30, 10_000)
 REPEATS = 5
 TARGET_SECONDS = 1
+SEARCH = "`status WORD`, which finds every card"
+SEARCH_RATIO = 2  # at most, to a plain `status`
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
@@ -47,6 +49,7 @@ def measure(size: int, page: Page) -> dict[str, float]:
             for name, action in {
                 "First page": partial(visit, page.url),
                 "`status`": status,
+                SEARCH: partial(status, "work"),
                 "`status --json`, with every card": partial(status, "--json"),
             }.items():
                 figures[name] = statistics.median(seconds_of(action) for _ in range(REPEATS))
@@ -60,7 +63,7 @@ def main() -> int:
     print(f"| Measure | {SIZES[1]:,} cards | {SIZES[0]} cards | Ratio |\n|---|---|---|---|")
     for name, seconds in large.items():
         print(f"| {name} | {seconds:.2f} s | {small[name]:.2f} s | {seconds / small[name]:.1f} |")
-    return int(max(large.values()) >= TARGET_SECONDS)
+    return int(max(large.values()) >= TARGET_SECONDS or large[SEARCH] > SEARCH_RATIO * large["`status`"])
 
 
 if __name__ == "__main__":

@@ -71,6 +71,10 @@ class StateDir:
     def sandboxes(self) -> Path:
         return self.path / "sandboxes"
 
+    @property
+    def attachments(self) -> Path:
+        return self.path / "attachments"
+
     def sandbox_of(self, job_id: str) -> Path:
         return self.sandboxes / "jobs" / self.card_lock(job_id).stem
 
@@ -83,6 +87,9 @@ class StateDir:
 
     def decision_lock(self, card_id: str) -> Path:
         return self.card_lock(card_id).with_suffix(".decision")
+
+    def take_lock(self, card_id: str) -> Path:
+        return self.card_lock(card_id).with_suffix(".taken")
 
     def ignore_rules(self, card_id: str) -> Path:
         return self.card_lock(card_id).with_suffix(".ignore")

@@ -141,6 +141,8 @@ class Conversation:
     has_read_card: bool = False  # as the card now stands
     next_message: str | None = None  # what the agent is told next
     comments_read_until: str = ""  # the time of the last comment that the agent was given
+    history: tuple[str, ...] = ()  # what people have said, for a conversation that must begin anew
+    attachments: tuple[str, ...] = ()  # the card's, as they were put beside the brief for the last turn
 
 
 @dataclass(frozen=True)
@@ -229,6 +231,8 @@ class Work:
     was_approved: bool = False  # a reviewer had approved that commit
     replay_onto: str | None = None  # the commit that the work is to be replayed on, before it is checked again
     consent: Consent | None = None
+    answer: str = ""  # a researcher's last words, whole
+    reverted: Delivery | None = None  # the card's earlier work, which a new worktree gets again as new commits
     target_before: str | None = None  # where the merge branch stood when the job's first run began
 
 

@@ -11,6 +11,7 @@ class Lane(StrEnum):
 
     WORKER = "worker"
     REVIEWER = "reviewer"
+    RESEARCHER = "researcher"  # delivers an answer, and no commit
     DIRECTOR = "director"  # answers an agent's question, or passes it on to a human
     LANDING = "landing"  # merges an accepted card, and checks the result
     BASE_CHECK = "trial"  # runs a project's set-up and checks on its base
@@ -52,6 +53,7 @@ class Ending(StrEnum):
     DONE = "done"
     UNMERGED = "unmerged"  # done on the board while WORKFLOW is off, so merging it is left to the user
     CANCELLED = "cancelled"
+    REVERTED = "reverted"  # it landed, and another card has undone that
     LOST = "lost"  # its card was deleted, or taken by someone else
 
 

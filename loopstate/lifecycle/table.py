@@ -3,7 +3,7 @@
 import json
 import sqlite3
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from typing import Any, TypeVar
@@ -36,7 +36,7 @@ class JobTable:
         return {job.id: job for job in self._select("id IN (SELECT value FROM json_each(?))", json.dumps(list(ids)))}
 
     def named(self, identifier: str) -> JobRecord | None:
-        where = "identifier = ? AND lane IN ('worker', 'reviewer') ORDER BY updated_at DESC"
+        where = "identifier = ? AND lane IN ('worker', 'reviewer', 'researcher') ORDER BY updated_at DESC"
         return next(iter(self._select(where, identifier)), None)
 
     def landing_of(self, job: JobRecord) -> JobRecord | None:
@@ -74,6 +74,20 @@ class JobTable:
         direct = self._select(f"lane = 'worker' AND state != 'closed' AND {has_it}", commit)
         tips = [job.delivery.tip for job in direct if job.delivery and job.delivery.tip not in (None, commit)]
         return [*direct, *(job for tip in tips for job in self.built_on(str(tip)))]
+
+    def texts_with(self, word: str) -> Iterator[tuple[str, list[str]]]:
+        """The id, title, description, summary and answer of each card's job. Most that lack the word are left out."""
+        paths = "'$.spec.card.title', '$.spec.card.description', '$.work.summary', '$.work.answer'"
+        pattern = f"%{word}%" if word.isascii() and word.isalnum() else "%"  # far quicker than reading the JSON
+        where = "lane IN ('worker', 'researcher') AND body LIKE ?"
+        for job_id, texts in self.db.execute(
+            f"SELECT id, json_extract(body, {paths}) FROM jobs WHERE {where}", (pattern,)
+        ):
+            yield job_id, [each or "" for each in json.loads(texts)]
+
+    def closed_with_attachments(self, before: float) -> list[JobRecord]:
+        has_some = "json_array_length(body, '$.conversation.attachments') > 0"
+        return self._select(f"state = 'closed' AND updated_at < ? AND {has_some}", before)
 
     def landings(self) -> list[JobRecord]:
         return self.of_lane(Lane.LANDING)

@@ -91,6 +91,23 @@ class WorkRefused(Event):
 
 
 @dataclass(frozen=True)
+class NoteArrived(Event):
+    """The agent gets another turn before its work is checked, at no cost in attempts."""
+
+    step: ClassVar = Phase.WORK
+    is_recheck: ClassVar = False
+
+
+@dataclass(frozen=True)
+class TakenByUser(Event):
+    """The user does the work, and what they leave is committed."""
+
+    wait: Wait
+    step: ClassVar = Phase.COMMIT
+    is_recheck: ClassVar = False
+
+
+@dataclass(frozen=True)
 class ChecksChangedFiles(Event):
     step: ClassVar = Phase.COMMIT
     is_recheck: ClassVar = True
@@ -147,6 +164,17 @@ class Passed(Event):
 @dataclass(frozen=True)
 class WorkDelivered(Event):
     delivery: Delivery
+
+
+@dataclass(frozen=True)
+class AnswerDelivered(Event):
+    delivery: Delivery
+
+
+@dataclass(frozen=True)
+class WorkReverted(Event):
+    reason: str
+    ending: ClassVar = Ending.REVERTED
 
 
 @dataclass(frozen=True)
@@ -260,6 +288,7 @@ UNDECIDED = (Delivered, Reviewing, Unconfirmed, Accepted, Proposed)
 IN_REVIEW = (*UNDECIDED, Landing)
 OPEN = (*IN_REVIEW, Landed, Returned)
 ENDED = (Asked, Failed, Outdated, Released, Succeeded, Closed)
+FROM_WORK_ON = (Phase.WORK, Phase.COMMIT, Phase.CHECK, Phase.CROSS_CHECK)
 
 TABLE = (
     Row((New, *ENDED, *OPEN), Admitted, Running),
@@ -269,6 +298,8 @@ TABLE = (
     Row((Running,), StepDone, None),
     Row((Running,), StepRepeated, None),
     Row((Running,), WorkRefused, None, steps=(Phase.COMMIT, Phase.CHECK)),
+    Row((Running,), NoteArrived, None, steps=FROM_WORK_ON),
+    Row((Waiting,), TakenByUser, None, steps=FROM_WORK_ON),
     Row((Running,), ChecksChangedFiles, None, steps=(Phase.CHECK,)),
     Row((Running, Waiting), Restarted, None),
     Row((Running,), Deferred, Waiting),
@@ -278,6 +309,7 @@ TABLE = (
     Row((Running, Waiting), Revoked, Released),
     Row((Running,), Passed, Succeeded),
     Row((Running,), WorkDelivered, Delivered, steps=(Phase.CHECK, Phase.CROSS_CHECK)),
+    Row((Running,), AnswerDelivered, Delivered, steps=(Phase.WORK,)),
     Row((Released,), WorkDelivered, Delivered),  # by TaskPanel's loop, before the migration
     Row((Running,), MergedUnasked, Unconfirmed, steps=(Phase.CHECK, Phase.CROSS_CHECK)),
     Row((Delivered, Reviewing), MergedUnasked, Unconfirmed),
@@ -299,6 +331,7 @@ TABLE = (
     Row(OPEN, CardEnded, Closed),
     Row((Closed,), WorkLeftTarget, None),
     Row((Closed,), WorkMerged, None),
+    Row((Closed,), WorkReverted, None),
     Row((Waiting, *OPEN), Deferred, None),
     Row((Waiting, Released, *OPEN), WaitEnded, None),
 )

@@ -31,6 +31,7 @@ class WaitCode(StrEnum):
     TEST_RUN = auto()
     SHORTAGE = auto()
     FETCH = auto()
+    TAKEN = auto()
     CI = auto()
     FORGE_UNAVAILABLE = auto()
 
@@ -71,6 +72,7 @@ class WaitCode(StrEnum):
     MERGE_REFUSED = auto()
     UNPUSHED_BASE = auto()
     OUTSIDER = auto()
+    REVERTED = auto()
     BOARD_REFUSED = auto()
     RESULT_REFUSED = auto()
     INTERNAL_ERROR = auto()
@@ -104,6 +106,8 @@ RULES: dict[WaitCode, Rule] = {
     WaitCode.TEST_RUN: Rule(EndsBy.EVENT, is_hold=True),
     WaitCode.SHORTAGE: Rule(EndsBy.EVENT, is_polled=True, is_hold=True),
     WaitCode.FETCH: Rule(EndsBy.EVENT),
+    WaitCode.TAKEN: Rule(EndsBy.EVENT, is_polled=True),
+    WaitCode.REVERTED: Rule(EndsBy.USER, "meerkat retry {card}"),
     WaitCode.CI: Rule(EndsBy.EVENT),
     WaitCode.FORGE_UNAVAILABLE: Rule(EndsBy.EVENT),
     WaitCode.RETRY: Rule(EndsBy.TIME),

@@ -7,7 +7,7 @@ from functools import partial
 from supervisor.agents import events, fields
 from supervisor.agents.causes import diagnose, recognise
 from supervisor.agents.events import Cause, Event, Failure, Usage
-from supervisor.agents.kind import Kind, Launch, OwnFiles, own_folder, uuid_to_resume
+from supervisor.agents.kind import Kind, Launch, OwnFiles, own_folder, resuming_with, uuid_to_resume
 from supervisor.foundation.vocabulary import Json
 
 REFUSALS = {
@@ -156,5 +156,6 @@ CLAUDE = Kind(
     login_hint="run `claude` and enter /login",
     provider_keys=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"),
     own_files=own_files,
+    interactive=resuming_with("--resume"),
     hosts=("api.anthropic.com", "console.anthropic.com", "platform.claude.com", "claude.ai"),
 )

@@ -9,7 +9,7 @@ from pathlib import Path
 from supervisor.agents import events, fields
 from supervisor.agents.causes import diagnose, recognise
 from supervisor.agents.events import Cause, Event, Usage
-from supervisor.agents.kind import UUID, Kind, Launch, OwnFiles, SessionFile, own_folder, uuid_to_resume
+from supervisor.agents.kind import UUID, Kind, Launch, OwnFiles, SessionFile, own_folder, resuming_with, uuid_to_resume
 from supervisor.foundation.vocabulary import Json
 
 REFUSALS = {
@@ -47,6 +47,11 @@ def argv(launch: Launch) -> list[str]:
         *(["resume", uuid_to_resume(launch.conversation)] if launch.conversation else []),
         "-",
     ]
+
+
+def interactive(launch: Launch) -> list[str]:
+    options = [f"--cd={launch.cwd}", *(["--sandbox=danger-full-access"] if launch.is_confined else [])]
+    return [*resuming_with("resume")(launch), *options]
 
 
 def parse(record: Json) -> Iterator[Event]:
@@ -150,5 +155,6 @@ CODEX = Kind(
     provider_keys=("CODEX_API_KEY", "OPENAI_API_KEY"),
     session_file=SessionFile(sessions_folder, find_session, parse_session),
     own_files=own_files,
+    interactive=interactive,
     hosts=("api.openai.com", "auth.openai.com", "chatgpt.com"),
 )

@@ -7,7 +7,7 @@ from supervisor.agents import events, fields
 from supervisor.agents.bridges import command_of, records
 from supervisor.agents.causes import diagnose
 from supervisor.agents.events import Event
-from supervisor.agents.kind import Kind, Launch, Metering, OwnFiles, own_folder
+from supervisor.agents.kind import Kind, Launch, Metering, OwnFiles, own_folder, resuming_with
 from supervisor.foundation.vocabulary import Json
 
 _RETRY_NOTICES = re.compile(r"Info: [^\n]{0,200}?Retrying\.\.\.")
@@ -55,6 +55,7 @@ COPILOT = Kind(
     login_hint="run `copilot login`",
     provider_keys=("COPILOT_GITHUB_TOKEN", "COPILOT_PROVIDER_API_KEY"),
     own_files=own_files,
+    interactive=resuming_with("--resume"),
     hosts=(
         "api.github.com",
         "api.githubcopilot.com",

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from supervisor.agents import events, fields
 from supervisor.agents.bridges import command_of, records
 from supervisor.agents.causes import diagnose
-from supervisor.agents.events import Event, Usage
-from supervisor.agents.kind import Kind, Launch, Metering, OwnFiles, own_folder
+from supervisor.agents.events import Cause, Event, Usage
+from supervisor.agents.kind import Kind, Launch, Metering, OwnFiles, own_folder, resuming_with
 from supervisor.foundation.vocabulary import Json
 
 _RETRY = re.compile(r"\s*\[Retry \d+/\d+\]")
@@ -31,7 +32,12 @@ def parse(record: Json) -> Iterator[Event]:
         yield events.Used(Usage(fields.tokens(update, "used")), model=fields.name(record.get("model")))
     elif update.get("sessionUpdate") == "agent_thought_chunk" and _RETRY.match(thought):
         yield events.Retrying(diagnose(thought))
-    yield from records.parse(record)
+    for event in records.parse(record):
+        # Google words each of its limits as a quota with "billing details", which is no lack of credit.
+        is_limit = (
+            isinstance(event, events.Failed) and event.failure.cause == Cause.CREDIT and record.get("code") == 429
+        )
+        yield events.Failed(replace(records.failure_in(record), cause=Cause.USAGE_LIMIT)) if is_limit else event
 
 
 def own_files(env: Mapping[str, str]) -> OwnFiles:
@@ -56,6 +62,7 @@ GEMINI = Kind(
     login_hint="run `gemini` and enter /auth",
     provider_keys=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
     own_files=own_files,
+    interactive=resuming_with("--resume"),
     hosts=("generativelanguage.googleapis.com", "cloudcode-pa.googleapis.com", "oauth2.googleapis.com"),
     bridge=lambda launch: command_of("acp", launch.conversation),
     metering=Metering.ROUGH,

@@ -82,9 +82,21 @@ class Kind:
     hosts: tuple[str, ...] = ()  # of its provider, which a run may reach even where the network is closed
     bridge: Callable[[Launch], list[str]] | None = None  # what runs ``argv``, from outside any sandbox
     metering: Metering = Metering.EXACT
+    interactive: Callable[[Launch], list[str]] | None = None  # opens the conversation in a terminal
 
     def bridge_for(self, launch: Launch) -> list[str]:
         return self.bridge(launch) if self.bridge else []
+
+
+def resuming_with(option: str) -> Callable[[Launch], list[str]]:
+    """The interactive command of a CLI that takes a conversation's id after ``option``."""
+
+    def argv(launch: Launch) -> list[str]:
+        program = [word for word in launch.program if word not in ("--acp", "--experimental-acp")]
+        model = ["--model", launch.model] if launch.model else []
+        return [*program, *([option, launch.conversation] if launch.conversation else []), *model]
+
+    return argv
 
 
 def own_folder(env: Mapping[str, str], variable: str, default: str) -> Path:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from supervisor.agents import events, fields
 from supervisor.agents.causes import diagnose, recognise
 from supervisor.agents.events import Cause, Event, Failure, Usage
-from supervisor.agents.kind import Kind, Launch, OwnFiles, own_folder
+from supervisor.agents.kind import Kind, Launch, OwnFiles, own_folder, resuming_with
 from supervisor.foundation.text import printable
 from supervisor.foundation.vocabulary import Json
 
@@ -117,6 +117,7 @@ OPENCODE = Kind(
     login_hint="run `opencode auth login`",
     provider_keys=("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY", "OPENROUTER_API_KEY", "OPENCODE_API_KEY"),
     own_files=own_files,
+    interactive=resuming_with("--session"),
     hosts=(
         "api.anthropic.com",
         "console.anthropic.com",

@@ -6,7 +6,7 @@ from functools import partial
 from supervisor.agents import events, fields
 from supervisor.agents.causes import diagnose, recognise
 from supervisor.agents.events import Cause, Event, Failure, Usage
-from supervisor.agents.kind import Kind, Launch, OwnFiles, own_folder, uuid_to_resume
+from supervisor.agents.kind import Kind, Launch, OwnFiles, own_folder, resuming_with, uuid_to_resume
 from supervisor.foundation.vocabulary import Json
 
 REFUSALS = {
@@ -95,6 +95,7 @@ PI = Kind(
     login_hint="run `pi` and enter /login",
     provider_keys=("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY", "OPENROUTER_API_KEY"),
     own_files=own_files,
+    interactive=resuming_with("--session"),
     hosts=(
         "api.anthropic.com",
         "console.anthropic.com",

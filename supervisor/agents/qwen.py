@@ -6,7 +6,7 @@ from pathlib import Path
 from supervisor.agents import events, fields
 from supervisor.agents.bridges import command_of, records
 from supervisor.agents.events import Cause, Event, Failure
-from supervisor.agents.kind import Kind, Launch, Metering, OwnFiles, own_folder
+from supervisor.agents.kind import Kind, Launch, Metering, OwnFiles, own_folder, resuming_with
 from supervisor.foundation.vocabulary import Json
 
 # Otherwise it makes requests after each turn that it does not report, and sits out a usage limit in silence.
@@ -60,6 +60,7 @@ QWEN = Kind(
     login_hint="run `qwen` and enter /auth",
     provider_keys=("OPENAI_API_KEY", "DASHSCOPE_API_KEY"),
     own_files=own_files,
+    interactive=resuming_with("--resume"),
     hosts=("dashscope.aliyuncs.com", "dashscope-intl.aliyuncs.com", "chat.qwen.ai", "portal.qwen.ai"),
     bridge=lambda launch: command_of("acp", launch.conversation),
     metering=Metering.IF_PRICED,

@@ -111,8 +111,11 @@ def advance(reading: Reading, event: Event) -> Reading:
             return replace(reading, billed=billed, unbilled=Usage(), unpriced=unpriced, requests={})
         case events.Charged(usd):
             earlier = reading.before.cost_usd or 0
-            own = round(usd - earlier, 10) if usd >= earlier else usd  # a lower sum has begun anew
-            return replace(reading, billed=replace(reading.billed, cost_usd=own or None), unpriced={})
+            earlier *= usd >= earlier  # a lower sum has begun anew, and stays so
+            billed = replace(reading.billed, cost_usd=round(usd - earlier, 10) or None)
+            return replace(
+                reading, before=replace(reading.before, cost_usd=earlier or None), billed=billed, unpriced={}
+            )
         case events.Totalled(usage, model):
             # The stream and the session file report the same total, in either order, and only one names the model.
             billed, model = reading.billed + (usage - reading.before - reading.billed), model or reading.model

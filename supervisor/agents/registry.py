@@ -28,6 +28,10 @@ def format_of(config: Config, name: str) -> str:
 def kind_in(config: Config, name: str) -> Kind:
     """The agent of that name, as the settings have it spoken to."""
     spoken = FORMATS[format_of(config, name)]
-    if own := KINDS.get(name):
-        return replace(own, argv=spoken.argv, parse=spoken.parse, bridge=spoken.bridge, metering=spoken.metering)
+    if (own := KINDS.get(name)) is spoken:
+        return spoken
+    if own:
+        return replace(
+            own, argv=spoken.argv, parse=spoken.parse, bridge=spoken.bridge, metering=spoken.metering, interactive=None
+        )
     return replace(spoken, name=name, install_hint=f"meerkat config set AGENT_COMMAND COMMAND --kind {name}")

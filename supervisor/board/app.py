@@ -131,6 +131,7 @@ class BoardApp:
             "lastOkAt": to_iso(self._last_ok),
             "embedded": True,
             "digest": True,
+            "search": True,
             "board_id": self._store.board_id,
             "build": self._build,
             "pid": os.getpid(),

@@ -16,6 +16,13 @@ META_SANDBOX = "sandbox"  # on a script card that is to be confined
 META_FILED = "meerkat_filed"  # on a review that records an acceptance, and that no agent does
 META_ASKED = "meerkat_asked"  # the mark under which the card asked; its answer belongs to that loop
 META_OUTSIDER = "meerkat_outsider"  # who wrote its issue, until the user has allowed the card
+META_NOTED = "meerkat_noted"  # the time of the last note for its agent
+META_ATTACHMENTS = "meerkat_attachments"
+META_RESEARCH = "meerkat_research"  # on a card whose result is an answer
+META_RIVALS = "meerkat_rivals"  # the same on all cards that try one task
+META_PICKED = "meerkat_picked"  # on the one of those that was accepted
+META_REVERTS = "meerkat_reverts"  # the id of the card that it undoes
+META_WHY = "meerkat_why"  # the user's reason for that
 META_MARK = "meerkat_claim"
 
 
@@ -47,6 +54,8 @@ class Card:
     def from_wire(cls, task: object) -> "Card":
         if not isinstance(task, dict) or not task.get("id"):
             raise BoardUnavailable("The board sent a card without an id. Check that TASKD_URL names a board.")
+        # Only a human picks among rivals, whatever someone has made of the card's mode.
+        mode = "human" if _object(task, "meta").get(META_RIVALS) else task.get("acceptance_mode")
         assignee, holder = _object(task, "assignee"), _object(task, "claimed_by_actor")
         return cls(
             id=str(task["id"]),
@@ -62,7 +71,7 @@ class Card:
             holder=holder.get("display_name"),
             holder_is_human=(task.get("claimed_kind") or holder.get("kind")) == "human",
             criteria=strings(task.get("acceptance")),
-            acceptance_mode=str(task.get("acceptance_mode") or "auto"),
+            acceptance_mode=str(mode or "auto"),
             round=_integer(task, "delivery_round", 1),
             review_of=task.get("review_of_id"),
             review_round=_integer(task, "review_round", 0),
@@ -97,6 +106,30 @@ class Card:
         return self._meta_text(META_OUTSIDER)
 
     @property
+    def noted_at(self) -> str:
+        return self._meta_text(META_NOTED) or ""
+
+    @property
+    def attachments(self) -> tuple[str, ...]:
+        return strings(self.meta.get(META_ATTACHMENTS))
+
+    @property
+    def research(self) -> str | None:
+        return self._meta_text(META_RESEARCH)
+
+    @property
+    def rivals(self) -> str | None:
+        return self._meta_text(META_RIVALS)
+
+    @property
+    def awaits_pick(self) -> bool:
+        return bool(self.meta.get(META_RIVALS)) and not self.meta.get(META_PICKED)
+
+    @property
+    def reverts(self) -> str | None:
+        return self._meta_text(META_REVERTS)
+
+    @property
     def mark(self) -> str | None:
         """``<loop id>:<nonce>`` of the claim. A claim's holder is only a name, which two hosts may share."""
         return self._meta_text(META_MARK)
@@ -108,7 +141,7 @@ class Card:
     @cached_property
     def likeness(self) -> Hashable:
         """All that admission asks of a card with no past and no predecessor."""
-        commands = (bool(self.script), bool(self.verify), self.wants_sandbox, self.outsider and self.id)
+        commands = (bool(self.script), bool(self.verify), self.wants_sandbox, self.research, self.outsider and self.id)
         return (self.project, self.type, self.assignee, self.assignee_is_human, self.kind, bool(self.model), *commands)
 
     @cached_property

@@ -31,5 +31,7 @@ def known_kinds(root: Path) -> list[str]:
 
 
 def unknown_kind(name: str, known: Collection[str]) -> UsageError:
-    own = f"meerkat config set AGENT_COMMAND COMMAND --kind {name if is_kind_name(name) else 'NAME'}"
-    return UsageError(f"kind is {name!r}. Choose one of {', '.join(known)}, or add your own: {own}")
+    own = f"Or add your own: meerkat config set AGENT_COMMAND COMMAND --kind {name}"
+    if not is_kind_name(name):
+        own = "That name is reserved." if name in RESERVED else "A name has up to 32 letters, digits, - and _."
+    return UsageError(f"kind is {name!r}. Choose one of {', '.join(known)}. {own}")

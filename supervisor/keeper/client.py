@@ -36,6 +36,8 @@ class Stop(StrEnum):
     ASKED = "stop"
     REVOKED = "revoked"
     CUT_OFF = "cutoff"
+    NOTE = "note"
+    TAKEN = "taken"
     BUDGET = "budget"
     DEADLINE = "deadline"
     UNWATCHED = "unwatched"

@@ -1,8 +1,10 @@
 """The tools, each a call to ``operations``. A tool's docstring and parameters are what the client's model reads."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+
+import anyio
 
 from loopstate.store import open_store
 from supervisor.foundation.config import Config
@@ -42,6 +44,7 @@ def refuse_forbidden(names: Iterable[str]) -> None:
 @dataclass(frozen=True)
 class Tools:
     load: Callable[[], Config]  # for each call, since the server lives as long as its client
+    _importing: anyio.Lock = field(default_factory=anyio.Lock)
 
     async def add_card(
         self,
@@ -78,9 +81,10 @@ class Tools:
         refuse_forbidden([name for row in reading.rows for name in row.values])
         for row in reading.rows:
             row.values["project"] = [_registered(config, row.text("project") or project)]
-        plan = await import_rows(
-            config, reading, {}, Path.cwd(), dry_run=dry_run, on_registered=lambda _: None, progress=Progress()
-        )
+        async with self._importing:
+            plan = await import_rows(
+                config, reading, {}, Path.cwd(), dry_run=dry_run, on_registered=lambda _: None, progress=Progress()
+            )
         cards = [
             {"identifier": each.card and each.card.identifier, "title": each.draft.title, "is_new": each.is_new}
             for each in plan

@@ -22,6 +22,7 @@ def delivered_work(job: JobRecord | None, *, has_moved: bool) -> Json:
     work = job.work if job and job.delivery and not has_moved else Work()
     return {
         "summary": work.summary or None,
+        "answer": work.answer or None,
         "new_tests": work.new_tests,
         "swept": list(work.swept),
         "remarks": remarks_on(work),
@@ -30,7 +31,7 @@ def delivered_work(job: JobRecord | None, *, has_moved: bool) -> Json:
 
 def rest_of_conclusion(report: Json | None, job: JobRecord | None) -> str | None:
     """The conclusion of the board's report, without the warnings and remarks that a view shows by themselves."""
-    if not (report and report.get("conclusion")):
+    if not (report and report.get("conclusion")) or (job and job.delivery and job.work.answer):
         return None
     shown = {*warning_lines(job.work), *remarks_on(job.work)} if job and job.delivery else set()
     return "\n".join(line for line in str(report["conclusion"]).split("\n") if line not in shown)

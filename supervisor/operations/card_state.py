@@ -13,6 +13,7 @@ from loopstate.lifecycle.record import OWN_SECRET, CardWarning, JobRecord
 from loopstate.lifecycle.states import (
     Asked,
     Closed,
+    Ending,
     Failed,
     Landed,
     Proposed,
@@ -165,7 +166,7 @@ def can_accept(card: Card, job: JobRecord | None) -> bool:
         return job.is_delivered and (rounds_since == 1 or (job.is_accepted and not rounds_since))
     if card.status == Status.IN_REVIEW:
         return job.is_delivered and not rounds_since and not isinstance(job.state, Returned)
-    return card.status == Status.DONE and not rounds_since
+    return card.status == Status.DONE and not rounds_since and getattr(job.state, "ending", None) != Ending.REVERTED
 
 
 def accept_command(card: str, job: JobRecord | None) -> str:
@@ -280,7 +281,8 @@ def _after_delivery(facts: CardFacts, job: JobRecord) -> Wait | None:
     landing = facts.landing
     if isinstance(job.state, Closed):
         reason, _, output = (job.state.reason or "").partition("\n")
-        return Wait.of(WaitCode.NOT_MERGED, reason, detail=output) if reason else None
+        code = WaitCode.REVERTED if job.state.ending == Ending.REVERTED else WaitCode.NOT_MERGED
+        return Wait.of(code, reason, detail=output) if reason else None
     if landing and isinstance(landing.state, Waiting) and (wait := landing.wait or facts.queue_wait):
         return _introduced(_WAITS_TO_LAND, wait)
     if job.wait:

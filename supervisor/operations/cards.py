@@ -5,7 +5,8 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from supervisor.foundation.card import META_KIND, META_MODEL, META_RUN, META_SANDBOX, META_VERIFY, Card
+from loopstate.store import Store
+from supervisor.foundation.card import META_KIND, META_MODEL, META_RESEARCH, META_RUN, META_SANDBOX, META_VERIFY, Card
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError, UsageError
 from supervisor.foundation.kind_names import unknown_kind
@@ -19,6 +20,7 @@ from supervisor.foundation.vocabulary import (
     Status,
     strings,
 )
+from supervisor.loop.acceptance.rivals import rivals_of
 from supervisor.loop.host.agents import installed_roles
 from supervisor.operations.connection import change_card, find_card
 
@@ -41,6 +43,7 @@ class Draft:
     verify: Sequence[str] = ()
     criteria: Sequence[str] = ()
     sandbox: str | None = None  # "yes" confines it, whatever the settings say
+    research: str | None = None  # "yes" makes its result an answer
     known_kinds: Collection[str] = field(default=BUILT_IN_KINDS, compare=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -61,6 +64,8 @@ class Draft:
                 raise UsageError(f"{name} is {value!r}. Choose one of {', '.join(choices)}.")
         if self.script and (self.kind or self.model):
             raise UsageError("--run takes the place of an agent, so it does not go with --kind or --model.")
+        if self.research and (self.script or self.verify):
+            raise UsageError("--research gives an answer and no change, so it does not go with --run or --verify.")
 
     def fields(self) -> Json:
         verify = strings(list(self.verify))
@@ -69,6 +74,7 @@ class Draft:
             META_KIND: self.kind,
             META_MODEL: self.model,
             META_SANDBOX: self.sandbox,
+            META_RESEARCH: self.research,
             META_VERIFY: None if not self.verify else list(verify) if len(verify) > 1 else "".join(verify),
         }
         return {
@@ -90,7 +96,22 @@ def assignee_for(config: Config, role: str | None) -> str:
     raise MeerkatError(" ".join([f"No worker role {role!r} is installed. Those that are: {names}.", *roles.warnings]))
 
 
-async def add_card(board: BoardClient, project: str, assignee: str, draft: Draft, after: Sequence[Card] = ()) -> Card:
+async def add_card(
+    board: BoardClient, project: str, assignee: str, draft: Draft, after: Sequence[Card] = (), meta: Json | None = None
+) -> Card:
+    _check_same_project(project, after)
+    card = await create_card(
+        board, project, assignee, draft, key=str(uuid.uuid4()), awaits_links=bool(after), meta=meta
+    )
+    try:
+        return await link_and_queue(board, card, after) if after else card
+    except MeerkatError:
+        with suppress(MeerkatError):
+            await change_card(board, card.id, lambda now: board.move(now, Status.CANCELED))
+        raise
+
+
+def _check_same_project(project: str, after: Sequence[Card]) -> None:
     for predecessor in after:
         if predecessor.project != project:
             raise MeerkatError(
@@ -98,13 +119,6 @@ async def add_card(board: BoardClient, project: str, assignee: str, draft: Draft
                 "--after builds on a card's commits, so both must be in one repository. "
                 f"To order them anyway: meerkat wait {predecessor.identifier} && meerkat add …"
             )
-    card = await create_card(board, project, assignee, draft, key=str(uuid.uuid4()), awaits_links=bool(after))
-    try:
-        return await link_and_queue(board, card, after) if after else card
-    except MeerkatError:
-        with suppress(MeerkatError):
-            await change_card(board, card.id, lambda now: board.move(now, Status.CANCELED))
-        raise
 
 
 async def create_card(
@@ -147,7 +161,40 @@ async def link_and_queue(board: BoardClient, card: Card, after: Sequence[Card]) 
 
 
 async def find_predecessors(board: BoardClient, refs: Sequence[str]) -> list[Card]:
-    return list({card.id: card for card in [await find_card(board, ref) for ref in refs]}.values())
+    return list({card.id: card for card in [await find_predecessor(board, ref) for ref in refs]}.values())
+
+
+async def find_predecessor(board: BoardClient, ref: str) -> Card:
+    """A rival that has lost stands for the pick."""
+    card = await find_card(board, ref)
+    if card.type == "review":
+        raise MeerkatError(
+            f"{card.identifier} is a review, which has no work to build on. Name the card that it reviews."
+        )
+    rivals = await rivals_of(board, card) if card.awaits_pick else []
+    return next((each for each in rivals if not each.awaits_pick and each.status != Status.CANCELED), card)
+
+
+async def add_predecessors(store: Store, board: BoardClient, ref: str, refs: Sequence[str]) -> Card:
+    """The card is out of the queue meanwhile, so that it cannot start without them."""
+    after, card = await find_predecessors(board, refs), await find_card(board, ref)
+    _check_same_project(card.project, after)
+
+    async def set_aside(now: Card) -> Card:
+        if now.status not in (Status.TODO, Status.BACKLOG) or now.mark or store.jobs.get(now.id):
+            raise MeerkatError(
+                f"{now.identifier} has already started, so it can come after no other card. Add a new one."
+            )
+        return await board.move(now, Status.BACKLOG) if now.status == Status.TODO else now
+
+    await change_card(board, card.id, set_aside)
+    try:
+        known = await board.predecessors(card.id)
+        for predecessor in (each for each in after if each.id not in known):
+            await board.add_predecessor(card, predecessor)
+    finally:
+        card = await link_and_queue(board, card, ()) if card.status == Status.TODO else card
+    return card
 
 
 async def edit_card(board: BoardClient, ref: str, draft: Draft) -> Card:
@@ -158,6 +205,10 @@ async def edit_card(board: BoardClient, ref: str, draft: Draft) -> Card:
         fields["reason"] = "Changed with meerkat edit."  # TaskPanel's board changes the mode only with a reason
 
     async def edit(card: Card) -> Card:
+        if card.rivals and draft.accept not in (None, "human"):
+            raise UsageError(f"{card.identifier} has rivals, among which only a human picks.")
+        if card.research and (draft.script or draft.verify):
+            raise UsageError(f"{card.identifier} gives an answer and no change, so it takes no --run or --verify.")
         if card.script and draft.script is None and (draft.kind or draft.model):
             raise UsageError(f"{card.identifier} runs a script, not an agent. To change that, add: --run ''")
         return await board.update(card.id, {**fields, "if_version": card.version})

@@ -4,7 +4,7 @@
 """
 
 from loopstate.lifecycle.record import CardWarning, JobRecord
-from loopstate.lifecycle.states import Failed, Phase, Succeeded
+from loopstate.lifecycle.states import Failed, Lane, Phase, Succeeded
 from supervisor.foundation.vocabulary import Json
 
 GONE = ""
@@ -23,7 +23,7 @@ def has_moved(job: JobRecord, tip: str | None) -> bool:
 
 def checks_of(job: JobRecord, landing: JobRecord | None, tip: str | None) -> Json | None:
     """What the checks last said of the commit that is shown. None before the delivery."""
-    if job.delivery is None:
+    if job.delivery is None or job.lane == Lane.RESEARCHER:
         return None
     if landing and landing.subject.tip == shown_commit(job, tip):
         counts = {"passed": landing.work.checks_passed, "total": len(landing.recipe.verify)}

@@ -1,11 +1,12 @@
 """A human's decisions: accepting a card, rejecting it, and answering its question."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, nullcontext, suppress
 from dataclasses import replace
+from pathlib import Path
 
 from loopstate.lifecycle.record import JobRecord
-from loopstate.lifecycle.states import Delivered, Delivery, Return, Returned, Reviewing, Waiting
+from loopstate.lifecycle.states import Closed, Delivered, Delivery, Ending, Return, Returned, Reviewing, Waiting
 from loopstate.lifecycle.transitions import Restarted, WorkAccepted, WorkReturned, advance
 from loopstate.pull_requests import PullState
 from loopstate.store import Store
@@ -18,6 +19,7 @@ from supervisor.loop import control
 from supervisor.loop.acceptance.board_actions import returned_key, send_back
 from supervisor.loop.acceptance.epics import close_epic
 from supervisor.loop.acceptance.merged_work import as_it_stands
+from supervisor.loop.acceptance.rivals import rivals_of
 from supervisor.loop.host.branches import repair_worktree, shown_range
 from supervisor.loop.host.locks import holding
 from supervisor.loop.host.paths import worktree_of
@@ -27,6 +29,7 @@ from supervisor.loop.jobs.target_watch import was_merged
 from supervisor.loop.jobs.types.landing import may_have_landed
 from supervisor.operations.card_state import can_accept
 from supervisor.operations.connection import change_card, find_card
+from supervisor.operations.noting import send_note, with_files
 from supervisor.workspace import history, kept, repository
 from supervisor.workspace.git import WorkspaceError, listed
 
@@ -83,7 +86,7 @@ async def accept_card(
     """
     if board.actor.kind != "human":
         raise MeerkatError(f"Only a human accepts a card, and TASKCTL_ACTOR_KIND says that this is {board.actor.kind}.")
-    async with deciding_on(config, board, ref) as card:
+    async with deciding_on(config, board, ref) as card, _picking(config, store, board, card):
         if card.type == "epic" and at is None:
             card = await close_epic(board, card, board.actor)
         while not await _try_to_accept(config, store, card, board.actor.name, at, anyway):
@@ -92,9 +95,27 @@ async def accept_card(
     return card
 
 
+@asynccontextmanager
+async def _picking(config: Config, store: Store, board: BoardClient, card: Card) -> AsyncIterator[None]:
+    """Of several rivals only one is accepted, also when two are at the same moment."""
+    async with holding(config.state.decision_lock(f"rivals:{card.rivals}")) if card.awaits_pick else nullcontext():
+        for other in await rivals_of(board, card) if card.awaits_pick else ():
+            job = store.jobs.get(other.id)
+            is_pick = (job and (job.is_accepted or job.has_landed)) or not (
+                other.awaits_pick or other.status == Status.DONE
+            )
+            if other.id != card.id and other.status != Status.CANCELED and is_pick:
+                raise MeerkatError(
+                    f"{card.identifier} was not accepted, since its rival {other.identifier} already is."
+                )
+        yield
+
+
 async def _try_to_accept(config: Config, store: Store, card: Card, name: str, at: str | None, anyway: bool) -> bool:
     stored = store.jobs.get(card.id)
     job = stored and await as_it_stands(config, stored)
+    if job and isinstance(job.state, Closed) and job.state.ending == Ending.REVERTED:
+        raise MeerkatError(f"{card.identifier}: {job.state.reason}")
     is_possible = job is not None and can_accept(card, job)
     if not is_possible and card.status != Status.DONE:
         _check_in_review(card, "accepted")
@@ -151,7 +172,9 @@ async def _check_is_at(card: Card, job: JobRecord | None, shown: Delivery | None
         )
 
 
-async def reject_card(config: Config, store: Store, board: BoardClient, ref: str, why: str) -> Card:
+async def reject_card(
+    config: Config, store: Store, board: BoardClient, ref: str, why: str, files: Sequence[Path] = ()
+) -> Card:
     """The card goes back to its agent's conversation, with these words."""
     if not why.strip():
         raise UsageError("The reason is empty. Say what must change; the agent gets those words.")
@@ -167,6 +190,7 @@ async def reject_card(config: Config, store: Store, board: BoardClient, ref: str
         await refuse_if_landed(store, card, "rejected")
         _check_in_review(card, "rejected")
         await _refuse_if_merged_by_hand(config, store, _delivery_of(store, card))
+        why = await with_files(config, board, card, why, files)
         # The comment first, so that it is in the human's name. From the record on, the supervisor finishes the rest.
         await board.comment_once(card.id, why, returned_key(card, Return.REWORK), kind="change")
         with store.change():
@@ -212,7 +236,14 @@ async def answer_card(board: BoardClient, ref: str, text: str) -> Card:
         raise MeerkatError(
             f"{card.identifier} is {card.status}, and has asked nothing. See it with: meerkat show {ref}"
         )
-    await board.comment(card.id, text, kind="decision")
+    # An agent that has asked on the board is waiting there for the answer. Any other running one needs another turn.
+    is_asking = [each.get("kind") for each in (await board.comments(card.id))[-1:]] == ["question"]
+    if card.status == Status.IN_PROGRESS and not is_asking:
+        if card.script:
+            raise MeerkatError(f"{card.identifier} runs a script, which has asked nothing.")
+        await send_note(board, card, text, kind="decision")
+    else:
+        await board.comment(card.id, text, kind="decision")
 
     async def resume(now: Card) -> Card:
         # The board does this by itself for a human's comment on a card that is awaiting.

@@ -25,7 +25,9 @@ def how_it_landed(landing: Job | None) -> str | None:
 
 
 def describe_landing(landing: JobRecord | None) -> str | None:
-    if not (landing and landing.spec.checkout.repository and isinstance(landing.state, Succeeded)):
+    if not (
+        landing and landing.spec.checkout.repository and landing.subject.tip and isinstance(landing.state, Succeeded)
+    ):
         return None
     return landing.state.note or f"merged into {landing.spec.landing.merge_ref}"
 

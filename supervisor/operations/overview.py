@@ -1,6 +1,7 @@
 """What ``status`` and the dashboard's first page see: the cards that matter most, and what holds the queue."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +15,9 @@ from loopstate.timestamps import to_iso
 from supervisor.foundation.card import Card
 from supervisor.foundation.config import Config
 from supervisor.foundation.digest import Digest
+from supervisor.foundation.projects import read_projects
+from supervisor.foundation.search import Search, has_all
+from supervisor.foundation.text import printable
 from supervisor.foundation.transport.errors import BoardUnavailable
 from supervisor.foundation.vocabulary import Json, Status
 from supervisor.loop import control
@@ -22,6 +26,7 @@ from supervisor.loop.limits.resources import shortages
 from supervisor.operations import spend
 from supervisor.operations.connection import connect
 from supervisor.operations.pausing import RESUMABLE
+from supervisor.operations.projects import locate_project
 from supervisor.operations.recorded import UNKNOWN, recorded_cards
 from supervisor.operations.report.period import default_start
 from supervisor.operations.views import Viewer
@@ -29,14 +34,31 @@ from supervisor.operations.views import Viewer
 DAY = 86_400
 
 
-async def status(config: Config, store: Store, *, limit: int | None = None, offset: int = 0) -> Json:
-    """At most ``limit`` cards of each status. With the board out of reach, they come from our records."""
+async def status(
+    config: Config,
+    store: Store,
+    *,
+    limit: int | None = None,
+    offset: int = 0,
+    words: Sequence[str] = (),
+    project: str | None = None,
+) -> Json:
+    """At most ``limit`` cards of each status. With the board out of reach, they come from our records.
+
+    With ``words`` or a ``project``, only those that have every word in their title, body or summary, and are there.
+    """
+    search = _search(store, words, project)
     try:
         async with connect(config) as board:
-            digest = await board.digest(limit, offset)
+            if search and project:
+                found = await locate_project(read_projects(config.projects_file), await board.projects(), None, project)
+                search = replace(search, project=found.board_id)
+            digest = await board.digest(limit, offset, search)
             board_state: Json = {"url": board.address.url, "reachable": True, "error": None}
     except BoardUnavailable as outage:
-        digest = Digest.of(_cards_on_record(config, store), limit, offset)
+        digest = Digest.of(
+            (card for card in _cards_on_record(config, store) if not search or search.finds(card)), limit, offset
+        )
         binding = read_binding(config.state)
         board_state = {
             "url": config.board.url or (binding and binding.url),
@@ -58,9 +80,18 @@ async def status(config: Config, store: Store, *, limit: int | None = None, offs
         "spend": spend.today(limits),
         "slept_seconds": store.ledger.slept_since(time.time() - DAY),
         "legacy": config.unmigrated and _legacy(config.unmigrated),
+        "search": search and {"words": list(words), "project": project},
         "counts": digest.counts,
         "cards": [viewer.describe(card, jobs.get(card.id)) for card in digest.cards],
     }
+
+
+def _search(store: Store, given: Sequence[str], project: str | None) -> Search | None:
+    words = tuple(word for each in given for word in printable(each).casefold().split())
+    if not words:
+        return Search(project=project) if project else None
+    texts = store.jobs.texts_with(max(words, key=len))
+    return Search(words, project, {job_id for job_id, said in texts if has_all(words, *said)})
 
 
 def live_dashboard(config: Config) -> Dashboard | None:

@@ -16,7 +16,11 @@ def recorded_cards(store: Store, also: Iterable[str]) -> list[Card]:
     """The cards that are under way or delivered, and those with these ids."""
     table = store.jobs
     jobs = table.get_many(also) | {job.id: job for job in (*table.active(), *table.delivered())}
-    return [_card(job, _status(job, table.landing_of(job))) for job in jobs.values() if job.lane == Lane.WORKER]
+    return [
+        _card(job, _status(job, table.landing_of(job)))
+        for job in jobs.values()
+        if job.lane in (Lane.WORKER, Lane.RESEARCHER)
+    ]
 
 
 def _card(job: JobRecord, status: str) -> Card:

@@ -15,6 +15,7 @@ from loopstate.lifecycle.waits import WaitCode
 from loopstate.pull_requests import Ci, PullRequest, PullState
 from loopstate.store import Store
 from loopstate.timestamps import to_iso
+from supervisor.foundation import attachments
 from supervisor.foundation.card import Card
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
@@ -29,6 +30,7 @@ from supervisor.loop.acceptance.board_actions import returned_key
 from supervisor.loop.acceptance.merged_work import as_it_stands
 from supervisor.loop.acceptance.observe import reviews_of
 from supervisor.loop.acceptance.observed import Review
+from supervisor.loop.acceptance.rivals import rivals_of
 from supervisor.loop.board_sync.messages import BLOCKED_KEY
 from supervisor.loop.board_sync.verdicts import Verdict, findings_of
 from supervisor.loop.host.branches import shown_range
@@ -44,6 +46,7 @@ from supervisor.operations.card_evidence import delivered_work, rest_of_conclusi
 from supervisor.operations.card_state import CardFacts, CardState, card_state, wants_agent
 from supervisor.operations.connection import connect, find_card
 from supervisor.operations.landings import describe_landing, describe_merge
+from supervisor.operations.noting import is_note, is_read
 from supervisor.workspace import repository
 
 _CI_IN_WORDS = {Ci.NONE: "no CI", Ci.PENDING: "CI running", Ci.PASSED: "CI passed", Ci.FAILED: "CI failed"}
@@ -133,6 +136,8 @@ class Viewer:
             "project": card.project,
             "priority": card.priority,
             "branch": job and branch_of(job),
+            "is_research": bool(card.research),
+            "rival": ":".join(filter(None, [card.kind, card.model])) if card.rivals else None,
             "pull_request": job and _pull_request(self.store.pull_requests.get(job.id)),
             "phase": job.step if job and type_of(job).holds_slot(job) else None,
             "checked": checks["outcome"] == "passed" if checks else None,
@@ -189,8 +194,30 @@ async def show(config: Config, store: Store, board: BoardClient, ref: str) -> Js
         "verdict": judged and judged.conclusion,
         "is_approved": judged and judged.verdict == Verdict.APPROVE,
         "findings": judged and findings_of(judged.conclusion),
-        "comments": [_comment(comment, repeating) for comment in comments],
+        "comments": [_comment(comment, repeating) | _as_note(comment, job, runs) for comment in comments],
+        "attachments": [attachments.name_of(each) for each in attachments.valid(card.attachments)],
+        "rivals": await _side_by_side(viewer, await rivals_of(board, card)),
     }
+
+
+def _as_note(comment: Json, job: JobRecord | None, runs: Sequence[Run]) -> Json:
+    has_turn = any(run.is_agent and run.ended_at is None for run in runs)
+    return {"is_read": is_read(comment, job, has_turn=has_turn) if is_note(comment) else None}
+
+
+async def _side_by_side(viewer: Viewer, cards: Sequence[Card]) -> list[Json]:
+    jobs, rows = viewer.store.jobs.get_many(card.id for card in cards), []
+    if cards:
+        await viewer.read_branches(jobs.values())
+    for card in cards:
+        job, size = jobs.get(card.id), None
+        with suppress(MeerkatError):
+            if job and (worktree := worktree_of(job)) and (shown := await shown_range(viewer.config, job)):
+                size = asdict(await repository.diff_size(worktree.root, str(shown.start), str(shown.tip)))
+        rows.append(
+            {**viewer.describe(card, job), "diff": size, "spend": spend.as_json(viewer.store.spending.on_card(card.id))}
+        )
+    return rows
 
 
 def _pull_request(pull: PullRequest | None) -> Json | None:
@@ -303,6 +330,8 @@ async def diff_range(config: Config, store: Store, ref: str) -> tuple[Path, str,
 
 async def _shown(config: Config, store: Store, ref: str) -> tuple[JobRecord, Path, Delivery]:
     _, job = await find_record(config, store, ref)
+    if job and job.lane == Lane.RESEARCHER:
+        raise MeerkatError(f"{job.identifier} gives an answer, and has no diff. Read it with: meerkat show {ref}")
     if job and not job.spec.checkout.repository:
         raise MeerkatError(
             f"{job.identifier} works in {job.spec.checkout.folder} itself, so it has no branch to compare."

@@ -6,10 +6,12 @@ from starlette.responses import JSONResponse, Response
 
 from supervisor.foundation.errors import MeerkatError, UsageError
 from supervisor.operations import deciding, pausing, steering
-from supervisor.operations.adding import queue_card
+from supervisor.operations.adding import queue_cards, rival_drafts
 from supervisor.operations.cards import Draft
 from supervisor.operations.connection import connect
 from supervisor.operations.landings import landing_news
+from supervisor.operations.noting import note_card
+from supervisor.operations.reverting import revert_card
 from supervisor.web.paths import card_path
 from supervisor.web.visit import Visit
 
@@ -22,14 +24,17 @@ async def add(visit: Visit) -> Response:
         accept=form.get("accept", "human"),
         verify=_lines(form.get("verify", "")),
         criteria=_lines(form.get("criteria", "")),
-        **{name: form.get(name) for name in ("body", "priority", "kind", "model", "script")},
+        **{name: form.get(name) for name in ("body", "priority", "kind", "model", "script", "research")},
     )
     project = form.get("project")
     folder = None if project else Path(form.get("folder", "").strip())
     if folder and not str(folder).startswith(("/", "~/")):
         raise UsageError("Choose a project, or give a folder's full path, such as ~/code/shop.")
     after = form.get("after", "").replace(",", " ").split()
-    card, _ = await queue_card(visit.config, draft, folder=folder, project=project, role=form.get("role"), after=after)
+    drafts = rival_drafts(draft, form.get("tries", "").replace(",", " ").split())
+    (card, *_), _ = await queue_cards(
+        visit.config, drafts, folder=folder, project=project, role=form.get("role"), after=after
+    )
     return JSONResponse({"message": f"{card.identifier} is queued.", "go": card_path(card.identifier)})
 
 
@@ -46,6 +51,13 @@ async def steer(visit: Visit) -> Response:
                 card, outcome = await deciding.reject_card(config, store, board, ref, text), "is sent back"
             case "answer":
                 card, outcome = await deciding.answer_card(board, ref, text), "has your answer"
+            case "note":
+                card, when = await note_card(config, store, board, ref, text, now=bool(visit.form.get("now")))
+                outcome = f"has your note. {when.removesuffix('.')}"
+            case "revert" | "revert-by-agent" as action:
+                card = await revert_card(config, store, board, ref, why=text, by_agent=action != "revert")
+                visit.on_accept()
+                return JSONResponse({"message": f"{card.identifier} reverts it.", "go": card_path(card.identifier)})
             case "allow":
                 card, outcome = await deciding.allow_card(config, store, board, ref), "is allowed"
             case "cancel":

@@ -6,7 +6,7 @@ from functools import reduce
 import pytest
 
 from supervisor.agents.bridges.records import usage_in
-from supervisor.agents.events import Cause, Usage
+from supervisor.agents.events import Cause, Charged, Usage
 from supervisor.agents.kind import Metering
 from supervisor.agents.reading import Reading, advance, events_of, verdict
 from supervisor.agents.registry import FORMATS
@@ -38,6 +38,7 @@ def result(text, stop="end_turn", **more):
         ("acp", error(-32603, "Internal error", "Invalid session", "session/load"), Cause.UNKNOWN_CONVERSATION),
         ("gemini", error(400, "API key not valid. Please pass a valid API key."), Cause.LOGIN),
         ("gemini", error(429, "Suggested retry after 50s."), Cause.RATE_LIMIT),
+        ("gemini", error(429, "You exceeded your current quota. Please retry in 50s."), Cause.USAGE_LIMIT),
         ("qwen", error(-32603, "Internal error", "401 Incorrect API key provided."), Cause.LOGIN),
         ("qwen", error(-32603, "Internal error", "400 Your input exceeds the context window"), Cause.OVERFLOW),
         ("qwen", error(429, "Rate limit exceeded. Try again later."), Cause.USAGE_LIMIT),
@@ -69,6 +70,11 @@ def test_geminis_rough_figures_count_until_its_reply_replaces_them():
     assert read("gemini", rough, rough, result("Done.", usage=usage, model="m")).unpriced == {
         "m": Usage(2000, 400, 100)
     }
+
+
+@pytest.mark.parametrize(("sums", "own"), [([1.2, 1.5], 0.5), ([0.5, 1.0, 1.5], 1.5)])
+def test_a_resumed_run_counts_its_own_dollars_whether_or_not_the_sum_begins_anew(sums, own):
+    assert reduce(advance, map(Charged, sums), Reading(before=Usage(cost_usd=1))).usage.cost_usd == own
 
 
 def test_copilots_notices_do_not_hide_a_verdict():

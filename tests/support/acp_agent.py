@@ -30,7 +30,7 @@ for line in sys.stdin:
         update("agent_message_chunk", content={"text": "Replayed."})
     if request["method"] != "session/prompt":
         if how != "mute":
-            send(id=request["id"], result={"sessionId": "s"})
+            send(id=request["id"], result={"sessionId": "s", "agentCapabilities": {"loadSession": True}})
         continue
     subprocess.Popen(["sleep", "600"], start_new_session=True)
     if how == "dies":

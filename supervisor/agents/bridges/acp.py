@@ -23,6 +23,7 @@ from supervisor.foundation.vocabulary import Json
 MAX_LINE_BYTES = 32 * 2**20
 MAX_JUNK_LINES = 1000
 MAX_NOTED = 3
+MARKER = "MEERKAT_RUN"
 CANCEL_PATIENCE = 2.5  # the keeper kills us after 5 s
 _UNWANTED = ("available_commands_update", "user_message_chunk", "config_option_update", "session_info_update")
 
@@ -54,6 +55,9 @@ class Pipes:
                 return None
             with suppress(ValueError, RecursionError):
                 message = json.loads(line)
+                if isinstance(message, dict) and message.get("error") and message.get("id") is None:
+                    note(f"It did not understand a request: {fields.clip(json.dumps(message['error']), 500)}")
+                    return None
                 if (
                     isinstance(message, dict)
                     and "jsonrpc" in message
@@ -79,13 +83,15 @@ class Turn:
         self._session = self._model = self._text = self._last_chunk = ""
         self._unknown: set[str] = set()
         self._described: set[str] = set()  # tool calls
-        self._is_cancelled = False
+        self._is_cancelled = self.has_lost_agent = False
 
     async def run(self, prompt: str, conversation: str | None, model: str | None) -> None:
         try:
-            await self._ask("initialize", protocolVersion=acp.PROTOCOL_VERSION, clientCapabilities={})
+            about = await self._ask("initialize", protocolVersion=acp.PROTOCOL_VERSION, clientCapabilities={})
             await self._open(conversation, model)
-            emit("session", id=self._session)
+            # With no id, the next turn is a new conversation.
+            can_load = fields.mapping(about.get("agentCapabilities")).get("loadSession")
+            emit("session", id=self._session if can_load else "")
             if self._is_cancelled:
                 return
             reply = await self._ask("session/prompt", prompt=[{"type": "text", "text": prompt}])
@@ -96,6 +102,7 @@ class Turn:
             emit("error", method=self._method, code=error.code, message=str(error), data=error.data)
         except ConnectionError:
             self._say()
+            self.has_lost_agent = True
             note(f"It stopped talking before it had answered {self._method}.")
         else:
             text, last_chunk = self._text, self._last_chunk
@@ -158,6 +165,8 @@ class Turn:
             self._say()
         if "toolCallId" in update and (update.get("rawInput") or update.get("status") not in (None, "pending")):
             self._describe(update)
+        if chunk and not chunk.lstrip().startswith("[Retry"):  # a secret that is cut in two could not be masked
+            update = {**update, "content": None}
         if kind not in _UNWANTED:
             emit("update", update=_shortened(update), model=self._model)
 
@@ -207,12 +216,24 @@ async def main() -> int:
                 if stopped.is_set():
                     await turn.cancel()
                 await asyncio.shield(running)
-    # Not by closing its input, at which one agent asks its model again. The keeper waits for whatever is left.
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(agent.pid, signal.SIGTERM)
+    if turn.has_lost_agent:
+        await _exit_of(agent)
+    code = agent.returncode or 0
+    # Not by closing its input, at which one agent asks its model again.
+    for how in (signal.SIGTERM, signal.SIGKILL):
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(agent.pid, how)
+        if MARKER in os.environ:  # the keeper ends whatever is left, with more patience
+            break
+        await _exit_of(agent)
     if running.done():
         running.result()
-    return abs(agent.returncode or 0)
+    return code if code >= 0 else 128 - code
+
+
+async def _exit_of(agent: asyncio.subprocess.Process) -> None:
+    with suppress(TimeoutError):
+        await asyncio.wait_for(agent.wait(), 1)
 
 
 if __name__ == "__main__":

@@ -67,7 +67,12 @@ def failure_in(error: Json) -> Failure:
     if error.get("method") == "session/load":
         return Failure(Cause.UNKNOWN_CONVERSATION, fields.clip(words))
     if error.get("method") in ("session/set_model", "session/set_config_option"):
-        return Failure(Cause.OTHER, fields.clip(f"It does not take that model: {words}"))
+        return Failure(
+            Cause.OTHER,
+            fields.clip(
+                f"The model could not be set ({words}). Change it, or remove it with: meerkat edit CARD --model ''"
+            ),
+        )
     return diagnose(words, fields.http_status(error.get("code")), fields.clip(json.dumps(data)) if data else "")
 
 

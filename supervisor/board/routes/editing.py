@@ -4,6 +4,7 @@ import json
 import re
 import uuid
 from dataclasses import replace
+from itertools import count
 
 from supervisor.board.inputs import Body
 from supervisor.board.model import Actor, Task, actor_id, fold
@@ -69,7 +70,7 @@ def create_task(call: Call) -> Json:
     if original:
         task.review_round = original.delivery_round if task.review_round is None else task.review_round
         check_reviewable(original, task.review_round)
-    task.identifier = _identifier(call, project_id)
+    task.identifier = _identifier(call, project_id, original)
     store.tasks.save(task)
     changes = {"identifier": task.identifier, "status": status, "priority": task.priority, "idem": body.text("idem")}
     call.record("task_created", task.id, changes)
@@ -173,7 +174,7 @@ def _duplicate_key(call: Call, task: Task) -> str | None:
     return json.dumps([*likeness, task.kind]) if any(likeness) and not call.body.flag("allow_dup") else None
 
 
-def _identifier(call: Call, project_id: str) -> str:
+def _identifier(call: Call, project_id: str, original: Task | None) -> str:
     tasks = call.store.tasks
     if chosen := call.body.text("identifier"):
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}", chosen):
@@ -181,7 +182,8 @@ def _identifier(call: Call, project_id: str) -> str:
         if tasks.has_identifier(project_id, chosen):
             raise refusal("IDENTIFIER_CONFLICT", f"The project already has a card {chosen}.", identifier=chosen)
         return chosen
-    while True:
-        identifier = call.store.projects.next_identifier(project_id)
-        if not tasks.has_identifier(project_id, identifier):
-            return identifier
+    # A review is named after its card, so that it uses up no number.
+    names = (
+        f"{original.identifier}-R{n}" if original else call.store.projects.next_identifier(project_id) for n in count(1)
+    )
+    return next(name for name in names if not tasks.has_identifier(project_id, name))

@@ -46,6 +46,16 @@ def read_digest(call: Call) -> Json:
     return {"counts": counts, "tasks": [*outlines, *(review.wire() for review in tasks.queued_reviews(limit))]}
 
 
+def search_tasks(call: Call) -> Json:
+    """The digest of the cards that have every word, or that ``ids`` names."""
+    body, tasks = call.body, call.store.tasks
+    found = tasks.search([word.casefold() for word in body.texts("words")], body.text("project_id"), body.texts("ids"))
+    limit, offset = body.integer("limit"), body.integer("offset") or 0
+    outlines = tasks.outlines_at([place for places in found.values() for place in places[offset:][:limit]])
+    reviews = (review.wire() for review in tasks.queued_reviews(MAX_INTEGER if limit is None else limit))
+    return {"counts": {status: len(places) for status, places in found.items()}, "tasks": [*outlines, *reviews]}
+
+
 def list_candidates(call: Call) -> Json:
     if not (name := call.query.text("assignee")):
         raise invalid("assignee", "must be given")

@@ -20,6 +20,7 @@ READS: list[tuple[str, str, Handler]] = [
     ("GET", "/tasks/{ref}/sessions", sessions.list_card_sessions),
     ("GET", "/tasks/{ref}/activities", reading.list_activities),
     ("GET", "/digest", reading.read_digest),
+    ("POST", "/search", reading.search_tasks),
     ("GET", "/sessions", sessions.list_sessions),
     ("GET", "/activities", reading.list_activities),
     ("GET", "/sla", sla.read_sla),

@@ -1,11 +1,13 @@
 """Cards and the links between them."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from supervisor.board.model import Actor, Task
 from supervisor.board.refusals import invalid, refusal
 from supervisor.board.store.table import Table, encode, where
+from supervisor.foundation.search import has_all
 from supervisor.foundation.vocabulary import FINISHED_STATUSES, PRIORITIES, Json
 
 _ORDER = "ORDER BY urgency DESC, seq"
@@ -125,13 +127,30 @@ class Tasks(Table):
     def outlines(self, status: str, limit: int, offset: int) -> list[Json]:
         """Cards with only what a list shows. Reviews are left out."""
         order = "ORDER BY seq DESC" if status in FINISHED_STATUSES else _ORDER
+        chosen = f"SELECT seq FROM tasks INDEXED BY tasks_to_show WHERE status = ? AND review_of_id IS NULL {order}"
+        return self._outlines(f"{chosen} LIMIT ? OFFSET ?", status, limit, offset)
+
+    def outlines_at(self, places: Sequence[int]) -> list[Json]:
+        return self._outlines("SELECT value FROM json_each(?)", encode(places))
+
+    def _outlines(self, chosen: str, *values: object) -> list[Json]:
+        paths = ", ".join(f"'$.{path}'" for path in _OUTLINE.values())
+        rows = self._db.execute(f"SELECT json_extract(doc, {paths}) FROM tasks WHERE seq IN ({chosen})", values)
+        return [dict(zip(_OUTLINE, json.loads(fields), strict=True)) for (fields,) in rows]
+
+    def search(self, words: Sequence[str], project_id: str | None, ids: Sequence[str]) -> dict[str, list[int]]:
+        """By status, the places of the cards that are found, in the order of ``outlines``."""
+        text = "json_extract(doc, '$.title') || ' ' || json_extract(doc, '$.description')" if words else "''"
         rows = self._db.execute(
-            f"""SELECT json_extract(doc, {", ".join(f"'$.{path}'" for path in _OUTLINE.values())}) FROM tasks
-            WHERE seq IN (SELECT seq FROM tasks INDEXED BY tasks_to_show
-                WHERE status = ? AND review_of_id IS NULL {order} LIMIT ? OFFSET ?)""",
-            (status, limit, offset),
+            f"""SELECT seq, urgency, status, id, identifier, {text} FROM tasks
+            WHERE review_of_id IS NULL AND coalesce(? = project_id, 1)""",
+            (project_id,),
         )
-        return [dict(zip(_OUTLINE, json.loads(values), strict=True)) for (values,) in rows]
+        named, found = set(ids), defaultdict[str, list[tuple[int, int]]](list)
+        for place, urgency, status, card_id, identifier, said in rows:
+            if card_id in named or has_all(words, identifier, said):
+                found[status].append((-place if status in FINISHED_STATUSES else -urgency, place))
+        return {status: [place for _, place in sorted(places)] for status, places in found.items()}
 
     def queued_reviews(self, limit: int) -> list[Task]:
         chosen = "SELECT seq FROM tasks WHERE status = 'todo' AND review_of_id IS NOT NULL LIMIT ?"

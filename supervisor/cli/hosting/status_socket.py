@@ -27,12 +27,12 @@ MAX_QUESTION_BYTES = 1024 * 1024
 _VARIABLES = (PREFIX, "TASKD_", "TASKCTL_", "XDG_", "HOME", "USER", "LOGNAME")
 
 
-def ask_status(environ: Mapping[str, str], limit: int | None) -> Json | None:
+def ask_status(environ: Mapping[str, str], **query: object) -> Json | None:
     """Ask the running supervisor for the status. Return None if there is no answer."""
     root = environ.get(f"{PREFIX}CONFIG_DIR") or os.path.expanduser(f"~/{DEFAULT_ROOT_NAME}")
     likely_state = environ.get(f"{PREFIX}STATE_DIR") or f"{root}/loop"
     variables = {name: value for name, value in environ.items() if name.startswith(_VARIABLES)}
-    question = {"program": _fingerprint(), "environ": variables, "limit": limit}
+    question = {"program": _fingerprint(), "environ": variables, "query": query}
     with suppress(OSError, ValueError), socket.socket(socket.AF_UNIX) as connection:
         connection.settimeout(ANSWER_TIMEOUT)
         connection.connect(f"{likely_state}/{SOCKET}")
@@ -76,7 +76,7 @@ async def _build_answer(state: Path, question: Json) -> bytes:
     if question["program"] != _fingerprint() or config.state.path != state or why_unmigrated(config):
         return b""
     with open_store(config.state, create=False) as store:
-        seen = await status(without_autostart(config), store, limit=question["limit"])
+        seen = await status(without_autostart(config), store, **question["query"])
     return json.dumps(seen).encode() if seen["board"]["reachable"] else b""
 
 

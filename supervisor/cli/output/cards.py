@@ -16,6 +16,7 @@ TITLE_WIDTH = 60
 WARNINGS_IN_STATUS = 3  # under one card; its state counts them all
 URGENT_SHARE = 4  # in a small window, an urgent status gets this many times as many rows as another
 _UNREACHABLE = "(unreachable), so cards may be missing"
+_READ = {None: "", True: " (note, read)", False: " (note, not read yet)"}
 _URGENT = (*NEEDING_USER, Status.IN_PROGRESS)
 
 
@@ -101,6 +102,8 @@ def _heading(seen: Json) -> list[Line]:
 
 def _next_step(seen: Json, statuses: Set[str]) -> Line:
     """Suggest adding a card, if there are no open cards."""
+    if seen.get("search"):
+        return () if statuses else ("No card was found.",)
     if seen["legacy"] or not seen["board"]["reachable"] or not statuses <= FINISHED_STATUSES:
         return ()
     state = "Nothing is queued" if statuses else "No cards yet"
@@ -121,10 +124,15 @@ def _state(card: Json) -> str:
 
 def _state_in_words(card: Json) -> str:
     details = []
-    if card["status"] == Status.IN_PROGRESS and (card["phase"] or card["waiting"]):
+    if (card.get("wait") or {}).get("code") == "reverted":
+        details = ["reverted"]
+    elif card["status"] == Status.IN_PROGRESS and (card["phase"] or card["waiting"]):
         details = [card["phase"] or "waiting"]
     elif card["status"] == Status.IN_REVIEW and card["checked"] is not None:
         details = ["checked" if card["checked"] else "unchecked", card["stage"]]
+    if card.get("is_research") and card["status"] == Status.IN_REVIEW:
+        details = ["answered"]
+    details += [one_line(card["rival"], 40)] if card.get("rival") else []
     if warnings := card.get("warnings"):
         details.append(count(len(warnings), "warning"))
     return one_line(card["status"]) + (f" ({', '.join(filter(None, details))})" if details else "")
@@ -140,6 +148,7 @@ def render_card(card: Json) -> list[Line]:
         "Branch": card["branch"] and f"{card['branch']}{' at ' + commit[:10] if commit else ''}",
         "Pull request": card["pull_request"] and _pull_request(card["pull_request"]),
         "Landed": card["landed"] and one_line(card["landed"], 1000),
+        "Attached": ", ".join(card["attachments"]),
         "Worktree": card["worktree"],
         "Spend": card["spend"]["tokens"] and card["spend"]["text"],
     }
@@ -147,6 +156,8 @@ def render_card(card: Json) -> list[Line]:
     comments = [note for note in card["comments"] if not note["repeats_waiting"] and note["body"] != card["sent_back"]]
     sections = {
         "Waiting": _lines(card["waiting"]),
+        "Answer": _lines(card["answer"]),
+        "Rivals": columns([_rival_row(each) for each in card["rivals"]]),
         "Warnings": [line for warning in not_in_wait(card["warnings"]) for line in _warning(warning)],
         "Notes": _lines("\n".join(card["remarks"])),
         "Sent back": _lines(card["sent_back"]),
@@ -156,7 +167,7 @@ def render_card(card: Json) -> list[Line]:
         "Runs": columns([_run_row(run) for run in runs]),
         "Report": _lines(card["conclusion"]),
         "Review": _lines(card["verdict"]),
-        "Comments": _lines("\n".join(f"{note['author']}: {note['body']}" for note in comments)),
+        "Comments": _lines("\n".join(f"{note['author']}{_READ[note['is_read']]}: {note['body']}" for note in comments)),
     }
     lines: list[Line] = [(Painted(f"{card['identifier']}  {one_line(card['title'], 1000)}", "bold"),)]
     lines += columns([row for row in facts.items() if row[1]])
@@ -164,6 +175,19 @@ def render_card(card: Json) -> list[Line]:
         if section:
             lines += [(), (Painted(name, "bold"),), *(("  ", *line) if any(line) else () for line in section)]
     return lines
+
+
+def _rival_row(card: Json) -> tuple[str, ...]:
+    size = (
+        card["diff"]
+        and f"{count(card['diff']['files'], 'file')}, +{card['diff']['added']:,} −{card['diff']['removed']:,}"
+    )
+    return (
+        one_line(card["identifier"]),
+        _state(card),
+        size or "",
+        card["spend"]["text"] if card["spend"]["tokens"] else "",
+    )
 
 
 def _warning(warning: Json) -> list[Line]:
@@ -223,4 +247,4 @@ def render_spend(days: list[Json]) -> str:
             for name, spend in day[grouping].items()
         ]
         blocks.append("\n".join([f"From {began}: {day['text']}", *(f"  {line}" for line in table(rows))]))
-    return "\n\n".join(blocks) or "No agent has used anything in that time."
+    return "\n\n".join(blocks) or "No agent has reported any use in that time."

@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 from supervisor.foundation.card import Card
 from supervisor.foundation.digest import Digest
+from supervisor.foundation.search import Search
 from supervisor.foundation.transport.actor import Actor
 from supervisor.foundation.transport.errors import BoardError, BoardUnavailable
 from supervisor.foundation.transport.http import http_for, request_json
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 PAGE_SIZE = 200
 PAGE_OVERLAP = 40
+MOST_IDS = 20_000  # that fit in one request
 
 
 @dataclass(frozen=True)
@@ -70,11 +72,16 @@ class BoardClient:
                 break
         return list(found.values())
 
-    async def digest(self, limit: int | None, offset: int = 0) -> Digest:
-        """Only the embedded board can count its cards without sending them all."""
-        if not self.address.health.get("digest"):
-            return Digest.of(await self.cards(), limit, offset)
-        answer = await self.get("/digest", limit=limit, offset=offset)
+    async def digest(self, limit: int | None, offset: int = 0, search: Search | None = None) -> Digest:
+        """Only the embedded board can count or search its cards without sending them all."""
+        if not self.address.health.get("search" if search else "digest") or (search and len(search.ids) > MOST_IDS):
+            cards = [card for card in await self.cards() if not search or card.type == "review" or search.finds(card)]
+            return Digest.of(cards, limit, offset)
+        if search:
+            body = {"words": search.words, "project_id": search.project, "ids": list(search.ids)}
+            answer = await self.send("POST", "/search", body | {"limit": limit, "offset": offset})
+        else:
+            answer = await self.get("/digest", limit=limit, offset=offset)
         digest = Digest.of(map(Card.from_wire, self._rows(answer, "tasks")))
         counts = {str(status): answer["counts"][status] for status in BY_URGENCY if status in answer["counts"]}
         return replace(digest, counts=counts)
@@ -153,6 +160,12 @@ class BoardClient:
 
     async def add_predecessor(self, card: Card, predecessor: Card) -> None:
         await self.send("POST", _task(predecessor.id, "relations"), {"type": "blocks", "target": card.id})
+
+    async def links_to_successors(self, card_id: str) -> list[Json]:
+        return self._rows(await self.get(_task(card_id, "relations")), "blocks")
+
+    async def remove_link(self, card_id: str, link: Json) -> None:
+        await self.send("DELETE", _task(card_id, "relations", _segment(str(link["id"]))), {})
 
     async def put_session(self, ref: str, row: Json, actor: Actor) -> None:
         await self.send("POST", _task(ref, "sessions"), row, actor)

@@ -22,16 +22,18 @@ from loopstate.lifecycle.transitions import (
     WaitEnded,
     WorkProposed,
     WorkReturned,
+    WorkReverted,
     advance,
+    allows,
 )
 from loopstate.lifecycle.waits import Wait, WaitCode
 from loopstate.pull_requests import Cause, PullRequest, PullState
-from supervisor.foundation.card import Card
+from supervisor.foundation.card import META_WHY, Card
 from supervisor.foundation.errors import ConfigError, MeerkatError
 from supervisor.foundation.transport.actor import AUTOMATION
 from supervisor.foundation.transport.errors import BoardError
 from supervisor.foundation.vocabulary import Status
-from supervisor.loop.acceptance import board_actions, decide, on_forge
+from supervisor.loop.acceptance import board_actions, decide, on_forge, rivals
 from supervisor.loop.acceptance.decide import Action
 from supervisor.loop.acceptance.merged_work import MergedWork
 from supervisor.loop.acceptance.observe import Observer
@@ -193,12 +195,28 @@ class Acceptance:
                     self._store.jobs.revoke(landing_id, landing.NO_LONGER_WANTED)
             case decide.FileApproval() if card:
                 await board_actions.file_approval(config, board, job, card)
+            case decide.MakeWay() if card:
+                await rivals.make_way(board, card)
             case decide.MarkDone() if card:
                 await board.move(card, Status.DONE, board_actions.accepting_human(config, job, card) or AUTOMATION)
             case decide.CleanUp():
                 await self._remove_worktree(job)
-                if self._record(job, CleanedUp()):
+                if self._record(job, CleanedUp(), lambda: self._note_revert(seen)):
                     log.info("done", card=job.identifier, status=Status.DONE)
+
+    def _note_revert(self, seen: Observed) -> None:
+        card = seen.card
+        if (
+            card
+            and seen.job.has_landed
+            and (undone := self._store.jobs.get(card.reverts or ""))
+            and allows(undone, WorkReverted)
+        ):
+            why = card.meta.get(META_WHY) or ""
+            reason = (
+                f"It was reverted by {card.identifier}. To have it worked on again: meerkat retry {undone.identifier}"
+            )
+            self._store.jobs.save(advance(undone, WorkReverted(f"{reason}\n{why}".strip())))
 
     def _apply_on_forge(self, seen: Observed, action: on_forge.Action | WorkProposed) -> None:
         job, store = seen.job, self._store

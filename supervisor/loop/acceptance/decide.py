@@ -46,11 +46,12 @@ from loopstate.lifecycle.transitions import (
 from loopstate.lifecycle.waits import Wait, WaitCode
 from supervisor.foundation.card import Card
 from supervisor.foundation.settings import LoopSettings
-from supervisor.foundation.vocabulary import FINISHED_STATUSES, Status
+from supervisor.foundation.vocabulary import DELIVERED_STATUSES, FINISHED_STATUSES, SCRIPT_KIND, Status
 from supervisor.loop.acceptance import on_forge
 from supervisor.loop.acceptance.observed import Merge, Observed
 from supervisor.loop.board_sync.verdicts import Verdict, findings_of
 from supervisor.loop.host.branches import BranchFault
+from supervisor.loop.jobs.notes import has_unread_note
 from supervisor.loop.jobs.types.landing import may_land, merged_in
 
 
@@ -108,6 +109,11 @@ class FileApproval:
 
 
 @dataclass(frozen=True)
+class MakeWay:
+    """The card is the pick among its rivals, so cancel the others."""
+
+
+@dataclass(frozen=True)
 class MarkDone:
     pass
 
@@ -117,7 +123,7 @@ class CleanUp:
     """Remove the worktree of a card that has landed, and close its job."""
 
 
-OnBoard = Move | AskForReview | ReportAgain | SendBack | FileApproval | MarkDone
+OnBoard = Move | AskForReview | ReportAgain | SendBack | FileApproval | MakeWay | MarkDone
 Action = Event | OnBoard | DoubtMerge | Rework | QueueLanding | StopLanding | CleanUp | on_forge.Action
 
 
@@ -133,6 +139,14 @@ def _decide(seen: Observed, settings: LoopSettings) -> Action | None:
     job, card, state = seen.job, seen.card, seen.job.state
     if seen.landing and seen.landing.is_active:
         return None if may_land(job, card) else StopLanding(seen.landing.id)
+    if (
+        card
+        and card.awaits_pick
+        and _is_ours(seen)
+        and card.status in DELIVERED_STATUSES
+        and (job.is_accepted or job.has_landed)
+    ):
+        return MakeWay()
     if card is None or not _is_in_review(seen):
         return _when_out_of_review(seen, settings)
     match state:
@@ -154,6 +168,8 @@ def _decide(seen: Observed, settings: LoopSettings) -> Action | None:
 def _review_and_accept(seen: Observed, card: Card, settings: LoopSettings) -> Action | None:
     """Take a card that is in review, and has no landing, as far as its acceptance."""
     job, is_accepted = seen.job, isinstance(seen.job.state, Accepted)
+    if not job.accepted_by and has_unread_note(job, card):
+        return WorkReturned("A note came just as it was delivered.", Return.REWORK)
     if seen.consent_of:
         return WorkAccepted(seen.consent_of)
     if not (settings.workflow or job.accepted_by):
@@ -191,6 +207,8 @@ def _review_and_accept(seen: Observed, card: Card, settings: LoopSettings) -> Ac
 
 
 def _propose(seen: Observed) -> WorkProposed | None:
+    if seen.card and seen.card.awaits_pick:
+        return None
     return on_forge.propose(seen) if seen.lands_by_pull_request and isinstance(seen.job.state, Delivered) else None
 
 
@@ -265,6 +283,8 @@ def _when_not_landed(seen: Observed, settings: LoopSettings) -> Action:
     match seen.landing_failure:
         case Outdated(reason, onto):
             return WorkReturned(reason, Return.RESTACK, onto)
+        case Failed(reason) if seen.card and seen.card.reverts and seen.job.spec.agent.kind == SCRIPT_KIND:
+            return WorkReturned(reason, Return.BLOCK)  # the user has asked for no agent
         # On a fresh base a script meets no conflict, but it would only fail its checks again.
         case Failed(reason, step) if seen.job.spec.card.script and step != Phase.PREPARE:
             return WorkReturned(reason, Return.BLOCK)

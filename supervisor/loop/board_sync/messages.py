@@ -79,6 +79,12 @@ def delivery(job: JobRecord, host: str) -> Intent:
     return _intent(job, Errand.DELIVER, report)
 
 
+def answered(job: JobRecord, host: str) -> Intent:
+    """A researcher's report. It has only the ends of a long answer."""
+    report = delivery(job, host).content | {"conclusion": printable(f"Answered on {host}.\n{job.work.summary}")}
+    return _intent(job, Errand.DELIVER, report)
+
+
 def _conclusion(job: JobRecord, host: str) -> str:
     checks = job.recipe.verify
     verdict = f"Checked: {count(len(checks), 'check')} passed." if checks else "Delivered unchecked: it has no check."

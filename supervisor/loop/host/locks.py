@@ -1,4 +1,4 @@
-"""Waiting for a file lock without blocking the other tasks."""
+"""Waiting for a file lock without blocking the other tasks, and the lock of a card that the user has taken."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -6,9 +6,16 @@ from pathlib import Path
 
 import anyio
 
-from loopstate.locks import file_lock
+from loopstate.lifecycle.waits import Wait, WaitCode
+from loopstate.locks import file_lock, is_locked
+from loopstate.paths import StateDir
 
 POLL_INTERVAL = 0.02
+TAKEN = Wait.of(WaitCode.TAKEN, "It is taken by hand, and goes on to its checks when that session ends.")
+
+
+def is_taken(state: StateDir, card_id: str) -> bool:
+    return is_locked(state.take_lock(card_id))
 
 
 @asynccontextmanager

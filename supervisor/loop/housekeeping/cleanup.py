@@ -10,6 +10,7 @@ import anyio
 from loopstate.lifecycle.record import JobRecord
 from loopstate.lifecycle.states import Closed
 from loopstate.locks import is_locked
+from supervisor.foundation import attachments
 from supervisor.foundation.errors import MeerkatError
 from supervisor.loop.acceptance.merged_work import as_it_stands
 from supervisor.loop.host.paths import worktree_of
@@ -52,6 +53,8 @@ class Cleanup:
                     await confinement.tidy(self.runtime.config, job, keeps_home=False)
                 if self._has_ended(run.job_id) and not is_locked(lock):
                     lock.unlink(missing_ok=True)
+        for closed in store.jobs.closed_with_attachments(before):
+            attachments.forget(state, closed.conversation.attachments)
         refs: dict[Path, set[str]] = {}  # each repository's kept commits
         roots: set[Path] = set()
         for job_id in store.jobs.ended_with_worktree(before):

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -82,7 +83,9 @@ def request_for(config: Config, spec: RunSpec, project: Project, place: Place) -
         raise SandboxError(f"Its folder, {cwd}, holds your home or Meerkat's settings. Work in a narrower one.")
     name = kind and kind.name
     others = [each.own_files(env).folder for each in KINDS.values() if each.own_files and each.name != name]
-    others += [path for key, each in config.kinds.items() if key != name for path in _paths(each.settings.agent_dirs)]
+    # The home is hidden anyway, and a wide folder in it may hold toolchains that every run needs.
+    theirs = (path for key, each in config.kinds.items() if key != name for path in _paths(each.settings.agent_dirs))
+    others += [path for path in theirs if sys.platform != "linux" or not path.is_relative_to(config.user_home)]
     settings = config.kinds[name].settings if name else KindSettings.from_layers(())
     for fault in filter(None, (path_fault(path, guarded) for path in settings.agent_dirs)):
         raise SandboxError(

@@ -19,6 +19,7 @@ from loopstate.lifecycle.transitions import Deferred, Restarted, Revoked, WorkRe
 from loopstate.lifecycle.waits import MustWait, WaitCode
 from supervisor.foundation.errors import MeerkatError
 from supervisor.loop.board_sync import messages
+from supervisor.loop.host.locks import TAKEN, is_taken
 from supervisor.loop.host.paths import working_directory
 from supervisor.loop.jobs import confinement, outside_watch, retries
 from supervisor.loop.jobs.job_type import Decision, JobType, Tools
@@ -82,6 +83,8 @@ class Pool:
         elif self.is_stopping:
             reason = "The supervisor was stopped. It goes on where it stopped."
             await self._record(retries.wait(job, WaitCode.INTERRUPTED, reason))
+        elif type_of(job).delivers and is_taken(self._tools.config.state, job_id):
+            await self._record(Decision(job, Deferred(TAKEN)))
         elif job.is_claimed and self._tools.connection.has_lease_lapsed:
             reason = "It waits until the board confirms that the card is still ours."
             await self._record(retries.wait(job, WaitCode.CLAIM_UNCONFIRMED, reason))

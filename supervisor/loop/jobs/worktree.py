@@ -37,7 +37,7 @@ async def make_ready(tools: Tools, job: JobRecord) -> JobRecord:
     if not (worktree and job.worktree):
         return job
     if job.worktree.start is None:
-        job = replace(job, worktree=await _make(job, worktree))
+        job = await _bring_back_reverted(replace(job, worktree=await _make(job, worktree)), worktree)
     else:
         async with tools.worktree_lock:
             job = await _take_in_pushes(tools, await _reopen(job, worktree), worktree)
@@ -76,6 +76,19 @@ async def _make(job: JobRecord, worktree: Worktree) -> WorktreeState:
     stacked_on, (first, *rest) = await _starting_commits(job, worktree.root)
     start = await worktrees.create(worktree, first, rest, env=await repository.identity_env(worktree.root))
     return WorktreeState(worktree.name, start, stacked_on=stacked_on)
+
+
+async def _bring_back_reverted(job: JobRecord, worktree: Worktree) -> JobRecord:
+    """Give a card that was reverted its earlier work again, as new commits. Its agent resolves a conflict."""
+    if not ((work := job.work.reverted) and job.worktree):
+        return job
+    start, env = str(job.worktree.start), await repository.identity_env(worktree.root)
+    try:
+        await stacking.reapply(worktree, start, str(work.start), str(work.tip), env=env)
+        news = "This card's earlier work is on your branch again."
+    except WorkspaceError:
+        news = f"This card's earlier work no longer applies cleanly. It is: git diff {work.start} {work.tip}"
+    return _with_message(job, news).with_work(reverted=None)
 
 
 async def _reopen(job: JobRecord, worktree: Worktree) -> JobRecord:

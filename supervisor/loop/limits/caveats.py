@@ -40,10 +40,9 @@ def caveat_of(config: Config, kind: str, model: str | None = None) -> str | None
 
 
 def caveats_for(config: Config, cards: Iterable[tuple[str | None, str | None]]) -> list[str]:
-    """For cards with these kinds and models: about the agents that would work on them, and review them."""
+    """For cards with these kinds and models. Any installed kind may review them, or stand in for one that is held."""
     installed, used = installed_kinds(config), dict[tuple[str, str | None], None]()
     for named, model in cards:
-        workers = [named] if named else installed[:1]
-        used |= {(kind, model): None for kind in workers}
-        used |= {(kind, None): None for kind in [each for each in installed if each not in workers][:1]}
+        first = named or next(iter(installed), None)
+        used |= {(kind, model if kind == first else None): None for kind in filter(None, (named, *installed))}
     return list(dict.fromkeys(filter(None, (caveat_of(config, *each) for each in used))))

@@ -16,6 +16,8 @@ _INTERRUPTIONS: dict[str | None, str] = {
     Stop.ASKED: "was stopped",
     Stop.REVOKED: "was stopped, since the card is no longer ours",
     Stop.CUT_OFF: "was stopped, since the board was out of reach for so long that another host may take the card",
+    Stop.NOTE: "was interrupted for a note",
+    Stop.TAKEN: "was stopped, since the card was taken by hand",
     Stop.BUDGET: "was stopped at the budget",
     Stop.UNWATCHED: "was stopped, since no supervisor was watching it",
 }

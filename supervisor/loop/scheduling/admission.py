@@ -15,8 +15,9 @@ from supervisor.foundation.text import one_line
 from supervisor.foundation.vocabulary import DELIVERED_STATUSES, Status
 from supervisor.loop.board_sync.ownership import is_marked_elsewhere
 from supervisor.loop.host import sandboxing
+from supervisor.loop.host.locks import TAKEN
 from supervisor.loop.jobs.retries import LONGEST_PAUSE
-from supervisor.loop.jobs.types import base_check, reviewer, type_of, worker
+from supervisor.loop.jobs.types import base_check, researcher, reviewer, type_of, worker
 from supervisor.loop.jobs.worker_prompt import summaries_of
 from supervisor.loop.scheduling.assignment import assign
 from supervisor.loop.scheduling.capacity import Capacity
@@ -59,6 +60,8 @@ def _admit(snapshot: Snapshot, card: Card, capacity: Capacity, result: Plan) -> 
     projects, checkout = checkout, sandboxing.for_card(checkout, card)
     if previous and previous.is_active:  # `doctor` looks without the lock, so the supervisor may just have admitted it
         raise MustWait(Wait.of(WaitCode.QUEUED, "It is starting."))
+    if previous and snapshot.is_taken(card.id):
+        raise MustWait(TAKEN)
     _check_pause_is_over(previous, snapshot.now)
     reviewed = reviewer.job_under_review(card, snapshot.find_job) if card.type == "review" else None
     assignment = assign(snapshot, card, previous, reviewed)
@@ -71,13 +74,13 @@ def _admit(snapshot: Snapshot, card: Card, capacity: Capacity, result: Plan) -> 
             raise MustWait(fault)
         spec = _stack_on_predecessors(snapshot, card, spec)
         # A card that starts from checked commits never meets the base, and one of those commits may be its fix.
-        if spec.needs_base:
+        if spec.needs_base and not card.research:
             base = _checked_base(snapshot, card, checkout, capacity, result)
             spec = replace(spec, checkout=replace(spec.checkout, base=base))
         before = filter(None, (snapshot.find_job(each.id) for each in snapshot.predecessors[card.id]))
         if any(each.spec.checkout.own_sandbox != "off" for each in before):
             spec = replace(spec, checkout=sandboxing.on_agents_work(spec.checkout, projects))
-        job = worker.new_job(card.id, spec, previous)
+        job = (researcher if card.research else worker).new_job(card.id, spec, previous)
     job = advance(job, Admitted(Phase.CLAIM))
     capacity.reserve(job, is_new=True)
     if not reviewed:
@@ -97,6 +100,8 @@ def _resume(snapshot: Snapshot, job: JobRecord, capacity: Capacity) -> JobRecord
         raise MustWait(job.wait or Wait.of(WaitCode.TAKEOVER, reason))
     if job.wait and job.wait.code == WaitCode.INTERNAL_ERROR and job.wait.until is None:
         raise MustWait(job.wait)
+    if snapshot.is_taken(job.id):
+        raise MustWait(TAKEN)
     _check_pause_is_over(job, snapshot.now)
     agent = job.spec.agent
     has_begun = job.conversation.has_read_card or job.work.summary or snapshot.spent_on(job.id).tokens
@@ -158,6 +163,14 @@ def _stack_on_predecessors(snapshot: Snapshot, card: Card, spec: JobSpec) -> Job
 
 def _predecessor_wait(before: Card, job: JobRecord | None) -> Wait | None:
     after, show = f"It comes after {before.identifier}", f"meerkat show {before.identifier}"
+    if before.awaits_pick and before.status != Status.DONE:
+        reason = f"{after} or one of its rivals, whichever is accepted."
+        is_stuck = before.status not in (Status.TODO, Status.IN_PROGRESS)
+        return (
+            Wait.of(WaitCode.PREDECESSOR_STUCK, reason, remedy=show)
+            if is_stuck
+            else Wait.of(WaitCode.PREDECESSOR, reason)
+        )
     if before.status == Status.CANCELED:
         reason = f"{after}, which was cancelled. Retry that card, or cancel this one."
         return Wait.of(WaitCode.PREDECESSOR_STUCK, reason, remedy=f"meerkat retry {before.identifier}")

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from operator import attrgetter
 
 from loopstate.lifecycle.record import JobRecord, ProjectCheckout
@@ -16,7 +17,7 @@ from supervisor.foundation.vocabulary import Status
 from supervisor.loop.board_sync.cache import CardCache
 from supervisor.loop.board_sync.ownership import has_forgotten_delivery, new_mark, why_not_ours
 from supervisor.loop.host.agents import BUILT_IN_REVIEWER, installed_kinds, installed_shims, why_unusable
-from supervisor.loop.host.locks import holding
+from supervisor.loop.host.locks import holding, is_taken
 from supervisor.loop.host.projects import look_at_projects, trusts_commands
 from supervisor.loop.jobs.job_type import JobType
 from supervisor.loop.jobs.types import ALL_TYPES, type_of
@@ -109,6 +110,7 @@ class BoardPass:
             roles=self.roles,
             shims=installed_shims(config) if self.roles.all else {},
             named_kinds={kind: why_unusable(config, kind) for kind in {card.kind for card in head.cards} if kind},
+            is_taken=partial(is_taken, config.state),
             is_fetched=lambda project: is_thorough or project in self.fetched,
             fetch_faults=self.fetch_faults,
             day_ends=limits.day[1],

@@ -40,6 +40,7 @@ class Snapshot:
     named_kinds: Mapping[str, Wait | None] = field(
         default_factory=dict
     )  # those that cards name, and why each cannot run
+    is_taken: Callable[[str], bool] = lambda _card: False  # by the user, with `meerkat take`
     is_fetched: Callable[[str], bool] = lambda _project: True  # a moment ago
     fetch_faults: Mapping[str, Wait] = field(default_factory=dict)
 

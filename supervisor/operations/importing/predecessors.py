@@ -7,7 +7,7 @@ from graphlib import TopologicalSorter
 from supervisor.foundation.card import Card
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.transport.client import BoardClient
-from supervisor.operations.connection import find_card
+from supervisor.operations.cards import find_predecessor
 from supervisor.operations.importing.entries import Names, cycles
 from supervisor.operations.importing.plan import Planned
 from supervisor.operations.importing.rows import Problem, Row, blaming, quoted
@@ -60,7 +60,7 @@ async def _board_card(board: BoardClient | None, name: str) -> Card:
     try:
         # Only this shape can be an identifier, and a title may be too long for a URL.
         if board and len(name) <= 128 and " " not in name:
-            return await find_card(board, name)
+            return await find_predecessor(board, name)
     except MeerkatError as error:
         if error.code != "NOT_FOUND":
             raise

@@ -99,7 +99,7 @@ def page_of(report: Json) -> Page:
         advice=FIRST_STEP if report["board"]["reachable"] and not report["cards"] else "",
         notices=[one_line(notice, LINE_LENGTH) for notice in _notices(report)],
         sections=[_section(report, group) for group in Group if counts[group]],
-        spent=f"In this period: {spend['text']}." if spend["tokens"] else "No agent used anything in this period.",
+        spent=f"In this period: {spend['text']}." if spend["tokens"] else "No agent reported any use in this period.",
         meters=[meter for day in spend["days"] for meter in _meters(day)],
         remarks=list(_remarks(report)),
     )
@@ -165,7 +165,9 @@ def _entry(card: Json) -> Entry:
     tone = "bad" if any(each.get("repeats_waiting") for each in warnings) else ""
     notes = [*_notes(text, tone=tone), *_notes(output, is_output=True), *_warning_notes(not_in_wait(warnings))]
     notes += _notes(card.get("remarks", []))
-    if card.get("summary") and card["group"] != Group.BLOCKED:
+    if card.get("answer"):
+        notes += _notes(f"The answer: {card['answer']}".splitlines())
+    elif card.get("summary") and card["group"] != Group.BLOCKED:
         notes += _notes(f"The agent says: {card['summary']}".splitlines())
     if card["findings"] and card["group"] == Group.REVIEW:
         notes += _notes(f"The reviewer says: {card['findings']}".splitlines())
@@ -193,6 +195,8 @@ def _facts(card: Json) -> Iterator[Fact]:
         yield Fact(f"running ({card['phase']})", "active")
     if card["stage"] in ("accepted", "landing"):
         yield Fact(card["stage"], "active")
+    if card.get("rival"):
+        yield Fact(f"a try by {one_line(card['rival'])}")
     if card["branch"]:
         yield Fact(one_line(card["branch"]))
     if pull := card.get("pull_request"):

@@ -14,7 +14,7 @@ from supervisor.agents.events import Cause
 from supervisor.agents.kind import Launch
 from supervisor.agents.registry import KINDS, format_of, kind_in
 from supervisor.foundation.config import Config, kind_file
-from supervisor.loop.host.agents import agent_program
+from supervisor.loop.host.agents import agent_program, missing_protocol
 from supervisor.loop.host.environment import run_environment
 from supervisor.loop.limits.caveats import caveat_of
 from supervisor.loop.limits.holds import OWN_SANDBOX_ADVICE
@@ -44,6 +44,8 @@ async def examine_agent(config: Config, kind: str, request: Request, confined_as
     check, program, agent = f"agent {kind}", agent_program(config, kind), kind_in(config, kind)
     if program is None:
         return [fail(check, "It is not on PATH.", f"{agent.install_hint} && {TAKE_PATH}")]
+    if lack := missing_protocol(config, kind):
+        return [fail(check, lack.reason, str(lack.remedy))]
     with tempfile.TemporaryDirectory(prefix="meerkat-doctor-", ignore_cleanup_errors=True) as folder:
         env, settings = environment_of(config, kind, folder), config.kinds[kind].settings
 
@@ -53,6 +55,8 @@ async def examine_agent(config: Config, kind: str, request: Request, confined_as
         findings, version = list(_missing_variables(config, kind, env, request)), ""
         if caveat := caveat_of(config, kind):
             findings.append(warn(check, caveat, "meerkat config set SESSION_TURN_TIMEOUT TIME"))
+        for path in (each for each in settings.agent_dirs if not Path(each).expanduser().exists()):
+            findings.append(warn(check, f"AGENT_DIRS names {path}, which does not exist.", f"mkdir -p {path}"))
         if has_version := format_of(config, kind) == kind:  # any other command might take the option for a prompt
             if (started := await ask("--version")).exit_code != 0:
                 return [*findings, _no_start(config, kind, started, env, request)]

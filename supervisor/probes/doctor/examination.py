@@ -13,6 +13,7 @@ from supervisor.agents.registry import KINDS, kind_in
 from supervisor.foundation.config import Config
 from supervisor.foundation.projects import read_projects
 from supervisor.loop.host.agents import installed_kinds
+from supervisor.loop.limits.caveats import caveat_of
 from supervisor.loop.limits.current import Limits
 from supervisor.probes.doctor import machine, outlook, sandbox
 from supervisor.probes.doctor.agents import examine_agent
@@ -110,9 +111,13 @@ async def _examine_queue(config: Config, backlog: Backlog, findings: list[Findin
 async def _examine_agents(
     config: Config, backlog: Backlog, confined: list[str], request: Request, findings: list[Finding]
 ) -> None:
-    """With no card to go by, the agent that the next one would get is examined."""
+    """With no card to go by, the agent that the next one would get is examined, and the user's own."""
     workers = [queued.kind for queued in backlog.cards if queued.kind] if backlog.cards else installed_kinds(config)[:1]
-    kinds = dict.fromkeys((*workers, *(queued.reviewer for queued in backlog.cards if queued.reviewer)))
+    own = [] if backlog.cards else [name for name in config.kinds if name not in KINDS]
+    kinds = dict.fromkeys((*workers, *(queued.reviewer for queued in backlog.cards if queued.reviewer), *own))
+    for kind in (each for each in installed_kinds(config) if each not in kinds):  # which may stand in for a held one
+        if caveat := caveat_of(config, kind):
+            findings.append(warn(f"agent {kind}", caveat, "meerkat config set SESSION_TURN_TIMEOUT TIME"))
     if not (kinds or backlog.cards):
         mend = f"{KINDS[config.primary_kind].install_hint} && {machine.TAKE_PATH}"
         findings.append(warn("agents", "None is on PATH, so only script cards can run.", mend))
@@ -127,9 +132,9 @@ async def _examine_agents(
     async with anyio.create_task_group() as tasks:
         for kind in kinds:
             tasks.start_soon(examine_one, kind)
-    needed = {*workers, *(queued.reviewer for queued in backlog.cards if queued.lands_by_review)}
-    for kind, own in found.items():
-        findings += own if kind in needed else map(_for_reviewer, own)
+    needed = {*workers, *own, *(queued.reviewer for queued in backlog.cards if queued.lands_by_review)}
+    for kind, its in found.items():
+        findings += its if kind in needed else map(_for_reviewer, its)
 
 
 def _for_reviewer(finding: Finding) -> Finding:

@@ -111,7 +111,7 @@ def judge_budget(
     # A window that has yet to open begins a new day's budget.
     caps = budget.day_caps(settings, Spend() if settings.hours and not settings.hours.is_open(now) else spent)
     if not runs:
-        yield ok("budget", f"No queued card needs an agent. The limits are {budget.describe_limits(settings)}.")
+        yield ok("budget", f"No queued card would start an agent. The limits are {budget.describe_limits(settings)}.")
     elif full := budget.lacks_room(caps, typical, 1):
         yield fail("budget", f"The day's budget has no room for another run: {full}.", _higher_cap(full, typical, runs))
     elif not typical.tokens:

@@ -57,6 +57,12 @@ async def take_in(worktree: Worktree, commit: str, known: str | None, *, env: Ma
         await _move(worktree, tip, result, commit, env)
 
 
+async def reapply(worktree: Worktree, onto: str, start: str, tip: str, *, env: Mapping[str, str]) -> None:
+    """Give a branch that stands at ``onto`` the changes of ``start..tip``, as new commits."""
+    async with temporary(Worktree(worktree.root, f"{worktree.name}.restack"), onto) as scratch:
+        await _move(worktree, onto, await replay(scratch, start, tip, env), onto, env)
+
+
 async def own_start(root: Path, start: str, tip: str, others: Sequence[str]) -> str:
     """Find where the card's own work starts, given that its agent may have merged or rebased on some of ``others``."""
     for other in others:

@@ -39,8 +39,10 @@ LEGAL = {
     "running": "StepDone StepRepeated WorkRefused@commit,check ChecksChangedFiles@check Restarted Deferred>waiting "
     "QuestionAsked>asked@work GaveUp>failed Revoked>released Passed>succeeded "
     "WorkDelivered>delivered@check,cross_check PatchChanged>outdated@prepare "
-    "MergedUnasked>unconfirmed@check,cross_check",
-    "waiting": "TakenOver@inherit Resumed>running Restarted Revoked>released Deferred WaitEnded",
+    "MergedUnasked>unconfirmed@check,cross_check AnswerDelivered>delivered@work "
+    "NoteArrived@work,commit,check,cross_check",
+    "waiting": "TakenOver@inherit Resumed>running Restarted Revoked>released Deferred WaitEnded "
+    "TakenByUser@work,commit,check,cross_check",
     "asked": f"{MERGED} Admitted>running",
     "failed": f"{MERGED} Admitted>running Queued>waiting",
     "outdated": "Admitted>running Queued>waiting",
@@ -54,7 +56,7 @@ LEGAL = {
     "landing": f"{OPEN} {MERGED} WorkAccepted LandingReleased>accepted WorkMerged>landed WorkReturned>returned",
     "landed": f"{OPEN} CleanedUp>closed RoundRenewed",
     "returned": f"{OPEN} {MERGED} WorkReturned CleanedUp>closed WorkAccepted>accepted",
-    "closed": f"{MERGED} Admitted>running WorkAccepted>accepted WorkLeftTarget WorkMerged",
+    "closed": f"{MERGED} Admitted>running WorkAccepted>accepted WorkLeftTarget WorkMerged WorkReverted",
 }
 
 

@@ -1,12 +1,13 @@
 """The options that describe a card, which ``add``, ``edit`` and ``import`` share."""
 
 import sys
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 import click
 
-from supervisor.cli.base import DIR, FILE, load, option_group
+from supervisor.cli.base import DIR, FILE, option_group
 from supervisor.cli.completion import cards_in, kind_option, known_projects
 from supervisor.foundation.card import Card
 from supervisor.foundation.errors import MeerkatError, UsageError
@@ -43,15 +44,19 @@ work_options = option_group(
         "auto: when the reviewing agent approves. off: as soon as the checks pass, with no review.",
     ),
 )
+attach_option = click.option(
+    "--attach", "files", **FILE, type=Path, multiple=True, help="Give the agent a copy of this file. Repeatable."
+)
+after_option = click.option(
+    "--after",
+    metavar="CARD",
+    multiple=True,
+    shell_complete=cards_in(),
+    help="Start once CARD has passed its checks, and build on its work. Repeatable.",
+)
 place_options = option_group(
     click.option("--role", metavar="NAME", help="Give the card to this role skill. Default: the built-in worker."),
-    click.option(
-        "--after",
-        metavar="CARD",
-        multiple=True,
-        shell_complete=cards_in(),
-        help="Start once CARD has passed its checks, and build on its work. Repeatable.",
-    ),
+    after_option,
     click.option(
         "--dir", "folder", **DIR, type=Path, help="The repository or folder to work in. Default: the current one."
     ),
@@ -76,7 +81,7 @@ card_options = option_group(
 )
 
 
-def draft_from(body: str | None, body_file: str | None, **fields: Any) -> Draft:
+def draft_from(kinds: Collection[str], body: str | None, body_file: str | None, **fields: Any) -> Draft:
     """Build a draft card from the values of ``card_options``, reading --body-file if it is given."""
     if body_file is not None:
         if body is not None:
@@ -90,7 +95,7 @@ def draft_from(body: str | None, body_file: str | None, **fields: Any) -> Draft:
         if body is None:
             raise MeerkatError(f"--body-file names {body_file}, which does not exist. Check the path.")
         body = body.replace("\r\n", "\n")
-    return Draft(body=body, known_kinds=load(only_places=True).kinds if fields["kind"] else (), **fields)
+    return Draft(body=body, known_kinds=kinds, **fields)
 
 
 def card_as_json(card: Card) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from pathlib import Path
 
 import anyio
 import click
@@ -10,6 +11,7 @@ from loopstate.lifecycle.record import CardWarning
 from loopstate.store import Store, open_store
 from supervisor.cli.base import Command, load, remark, result
 from supervisor.cli.commands.cards.cancel import for_each_card
+from supervisor.cli.commands.cards.options import attach_option
 from supervisor.cli.completion import cards_in
 from supervisor.cli.hosting.log_setup import start_logging
 from supervisor.foundation.card import Card
@@ -62,7 +64,7 @@ async def accept(cards: tuple[str, ...], no_wait: bool, at: str | None, anyway: 
         taken = [await _what_was_accepted(store, card) for card in accepted]
         warned = [_tell_warnings(config, store, card, []) for card in accepted]
         if not no_wait:
-            await _wait_for_landings(config, lambda: all(landing_news(store.queue, card) for card in accepted))
+            await wait_for_landings(config, lambda: all(landing_news(store.queue, card) for card in accepted))
         for card, what, told in zip(accepted, taken, warned, strict=True):  # a landing may have added its own
             what["warnings"] = [warning_as_json(config, each) for each in _tell_warnings(config, store, card, told)]
         news = [(card.identifier, landing_news(store.queue, card) or LandingNews("is accepted")) for card in accepted]
@@ -95,7 +97,7 @@ def _tell_warnings(config: Config, store: Store, card: Card, told: list[CardWarn
     return [*told, *new]
 
 
-async def _wait_for_landings(config: Config, is_over: Callable[[], bool]) -> None:
+async def wait_for_landings(config: Config, is_over: Callable[[], bool]) -> None:
     """Wait until ``is_over``. If no supervisor is running, do the landings in this process."""
     remark_at = anyio.current_time() + EXPLAIN_AFTER_SECONDS
     while not is_over():
@@ -125,7 +127,8 @@ async def land_here() -> None:
 @click.command(cls=Command)
 @click.argument("card", shell_complete=cards_in(Status.IN_REVIEW))
 @click.option("--why", required=True, metavar="TEXT", help="What must change. This text is given to the agent.")
-async def reject(card: str, why: str) -> None:
+@attach_option
+async def reject(card: str, files: tuple[Path, ...], why: str) -> None:
     """Send a card back to its agent for a new round.
 
     \b
@@ -134,7 +137,7 @@ async def reject(card: str, why: str) -> None:
     config = load()
     with open_store(config.state) as store:
         async with connect(config) as board:
-            rejected = await reject_card(config, store, board, card, why)
+            rejected = await reject_card(config, store, board, card, why, files)
     result({"identifier": rejected.identifier}, f"{rejected.identifier} is queued for another round")
 
 

@@ -9,6 +9,7 @@ from supervisor.cli.base import Group, flags, load, remark, result
 from supervisor.cli.completion import kind_option
 from supervisor.cli.output.cards import table
 from supervisor.foundation.errors import ConfigError
+from supervisor.foundation.kind_names import unknown_kind
 from supervisor.foundation.loader import find_places
 from supervisor.foundation.vocabulary import PREFIX, Json
 from supervisor.loop import control
@@ -80,6 +81,11 @@ def _write(name: str, value: str | None, kind: str | None) -> None:
         remark(f"{key} is also set in this shell's environment, which overrides the file.")
     try:
         control.wake((loaded := load(writes=False, warn=False)).state)
+        if key == f"{PREFIX}AGENT_KIND_ORDER" and value:
+            for name in set(value.lower().replace(",", " ").split()) - loaded.kinds.keys():
+                remark(f"{name} is passed over: {unknown_kind(name, loaded.kinds).message}")
+        if key in (f"{PREFIX}AGENT_COMMAND", f"{PREFIX}AGENT_PROTOCOL") and value and not kind:
+            remark(f"That changes how {places.primary_kind} is started. For another agent, unset it and give --kind.")
         if kind and kind in loaded.kinds and (lack := missing_protocol(loaded, kind)):
             remark(lack.reason)
     except ConfigError as error:

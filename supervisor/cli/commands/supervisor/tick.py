@@ -35,7 +35,7 @@ async def tick(dry_run: bool) -> None:
         control.wake(config.state)
     elif not dry_run:
         remark(f"No supervisor is running, so nothing was claimed. Start one with: {start_command(config.root)}")
-    starts = [job.identifier for job in plan.starts if job.lane == Lane.WORKER]
+    starts = [job.identifier for job in plan.starts if job.lane in (Lane.WORKER, Lane.RESEARCHER)]
     waits = {card.identifier: wait.text for key, wait in plan.waits.items() if (card := cache.cards.get(key))}
     lines = [f"{card} {'starts' if is_real else 'would start'}" for card in starts]
     lines += [f"{card} waits: {reason.splitlines()[0]}" for card, reason in waits.items()]

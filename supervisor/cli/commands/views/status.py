@@ -5,7 +5,7 @@ paths need, are inside the functions.
 """
 
 import os
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -21,43 +21,55 @@ if TYPE_CHECKING:
 FIRST_CARDS = 50  # how many cards of each status are listed without --all
 
 
+def _projects(context: click.Context, parameter: click.Parameter, typed: str) -> list[Any]:
+    from supervisor.cli.completion import known_projects
+
+    return known_projects(context, parameter, typed)
+
+
 @click.command(cls=Command)
+@click.argument("words", metavar="[WORD]...", nargs=-1)
+@click.option("--project", metavar="NAME", shell_complete=_projects, help="List only this project's cards.")
 @click.option("--all", "everything", is_flag=True, help="List every card, done and cancelled ones too.")
 @click.option("-w", "--watch", is_flag=True, help="Keep the list up to date. In a pipe, print each new version.")
-def status(everything: bool, watch: bool) -> int:
+def status(words: tuple[str, ...], project: str | None, everything: bool, watch: bool) -> int:
     """List the cards, and what each one waits for.
+
+    With words, find the cards that have them all in their title, body or summary, closed ones too.
 
     \b
       meerkat status
+      meerkat status csv export --project shop
       meerkat status --watch
       meerkat status --all --json
     """
-    limit = None if everything or wants_json() else FIRST_CARDS
+    query = {"limit": None if everything or wants_json() else FIRST_CARDS, "words": words, "project": project}
+    everything = everything or bool(words)
     if watch and wants_json():
         raise UsageError("--json prints one document, so it cannot be used with --watch.")
     if watch:
-        return int(run_async(_watch, limit=limit, everything=everything))
-    seen = ask_status(os.environ, limit) if given_flags().keys() <= {"json"} else None
-    seen = seen or run_async(_read_status, config=load(writes=False), limit=limit)
+        return int(run_async(_watch, query=query, everything=everything))
+    seen = ask_status(os.environ, **query) if given_flags().keys() <= {"json"} else None
+    seen = seen or run_async(_read_status, config=load(writes=False), query=query)
     result(seen, lambda: render_status(seen, everything))
     if seen["board"]["error"]:
         remark(f"meerkat: {seen['board']['error']}")
     return EXIT_OK
 
 
-async def _read_status(config: "Config", limit: int | None) -> Json:
+async def _read_status(config: "Config", query: Json) -> Json:
     from loopstate.store import open_store
     from supervisor.operations import overview
 
     with open_store(config.state, create=False) as store:
-        return await overview.status(config, store, limit=limit)
+        return await overview.status(config, store, **query)
 
 
-async def _watch(limit: int | None, everything: bool) -> int:
+async def _watch(query: Json, everything: bool) -> int:
     from supervisor.cli.commands.views.status_watch import watch
 
-    first = await _read_status(load(writes=False), limit)
+    first = await _read_status(load(writes=False), query)
     # Only the first read may start the board. Otherwise nobody could stop a board that is being watched.
     return await watch(
-        first, lambda: _read_status(without_autostart(load(writes=False, warn=False)), limit), everything
+        first, lambda: _read_status(without_autostart(load(writes=False, warn=False)), query), everything
     )

@@ -24,7 +24,7 @@ from supervisor.loop.board_sync.evidence_text import new_tests_remark, warning_l
 from supervisor.loop.board_sync.verdicts import read_verdict
 from supervisor.loop.host.branches import follow_repository
 from supervisor.loop.host.paths import working_directory
-from supervisor.loop.jobs import agent_turn, prompts, questions, retries, scratch
+from supervisor.loop.jobs import agent_turn, notes, prompts, questions, retries, scratch
 from supervisor.loop.jobs.claim import OUTAGE_PAUSE, claim_card
 from supervisor.loop.jobs.job_type import Decision, JobType, Step, Tools
 from supervisor.loop.jobs.target_watch import REVIEWER_IDENTITY
@@ -92,6 +92,7 @@ async def prepare(tools: Tools, job: JobRecord) -> Decision:
 
 
 async def review(tools: Tools, job: JobRecord) -> RunSpec:
+    job = await notes.with_attachments(tools, job)
     return await agent_turn.agent_run(tools, job, prompt_for(job), Access(GitUse.HAS_COPY), variables=REVIEWER_IDENTITY)
 
 

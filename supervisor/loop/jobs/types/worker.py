@@ -31,8 +31,10 @@ from loopstate.lifecycle.record import (
 )
 from loopstate.lifecycle.states import (
     Asked,
+    Closed,
     Delivered,
     Delivery,
+    Ending,
     Failed,
     Lane,
     Phase,
@@ -69,6 +71,7 @@ from supervisor.loop.jobs import (
     cross_checks,
     flakes,
     inspecting,
+    notes,
     questions,
     retries,
     target_watch,
@@ -108,6 +111,12 @@ def new_job(card_id: str, spec: JobSpec, previous: JobRecord | None) -> JobRecor
     job = JobRecord.replacing(previous, card_id, Lane.WORKER, spec)
     if previous is None or not _is_same_place(previous, spec):
         return job
+    if isinstance(previous.state, Closed) and previous.state.ending == Ending.REVERTED:
+        # Its old commits are in the base's history, where merging them again would change nothing.
+        heard = previous.conversation.comments_read_until
+        return job.with_work(reverted=None if spec.card.script else previous.accepted).with_conversation(
+            comments_read_until=heard
+        )
     # In the same round, the work is delivered again in place of its last delivery.
     last = [previous.delivery] if previous.delivery and previous.spec.claim.round != spec.claim.round else []
     job = replace(job, earlier_deliveries=(*previous.earlier_deliveries, *last))
@@ -140,6 +149,7 @@ def new_job(card_id: str, spec: JobSpec, previous: JobRecord | None) -> JobRecor
             returned_tip=previous.delivery.tip if previous.delivery and is_rework else work.returned_tip,
             was_approved=was_approved if is_rework else work.was_approved,
             replay_onto=getattr(previous.state, "onto", None) or work.replay_onto,
+            reverted=work.reverted,
             consent=None if is_rework or not is_same_task else work.consent,
         ),
         tries=Tries(rejections=0 if purpose == Return.BLOCK else previous.tries.rejections),
@@ -220,6 +230,7 @@ async def work(tools: Tools, job: JobRecord) -> RunSpec:
     if script := job.spec.card.script:
         return RunSpec(job, script, Access(GitUse.WORKS), config.loop.session_turn_timeout, script, variables=variables)
     questions.clear_question(job)
+    job = await notes.with_comments(tools, job)
     return await agent_turn.agent_run(tools, job, prompt_for(job), Access(GitUse.WORKS), variables=variables)
 
 
@@ -243,20 +254,22 @@ async def after_work(tools: Tools, job: JobRecord, result: RunResult) -> Decisio
         return refuse_work(job, retries.what_happened(result), result.output)
     if not result.has_passed:
         return retries.after_agent_failure(job, result, tools.now, tools.backoff)
-    if not job.spec.card.script and (interrupted := await _question_or_move(tools, job)):
+    if not job.spec.card.script and (interrupted := await after_turn(tools, job)):
         return interrupted
     job = job.with_work(is_done=True).with_tries(outages=0).with_conversation(next_message=None)
     return Decision(job, StepDone(Phase.COMMIT))
 
 
-async def _question_or_move(tools: Tools, job: JobRecord) -> Decision | None:
-    """End the job here if the agent has left a question, or has set its own card aside."""
+async def after_turn(tools: Tools, job: JobRecord) -> Decision | None:
+    """What comes before the checks: a card that was set aside, an unread note, or a question, which that may answer."""
     if job.spec.agent.shim:
         with suppress(MeerkatError):
             await questions.copy_boards_question(tools.connection.board, job)
     status = await agent_turn.card_status(tools, job)
     if released := agent_turn.release_if_set_aside(job, status):
         return released
+    if status != Status.IN_REVIEW and (again := await notes.another_turn(tools, job)):
+        return again
     if status != Status.IN_REVIEW and (question := questions.written_question(job)):
         question = tools.config.hiding(await secrets_to_hide(tools.config, job)).redact(question)
         return Decision(job, QuestionAsked(question), (messages.question(job, question),))
@@ -275,7 +288,7 @@ async def commit(tools: Tools, job: JobRecord) -> Decision | RunSpec:
     if leftovers.staged:
         env = run_environment(config, job, ssh_agent=True) | variables
         await commits.check_signing(worktree, env=env, timeout=min(commits.SIGNING_TIMEOUT, config.loop.check_timeout))
-    job = job.with_warnings(*(CardWarning("note", note) for note in leftovers.notes))
+    job = job.with_warnings(*(CardWarning("note", each) for each in leftovers.notes))
     if leftovers.problem and tells_of_disk_trouble(leftovers.problem):
         raise MeerkatError(leftovers.problem)
     if leftovers.problem:
@@ -305,6 +318,8 @@ def _begin_checks(job: JobRecord) -> Decision:
 
 async def check(tools: Tools, job: JobRecord) -> Decision | RunSpec:
     """Inspect the work, run the checks one by one, and go on once all have passed."""
+    if again := await notes.another_turn(tools, job):
+        return again
     if job.work.checks_passed == 0:
         await confinement.sign_commits(tools.config, job)
         job = await checked_commit.note_commits(tools, job)
