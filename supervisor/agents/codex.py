@@ -1,5 +1,6 @@
 """OpenAI Codex, as ``codex exec``."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, timedelta
@@ -50,8 +51,10 @@ def argv(launch: Launch) -> list[str]:
 
 
 def interactive(launch: Launch) -> list[str]:
-    options = [f"--cd={launch.cwd}", *(["--sandbox=danger-full-access"] if launch.is_confined else [])]
-    return [*resuming_with("resume")(launch), *options]
+    # A shared daemon would go on working after the session. In our sandbox, it could not save that a folder is trusted.
+    trusted = f"projects={{{json.dumps(str(launch.cwd), ensure_ascii=False)}={{trust_level='trusted'}}}}"
+    confined = ["--sandbox=danger-full-access", "-c", trusted] if launch.is_confined else []
+    return [*resuming_with("resume")(launch), f"--cd={launch.cwd}", "--no-daemon", *confined]
 
 
 def parse(record: Json) -> Iterator[Event]:

@@ -3,6 +3,7 @@
 import json
 import re
 import signal
+from contextlib import suppress
 
 import click
 import pytest
@@ -13,6 +14,8 @@ from tests.support.real_agents import install_real_agent
 from tests.support.repositories import git
 from tests.support.terminal import on_terminal
 from tests.support.waiting import eventually
+
+DOWN = "\x1b[B"
 
 
 def taken(meerkat, card, *options):
@@ -40,14 +43,12 @@ def test_the_real_agent_opens_in_the_same_conversation(meerkat, home, repo, kind
         eventually(lambda: len([each for each in mock.requests if each["body"]]) == 2)
 
         with taken(meerkat, card) as terminal:
-            eventually(lambda: re.search("Thewalrus|trust", squeezed(terminal)))
-            if "trust" in squeezed(terminal):  # the folder is new to it
-                terminal.type(TRUSTS[kind])
-            eventually(lambda: "Thewalrus" in squeezed(terminal))
-            terminal.type("SAY: Heard from a human.")
-            eventually(lambda: "human." in squeezed(terminal))
-            eventually(lambda: terminal.type("\r") or "Heard from a human" in str(mock.requests[-1]))
-            assert "The walrus" in str(mock.requests[-1])
+            eventually(lambda: re.search("MEERKAT_PORTS|Trustthis", squeezed(terminal)))
+            if "Trustthis" in squeezed(terminal):  # the folder is new to it
+                press(terminal, DOWN if kind == "claude" else "", lambda: re.search("❯Yes|›1", squeezed(terminal)))
+                press(terminal, "\r", lambda: "MEERKAT_PORTS" in squeezed(terminal))
+            press(terminal, "\x1b[200~SAY: Heard.\x1b[201~", lambda: "Heard." in squeezed(terminal))  # as a paste
+            press(terminal, "\r", lambda: any(re.search("The walrus.*SAY: Heard", str(each)) for each in mock.requests))
             assert (meerkat.show(card)["wait"]["code"], len(meerkat.runs(card))) == ("taken", 1)
             terminal.process.send_signal(signal.SIGHUP)
             terminal.exit_code()
@@ -56,7 +57,13 @@ def test_the_real_agent_opens_in_the_same_conversation(meerkat, home, repo, kind
         assert (len(meerkat.runs(card)), meerkat.show(card)["checked"]) == (1, True)
 
 
-TRUSTS = {"claude": "\r", "codex": "\r"}
+def press(terminal, keys, has_effect):
+    """A program that is still drawing itself drops keys."""
+    for _ in range(8):
+        terminal.type(keys)
+        with suppress(AssertionError):
+            return eventually(has_effect, timeout=5)
+    return eventually(has_effect)
 
 
 @pytest.mark.parametrize("sandbox", ["off", "on"])
