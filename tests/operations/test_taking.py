@@ -15,7 +15,7 @@ from tests.support.repositories import git
 from tests.support.terminal import on_terminal
 from tests.support.waiting import eventually
 
-DOWN = "\x1b[B"
+TRUSTING = {"CLAUDE_CODE_SANDBOXED": "1"}  # or it asks, and forgets an answer that comes at once
 
 
 def taken(meerkat, card, *options):
@@ -33,7 +33,7 @@ def test_the_real_agent_opens_in_the_same_conversation(meerkat, home, repo, kind
     if sandbox == "on":
         request.getfixturevalue("confined")
     with MockModel() as mock:
-        meerkat.env |= (variables := install_real_agent(kind, home, mock.url))
+        meerkat.env |= (variables := install_real_agent(kind, home, mock.url) | TRUSTING)
         meerkat.configure(AGENT_ENV=",".join(variables), WORKFLOW="no")
         met = {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": ["dummy"]}}
         (home / ".claude.json").write_text(json.dumps(met))
@@ -45,7 +45,6 @@ def test_the_real_agent_opens_in_the_same_conversation(meerkat, home, repo, kind
         with taken(meerkat, card) as terminal:
             eventually(lambda: re.search("MEERKAT_PORTS|Trustthis", squeezed(terminal)))
             if "Trustthis" in squeezed(terminal):  # the folder is new to it
-                press(terminal, DOWN if kind == "claude" else "", lambda: re.search("❯Yes|›1", squeezed(terminal)))
                 press(terminal, "\r", lambda: "MEERKAT_PORTS" in squeezed(terminal))
             press(terminal, "\x1b[200~SAY: Heard.\x1b[201~", lambda: "Heard." in squeezed(terminal))  # as a paste
             press(terminal, "\r", lambda: any(re.search("The walrus.*SAY: Heard", str(each)) for each in mock.requests))
