@@ -142,7 +142,8 @@ MIGRATIONS: tuple[str | Callable[[sqlite3.Connection], None], ...] = (
     """
     ALTER TABLE outbox ADD COLUMN destination TEXT NOT NULL DEFAULT 'board';
     CREATE TABLE pull_requests (key TEXT PRIMARY KEY, is_followed INTEGER NOT NULL, body TEXT NOT NULL);
-    CREATE TABLE issues (key TEXT PRIMARY KEY, is_followed INTEGER NOT NULL, body TEXT NOT NULL)
+    CREATE TABLE issues (key TEXT PRIMARY KEY, is_followed INTEGER NOT NULL, body TEXT NOT NULL);
+    CREATE TABLE schedules (key TEXT PRIMARY KEY, is_followed INTEGER NOT NULL, body TEXT NOT NULL)
     """,
 )
 SCHEMA_VERSION = len(MIGRATIONS)

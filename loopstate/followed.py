@@ -1,4 +1,4 @@
-"""A table of the things on a forge that we follow, each stored as one document."""
+"""A table of the pull requests, issues or schedules that we follow, each stored as one document."""
 
 import json
 import sqlite3

@@ -17,6 +17,7 @@ from loopstate.outbox import Outbox
 from loopstate.paths import StateDir
 from loopstate.pull_requests import PullRequest
 from loopstate.queue import Queue
+from loopstate.schedules import Schedule
 from loopstate.spending import Spending
 
 
@@ -31,6 +32,7 @@ class Store:
         self.forge_outbox = ForgeOutbox(db)
         self.pull_requests = FollowedTable(db, "pull_requests", PullRequest)
         self.issues = FollowedTable(db, "issues", TakenIssue)
+        self.schedules = FollowedTable(db, "schedules", Schedule)
         self.holds = Holds(db)
         self.spending = Spending(db)
         self.alerts = Alerts(db)

@@ -34,6 +34,7 @@ class Recipe:
     setup: tuple[str, ...] = ()
     verify: tuple[str, ...] = ()
     copy: tuple[str, ...] = ()
+    is_untrusted: bool = False  # some of it is from meerkat.toml, and the user has not seen that
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,17 @@ class CardText:
     description: str = ""
     criteria: tuple[str, ...] = ()
     script: str | None = None
+    recurs: bool = False
+    wants_plan: bool = False  # its answer is to be a plan
+
+
+@dataclass(frozen=True)
+class PlannedCard:
+    title: str
+    body: str = ""
+    criteria: tuple[str, ...] = ()
+    priority: str = "medium"
+    after: tuple[int, ...] = ()  # places in the plan
 
 
 @dataclass(frozen=True)
@@ -56,6 +68,7 @@ class ProjectCheckout:
     recipe: Recipe = Recipe()
     own_sandbox: str | None = None  # the card's mode, where it does not follow its project's
     sandbox_terms: str = ""  # differs whenever a confined run would see something else. Empty if it is not confined
+    instructions: str = ""  # from meerkat.toml, for its agents
     fetched_as: str | None = None  # the project's name, if its base is fetched before a card starts
 
 
@@ -160,7 +173,8 @@ class CardWarning:
 AUTO_COMMITTED = CardWarning("auto_committed", "Meerkat committed what the agent left uncommitted.")
 TARGET_MOVED = "target_moved"
 OWN_SECRET = "own_secret"
-ALWAYS_HOLDING = (TARGET_MOVED, OWN_SECRET)  # whatever the settings say
+PROJECT_FILE = "project_file"
+ALWAYS_HOLDING = (TARGET_MOVED, OWN_SECRET, PROJECT_FILE)  # whatever the settings say
 NOT_REWORKED = ("unchanged_rework", "unresolved_conflict")
 # These are about what happened outside the worktree, which no later round of the card undoes.
 LASTING = (
@@ -232,6 +246,9 @@ class Work:
     replay_onto: str | None = None  # the commit that the work is to be replayed on, before it is checked again
     consent: Consent | None = None
     answer: str = ""  # a researcher's last words, whole
+    plan: tuple[PlannedCard, ...] = ()  # that the answer proposes
+    queued: tuple[str, ...] = ()  # the cards that were made of that
+    found_nothing: bool = False  # it recurs, and had nothing to change this time
     reverted: Delivery | None = None  # the card's earlier work, which a new worktree gets again as new commits
     target_before: str | None = None  # where the merge branch stood when the job's first run began
 

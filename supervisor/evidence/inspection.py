@@ -13,6 +13,7 @@ from supervisor.evidence.escaping_links import escaping_links
 from supervisor.evidence.ignored_files import ignored_files
 from supervisor.evidence.large_files import large_files
 from supervisor.evidence.own_secrets import own_secrets
+from supervisor.evidence.project_file import project_file
 from supervisor.evidence.protected_paths import protected_paths
 from supervisor.evidence.removed_tests import removed_tests
 from supervisor.evidence.secrets import secrets
@@ -27,7 +28,7 @@ MOST_OF_A_KIND = 10
 LONGEST_TEXT = 2000
 
 INSPECTORS: tuple[Callable[[Submission], Iterable[CardWarning]], ...] = (
-    *(own_secrets, secrets, unresolved_conflict, unchanged_rework, protected_paths),
+    *(own_secrets, secrets, unresolved_conflict, unchanged_rework, project_file, protected_paths),
     *(removed_tests, added_skips, large_files, escaping_links, ignored_files),
 )
 

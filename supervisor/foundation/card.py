@@ -18,12 +18,16 @@ META_ASKED = "meerkat_asked"  # the mark under which the card asked; its answer 
 META_OUTSIDER = "meerkat_outsider"  # who wrote its issue, until the user has allowed the card
 META_NOTED = "meerkat_noted"  # the time of the last note for its agent
 META_ATTACHMENTS = "meerkat_attachments"
-META_RESEARCH = "meerkat_research"  # on a card whose result is an answer
+META_RESEARCH = "meerkat_research"  # on a card whose result is an answer: "yes", or PLAN
 META_RIVALS = "meerkat_rivals"  # the same on all cards that try one task
 META_PICKED = "meerkat_picked"  # on the one of those that was accepted
 META_REVERTS = "meerkat_reverts"  # the id of the card that it undoes
 META_WHY = "meerkat_why"  # the user's reason for that
+META_PLANNED = "meerkat_planned"  # the plan that it is from, and its place there
+META_SCHEDULE = "meerkat_schedule"  # on a card that recurs
 META_MARK = "meerkat_claim"
+
+PLAN = "plan"
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from supervisor.foundation.vocabulary import FORGES, LANDINGS, SANDBOX_MODES, Js
 FORMAT_VERSION = 1
 CHECK_RETRIES = 1
 MAX_CHECK_RETRIES = 5
+SHARED_LISTS = ("setup", "verify", "copy", "tests", "protect")  # what meerkat.toml can give too
 _FORGE_KEYS = ("remote", "issues", "forge", "forge_url", "forge_token_file")
 
 
@@ -44,6 +45,12 @@ class Project:
     forge: str | None = None
     forge_url: str | None = None
     forge_token_file: str | None = None
+    own_keys: tuple[str, ...] = ()  # those of SHARED_LISTS that the entry has, if only as an empty list
+    trusted: tuple[str, ...] = ()  # the commands and files of meerkat.toml that the user has seen
+    # These are set once that file has been read.
+    instructions: str = ""
+    from_file: tuple[str, ...] = ()  # keys
+    untrusted: tuple[str, ...] = ()
 
     @property
     def follows_remote(self) -> bool:
@@ -157,7 +164,7 @@ def _unreadable(message: str) -> ConfigError:
 
 def _project(file: Path, entry: Json) -> Project:
     name = entry["project"]
-    lists = ("setup", "verify", "copy", "tests", "protect", "allow_read", "allow_write", "allow_host")
+    lists = (*SHARED_LISTS, "trusted", "allow_read", "allow_write", "allow_host")
     for key in ("local_path", "run_dir", "base_ref", "merge_ref", *_FORGE_KEYS, *lists):
         value, may_be_list = entry.get(key), key in lists
         items = value if may_be_list and isinstance(value, list) else [value]
@@ -182,6 +189,7 @@ def _project(file: Path, entry: Json) -> Project:
         remedy = f"Correct it there, or run: {change} --check-retries N"
         return Project(name, fault=f'{file}: "check_retries" of project {name} must be {expected}. {remedy}')
     path = entry.get("run_dir") if entry.get("local_path") is None else entry["local_path"]
+    forge: Json = {key: (entry.get(key) or "").strip() or None for key in _FORGE_KEYS}
     return Project(
         name,
         path=(path or "").strip() or None,
@@ -198,6 +206,8 @@ def _project(file: Path, entry: Json) -> Project:
         allow_read=strings(entry.get("allow_read")),
         allow_write=strings(entry.get("allow_write")),
         allow_host=strings(entry.get("allow_host")),
+        own_keys=tuple(key for key in SHARED_LISTS if entry.get(key) is not None),
+        trusted=strings(entry.get("trusted")),
         land=entry.get("land") or "merge",
-        **{key: (entry.get(key) or "").strip() or None for key in _FORGE_KEYS},
+        **forge,
     )

@@ -39,11 +39,12 @@ from supervisor.loop.housekeeping.settings_reload import SettingsReloader
 from supervisor.loop.housekeeping.state_file import StateFileWriter
 from supervisor.loop.jobs.job_type import JobType, Tools
 from supervisor.loop.jobs.pool import Pool, StartTask
-from supervisor.loop.jobs.types import ALL_TYPES
+from supervisor.loop.jobs.types import ALL_TYPES, WORKER
 from supervisor.loop.limits.budget import describe_limits
 from supervisor.loop.log import log
 from supervisor.loop.runs.runner import Keepers, Runner
 from supervisor.loop.runtime import Runtime, Topic
+from supervisor.loop.scheduling.recurring import Recurring
 from supervisor.loop.scheduling.scheduler import Scheduler
 
 LOCK_WAIT = 0.5
@@ -82,6 +83,7 @@ class Supervisor:
             self.heartbeat.run,
             self.acceptance.run,
             self.scheduler.fetcher.run,
+            *([Recurring(runtime, connection).run] if WORKER in self.pool.types else []),
             EpicCloser(runtime, connection).run,
             Notifier(runtime).run,
             SlaWatch(runtime, connection).run,

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from supervisor.foundation import attachments
-from supervisor.foundation.card import META_ATTACHMENTS, META_RIVALS, Card
+from supervisor.foundation.card import META_ATTACHMENTS, META_RIVALS, META_SCHEDULE, Card
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError, UsageError
 from supervisor.foundation.vocabulary import Json
@@ -43,6 +43,7 @@ async def queue_cards(
     after: Sequence[str] = (),
     on_registered: Callable[[Registered], None] = lambda _: None,
     files: Sequence[Path] = (),
+    recurs: bool = False,
 ) -> tuple[list[Card], Registered]:
     """Several drafts are rivals."""
     assignee, cards = assignee_for(config, role), []
@@ -57,6 +58,7 @@ async def queue_cards(
                 f"Project {found.board_id} is no git repository, so an agent cannot have a copy of its own."
             )
         shared: Json = {META_RIVALS: uuid.uuid4().hex} if len(drafts) > 1 else {}
+        shared |= {META_SCHEDULE: "first"} if recurs else {}
         for draft in drafts:
             meta = shared | ({META_ATTACHMENTS: attachments.store(config.state, files)} if files else {})
             cards.append(await add_card(board, found.board_id, assignee, draft, predecessors, meta))

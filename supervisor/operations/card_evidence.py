@@ -1,6 +1,7 @@
 """A card's warnings, and the other evidence about its work, as the views' JSON has them. Pure."""
 
 from dataclasses import asdict
+from itertools import zip_longest
 
 from loopstate.lifecycle.record import CardWarning, JobRecord, Work
 from supervisor.foundation.config import Config
@@ -23,6 +24,10 @@ def delivered_work(job: JobRecord | None, *, has_moved: bool) -> Json:
     return {
         "summary": work.summary or None,
         "answer": work.answer or None,
+        "plan": [
+            {**asdict(card), "after": [place + 1 for place in card.after], "identifier": identifier}
+            for card, identifier in zip_longest(work.plan, work.queued)
+        ],
         "new_tests": work.new_tests,
         "swept": list(work.swept),
         "remarks": remarks_on(work),

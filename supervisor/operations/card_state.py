@@ -281,8 +281,11 @@ def _after_delivery(facts: CardFacts, job: JobRecord) -> Wait | None:
     landing = facts.landing
     if isinstance(job.state, Closed):
         reason, _, output = (job.state.reason or "").partition("\n")
-        code = WaitCode.REVERTED if job.state.ending == Ending.REVERTED else WaitCode.NOT_MERGED
-        return Wait.of(code, reason, detail=output) if reason else None
+        if job.state.ending == Ending.REVERTED:
+            return Wait.of(
+                WaitCode.REVERTED, reason, detail=f"To have it worked on again: meerkat retry {job.identifier}"
+            )
+        return Wait.of(WaitCode.NOT_MERGED, reason, detail=output) if reason else None
     if landing and isinstance(landing.state, Waiting) and (wait := landing.wait or facts.queue_wait):
         return _introduced(_WAITS_TO_LAND, wait)
     if job.wait:

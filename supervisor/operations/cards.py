@@ -20,7 +20,7 @@ from supervisor.foundation.vocabulary import (
     Status,
     strings,
 )
-from supervisor.loop.acceptance.rivals import rivals_of
+from supervisor.loop.acceptance.rivals import pick_among, rivals_of
 from supervisor.loop.host.agents import installed_roles
 from supervisor.operations.connection import change_card, find_card
 
@@ -43,7 +43,7 @@ class Draft:
     verify: Sequence[str] = ()
     criteria: Sequence[str] = ()
     sandbox: str | None = None  # "yes" confines it, whatever the settings say
-    research: str | None = None  # "yes" makes its result an answer
+    research: str | None = None  # "yes" makes its result an answer, and "plan" a plan
     known_kinds: Collection[str] = field(default=BUILT_IN_KINDS, compare=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -132,22 +132,23 @@ async def create_card(
     meta: Json | None = None,
 ) -> Card:
     """If an unfinished card was created with the same ``key``, the board returns that one."""
+    fields = new_card_fields(project, assignee, draft, meta)
+    # A board takes a second card for one assignee to be the first again, unless their keys differ.
+    # In `todo`, a card could be claimed before it has its links.
+    return await board.create({**fields, "idem": key, "status": Status.BACKLOG if awaits_links else Status.TODO})
+
+
+def new_card_fields(project: str, assignee: str, draft: Draft, meta: Json | None = None) -> Json:
     fields = draft.fields()
     criteria = {"acceptance": list(strings(list(draft.criteria)))} if draft.criteria else {}
-    return await board.create(
-        {
-            **fields,
-            "project_id": project,
-            "assignee": assignee,
-            # Without it, a name that is part of another would be taken for that one.
-            "force_create": True,
-            "meta": {**(fields["meta"] or {}), **criteria, **(meta or {})},
-            # A board takes a second card for one assignee to be the first again, unless their keys differ.
-            "idem": key,
-            # In `todo`, it could be claimed before it has its links.
-            "status": Status.BACKLOG if awaits_links else Status.TODO,
-        }
-    )
+    return {
+        **fields,
+        "project_id": project,
+        "assignee": assignee,
+        "force_create": True,  # without it, a name that is part of another would be taken for that one
+        "meta": {**(fields["meta"] or {}), **criteria, **(meta or {})},
+        "status": Status.TODO,
+    }
 
 
 async def link_and_queue(board: BoardClient, card: Card, after: Sequence[Card]) -> Card:
@@ -171,14 +172,24 @@ async def find_predecessor(board: BoardClient, ref: str) -> Card:
         raise MeerkatError(
             f"{card.identifier} is a review, which has no work to build on. Name the card that it reviews."
         )
-    rivals = await rivals_of(board, card) if card.awaits_pick else []
-    return next((each for each in rivals if not each.awaits_pick and each.status != Status.CANCELED), card)
+    return await pick_among(board, card) or card
+
+
+async def _check_no_cycle(board: BoardClient, card: Card, after: Sequence[Card]) -> None:
+    """The board does not know that a card which comes after one rival waits for them all."""
+    waited_for = list(after)
+    for each in waited_for:
+        if each.id == card.id:
+            raise MeerkatError(f"That makes a cycle: {card.identifier} would wait for itself. Nothing was changed.")
+        more = [*await board.predecessor_cards(each.id), *(await rivals_of(board, each) if each.awaits_pick else ())]
+        waited_for += {one.id: one for one in more if all(one.id != known.id for known in waited_for)}.values()
 
 
 async def add_predecessors(store: Store, board: BoardClient, ref: str, refs: Sequence[str]) -> Card:
     """The card is out of the queue meanwhile, so that it cannot start without them."""
     after, card = await find_predecessors(board, refs), await find_card(board, ref)
     _check_same_project(card.project, after)
+    await _check_no_cycle(board, card, after)
 
     async def set_aside(now: Card) -> Card:
         if now.status not in (Status.TODO, Status.BACKLOG) or now.mark or store.jobs.get(now.id):

@@ -23,7 +23,7 @@ def has_moved(job: JobRecord, tip: str | None) -> bool:
 
 def checks_of(job: JobRecord, landing: JobRecord | None, tip: str | None) -> Json | None:
     """What the checks last said of the commit that is shown. None before the delivery."""
-    if job.delivery is None or job.lane == Lane.RESEARCHER:
+    if job.delivery is None or job.lane == Lane.RESEARCHER or job.work.found_nothing:
         return None
     if landing and landing.subject.tip == shown_commit(job, tip):
         counts = {"passed": landing.work.checks_passed, "total": len(landing.recipe.verify)}

@@ -50,6 +50,7 @@ def landing_news(queue: Queue, card: Card) -> LandingNews | None:
         how = describe_landing(landing) or describe_merge(
             FollowedTable(queue.db, "pull_requests", PullRequest).get(job.id)
         )
+        how = f"it has queued {', '.join(job.work.queued)}" if job.work.queued else how
         return LandingNews(f"is done: {how}" if how else "is done")
     if job.work.consent and not job.is_accepted and (isinstance(state, Returned) or job.is_active):
         return LandingNews("is accepted. It is brought up to date and checked again, and then merged.")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from loopstate.lifecycle.record import JobRecord
-from loopstate.lifecycle.states import Phase
+from loopstate.lifecycle.states import Phase, Proposed
 from loopstate.store import Store
 from supervisor.foundation import attachments
 from supervisor.foundation.card import META_ATTACHMENTS, META_NOTED, Card
@@ -15,9 +15,10 @@ from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.vocabulary import FINISHED_STATUSES, Json, Status
 from supervisor.keeper import client
 from supervisor.loop import control
+from supervisor.loop.board_sync.messages import NOTE_KEY
+from supervisor.loop.jobs.questions import is_note
 from supervisor.operations.connection import change_card, find_card
 
-NOTE_KEY = "meerkat:for-agent"  # starts the key of a comment that is a note
 MAX_NOTE = 8000  # characters
 
 
@@ -38,11 +39,16 @@ async def note_card(
         raise UsageError("The note is empty. Say what the agent should know.")
     if len(text) > MAX_NOTE:
         raise UsageError(f"A note has at most {MAX_NOTE:,} characters. Save the rest in a file, and use --attach.")
+    has_asked = card.status == Status.AWAITING
     card = await send_note(board, card, await with_files(config, board, card, text, files))
     control.wake(config.state)
     job, run = store.jobs.get(card.id), store.ledger.open_run(card.id)
     if card.status in FINISHED_STATUSES:
         raise MeerkatError(f"{card.identifier} was closed at that moment, so no agent reads the note. Add a new card.")
+    if card.status == Status.IN_REVIEW and job and (job.accepted_by or isinstance(job.state, Proposed)):
+        _check_can_be_noted(card)  # it got that far at the same moment
+    if has_asked:
+        return card, "It had asked a question, and goes on with the note as the answer."
     is_unread = job is not None and job.conversation.comments_read_until < card.noted_at
     if now and run and is_unread and run.phase in (Phase.WORK, Phase.CHECK):
         client.stop(config.state.run_folder(run.id), client.Stop.NOTE)
@@ -60,7 +66,8 @@ def _check_can_be_noted(card: Card) -> None:
         what = "runs a script" if card.script else f"is no task but a{'n' * (card.type == 'epic')} {card.type}"
         raise MeerkatError(f"{name} {what}, so no agent would read a note.")
     if card.status in FINISHED_STATUSES:
-        raise MeerkatError(f"{name} is {card.status}, so no agent would read a note. Add a new card.")
+        remedy = "Add a new card." if card.status == Status.DONE else f"Reopen it first: meerkat retry {name}"
+        raise MeerkatError(f"{name} is {card.status}, so no agent would read a note. {remedy}")
     if card.status == Status.IN_REVIEW:
         remedy = f"meerkat reject {name} --why TEXT"
         raise MeerkatError(f"{name} is delivered. To send it back with those words: {remedy}", remedy=remedy)
@@ -72,10 +79,6 @@ async def send_note(board: BoardClient, card: Card, text: str, kind: str = "note
     await board.comment(card.id, text, kind=kind, refs=[key])
     times = (str(each.get("created_at")) for each in await board.comments(card.id) if is_note(each))
     return await board.update(card.id, {"meta": {META_NOTED: max(times, default="")}})
-
-
-def is_note(comment: Json) -> bool:
-    return any(str(ref).startswith(NOTE_KEY) for ref in comment.get("refs") or ())
 
 
 def is_read(comment: Json, job: JobRecord | None, *, has_turn: bool) -> bool:

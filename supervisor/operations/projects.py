@@ -10,14 +10,17 @@ from pathlib import Path
 from loopstate.store import open_store
 from supervisor.evidence.patterns import matcher
 from supervisor.foundation.config import Config
-from supervisor.foundation.errors import MeerkatError, UsageError
+from supervisor.foundation.errors import ConfigError, MeerkatError, UsageError
 from supervisor.foundation.forge_address import url_fault
-from supervisor.foundation.projects import Project, host_fault, pattern_fault, read_projects, save_project
+from supervisor.foundation.project_file import INVALID, entries_to_trust
+from supervisor.foundation.projects import SHARED_LISTS, Project, host_fault, pattern_fault, read_projects, save_project
 from supervisor.foundation.text import printable
 from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.userfile import editing
 from supervisor.foundation.vocabulary import Json, strings
 from supervisor.loop import control
+from supervisor.loop.host.project_file import shared_at
+from supervisor.loop.host.projects import as_shared, shared_of
 from supervisor.operations.naming import unused_prefix, unused_project_id
 from supervisor.sandbox.allowed import guarded_places, path_fault
 from supervisor.workspace.proposal.propose import propose
@@ -72,7 +75,7 @@ async def project_for(
         if found.is_new and found.project:
             save_project(config.projects_file, found.project.name, found.entry)
             control.wake(config.state)
-            found = replace(found, project=read_projects(config.projects_file)[found.project.name])
+            found = replace(found, project=await as_it_runs(read_projects(config.projects_file)[found.project.name]))
         if not any(row.get("id") == found.board_id for row in rows):
             prefix = unused_prefix(found.board_id, {str(row.get("prefix")) for row in rows})
             await board.ensure_project(found.board_id, found.board_id, prefix)
@@ -135,22 +138,28 @@ async def _by_folder(
     # A new folder never takes over a board's project just because their names are alike.
     taken = {*known, *(str(row.get(key)) for row in rows for key in ("id", "name"))}
     name = name or unused_project_id(home.name, taken)
-    proposed, reasons = await _propose(root, home, fields.get("base_ref")) if root else ({}, ())
+    proposed, reasons = await _propose(root, home, fields) if root else ({}, ())
     project = Project(name, path=str(home))
     entry = {"local_path": project.path, **proposed, **fields}
     return Registered(_board_id(rows, name) or name, project, is_new=True, reasons=reasons, entry=entry)
 
 
-async def _propose(root: Path, folder: Path, base_ref: object) -> tuple[Json, tuple[str, ...]]:
-    commit = await base_commit(root, str(base_ref) if base_ref else None)
+async def _propose(root: Path, folder: Path, given: Mapping[str, object]) -> tuple[Json, tuple[str, ...]]:
+    commit = await base_commit(root, str(given.get("base_ref") or "") or None)
     inside = folder.relative_to(root)
     if not await has_folder(root, commit, folder):
         return {}, ()  # no worktree would have this folder, so there is nothing to set up or check
     branch, proposal = await current_branch(root), await propose(folder)
     copy = tuple(str(inside / name) for name in proposal.copy)  # these paths start at the top of the repository
     commands = {"setup": proposal.setup, "verify": proposal.verify, "copy": copy}
-    fields = {"base_ref": branch or commit, "merge_ref": branch, **commands}
-    return {key: value for key, value in fields.items() if value}, proposal.reasons
+    try:
+        shared = await shared_at(root, folder, commit)
+    except ConfigError:  # it holds the project, and a proposal would win over it once it is mended
+        shared = dict.fromkeys(commands, ())
+    commands = {key: values for key, values in commands.items() if key not in shared}
+    trusted = entries_to_trust({key: values for key, values in shared.items() if given.get(key) is None})
+    fields = {"base_ref": branch or commit, "merge_ref": branch, **commands, "trusted": trusted}
+    return {key: value for key, value in fields.items() if value}, proposal.reasons if any(commands.values()) else ()
 
 
 def entry_fields(
@@ -215,8 +224,10 @@ def check_allowed_paths(config: Config, fields: Mapping[str, object]) -> None:
             raise UsageError(f"{path} does not exist. Make it first, since a run can be given only what is there.")
 
 
-async def change_project(config: Config, name: str | None, here: Path, folder: Path | None, fields: Json) -> Project:
-    """With no name, the project that ``here`` is in."""
+async def change_project(
+    config: Config, name: str | None, here: Path, folder: Path | None, fields: Json, *, keeps_files: bool = False
+) -> Project:
+    """With no name, the project that ``here`` is in. With ``keeps_files``, meerkat.toml replaces what is removed."""
     check_allowed_paths(config, fields)
     with editing(config.root):
         known = read_projects(config.projects_file)
@@ -227,6 +238,9 @@ async def change_project(config: Config, name: str | None, here: Path, folder: P
             fields = {**fields, "local_path": str(_existing_folder(folder))}
         if fields.get("base_ref") and (root := await repository_root(folder or project.directory())):
             await base_commit(root, fields["base_ref"])
+        if emptied := [key for key in SHARED_LISTS if fields.get(key, True) is None and not keeps_files]:
+            with suppress(MeerkatError):  # with no entry, the one in meerkat.toml would count
+                fields = {**fields, **{key: [] for key in await shared_of(project) if key in emptied}}
         save_project(config.projects_file, project.name, fields)
     control.wake(config.state)
     return read_projects(config.projects_file)[project.name]
@@ -241,6 +255,14 @@ def _refuse_if_proposing(config: Config, project: Project) -> None:
             f"Project {project.name} still has open pull requests: {', '.join(urls[:5])}. "
             "Merge those or cancel their cards, and then change how it lands."
         )
+
+
+async def as_it_runs(project: Project) -> Project:
+    """For showing: with what its meerkat.toml shares, or with that file's fault."""
+    try:
+        return await as_shared(project)
+    except MeerkatError as error:
+        return replace(project, fault=error.message) if error.code == INVALID else project
 
 
 async def idle_patterns(project: Project) -> list[str]:

@@ -5,9 +5,9 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from loopstate.lifecycle.record import Agent, JobRecord, Recipe, WorktreeState
+from loopstate.lifecycle.record import Agent, Consent, JobRecord, Recipe, WorktreeState
 from loopstate.lifecycle.states import Closed, Delivery, Ending, Lane, Phase
-from loopstate.lifecycle.transitions import Admitted, WorkAccepted, WorkDelivered, advance
+from loopstate.lifecycle.transitions import Admitted, Queued, WorkAccepted, WorkDelivered, advance
 from loopstate.store import Store
 from supervisor.foundation.card import META_MARK, META_REVERTS, META_WHY, Card
 from supervisor.foundation.config import Config
@@ -20,7 +20,7 @@ from supervisor.loop import control
 from supervisor.loop.acceptance.merged_work import as_it_stands
 from supervisor.loop.board_sync import messages
 from supervisor.loop.board_sync.ownership import new_mark
-from supervisor.loop.host.projects import merge_target, project_of, target_name
+from supervisor.loop.host.projects import merge_target, project_of, recipe_of, shared_project_of, target_name
 from supervisor.loop.host.remotes import fetch_base
 from supervisor.loop.scheduling.new_job import spec_for
 from supervisor.operations.cards import Draft, create_card
@@ -95,7 +95,9 @@ async def _landed_work(config: Config, store: Store, board: BoardClient, card: C
         raise MeerkatError(f"The commits of {name} are no longer kept (RETENTION). Use git revert.")
     for other in await board.cards(project_id=card.project, meta=f"{META_REVERTS}={card.id}"):
         if other.reverts == card.id and other.status not in FINISHED_STATUSES:
-            raise MeerkatError(f"{other.identifier} already reverts {name}. Accept that card, or cancel it.")
+            raise MeerkatError(
+                f"{other.identifier} already reverts {name}. Accept or cancel that card, or retry it with an agent."
+            )
     return job, work
 
 
@@ -124,7 +126,11 @@ async def _commit(config: Config, job: JobRecord, work: Delivery, message: str) 
 async def _deliver(
     config: Config, store: Store, board: BoardClient, card: Card, undone: JobRecord, work: Delivery
 ) -> Card:
-    """Take the card through a worker's steps here, so that it needs no slot, no passing base and no supervisor."""
+    """Take the card through a worker's steps here, so that it needs no slot, no passing base and no supervisor.
+
+    Its landing runs the checks. A pull request has no landing, so there the supervisor checks it, as a script's work.
+    """
+    project = await shared_project_of(config, undone)
     root, card = Path(str(undone.spec.checkout.repository)), await board.claim(card, REVERTER)
     worktree = Worktree(root, await worktrees.unused_name(root, card.identifier))
     await worktrees.create(worktree, str(work.tip), env={})
@@ -133,9 +139,19 @@ async def _deliver(
     spec = spec_for(card, checkout, Agent(SCRIPT_KIND), actor=REVERTER.name, mark=str(card.mark))
     state = WorktreeState(worktree.name, work.start, work.tip, has_work=True)
     job = JobRecord(card.id, Lane.WORKER, spec, worktree=state, claimed_version=card.version)
-    job = advance(advance(job.with_work(exit_code=0), Admitted(Phase.CHECK)), WorkDelivered(work))
-    await board.deliver(card, messages.delivery(job, socket.gethostname()).content, REVERTER)
+    job = job.with_work(exit_code=0)
+    if project and project.land == "forge":
+        script = f"git diff --binary {work.start} {work.tip} | git apply"
+        spec = replace(
+            spec, card=replace(spec.card, script=script), checkout=replace(checkout, recipe=recipe_of(project))
+        )
+        job = replace(job, spec=spec).with_work(is_done=True, consent=Consent(board.actor.name, work))
+        job = advance(job, Queued(Phase.PREPARE))
+    else:
+        job = advance(advance(job, Admitted(Phase.CHECK)), WorkDelivered(work))
+        await board.deliver(card, messages.delivery(job, socket.gethostname()).content, REVERTER)
+        job = advance(job, WorkAccepted(board.actor.name))
     card = await board.update(card.id, {"assignee": config.board.agent})  # who mends it, if it is retried
     with store.change():
-        store.jobs.save(advance(job, WorkAccepted(board.actor.name)))
+        store.jobs.save(job)
     return card

@@ -14,6 +14,7 @@ from supervisor.foundation.vocabulary import Status
 from supervisor.keeper import client
 from supervisor.loop import control
 from supervisor.loop.acceptance.merged_work import as_it_stands
+from supervisor.loop.acceptance.rivals import pick_among
 from supervisor.operations.connection import change_card
 from supervisor.operations.deciding import deciding_on, refuse_if_landed
 from supervisor.operations.pausing import release
@@ -51,6 +52,10 @@ async def retry_card(config: Config, store: Store, board: BoardClient, ref: str)
             await board.comment(card.id, why, kind="change")
             return await board.move(card, Status.TODO, reason="Retried with meerkat retry.")
         if card.status == Status.CANCELED:
+            if (pick := await pick_among(board, card)) and pick.id != card.id:
+                raise MeerkatError(
+                    f"{card.identifier} could never be accepted, since its rival {pick.identifier} is. Add a new card."
+                )
             return await board.move(card, Status.TODO, reason="Retried with meerkat retry.")
         if card.status in (Status.BLOCKED, Status.BACKLOG) or was_refused:
             return await board.move(card, Status.TODO)

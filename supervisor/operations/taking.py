@@ -5,6 +5,7 @@ goes on however the session ends.
 """
 
 import os
+import shutil
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
@@ -23,7 +24,7 @@ from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.installation import start_command
 from supervisor.foundation.transport.client import BoardClient
-from supervisor.foundation.vocabulary import FINISHED_STATUSES, Status
+from supervisor.foundation.vocabulary import FINISHED_STATUSES, Json, Status
 from supervisor.keeper import client
 from supervisor.loop import control
 from supervisor.loop.acceptance.board_actions import send_back
@@ -34,11 +35,11 @@ from supervisor.loop.host.environment import run_environment
 from supervisor.loop.host.locks import TAKEN, holding
 from supervisor.loop.host.paths import branch_of, working_directory
 from supervisor.loop.jobs import confinement, inspecting, questions
-from supervisor.loop.jobs.notes import has_unread_note
 from supervisor.loop.jobs.worktree import git_variables
 from supervisor.loop.runs.spec import Access, RunSpec
 from supervisor.operations.connection import change_card, find_card
 from supervisor.operations.deciding import deciding_on, refuse_if_landed
+from supervisor.operations.noting import is_read
 from supervisor.sandbox import confining
 from supervisor.sandbox.request import GitUse
 
@@ -62,17 +63,20 @@ class Session:
 async def taking(config: Config, store: Store, board: BoardClient, ref: str, *, shell: bool) -> AsyncIterator[Session]:
     """Yield what to run in the user's terminal. Until that is over, nothing else runs on the card."""
     card = await find_card(board, ref)
-    _command(config, _job_to_take(config, store, card), shell=shell, is_confined=False)  # refuses before any change
+    program = _command(config, _job_to_take(config, store, card), shell=shell, is_confined=False)[0]
+    if not shutil.which(program, path=config.environ.get("PATH")):
+        raise MeerkatError(f"Cannot start {program}, so nothing was changed. Install it, or set SHELL to another.")
     async with AsyncExitStack() as held:
         held.callback(control.wake, config.state)
         await _lock(held, config.state.take_lock(card.id), f"{card.identifier} is already taken, in another terminal.")
         await _stop(config, store, card)
         await _lock(held, config.state.card_lock(card.id), f"A process of {card.identifier} has not ended. Try again.")
-        job = await _make_ready_to_go_on(config, store, board, card)
-        await confinement.catch_up(config, job)
+        await confinement.catch_up(config, job := _job_to_take(config, store, card))
         held.push_async_callback(confinement.tidy, config, job, keeps_home=True)
         held.push_async_callback(confinement.catch_up, config, job)
-        yield await _session(config, card, job, shell=shell)
+        session = await _session(config, card, job, shell=shell)  # first, since work must not count as done if it fails
+        await _make_ready_to_go_on(config, store, board, card)
+        yield session
 
 
 async def _lock(held: AsyncExitStack, path: Path, refusal: str) -> None:
@@ -111,7 +115,7 @@ async def _stop(config: Config, store: Store, card: Card) -> None:
     raise MeerkatError(f"The run of {card.identifier} has not stopped. See why with: meerkat logs")
 
 
-async def _make_ready_to_go_on(config: Config, store: Store, board: BoardClient, card: Card) -> JobRecord:
+async def _make_ready_to_go_on(config: Config, store: Store, board: BoardClient, card: Card) -> None:
     async def queue(now: Card) -> Card:
         if now.status == Status.IN_REVIEW:
             await send_back(board, now, _WHY, Return.RESTACK, board.actor)
@@ -124,19 +128,20 @@ async def _make_ready_to_go_on(config: Config, store: Store, board: BoardClient,
             await anyio.sleep(POLL)
     async with deciding_on(config, board, card.id) as card:
         await refuse_if_landed(store, card, "taken")
-        heard = max((str(each.get("created_at")) for each in await board.comments(card.id)), default="")
+        comments = await board.comments(card.id)
         with store.change():
             job = _job_to_take(config, store, card)
-            store.jobs.save(job := _as_done_by_hand(job, None if has_unread_note(job, card) else heard))
+            store.jobs.save(job := _as_done_by_hand(job, comments))
         await change_card(board, card.id, queue)
     questions.clear_question(job)
-    return job
 
 
-def _as_done_by_hand(job: JobRecord, heard: str | None) -> JobRecord:
-    """Whatever its agent was still to be told, the user has now dealt with."""
+def _as_done_by_hand(job: JobRecord, comments: Sequence[Json]) -> JobRecord:
+    """Whatever its agent was still to be told, the user has now dealt with. Only a note is still read."""
     job = replace(inspecting.forget_findings(job), tries=Tries()).with_work(is_done=True, changed_folder=True)
-    job = job.with_conversation(next_message=None, comments_read_until=heard or job.conversation.comments_read_until)
+    if all(is_read(each, job, has_turn=False) for each in comments if questions.is_note(each)):
+        heard = max([job.conversation.comments_read_until, *(str(each.get("created_at")) for each in comments)])
+        job = job.with_conversation(next_message=None, comments_read_until=heard)
     if job.is_running:
         job = advance(job, Deferred(TAKEN))
     if allows(job, TakenByUser):

@@ -37,7 +37,7 @@ from supervisor.loop.host.branches import shown_range
 from supervisor.loop.host.paths import branch_of, working_directory, worktree_of
 from supervisor.loop.host.projects import needs_pull_request, project_of
 from supervisor.loop.host.secrets import secrets_to_hide
-from supervisor.loop.jobs.questions import written_question
+from supervisor.loop.jobs.questions import is_note, written_question
 from supervisor.loop.jobs.types import type_of
 from supervisor.loop.limits.budget import card_budget_wait
 from supervisor.loop.scheduling.queue_head import rest_of
@@ -46,7 +46,7 @@ from supervisor.operations.card_evidence import delivered_work, rest_of_conclusi
 from supervisor.operations.card_state import CardFacts, CardState, card_state, wants_agent
 from supervisor.operations.connection import connect, find_card
 from supervisor.operations.landings import describe_landing, describe_merge
-from supervisor.operations.noting import is_note, is_read
+from supervisor.operations.noting import is_read
 from supervisor.workspace import repository
 
 _CI_IN_WORDS = {Ci.NONE: "no CI", Ci.PENDING: "CI running", Ci.PASSED: "CI passed", Ci.FAILED: "CI failed"}

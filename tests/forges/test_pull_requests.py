@@ -378,3 +378,16 @@ def test_a_change_of_the_remotes_or_of_the_landing_strands_no_pull_request(githu
 
     team.hub.merge("mate", pull.number, "merge")
     meerkat.reaches(card, "done")
+
+
+@pytest.mark.parametrize("passes", [True, False])
+def test_a_revert_passes_the_checks_before_it_is_pushed(github_team, github_hub, meerkat, stub, passes):
+    card, _ = started(github_team)
+    meerkat("accept", card)
+    meerkat("project", "set", github_team.repo.name, "--verify", f"test {'!' * passes} -e one.txt")
+
+    undoing = meerkat.json("revert", card, "--no-wait")["identifier"]
+
+    meerkat.reaches(undoing, "done" if passes else "blocked")
+    assert (len(github_hub.pulls()), "one.txt" in github_team.files()) == (1 + passes, not passes)
+    assert (len(meerkat.runs(undoing, "check")), len(stub.calls())) == (1, 1)

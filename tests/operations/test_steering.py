@@ -64,6 +64,36 @@ def test_now_interrupts_an_answer_is_a_note_and_a_comment_starts_no_turn(meerkat
     assert "is canceled" in meerkat("note", card, "More.", expect=1).stderr
 
 
+def test_notes_arrive_whole_however_long_and_whoever_sent_them(meerkat, repo, stub):
+    card, notes = add(meerkat, repo, "RUN: touch x"), [letter * 7000 for letter in "abc"]
+    for text, kind in zip(notes, ("human", "agent", "human"), strict=True):
+        meerkat("note", card, text, env={"TASKCTL_ACTOR_KIND": kind})
+
+    meerkat.run_until_idle()
+
+    assert [text in stub.calls()[0]["prompt"] for text in notes] == [True] * 3
+
+
+def test_nothing_is_written_through_a_link_that_has_replaced_the_projects_folder(meerkat, repo, stub, tmp_path):
+    commit_files(repo, {"app/file": ""})
+    (outside := tmp_path / "outside").mkdir()
+    step = f"RUN: cd .. && rm -r app && ln -s {outside} app"
+    card = add(meerkat, repo / "app", step, options=("--attach", repo / "README.md", "--verify", "false"))
+
+    meerkat.run_until_idle()
+
+    assert (list(outside.iterdir()), "has become a link" in meerkat.show(card)["waiting"]) == ([], True)
+
+
+def test_research_sees_the_work_of_all_its_predecessors(meerkat, repo, stub):
+    first, second = (add(meerkat, repo, f"RUN: touch {name}") for name in ("one", "two"))
+    card = add(meerkat, repo, "TELL: ls", options=("--research", "--after", first, "--after", second))
+
+    meerkat.run_until_idle()
+
+    assert meerkat.show(card)["answer"].split() == ["README.md", "one", "two"]
+
+
 def test_attachments_are_copied_at_once_named_and_never_committed(meerkat, repo, stub, tmp_path):
     (log := tmp_path / "..my log.txt").write_text("first")
     with (big := tmp_path / "big").open("wb") as file:
@@ -114,6 +144,7 @@ def test_accepting_one_rival_cancels_the_others_and_a_successor_builds_on_it(mee
     body = "RUN: echo $MEERKAT_CARD > by"
     first, second = add(meerkat, repo, body, options=("--try", "claude", "--try", "codex:big")).split()
     later = add(meerkat, repo, "RUN: cp by copy", options=("--after", first))
+    assert "cycle" in meerkat("edit", second, "--after", later, expect=1).stderr
     meerkat("edit", first, "--accept", "auto", expect=2)
     meerkat.api("PATCH", f"/tasks/{first}", {"acceptance_mode": "auto"})
     meerkat.run_until_idle()
@@ -122,6 +153,7 @@ def test_accepting_one_rival_cancels_the_others_and_a_successor_builds_on_it(mee
     assert (meerkat.status_of(later), "1 file, +1" in meerkat("show", first).stdout) == ("todo", True)
 
     assert "its rival" in meerkat("accept", second, first, expect=1).stderr
+    assert "its rival" in meerkat("retry", first, expect=1).stderr
     meerkat.run_until_idle()
 
     assert [meerkat.status_of(each) for each in (first, second, later)] == ["canceled", "done", "in_review"]
@@ -163,7 +195,7 @@ def test_a_revert_lands_through_the_checks_and_a_retry_brings_the_work_back(meer
     meerkat.run_until_idle()
 
     assert (meerkat.status_of(card), files(repo)) == ("done", ["README.md", "one", "two"])
-    assert "It leaks." in stub.calls()[-1]["prompt"]
+    assert ("It leaks." in (prompt := stub.calls()[-1]["prompt"]), "meerkat retry" in prompt) == (True, False)
 
 
 def test_a_revert_that_conflicts_or_fails_its_checks_changes_nothing(meerkat, repo, stub):

@@ -23,6 +23,8 @@ class Entry(NamedTuple):
 COMMANDS = {
     "add": Entry("cards.add", "Queue a card, and print its identifier."),
     "import": Entry("cards.import_", "Queue many cards from Markdown, CSV or JSON."),
+    "plan": Entry("cards.add", "Have an agent propose the cards for a goal."),
+    "schedule": Entry("cards.schedule", "List and remove the schedules of cards that recur."),
     "run": Entry("supervisor.run", "Run the supervisor."),
     "status": Entry("views.status", "List the cards, and what each one waits for."),
     "show": Entry("views.show", "Show one card: its branch, runs, checks and report."),

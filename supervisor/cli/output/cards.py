@@ -156,10 +156,11 @@ def render_card(card: Json) -> list[Line]:
     comments = [note for note in card["comments"] if not note["repeats_waiting"] and note["body"] != card["sent_back"]]
     sections = {
         "Waiting": _lines(card["waiting"]),
-        "Answer": _lines(card["answer"]),
+        "Plan": [line for number, each in enumerate(card["plan"], 1) for line in _planned(number, each)],
+        "Answer": [] if card["plan"] else _lines(card["answer"]),
         "Rivals": columns([_rival_row(each) for each in card["rivals"]]),
         "Warnings": [line for warning in not_in_wait(card["warnings"]) for line in _warning(warning)],
-        "Notes": _lines("\n".join(card["remarks"])),
+        "Remarks": _lines("\n".join(card["remarks"])),
         "Sent back": _lines(card["sent_back"]),
         "Description": _lines(card["description"]),
         "Script": _lines(card["script"]),
@@ -175,6 +176,18 @@ def render_card(card: Json) -> list[Line]:
         if section:
             lines += [(), (Painted(name, "bold"),), *(("  ", *line) if any(line) else () for line in section)]
     return lines
+
+
+def _planned(number: int, card: Json) -> list[Line]:
+    after = f"after {', '.join(map(str, card['after']))}" if card["after"] else None
+    facts = ", ".join(
+        filter(None, [card["identifier"], card["priority"] if card["priority"] != "medium" else None, after])
+    )
+    details = _lines("\n".join([card["body"], *(f"- {each}" for each in card["criteria"])]))
+    return [
+        (Painted(f"{number}. {card['title']}", "bold"), f" ({facts})" if facts else ""),
+        *(("   ", *line) for line in details),
+    ]
 
 
 def _rival_row(card: Json) -> tuple[str, ...]:

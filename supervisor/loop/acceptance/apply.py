@@ -33,7 +33,7 @@ from supervisor.foundation.errors import ConfigError, MeerkatError
 from supervisor.foundation.transport.actor import AUTOMATION
 from supervisor.foundation.transport.errors import BoardError
 from supervisor.foundation.vocabulary import Status
-from supervisor.loop.acceptance import board_actions, decide, on_forge, rivals
+from supervisor.loop.acceptance import board_actions, decide, on_forge, plans, rivals
 from supervisor.loop.acceptance.decide import Action
 from supervisor.loop.acceptance.merged_work import MergedWork
 from supervisor.loop.acceptance.observe import Observer
@@ -42,6 +42,7 @@ from supervisor.loop.alerts.raising import raise_alert, target_moved_alert
 from supervisor.loop.board_sync.connection import BoardConnection
 from supervisor.loop.host.agents import RoleCache, reviewer_name
 from supervisor.loop.host.branches import follow_repository, repair_worktree
+from supervisor.loop.host.locks import is_taken
 from supervisor.loop.host.paths import worktree_of
 from supervisor.loop.host.projects import merge_target, project_of, target_name, trusts_commands
 from supervisor.loop.jobs.retries import fault_wait
@@ -195,12 +196,16 @@ class Acceptance:
                     self._store.jobs.revoke(landing_id, landing.NO_LONGER_WANTED)
             case decide.FileApproval() if card:
                 await board_actions.file_approval(config, board, job, card)
+            case decide.LeaveUnreviewed() if card:
+                await board.update(card.id, {"acceptance_mode": "off", "reason": "It found nothing to change."})
             case decide.MakeWay() if card:
                 await rivals.make_way(board, card)
             case decide.MarkDone() if card:
                 await board.move(card, Status.DONE, board_actions.accepting_human(config, job, card) or AUTOMATION)
             case decide.CleanUp():
                 await self._remove_worktree(job)
+                if job.work.plan and job.has_landed:
+                    job = job.with_work(queued=await plans.queue_plan(board, job, config.board.agent))
                 if self._record(job, CleanedUp(), lambda: self._note_revert(seen)):
                     log.info("done", card=job.identifier, status=Status.DONE)
 
@@ -212,11 +217,8 @@ class Acceptance:
             and (undone := self._store.jobs.get(card.reverts or ""))
             and allows(undone, WorkReverted)
         ):
-            why = card.meta.get(META_WHY) or ""
-            reason = (
-                f"It was reverted by {card.identifier}. To have it worked on again: meerkat retry {undone.identifier}"
-            )
-            self._store.jobs.save(advance(undone, WorkReverted(f"{reason}\n{why}".strip())))
+            why = f", for this reason: {why}" if (why := card.meta.get(META_WHY)) else "."
+            self._store.jobs.save(advance(undone, WorkReverted(f"It was reverted by {card.identifier}{why}")))
 
     def _apply_on_forge(self, seen: Observed, action: on_forge.Action | WorkProposed) -> None:
         job, store = seen.job, self._store
@@ -267,8 +269,10 @@ class Acceptance:
 
     def _queue_landing(self, job: JobRecord, card: Card) -> None:
         jobs, landing_id = self._store.jobs, landing.landing_id(job.id)
-        config = self._runtime.config
-        spec = landing.landing_spec(config, job, card, trusts_card=trusts_commands(config, self._connection.board))
+        config, project = self._runtime.config, None
+        with suppress(ConfigError):  # the landing reads the project again, and says what is wrong with it
+            project = project_of(config, job)
+        spec = landing.landing_spec(project, job, card, trusts_card=trusts_commands(config, self._connection.board))
         with self._store.change():
             if (previous := jobs.get(landing_id)) and previous.is_active:  # an earlier round's, which must end first
                 jobs.revoke(landing_id, landing.NO_LONGER_WANTED)
@@ -279,7 +283,7 @@ class Acceptance:
 
     async def _remove_worktree(self, job: JobRecord) -> None:
         config, worktree = self._runtime.config, worktree_of(job)
-        if worktree and worktree.root.is_dir() and not job.has_only_ignored_work:
+        if worktree and worktree.root.is_dir() and not (job.has_only_ignored_work or is_taken(config.state, job.id)):
             async with self._worktree_lock:
                 with suppress(ConfigError, WorkspaceError):  # the hourly clean-up tries again
                     if job.accepted and job.accepted.tip:

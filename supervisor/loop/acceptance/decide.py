@@ -114,6 +114,11 @@ class MakeWay:
 
 
 @dataclass(frozen=True)
+class LeaveUnreviewed:
+    """A card that recurs has found nothing to change. In the mode `off`, the board closes it with nobody's approval."""
+
+
+@dataclass(frozen=True)
 class MarkDone:
     pass
 
@@ -123,7 +128,7 @@ class CleanUp:
     """Remove the worktree of a card that has landed, and close its job."""
 
 
-OnBoard = Move | AskForReview | ReportAgain | SendBack | FileApproval | MakeWay | MarkDone
+OnBoard = Move | AskForReview | ReportAgain | SendBack | FileApproval | MakeWay | LeaveUnreviewed | MarkDone
 Action = Event | OnBoard | DoubtMerge | Rework | QueueLanding | StopLanding | CleanUp | on_forge.Action
 
 
@@ -170,9 +175,11 @@ def _review_and_accept(seen: Observed, card: Card, settings: LoopSettings) -> Ac
     job, is_accepted = seen.job, isinstance(seen.job.state, Accepted)
     if not job.accepted_by and has_unread_note(job, card):
         return WorkReturned("A note came just as it was delivered.", Return.REWORK)
+    if job.work.found_nothing and not job.holding_warning(hold_on_warnings=True):
+        return WorkMerged() if card.acceptance_mode == "off" else LeaveUnreviewed()
     if seen.consent_of:
         return WorkAccepted(seen.consent_of)
-    if not (settings.workflow or job.accepted_by):
+    if not (settings.workflow or job.accepted_by or card.research):
         return AcceptanceWithdrawn() if is_accepted else _propose(seen)
     if job.accepted_by and seen.lands_by_pull_request:
         return _land(seen)
@@ -284,7 +291,8 @@ def _when_not_landed(seen: Observed, settings: LoopSettings) -> Action:
         case Outdated(reason, onto):
             return WorkReturned(reason, Return.RESTACK, onto)
         case Failed(reason) if seen.card and seen.card.reverts and seen.job.spec.agent.kind == SCRIPT_KIND:
-            return WorkReturned(reason, Return.BLOCK)  # the user has asked for no agent
+            remedy = f"To have an agent mend the revert: meerkat retry {seen.job.identifier}"  # none was asked for
+            return WorkReturned(f"{reason}\n{remedy}", Return.BLOCK)
         # On a fresh base a script meets no conflict, but it would only fail its checks again.
         case Failed(reason, step) if seen.job.spec.card.script and step != Phase.PREPARE:
             return WorkReturned(reason, Return.BLOCK)

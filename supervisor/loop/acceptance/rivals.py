@@ -2,7 +2,7 @@
 
 from supervisor.foundation.card import META_PICKED, META_RIVALS, Card
 from supervisor.foundation.transport.client import BoardClient
-from supervisor.foundation.vocabulary import FINISHED_STATUSES
+from supervisor.foundation.vocabulary import FINISHED_STATUSES, Status
 
 
 async def rivals_of(board: BoardClient, card: Card) -> list[Card]:
@@ -15,6 +15,11 @@ async def rivals_of(board: BoardClient, card: Card) -> list[Card]:
     )
 
 
+async def pick_among(board: BoardClient, card: Card) -> Card | None:
+    rivals = await rivals_of(board, card)
+    return next((each for each in rivals if not each.awaits_pick and each.status != Status.CANCELED), None)
+
+
 async def make_way(board: BoardClient, pick: Card) -> None:
     """Whatever comes after a rival now comes after the pick. Safe to repeat, since the pick is marked last."""
     for rival in (each for each in await rivals_of(board, pick) if each.id != pick.id):
@@ -25,4 +30,6 @@ async def make_way(board: BoardClient, pick: Card) -> None:
             await board.remove_link(rival.id, link)
         if rival.status not in FINISHED_STATUSES:
             await board.cancel(rival)
+        if not rival.awaits_pick:  # an earlier pick, which was cancelled
+            await board.update(rival.id, {"meta": {META_PICKED: ""}})
     await board.update(pick.id, {"meta": {META_PICKED: "yes"}})

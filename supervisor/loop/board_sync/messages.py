@@ -4,13 +4,14 @@ from loopstate.ledger import Outcome, Run
 from loopstate.lifecycle.record import JobRecord
 from loopstate.outbox import Errand, Intent
 from supervisor.foundation.text import count, one_line, printable
-from supervisor.foundation.vocabulary import Json
+from supervisor.foundation.vocabulary import SCRIPT_KIND, Json
 from supervisor.loop.board_sync.evidence_text import remarks_on, warning_lines
 from supervisor.loop.board_sync.ownership import loop_of
 from supervisor.loop.board_sync.verdicts import Verdict, findings_of, review_report
 from supervisor.loop.host.paths import branch_of
 
 FOR_PEOPLE = "meerkat:note"  # starts the key of a comment that is no news to an agent
+NOTE_KEY = "meerkat:for-agent"  # starts the key of a comment that is a note
 BLOCKED_KEY = f"{FOR_PEOPLE}:blocked"  # starts the key of the comment that says why a card is blocked
 COMMAND_LIMIT = 500
 MAX_ANCHORS = 64
@@ -86,8 +87,15 @@ def answered(job: JobRecord, host: str) -> Intent:
 
 
 def _conclusion(job: JobRecord, host: str) -> str:
+    if job.work.found_nothing:
+        return "\n".join(
+            [f"It found nothing to change, on {host}.", *warning_lines(job.work), job.work.summary]
+        ).strip()
     checks = job.recipe.verify
     verdict = f"Checked: {count(len(checks), 'check')} passed." if checks else "Delivered unchecked: it has no check."
+    verdict = (
+        "Its checks run as it lands." if job.spec.agent.kind == SCRIPT_KIND and not job.spec.card.script else verdict
+    )
     place = f"on the branch {branch}" if (branch := branch_of(job)) else "in the project's folder"
     said = [f"\nThe agent said: {job.work.summary}"] if job.work.summary else []
     evidence = [*warning_lines(job.work), *remarks_on(job.work)]

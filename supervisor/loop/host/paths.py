@@ -3,6 +3,8 @@
 from pathlib import Path
 
 from loopstate.lifecycle.record import JobRecord
+from supervisor.foundation.brief import has_links_on_way
+from supervisor.foundation.errors import MeerkatError
 from supervisor.workspace.worktrees.worktree import Worktree
 
 
@@ -21,3 +23,13 @@ def working_directory(job: JobRecord) -> Path:
     """The project's folder, or the same folder inside the job's worktree: a project may be a part of a repository."""
     folder, worktree = Path(job.spec.checkout.folder), worktree_of(job)
     return worktree.path / folder.relative_to(worktree.root) if worktree else folder
+
+
+def folder_to_write_in(job: JobRecord) -> Path:
+    """``working_directory``, unless a run has put a link in its way, which would lead out of the worktree."""
+    folder, worktree = working_directory(job), worktree_of(job)
+    if worktree and has_links_on_way(worktree.path, folder):
+        raise MeerkatError(
+            f"The project's folder {folder} has become a link. Put the folder back, then retry the card."
+        )
+    return folder

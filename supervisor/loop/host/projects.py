@@ -12,8 +12,11 @@ from loopstate.lifecycle.record import JobRecord, ProjectCheckout, Recipe
 from loopstate.lifecycle.waits import Wait, WaitCode
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import ConfigError, MeerkatError
+from supervisor.foundation.project_file import FILE_NAME, Shared, with_shared
 from supervisor.foundation.projects import Project, read_projects
+from supervisor.foundation.text import one_line
 from supervisor.foundation.transport.client import BoardClient
+from supervisor.loop.host.project_file import project_at, shared_at
 from supervisor.workspace.remote import fetched_name
 from supervisor.workspace.repository import (
     base_commit,
@@ -112,7 +115,7 @@ async def _checkout_or_wait(config: Config, project_id: str, project: Project | 
 
 
 async def _checkout(config: Config, project_id: str, project: Project) -> ProjectCheckout:
-    folder, recipe = real_path(project.directory()), Recipe(project.setup, project.verify, project.copy)
+    folder, recipe = real_path(project.directory()), recipe_of(project)
     mode = project.sandbox or config.loop.sandbox
     terms = "" if mode == "off" else ascii((mode, project.allow_read, project.allow_write, project.allow_host))
     in_place = ProjectCheckout(project_id, str(folder), recipe=recipe, sandbox_terms=terms)
@@ -120,12 +123,20 @@ async def _checkout(config: Config, project_id: str, project: Project) -> Projec
         return in_place
     if not (root := await repository_root(folder) or await _root_despite_ignoring(project, folder)):
         return in_place
-    # Before the first fetch the user's own branch stands in. No card starts from it, since admission fetches first.
-    fetched = await find_commit(root, str(base_branch(project))) if project.follows_remote else None
-    base = fetched or await base_commit(root, None if project.follows_remote else project.base_ref)
-    if await has_folder(root, base, folder):
-        followed = project.name if project.follows_remote else None
-        return replace(in_place, repository=str(root), base=base, fetched_as=followed)
+    if await has_folder(root, base := await _base_of(project, root), folder):
+        project, followed = (
+            await project_at(project, root, folder, base),
+            project.name if project.follows_remote else None,
+        )
+        if project.untrusted and mode == "off":
+            remedy = f"meerkat project trust {shlex.quote(project.name)}"
+            news = one_line("; ".join(project.untrusted), 1000)
+            raise ConfigError(
+                f"Its {FILE_NAME} has something new, and runs have no sandbox ({news}). If you agree: {remedy}",
+                remedy=remedy,
+            )
+        shared = replace(in_place, recipe=recipe_of(project), instructions=project.instructions)
+        return replace(shared, repository=str(root), base=base, fetched_as=followed)
     # A folder that merely lies inside a repository, as under a home of dotfiles, has no base and no history there.
     if not project.base_ref and not await was_ever_tracked(root, folder):
         return in_place
@@ -135,6 +146,37 @@ async def _checkout(config: Config, project_id: str, project: Project) -> Projec
         f"Commit it there, or name a base that has it: {remedy}. To work in the folder itself, have git ignore it.",
         remedy=remedy,
     )
+
+
+def recipe_of(project: Project) -> Recipe:
+    return Recipe(project.setup, project.verify, project.copy, is_untrusted=bool(project.untrusted))
+
+
+async def _base_of(project: Project, root: Path) -> str:
+    """Before the first fetch the user's own branch stands in. No card starts from it, since admission fetches first."""
+    fetched = await find_commit(root, str(base_branch(project))) if project.follows_remote else None
+    return fetched or await base_commit(root, None if project.follows_remote else project.base_ref)
+
+
+async def shared_of(project: Project) -> Shared:
+    """What the project's meerkat.toml says at this moment."""
+    folder = real_path(project.directory())
+    root = await repository_root(folder) or await _root_despite_ignoring(project, folder)
+    return await shared_at(root, folder, await _base_of(project, root)) if root else {}
+
+
+async def as_shared(project: Project) -> Project:
+    return with_shared(project, await shared_of(project))
+
+
+async def shared_project_of(config: Config, job: JobRecord) -> Project | None:
+    """``project_of``, with what its meerkat.toml shares."""
+    project, checkout = project_of(config, job), job.spec.checkout
+    if not (project and checkout.repository) or project.fault:
+        return project
+    root = Path(checkout.repository)
+    base = await find_commit(root, base_branch(project) or "HEAD") or str(checkout.base)
+    return await project_at(project, root, Path(checkout.folder), base)
 
 
 async def _root_despite_ignoring(project: Project, folder: Path) -> Path | None:

@@ -33,7 +33,10 @@ def on_agents_work(checkout: ProjectCheckout, projects: ProjectCheckout) -> Proj
 def mode_of(config: Config, job: JobRecord, now: float) -> tuple[str, Project]:
     """The job's mode, and its project, as they are now. A project that cannot be read is no permission."""
     checkout = job.spec.checkout
-    if checkout.own_sandbox == "off" or (checkout.own_sandbox == ALL_BUT_SCRIPT and job.step == Phase.WORK):
+    own = checkout.own_sandbox
+    if checkout.recipe.is_untrusted:  # what the user has not seen runs only confined, even around their own script
+        own = "on" if own not in ("off", ALL_BUT_SCRIPT) or job.step != Phase.WORK else own
+    if own == "off" or (own == ALL_BUT_SCRIPT and job.step == Phase.WORK):
         return "off", Project(job.project)
     try:
         project = project_of(config, job) or Project(job.project, sandbox="on" if checkout.sandbox_terms else None)
@@ -43,7 +46,7 @@ def mode_of(config: Config, job: JobRecord, now: float) -> tuple[str, Project]:
         if checkout.sandbox_terms or config.loop.sandbox != "off":
             raise must_wait(error, now) from None
         project = Project(job.project)
-    return "on" if checkout.own_sandbox == "on" else project.sandbox or config.loop.sandbox, project
+    return "on" if own == "on" else project.sandbox or config.loop.sandbox, project
 
 
 def wait_for(error: MeerkatError, now: float) -> Wait:

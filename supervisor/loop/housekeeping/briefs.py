@@ -9,7 +9,7 @@ from supervisor.foundation.brief import task_first, write_brief
 from supervisor.foundation.errors import MeerkatError
 from supervisor.loop.board_sync.connection import BoardConnection
 from supervisor.loop.host.agents import RoleCache
-from supervisor.loop.host.paths import working_directory
+from supervisor.loop.host.paths import folder_to_write_in
 from supervisor.loop.jobs.questions import copy_boards_question
 from supervisor.loop.jobs.types.director import pass_on_question
 from supervisor.loop.runtime import Runtime, Topic, run_forever
@@ -36,7 +36,7 @@ class BriefWriter:
         markdown = task_first(await self._connection.board.brief(job_id))
         job = self._runtime.store.jobs.get(job_id)
         if job and job.is_active and job.step != Phase.PREPARE:
-            write_brief(working_directory(job), job.identifier, markdown)
+            write_brief(folder_to_write_in(job), job.identifier, markdown)
             # An agent with a role asks through `taskctl`, and waits for the answer inside its run.
             if job.spec.agent.shim and (question := await copy_boards_question(self._connection.board, job)):
                 pass_on_question(self._runtime, self._roles.current(), job, question)

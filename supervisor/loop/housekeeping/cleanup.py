@@ -13,6 +13,7 @@ from loopstate.locks import is_locked
 from supervisor.foundation import attachments
 from supervisor.foundation.errors import MeerkatError
 from supervisor.loop.acceptance.merged_work import as_it_stands
+from supervisor.loop.host.locks import is_taken
 from supervisor.loop.host.paths import worktree_of
 from supervisor.loop.host.projects import merge_target, project_of
 from supervisor.loop.jobs import confinement
@@ -60,7 +61,12 @@ class Cleanup:
         for job_id in store.jobs.ended_with_worktree(before):
             # A card that is retried meanwhile waits for this, and then finds its worktree there or gone.
             async with self.worktree_lock:
-                if (job := store.jobs.get(job_id)) and not job.is_active and type_of(job).delivers:
+                if (
+                    (job := store.jobs.get(job_id))
+                    and not job.is_active
+                    and type_of(job).delivers
+                    and not is_taken(state, job_id)
+                ):
                     with suppress(MeerkatError):
                         await self._remove_if_merged(job)
                         await self._drop_kept_commits(job, refs)

@@ -28,6 +28,14 @@ async def note_commits(tools: Tools, job: JobRecord) -> JobRecord:
     return await target_watch.warn_of_target(tools.runtime, job.with_worktree(start=start, head=head), target)
 
 
+async def found_nothing(job: JobRecord) -> bool:
+    """Whether a card that recurs had nothing to change. What a script does in a plain folder cannot be told."""
+    card, can_be_told = job.spec.card, job.worktree is not None or not job.spec.card.script
+    has_left_out = job.worktree is not None and bool(job.worktree.left_out)
+    is_first_try = job.spec.claim.round == 1 and not (job.tries.attempts or job.work.denied or has_left_out)
+    return card.recurs and can_be_told and is_first_try and not await _has_changes(job)
+
+
 async def problem_with(job: JobRecord) -> str | None:
     """Why the work is not worth checking, in words for its agent."""
     worktree, state = worktree_of(job), job.worktree

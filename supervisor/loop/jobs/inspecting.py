@@ -23,7 +23,7 @@ from supervisor.foundation.projects import Project
 from supervisor.foundation.secrecy import redact
 from supervisor.loop.host import secrets
 from supervisor.loop.host.paths import worktree_of
-from supervisor.loop.host.projects import project_of
+from supervisor.loop.host.projects import shared_project_of
 from supervisor.loop.limits.resources import tells_of_disk_trouble
 from supervisor.workspace import repository, trees
 from supervisor.workspace.git import WorkspaceError, readable
@@ -40,7 +40,7 @@ class Staged(NamedTuple):
 
 async def rules_of(config: Config, job: JobRecord) -> Rules:
     """The project is read now, so that a path that the user has protected since the card began counts."""
-    project, checkout = project_of(config, job) or Project(job.project), job.spec.checkout
+    project, checkout = await shared_project_of(config, job) or Project(job.project), job.spec.checkout
     if project.fault:
         raise ConfigError(project.fault)
     return Rules(

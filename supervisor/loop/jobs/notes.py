@@ -11,7 +11,7 @@ from supervisor.agents.registry import format_of
 from supervisor.foundation import attachments
 from supervisor.foundation.card import Card
 from supervisor.foundation.transport.errors import BoardError, BoardUnavailable
-from supervisor.loop.host.paths import working_directory
+from supervisor.loop.host.paths import folder_to_write_in
 from supervisor.loop.jobs.job_type import Decision, Tools
 from supervisor.loop.jobs.questions import feedback_in, with_news
 
@@ -49,5 +49,5 @@ async def with_comments(tools: Tools, job: JobRecord) -> JobRecord:
 async def with_attachments(tools: Tools, job: JobRecord) -> JobRecord:
     card = await _card(tools, job.card_id)
     entries = card.attachments if card else job.conversation.attachments
-    placed = attachments.place(tools.config.state, working_directory(job), job.identifier, entries)
+    placed = attachments.place(tools.config.state, folder_to_write_in(job), job.identifier, entries)
     return job.with_conversation(attachments=tuple(placed))

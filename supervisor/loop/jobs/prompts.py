@@ -31,6 +31,7 @@ def compose(
             [str(path_in_worktree(card.identifier, each)) for each in conversation.attachments],
         ),
         job.spec.agent.instructions,
+        job.spec.checkout.instructions and f"The project's own instructions:\n{job.spec.checkout.instructions}",
         "\n".join(f"- {rule}" for rule in rules),
         *background,
         listing("This was said about the card, oldest first:", conversation.history if has_had_turn else ()),

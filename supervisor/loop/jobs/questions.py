@@ -11,7 +11,7 @@ from supervisor.foundation.brief import card_dir, has_links_on_way
 from supervisor.foundation.text import decode, one_line, printable
 from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.vocabulary import Json
-from supervisor.loop.board_sync.messages import FOR_PEOPLE
+from supervisor.loop.board_sync.messages import FOR_PEOPLE, NOTE_KEY
 from supervisor.loop.host.paths import working_directory, worktree_of
 
 QUESTION_FILE = "question.md"
@@ -66,18 +66,22 @@ async def copy_boards_question(board: BoardClient, job: JobRecord) -> Json | Non
 
 def with_news(job: JobRecord, comments: Sequence[Json]) -> JobRecord:
     """Add the new comments to the agent's next message. A rejection, an answer and a hint all reach it this way."""
-    conversation = job.conversation
-    news = [
-        f"{_author(comment)} {_NEWS.get(str(comment.get('kind')), 'wrote')}:\n{comment.get('body')}"
-        for comment in comments
-        if str(comment.get("created_at")) > conversation.comments_read_until
-        and comment.get("kind") != "question"
-        and _author(comment).casefold() != job.spec.claim.actor.casefold()
-        and not _is_for_people(comment)
-    ]
+    conversation, room, news = job.conversation, MAX_NEWS, list[str]()
+    for comment in reversed(comments):
+        is_others = _author(comment).casefold() != job.spec.claim.actor.casefold()
+        is_news = is_note(comment) or (is_others and comment.get("kind") != "question" and not _is_for_people(comment))
+        if is_news and str(comment.get("created_at")) > conversation.comments_read_until:
+            body = str(comment.get("body"))
+            if not is_note(comment):  # a note is shown as read, so it is never cut
+                body, room = body[-room:] if room > 0 else "", room - len(body)
+            news += [f"{_author(comment)} {_NEWS.get(str(comment.get('kind')), 'wrote')}:\n{body}"] if body else []
     read_until = max([conversation.comments_read_until, *(str(comment.get("created_at")) for comment in comments)])
-    message = "\n\n".join(filter(None, [conversation.next_message, *news]))[-MAX_NEWS:]
+    message = "\n\n".join(filter(None, [conversation.next_message, *reversed(news)]))
     return job.with_conversation(next_message=message or None, comments_read_until=read_until)
+
+
+def is_note(comment: Json) -> bool:
+    return any(str(ref).startswith(NOTE_KEY) for ref in comment.get("refs") or ())
 
 
 def feedback_in(comments: Sequence[Json]) -> tuple[str, ...]:

@@ -26,6 +26,11 @@ def prompt_for(job: JobRecord) -> str:
         *(f"When you finish, this check is run and must pass: {check}" for check in job.recipe.verify),
         "Never delete, skip or weaken a test or a check to get a pass. If the card changes what one expects, say so.",
         'If you cannot do the work, say so and why. An honest "I could not" is a good result.',
+        *(
+            ["This card recurs. If there is nothing to change this time, change nothing and say so."]
+            if job.spec.card.recurs
+            else []
+        ),
         "If you start a server, use $PORT. The ports in $MEERKAT_PORTS are yours alone.",
         "End with a short summary of what you changed, for the person who reviews it.",
     ]

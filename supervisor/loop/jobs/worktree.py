@@ -9,7 +9,7 @@ from supervisor.foundation.brief import card_file, remove_brief, write_brief
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
 from supervisor.loop.host.branches import repair_worktree
-from supervisor.loop.host.paths import worktree_of
+from supervisor.loop.host.paths import folder_to_write_in, worktree_of
 from supervisor.loop.jobs import inspecting
 from supervisor.loop.jobs.job_type import Tools
 from supervisor.loop.runs.outcome import RunResult
@@ -55,15 +55,15 @@ async def put_aside(tools: Tools, job: JobRecord) -> None:
                 await worktrees.remove(worktree, env=await git_variables(tools.config, job))
 
 
-def move_brief(job: JobRecord, folder: Path) -> None:
-    """Move the brief into ``folder``. It was written before the claim, when there was no worktree to put it in."""
-    project = Path(job.spec.checkout.folder)
+def move_brief(job: JobRecord) -> None:
+    """Move the brief into the worktree. It was written before the claim, when there was none to put it in."""
+    project, folder = Path(job.spec.checkout.folder), folder_to_write_in(job)
     with suppress(FileNotFoundError):
         write_brief(folder, job.identifier, (project / card_file(job.identifier)).read_text(encoding="utf-8"))
         remove_brief(project, job.identifier)
 
 
-async def _starting_commits(job: JobRecord, root: Path) -> tuple[tuple[str, ...], list[str]]:
+async def starting_commits(job: JobRecord, root: Path) -> tuple[tuple[str, ...], list[str]]:
     """The predecessors' commits that the base lacks, and all the commits that the card's work is to start from."""
     spec, base = job.spec, job.spec.checkout.base
     assert base
@@ -73,7 +73,7 @@ async def _starting_commits(job: JobRecord, root: Path) -> tuple[tuple[str, ...]
 
 
 async def _make(job: JobRecord, worktree: Worktree) -> WorktreeState:
-    stacked_on, (first, *rest) = await _starting_commits(job, worktree.root)
+    stacked_on, (first, *rest) = await starting_commits(job, worktree.root)
     start = await worktrees.create(worktree, first, rest, env=await repository.identity_env(worktree.root))
     return WorktreeState(worktree.name, start, stacked_on=stacked_on)
 
@@ -135,7 +135,7 @@ async def _restack(config: Config, job: JobRecord, worktree: Worktree) -> JobRec
     state, replay_onto = job.worktree, job.work.replay_onto
     if not (state and state.start and (job.spec.predecessors or replay_onto)):
         return job
-    stacked_on, onto = ((), [replay_onto]) if replay_onto else await _starting_commits(job, worktree.root)
+    stacked_on, onto = ((), [replay_onto]) if replay_onto else await starting_commits(job, worktree.root)
     if stacked_on == state.stacked_on and not replay_onto:
         return job
     # With no agent's turn ahead, uncommitted changes are a person's, and we would commit them.

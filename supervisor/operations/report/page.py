@@ -165,7 +165,9 @@ def _entry(card: Json) -> Entry:
     tone = "bad" if any(each.get("repeats_waiting") for each in warnings) else ""
     notes = [*_notes(text, tone=tone), *_notes(output, is_output=True), *_warning_notes(not_in_wait(warnings))]
     notes += _notes(card.get("remarks", []))
-    if card.get("answer"):
+    if card.get("plan"):
+        notes += _notes([f"{number}. {each['title']}" for number, each in enumerate(card["plan"], 1)])
+    elif card.get("answer"):
         notes += _notes(f"The answer: {card['answer']}".splitlines())
     elif card.get("summary") and card["group"] != Group.BLOCKED:
         notes += _notes(f"The agent says: {card['summary']}".splitlines())

@@ -93,7 +93,7 @@ async def create(worktree: Worktree, base: str, predecessors: Sequence[str] = ()
     await create_scratch(worktree, base)
     try:
         for commit in predecessors:
-            await _merge(worktree, commit, env)
+            await build_on(worktree, commit, env)
         start = await worktree.git("rev-parse", "HEAD")
         await move_branch(worktree, start)
     except WorkspaceError:
@@ -246,7 +246,7 @@ async def _check_branch_is_free(worktree: Worktree, base: str) -> None:
             )
 
 
-async def _merge(worktree: Worktree, commit: str, env: Mapping[str, str]) -> None:
+async def build_on(worktree: Worktree, commit: str, env: Mapping[str, str]) -> None:
     unattended = ("--ff", "--no-edit", "--no-gpg-sign", "--no-verify-signatures", "--no-autostash")
     message = f"Merge {commit[:12]} to build on it"
     answer = await worktree.try_git("merge", *unattended, "--message", message, commit, env=env)

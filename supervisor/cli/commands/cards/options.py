@@ -54,9 +54,7 @@ after_option = click.option(
     shell_complete=cards_in(),
     help="Start once CARD has passed its checks, and build on its work. Repeatable.",
 )
-place_options = option_group(
-    click.option("--role", metavar="NAME", help="Give the card to this role skill. Default: the built-in worker."),
-    after_option,
+project_options = option_group(
     click.option(
         "--dir", "folder", **DIR, type=Path, help="The repository or folder to work in. Default: the current one."
     ),
@@ -66,6 +64,11 @@ place_options = option_group(
         shell_complete=known_projects,
         help="Work in this registered project, instead of giving --dir.",
     ),
+)
+place_options = option_group(
+    click.option("--role", metavar="NAME", help="Give the card to this role skill. Default: the built-in worker."),
+    after_option,
+    project_options,
 )
 card_options = option_group(
     click.option("--body", metavar="TEXT", help="The card's description."),

@@ -13,7 +13,7 @@ from supervisor.cli.commands.cards.review import wait_for_landings
 from supervisor.cli.completion import cards_in
 from supervisor.cli.hosting.own_terminal import run_attached
 from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK, UsageError
-from supervisor.foundation.vocabulary import Status
+from supervisor.foundation.vocabulary import FINISHED_STATUSES, Status
 from supervisor.operations.connection import connect, find_card
 from supervisor.operations.landings import LandingNews, landing_news
 from supervisor.operations.noting import note_card
@@ -58,12 +58,15 @@ async def take(card: str, shell: bool) -> None:
         raise UsageError(f"This needs a terminal. To tell the agent something without one: meerkat note {card} TEXT")
     config = load()
     with open_store(config.state) as store:
-        async with connect(config) as board, taking(config, store, board, card, shell=shell) as session:
-            remark(f"{session.card.identifier} is yours, in {session.folder}{', confined' * session.is_confined}.")
-            code = run_attached(session.argv, session.env, session.folder)
+        async with connect(config) as board:
+            async with taking(config, store, board, card, shell=shell) as session:
+                remark(f"{session.card.identifier} is yours, in {session.folder}{', confined' * session.is_confined}.")
+                code = run_attached(session.argv, session.env, session.folder)
+            now = await find_card(board, session.card.id)
     with suppress(OSError):  # the terminal may be closed
-        said = f"{session.card.identifier} goes on to its checks and review."
-        result({**card_as_json(session.card), "exit_code": code}, said)
+        closed = f"is {now.status} by now, so nothing more is committed. What you have left is in {session.folder}."
+        said = closed if now.status in FINISHED_STATUSES else "goes on to its checks and review."
+        result({**card_as_json(now), "exit_code": code}, f"{now.identifier} {said}")
         warn_if_no_supervisor(config)
 
 
@@ -83,10 +86,10 @@ async def revert(card: str, why: str, by_agent: bool, no_wait: bool) -> int:
     with open_store(config.state) as store:
         async with connect(config) as board:
             landed = await find_card(board, card)
+            undoing = await revert_card(config, store, board, landed.id, why=why, by_agent=by_agent)
             if later := await built_on(board, landed):
                 names = ", ".join(f"{each.identifier} ({each.status})" for each in later)
                 remark(f"These were built on {landed.identifier}, and are left as they are: {names}.")
-            undoing = await revert_card(config, store, board, landed.id, why=why, by_agent=by_agent)
         if not (by_agent or no_wait):
             await wait_for_landings(config, lambda: landing_news(store.queue, undoing) is not None)
         news = (

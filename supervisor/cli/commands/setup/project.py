@@ -1,4 +1,4 @@
-"""``project add``, ``set``, ``list`` and ``remove``."""
+"""``project add``, ``set``, ``init``, ``trust``, ``list`` and ``remove``."""
 
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -10,18 +10,22 @@ from supervisor.cli.base import DIR, FILE, Group, load, option_group, remark, re
 from supervisor.cli.completion import known_projects
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError, UsageError
+from supervisor.foundation.project_file import FILE_NAME
 from supervisor.foundation.projects import CHECK_RETRIES, MAX_CHECK_RETRIES, Project, read_projects
+from supervisor.foundation.text import one_line, printable
 from supervisor.foundation.vocabulary import FORGES, LANDINGS, SANDBOX_MODES, Json, strings
 from supervisor.loop.limits.budget import describe_limits
 from supervisor.operations.connection import connect
 from supervisor.operations.projects import (
     Registered,
+    as_it_runs,
     change_project,
     entry_fields,
     idle_patterns,
     project_for,
     remove_project,
 )
+from supervisor.operations.sharing import trust_project, write_project_file
 
 
 @click.group(cls=Group)
@@ -123,7 +127,7 @@ async def add(folder: Path | None, named_folder: Path | None, name: str | None, 
     saved = await change_project(config, found.project.name, Path.cwd(), None, fields) if fields else found.project
     saved = await _try_forge(config, saved, fields)
     await _warn_of_idle_patterns(saved)
-    result(_as_json(saved), saved.name)
+    result(_as_json(await as_it_runs(saved)), saved.name)
 
 
 @project.command("set")
@@ -145,7 +149,7 @@ async def set_(name: str | None, folder: Path | None, **entry: Any) -> None:
     config = load()
     saved = await _try_forge(config, await change_project(config, name, Path.cwd(), folder, fields), fields)
     await _warn_of_idle_patterns(saved)
-    result(_as_json(saved), _describe(saved))
+    result(_as_json(saved := await as_it_runs(saved)), _describe(saved))
 
 
 async def _try_forge(config: Config, saved: Project, fields: Json) -> Project:
@@ -169,14 +173,47 @@ async def _warn_of_idle_patterns(saved: Project) -> None:
         remark(f"Warning: {pattern!r} matches no file yet. A pattern starts at the top of the repository.")
 
 
+@project.command("init")
+@click.argument("name", required=False, shell_complete=known_projects)
+async def init(name: str | None) -> None:
+    """Write meerkat.toml, which shares the project's set-up and checks with everyone who clones it.
+
+    \b
+      meerkat project init
+    """
+    config = load()
+    async with connect(config, bind=True) as board:
+        found = await project_for(config, board, None if name else Path.cwd(), name)
+    if not (found.project and found.project.base_ref):
+        raise MeerkatError(f"Project {found.board_id} has no git repository here, and the file is read from one.")
+    file = write_project_file(await as_it_runs(found.project))
+    result({"file": str(file)}, f"Wrote {file}. It counts once it is committed on {found.project.base_ref}.")
+    remark("Your own entries still win over it. To follow the file from then on: meerkat project trust --drop-own")
+
+
+@project.command("trust")
+@click.argument("name", required=False, shell_complete=known_projects)
+@click.option("--drop-own", is_flag=True, help="Also remove your own entries, where the file has one too.")
+async def trust(name: str | None, drop_own: bool) -> None:
+    """Let the commands that meerkat.toml now has run with no sandbox.
+
+    \b
+      meerkat project list
+      meerkat project trust
+    """
+    saved, entries = await trust_project(load(), name, Path.cwd(), drops_own=drop_own)
+    lines = [f"Trusted {printable(each)}" for each in entries] or ["Nothing in it was new."]
+    result({**_as_json(await as_it_runs(saved)), "newly_trusted": entries}, "\n".join(lines))
+
+
 @project.command("list")
-def list_() -> None:
+async def list_() -> None:
     """List the projects.
 
     \b
       meerkat project list
     """
-    known = read_projects(load(writes=False).projects_file).values()
+    known = [await as_it_runs(each) for each in read_projects(load(writes=False).projects_file).values()]
     words = (
         "\n\n".join(map(_describe, known))
         or "No projects yet. `meerkat add` registers the repository that you run it in."
@@ -240,13 +277,18 @@ def _describe(entry: Project) -> str:
         ("copy", ", ".join(entry.copy) or "(none)"),
         *([("tests", ", ".join(entry.tests))] if entry.tests else []),
         *([("protect", ", ".join(entry.protect))] if entry.protect else []),
+        *([("agents", one_line(entry.instructions, 300))] if entry.instructions else []),
+        *([("shared", f"{', '.join(entry.from_file)}, from {FILE_NAME}")] if entry.from_file else []),
+        *(("new", f"{each} (used only confined, until: meerkat project trust)") for each in entry.untrusted),
         *([("retries", str(entry.check_retries))] if entry.check_retries != CHECK_RETRIES else []),
         *([("sandbox", entry.sandbox)] if entry.sandbox else []),
         *(("read", path) for path in entry.allow_read),
         *(("write", path) for path in entry.allow_write),
         *([("hosts", ", ".join(entry.allow_host))] if entry.allow_host else []),
     ]
-    return "\n".join([f"{entry.name}  {entry.path or '(no folder)'}", *(f"  {key:7} {value}" for key, value in rows)])
+    return "\n".join(
+        [f"{entry.name}  {entry.path or '(no folder)'}", *(f"  {key:7} {printable(value)}" for key, value in rows)]
+    )
 
 
 def _as_json(entry: Project) -> Json:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from loopstate.lifecycle.record import JobRecord, JobSpec, LandingTerms, Recipe
+from loopstate.lifecycle.record import JobRecord, JobSpec, LandingTerms
 from loopstate.lifecycle.states import Delivery, Landing, Lane, Phase, Succeeded
 from loopstate.lifecycle.transitions import (
     Deferred,
@@ -26,14 +26,22 @@ from loopstate.lifecycle.transitions import (
 from loopstate.lifecycle.waits import Wait, WaitCode
 from supervisor.foundation.brief import task_dir_name
 from supervisor.foundation.card import Card
-from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
+from supervisor.foundation.projects import Project
 from supervisor.foundation.text import tail
 from supervisor.foundation.transport.errors import BoardUnavailable
 from supervisor.foundation.vocabulary import Status
 from supervisor.loop.host.branches import branch_fault, follow_repository, repair_worktree
 from supervisor.loop.host.locks import holding
-from supervisor.loop.host.projects import base_branch, merge_branch, needs_pull_request, project_of, trusts_commands
+from supervisor.loop.host.projects import (
+    base_branch,
+    merge_branch,
+    needs_pull_request,
+    project_of,
+    recipe_of,
+    shared_project_of,
+    trusts_commands,
+)
 from supervisor.loop.jobs import commands, flakes, inspecting, retries, scratch
 from supervisor.loop.jobs.job_type import Decision, JobType, Step, Tools
 from supervisor.loop.jobs.landing_methods import METHODS
@@ -64,13 +72,13 @@ def that_returned(runtime: Runtime, job: JobRecord) -> JobRecord | None:
     return landing if landing and landing.subject.tip == job.work.returned_tip else None
 
 
-def landing_spec(config: Config, job: JobRecord, card: Card, *, trusts_card: bool) -> JobSpec:
+def landing_spec(project: Project | None, job: JobRecord, card: Card, *, trusts_card: bool) -> JobSpec:
     """What lands for an accepted job, with the commands as they are now."""
-    spec, project, recipe = job.spec_about(), project_of(config, job), job.recipe
+    spec, recipe = job.spec_about(), job.recipe
     if project:
         # On a board that is not trusted with commands, a card's own checks stay those that were admitted.
         own_checks = card.verify if trusts_card or not card.verify else recipe.verify
-        recipe = Recipe(project.setup, own_checks or project.verify, project.copy)
+        recipe = replace(recipe_of(project), verify=own_checks or project.verify)
     # Of a project that lands by pull requests, only work with no commit gets here, and nothing is pushed for that.
     method = "push" if project and project.follows_remote else project.land if project else "merge"
     terms = LandingTerms(merge_branch(project), method, job.accepted_by, getattr(job.state, "allows_secrets", False))
@@ -115,7 +123,9 @@ async def _spec_now(tools: Tools, job: JobRecord) -> JobSpec | None:
         return None
     if project and project.follows_remote and not accepted.accepted_by and accepted.holding_warning(True):
         return None
-    return landing_spec(config, accepted, card, trusts_card=trusts_commands(config, board))
+    return landing_spec(
+        await shared_project_of(config, accepted), accepted, card, trusts_card=trusts_commands(config, board)
+    )
 
 
 async def prepare(tools: Tools, job: JobRecord) -> Decision:

@@ -15,22 +15,24 @@ from loopstate.lifecycle.transitions import AnswerDelivered, StepDone, StepRepea
 from supervisor.agents import events
 from supervisor.agents.fields import clip
 from supervisor.agents.reading import events_of
+from supervisor.foundation import proposed_plan
 from supervisor.foundation.brief import card_file, task_dir_name
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.text import printable
 from supervisor.loop.board_sync import messages
 from supervisor.loop.host.branches import follow_repository
-from supervisor.loop.host.paths import working_directory
 from supervisor.loop.host.secrets import secrets_to_hide
 from supervisor.loop.jobs import agent_turn, notes, prompts, questions, retries, scratch
 from supervisor.loop.jobs.job_type import Decision, JobType, Step, Tools
 from supervisor.loop.jobs.types import worker
-from supervisor.loop.jobs.worktree import move_brief
+from supervisor.loop.jobs.worktree import move_brief, starting_commits
 from supervisor.loop.runs.outcome import RunResult
 from supervisor.loop.runs.spec import Access, RunSpec
 from supervisor.loop.runs.usage import parser_of
 from supervisor.sandbox.request import GitUse
+from supervisor.workspace.repository import identity_env
 from supervisor.workspace.worktrees import review_copy
+from supervisor.workspace.worktrees.worktree import build_on
 
 MAX_ANSWER = 100_000  # characters
 STREAM_END = 2 * 2**20  # bytes
@@ -58,10 +60,11 @@ async def prepare(tools: Tools, job: JobRecord) -> Decision:
     if not (job.spec.checkout.repository and job.spec.checkout.base):
         raise MeerkatError("Research works in a copy of a git repository, and this project has none to copy.")
     job, copy = scratch.name_scratch(job, _copy_name(job))
-    await review_copy.create_copy(
-        copy, str(job.spec.checkout.base if job.spec.needs_base else job.spec.predecessors[-1])
-    )
-    move_brief(job, working_directory(job))
+    _, (first, *rest) = await starting_commits(job, copy.root)
+    await review_copy.create_copy(copy, first)
+    for commit in rest:
+        await build_on(copy, commit, await identity_env(copy.root))
+    move_brief(job)
     return Decision(job, StepDone(Phase.WORK))
 
 
@@ -77,6 +80,7 @@ def prompt_for(job: JobRecord) -> str:
         f"The card's brief, with its comments, is {card_file(job.identifier)}.",
         "You work unattended. Say what you have assumed, and what you could not find out.",
         "Your final message is the answer, and the only thing that is read. Make it whole, and name files and lines.",
+        *(proposed_plan.RULES if job.spec.card.wants_plan else ()),
     ]
     before = prompts.listing("It comes after other cards, whose agents said:", job.spec.predecessor_summaries)
     earlier = job.work.answer and f"The answer so far was:\n{job.work.answer}"
@@ -92,6 +96,10 @@ async def after_research(tools: Tools, job: JobRecord, result: RunResult) -> Dec
         return interrupted
     if not job.work.answer:
         return ask_again(job, "The agent finished, but gave no answer.")
+    try:
+        job = job.with_work(plan=proposed_plan.read_plan(job.work.answer) if job.spec.card.wants_plan else ())
+    except MeerkatError as fault:
+        return ask_again(job, fault.message)
     return Decision(
         replace(job, worktree=None), AnswerDelivered(Delivery()), (messages.answered(job, socket.gethostname()),)
     )

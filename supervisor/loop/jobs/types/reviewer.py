@@ -23,7 +23,7 @@ from supervisor.loop.board_sync import messages
 from supervisor.loop.board_sync.evidence_text import new_tests_remark, warning_lines
 from supervisor.loop.board_sync.verdicts import read_verdict
 from supervisor.loop.host.branches import follow_repository
-from supervisor.loop.host.paths import working_directory
+from supervisor.loop.host.paths import folder_to_write_in
 from supervisor.loop.jobs import agent_turn, notes, prompts, questions, retries, scratch
 from supervisor.loop.jobs.claim import OUTAGE_PAUSE, claim_card
 from supervisor.loop.jobs.job_type import Decision, JobType, Step, Tools
@@ -79,11 +79,11 @@ async def prepare(tools: Tools, job: JobRecord) -> Decision:
     except BoardUnavailable as outage:
         return retries.wait(job, WaitCode.BOARD_UNAVAILABLE, outage.message, tools.now + OUTAGE_PAUSE)
     job, copy = scratch.name_scratch(job, f"{task_dir_name(job.identifier)}.reviewer")
-    subject, project, folder = job.subject, Path(job.spec.checkout.folder), working_directory(job)
+    subject, project = job.subject, Path(job.spec.checkout.folder)
     assert subject.start
     assert subject.tip
     await review_copy.create_copy(copy, subject.tip)
-    brief = project / card_file(job.identifier)
+    brief, folder = project / card_file(job.identifier), folder_to_write_in(job)
     write_brief(folder, job.identifier, brief.read_text(encoding="utf-8") if brief.exists() else "")
     remove_brief(project, job.identifier)
     patch = await repository.diff(copy.root, subject.start, subject.tip)

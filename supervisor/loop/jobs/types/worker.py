@@ -186,7 +186,7 @@ async def prepare(tools: Tools, job: JobRecord) -> Decision:
     if not (folder := working_directory(job)).is_dir():
         raise MeerkatError(f"The folder {folder} is missing. Bring it back, then retry the card.")
     if worktree_of(job):
-        own_worktree.move_brief(job, folder)
+        own_worktree.move_brief(job)
     tools.runtime.changes.publish(Topic.WORKTREE_READY, job.id)
     return Decision(with_ports(job, tools.runtime.store.jobs.active()), StepDone(Phase.SETUP))
 
@@ -323,6 +323,8 @@ async def check(tools: Tools, job: JobRecord) -> Decision | RunSpec:
     if job.work.checks_passed == 0:
         await confinement.sign_commits(tools.config, job)
         job = await checked_commit.note_commits(tools, job)
+        if await checked_commit.found_nothing(job):
+            return await _deliver(tools, job.with_work(found_nothing=True))
         if problem := await checked_commit.problem_with(job):
             return refuse_work(job, problem)
     if job.work.checks_passed == 0 or not job.work.inspected:  # an earlier version may have begun the checks
