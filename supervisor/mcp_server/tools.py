@@ -74,6 +74,7 @@ class Tools:
         """Queue many cards from the text of a plan: Markdown, CSV or JSON. If any card is invalid, none is added.
 
         In Markdown each `- [ ] Title` is a card, indented lines are its body, and `after: Other title` orders it.
+        The plans of tools such as spec-kit, Kiro, Task Master and Jira are read too, and set no command or project.
         """
         if len(text) > MAX_PLAN:
             raise UsageError(f"A plan has at most {MAX_PLAN:,} characters. Import it in parts.")
@@ -90,7 +91,8 @@ class Tools:
             for each in plan
         ]
         warnings = caveats_for(config, {(each.draft.kind, each.draft.model) for each in plan})
-        return {"cards": cards, "notes": describe(reading.notes), "warnings": warnings}
+        left_out = list(map(vars, reading.left_out))
+        return {"cards": cards, "notes": describe(reading.notes), "warnings": warnings, "left_out": left_out}
 
     async def status(self) -> Json:
         """The registered projects, and the cards with what each waits for."""

@@ -31,22 +31,23 @@ async def import_rows(
     dry_run: bool,
     on_registered: Callable[[Registered], None],
     progress: Progress,
+    in_order: bool = False,
 ) -> list[Planned]:
-    """``base`` is the folder that a relative ``dir`` starts from."""
+    """``base`` is the folder that a relative ``dir`` starts from. ``in_order`` puts each card after the one before."""
     reading = replace(reading, rows=[replace(row, values=with_defaults(row.values, defaults)) for row in reading.rows])
     if dry_run:
-        return await _check(config, reading, base, progress)
+        return await _check(config, reading, base, progress, in_order)
     config.root.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
     # Two imports at once would both find a card missing.
     with file_lock(config.root / ".import.lock"):
-        if plan := await _check(config, reading, base, progress):
+        if plan := await _check(config, reading, base, progress, in_order):
             async with connect(config, bind=True) as board:
                 await _register(config, board, plan, on_registered)
                 await _write(board, plan, progress)
     return plan
 
 
-async def _check(config: Config, reading: Reading, base: Path, progress: Progress) -> list[Planned]:
+async def _check(config: Config, reading: Reading, base: Path, progress: Progress, in_order: bool) -> list[Planned]:
     """Where there has never been a board, none is started only to hear that it is empty."""
     has_board = (
         config.board.url
@@ -55,7 +56,7 @@ async def _check(config: Config, reading: Reading, base: Path, progress: Progres
         or any(taskpanel_pointers(config))
     )
     async with connect(config) if has_board else nullcontext() as board:
-        return await check(config, board, reading, base, progress)
+        return await check(config, board, reading, base, progress, in_order)
 
 
 async def _register(

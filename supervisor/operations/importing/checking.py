@@ -19,7 +19,7 @@ from supervisor.operations.projects import Registered, current_folder, locate_pr
 
 
 async def check(
-    config: Config, board: BoardClient | None, reading: Reading, base: Path, progress: Progress
+    config: Config, board: BoardClient | None, reading: Reading, base: Path, progress: Progress, in_order: bool = False
 ) -> list[Planned]:
     """What to do for each row that is not ticked. With no ``board``, there is none yet, and so no card on it."""
     rows, problems = reading.rows, list(reading.problems)
@@ -35,7 +35,7 @@ async def check(
             worker = assignee(row.text("role") or None)
         if draft and index in projects:
             plan[index] = Planned(row, draft, worker, projects[index])
-    await resolve_predecessors(board, rows, projects, plan, problems)
+    await resolve_predecessors(board, rows, projects, plan, problems, in_order)
     planned = list(plan.values())
     await find_imported(board, planned, problems, progress)
     if board and not problems and not board.address.health.get("board_id"):

@@ -48,12 +48,18 @@ def draft_of(row: Row, kinds: Collection[str] = BUILT_IN_KINDS) -> Draft:
 
 def name_of(row: Row) -> str:
     """What a later import knows the card by, within its project."""
-    return _digest(_folded(row.text("title")) if row.issue is None else row.issue)
+    return name_for(row.text("title")) if row.issue is None else _digest(row.issue)
+
+
+def name_for(title: str) -> str:
+    return _digest(_folded(title))
 
 
 def content_of(row: Row, draft: Draft) -> str:
     """It differs once the row is edited. Changes to the card on the board leave it alone."""
-    names = [list(map(_folded, row.values.get(name, ()))) for name in ("role", "after")]
+    # In another tool's plan, the links of an item change whenever one before it is finished.
+    own = ("role",) if row.origin else ("role", "after")
+    names = [list(map(_folded, row.values.get(name, ()))) for name in own]
     return _digest([draft.fields(), draft.criteria, names])
 
 

@@ -4,6 +4,8 @@ import re
 
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.text import printable
+from supervisor.operations.importing import doubts
+from supervisor.operations.importing.foreign.adapters import read_foreign
 from supervisor.operations.importing.markdown import read_markdown
 from supervisor.operations.importing.objects import read_objects
 from supervisor.operations.importing.rows import Reading, unix_lines
@@ -17,7 +19,8 @@ _FENCED = re.compile(r"(\s*)(`{3,})\w*[ \t]*(\n.*\n)\2\s*", re.DOTALL)
 _SUFFIXES = {".csv": "csv", ".tsv": "csv", ".json": "json", ".jsonl": "json", ".ndjson": "json"}
 
 
-def read_cards(text: str, suffix: str = "", forced: str | None = None) -> Reading:
+def read_cards(text: str, suffix: str = "", forced: str | None = None, path: str = "") -> Reading:
+    """Read a plan of ours or of another tool. ``forced`` is a format of ours, and ``path`` is for the cards to name."""
     text = unix_lines(text).lstrip("\ufeff")
     if "\0" in text:
         raise MeerkatError("The file is not text. If it is a workbook, save the sheet as CSV and import that.")
@@ -27,6 +30,21 @@ def read_cards(text: str, suffix: str = "", forced: str | None = None) -> Readin
     if not forced and (suffix.lower() in (".yaml", ".yml") or _YAML.match(text)) and not _JSON.match(text):
         raise MeerkatError("The file is YAML, which is not read. Convert it to JSON, or write a Markdown checklist.")
     found = forced or _detect(text, _SUFFIXES.get(suffix.lower()))
+    if forced:
+        reading = _read_ours(text, forced)
+    elif foreign := read_foreign(text, found, path):
+        reading = foreign
+    else:
+        if found == "json":
+            doubts.refuse_nested_plan(text)
+        reading = _read_ours(text, found)
+        doubts.refuse_document(text, reading.rows)
+        reading.notes += doubts.open_by_mistake(reading.rows)
+    reading.wants_order = doubts.wants_order(text, reading.rows)
+    return reading
+
+
+def _read_ours(text: str, found: str) -> Reading:
     if found in ("json", "jsonl"):
         return read_objects(text)
     # Read in any other way, a line of a stranger's issue could pass for a field.

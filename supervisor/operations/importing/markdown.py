@@ -15,26 +15,32 @@ _MARKERS = re.compile(r"^[-#*+.)\[\]xX\d \t\xa0]+", re.MULTILINE)
 _CRAMPED_BOX = re.compile(r"^([-*+])(?=\[[ xX]?\] )", re.MULTILINE)
 _TITLE = re.compile(rf"(?:{BOX})?(?P<title>.*)", re.DOTALL)
 _RULE = re.compile(r"(?:[-*_]{3,})?\s*")
+UNCLOSED = "This code fence or comment never ends, so it hides all that follows. Close it."
 _AS_TEXT = "This looks like a field, and was read as text. A field is in lower case, right under its title."
 
 
 def read_markdown(text: str, layout: str | None = None) -> Reading:
     """``layout`` is "checklist" or "headings". Without it, the document's shape decides."""
-    if text.count("\n") > MAX_LINES:
-        raise BadFile([Problem(MAX_LINES + 1, f"A Markdown file has at most {MAX_LINES:,} lines. Split it.")])
-    # Word processors put no-break spaces where Markdown wants plain ones.
-    text = _MARKERS.sub(lambda markers: markers[0].replace("\xa0", " "), text)
-    lines = _CRAMPED_BOX.sub(r"\1 ", text).split("\n")
+    lines = tidy_lines(text)
     defaults, taken = read_front_matter(lines)
     lines[:taken] = [""] * taken
     document, reading = outline(lines), Reading()
     for index in document.unclosed:
-        reading.refuse(index + 1, "This code fence or comment never ends, so it hides all that follows. Close it.")
+        reading.refuse(index + 1, UNCLOSED)
     read = _read_checklist if (layout or document.layout()) == "checklist" else _read_headings
     read(document, lines, defaults, reading)
     if not reading.rows and not reading.problems:
         reading.refuse(1, "There is no card in this text. Write each as `- [ ] Title`, or as `## Title`.")
     return reading
+
+
+def tidy_lines(text: str) -> list[str]:
+    """The lines, with the markers of lists and headings as Markdown wants them."""
+    if text.count("\n") > MAX_LINES:
+        raise BadFile([Problem(MAX_LINES + 1, f"A Markdown file has at most {MAX_LINES:,} lines. Split it.")])
+    # Word processors put no-break spaces where Markdown wants plain ones.
+    text = _MARKERS.sub(lambda markers: markers[0].replace("\xa0", " "), text)
+    return _CRAMPED_BOX.sub(r"\1 ", text).split("\n")
 
 
 def _read_checklist(document: Outline, lines: Sequence[str], defaults: Values, reading: Reading) -> None:

@@ -31,7 +31,7 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_Pairs, parse_float=_number, stric
 
 def read_objects(text: str) -> Reading:
     reading = Reading()
-    for line, value in _values(_without_wrapper(text), reading):
+    for line, value in json_values(_without_wrapper(text), reading):
         if not isinstance(value, _Pairs) or len(value.pairs) > MAX_KEYS:
             reading.refuse(line, 'This is no card. Write one as an object, such as {"title": "Fix the login"}.')
         elif "number" in value:
@@ -48,7 +48,7 @@ def _without_wrapper(text: str) -> str:
     return text
 
 
-def _values(text: str, reading: Reading) -> Iterator[tuple[int, object]]:
+def json_values(text: str, reading: Reading) -> Iterator[tuple[int, object]]:
     """One value at a time, also inside an array, so that each has its line."""
     at, line, in_array = 0, 1, False
     while (gap := _GAP.match(text, at)) and gap.end() < len(text):

@@ -99,7 +99,7 @@ def outline(lines: Sequence[str]) -> Outline:
         if above.type.endswith("_list") and block.type in ("paragraph", "fence", "blockquote")
         if any(index in cards for index in span(above))
     ]
-    unclosed = [span(block).start for block in tree.children if _is_unclosed(block)]
+    unclosed = [span(block).start for block in tree.children if is_unclosed(block)]
     return Outline(sections, bool(boxes), strays, unclosed)
 
 
@@ -123,7 +123,7 @@ def _outermost(spans: Iterable[range]) -> list[range]:
     return kept
 
 
-def _is_unclosed(block: SyntaxTreeNode) -> bool:
+def is_unclosed(block: SyntaxTreeNode) -> bool:
     if block.type == "fence":
         return len(span(block)) < block.content.count("\n") + 2
     return block.type == "html_block" and block.content.lstrip().startswith("<!--") and "-->" not in block.content

@@ -8,7 +8,7 @@ from supervisor.foundation.card import Card
 from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.vocabulary import Status
 from supervisor.operations.cards import Draft
-from supervisor.operations.importing.entries import content_of, name_of
+from supervisor.operations.importing.entries import content_of, name_for, name_of
 from supervisor.operations.importing.progress import Progress
 from supervisor.operations.importing.rows import Problem, Row
 from supervisor.operations.projects import Registered
@@ -16,6 +16,7 @@ from supervisor.operations.projects import Registered
 # The keys of a card's `meta` by which a later import knows it, and sees that its row was edited.
 META_NAME = "meerkat_import"
 META_CONTENT = "meerkat_import_content"
+META_FEATURE = "meerkat_import_feature"
 
 
 @dataclass(eq=False)
@@ -31,7 +32,8 @@ class Planned:
 
     @property
     def mark(self) -> dict[str, str]:
-        return {META_NAME: name_of(self.row), META_CONTENT: content_of(self.row, self.draft)}
+        mark = {META_NAME: name_of(self.row), META_CONTENT: content_of(self.row, self.draft)}
+        return {**mark, META_FEATURE: self.row.origin.feature} if self.row.origin and self.row.origin.feature else mark
 
     @property
     def after_names(self) -> list[str]:
@@ -56,16 +58,30 @@ async def find_imported(
     if board is None or problems:
         return
     projects = {row.get("id") for row in await board.projects()}
-    for (project, name), group in progress.through(namesakes.items(), "checking"):
-        if project in projects:
+    asked: dict[tuple[str, str], list[Card]] = {}
+
+    async def cards_named(name: str, like: Planned) -> list[Card]:
+        project, feature = like.project.board_id, like.mark.get(META_FEATURE)
+        if project in projects and (project, name) not in asked:
             # Asked for by name, since a list of a whole project can skip a card that moves between two pages.
             found = await board.cards(project_id=project, meta=f"{META_NAME}={name}", include_archived="true")
-            _pair(group, [card for card in found if card.meta.get(META_NAME) == name])
+            asked[project, name] = [card for card in found if card.meta.get(META_NAME) == name]
+        cards = asked.get((project, name), [])
+        return [card for card in cards if not feature or card.meta.get(META_FEATURE, feature) == feature]
+
+    for (_, name), group in progress.through(namesakes.items(), "checking"):
+        _pair(group, await cards_named(name, next(iter(group.values()))))
     for each in plan:
         if each.card and each.card.status == Status.BACKLOG:
             # Otherwise it was queued once, and someone has put it back.
             is_unlinked = not each.is_edited and len(await board.predecessors(each.card.id)) < len(each.after)
             each.is_half_made = each.card.version == 1 or is_unlinked
+    paired = {each.card.id for each in plan if each.card}
+    for each in plan:
+        for former in each.row.origin.formers if each.row.origin and each.is_new else ():
+            for card in await cards_named(name_for(former.title), each):
+                if card.id not in paired and former.holding in (card.description or ""):
+                    each.card, each.is_new = card, False
 
 
 def _pair(rows: dict[str, Planned], cards: Sequence[Card]) -> None:

@@ -22,6 +22,7 @@ async def resolve_predecessors(
     projects: dict[int, Registered],
     plan: dict[int, Planned],
     problems: list[Problem],
+    in_order: bool = False,
 ) -> None:
     names, graph, on_board = Names.of(rows), defaultdict[int, list[int]](list), dict[str, Card]()
 
@@ -51,9 +52,17 @@ async def resolve_predecessors(
                 with blaming([row], problems):
                     if (other := await resolve(index, name)) and index in plan and other not in plan[index].after:
                         plan[index].after.append(other)
+    latest: dict[str, int] = {}
+    for index, each in plan.items() if in_order else ():
+        before = latest.get(each.project.board_id)
+        if before is not None and plan[before] not in each.after:
+            graph[index].append(before)
+            each.after.append(plan[before])
+        latest[each.project.board_id] = index
+    remedy = "Remove one link, or leave out --in-order." if in_order else "Remove one link."
     for cycle in cycles(graph):
-        path = " after ".join(f"line {rows[index].line}" for index in cycle)
-        problems += [Problem(rows[index].line, f"This is a cycle: {path}. Remove one link.") for index in cycle]
+        path = " after ".join(rows[index].place for index in cycle)
+        problems += [Problem(rows[index].line, f"This is a cycle: {path}. {remedy}") for index in cycle]
 
 
 async def _board_card(board: BoardClient | None, name: str) -> Card:

@@ -33,17 +33,49 @@ _ALIASES = {
 
 
 @dataclass(frozen=True)
+class Former:
+    """The title of a card that an item may have become before, and a text that this card's body then holds."""
+
+    title: str
+    holding: str = ""
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where in another tool's plan a row comes from."""
+
+    id: str
+    feature: str  # what tells this plan from others of its tool, whose titles may be the same
+    formers: Sequence[Former]
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    line: int
+    id: str
+    title: str
+    why: str
+
+
+@dataclass(frozen=True)
 class Row:
     line: int
     values: Values
     issue: int | None = None  # its number on GitHub
+    origin: Origin | None = None
 
     def text(self, name: str) -> str:
         return next(iter(self.values.get(name, ())), "")
 
     def problem(self, message: str) -> "Problem":
         """gh prints all of its issues on one line."""
+        if self.origin and self.origin.id:
+            return Problem(self.line, f"{self.origin.id}: {message}")
         return Problem(self.line, message if self.issue is None else f"Issue #{self.issue}: {message}")
+
+    @property
+    def place(self) -> str:
+        return (self.origin and self.origin.id) or f"line {self.line}"
 
     @property
     def is_ticked(self) -> bool:
@@ -61,6 +93,9 @@ class Reading:
     rows: list[Row] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     notes: list[Problem] = field(default_factory=list)  # what was left out, or may not be meant as it was read
+    tool: str | None = None  # the other tool whose plan this is
+    left_out: list[LeftOut] = field(default_factory=list)  # that plan's items that are no cards
+    wants_order: bool = False  # the cards are numbered, and none waits for another
 
     def add(self, row: Row) -> None:
         self.rows.append(row)
@@ -77,7 +112,7 @@ class Reading:
         names = field_names(labels)
         for label in (label for label, name in zip(labels, names, strict=True) if label.strip() and not name):
             unused = [name for name in FIELDS if name not in names and name != "status"]
-            if meant := get_close_matches(_plain(label), unused, n=1, cutoff=0.8):
+            if meant := get_close_matches(plain(label), unused, n=1, cutoff=0.8):
                 self.refuse(line, f"{quoted(label)} is no field. Write {meant[0]!r}, or a name that is less like it.")
             else:
                 self.notes.append(Problem(line, f"{quoted(label)} is no field of a card, and is ignored."))
@@ -119,9 +154,9 @@ def describe(problems: Iterable[Problem]) -> list[str]:
 
 def field_names(labels: Sequence[str]) -> list[str | None]:
     """Beside a column named Title, one named Summary is no second title."""
-    plain = list(map(_plain, labels))
-    aliases = {alias: name for alias, name in _ALIASES.items() if name not in plain or name in LIST_FIELDS}
-    return [label if label in FIELDS else aliases.get(label) for label in plain]
+    bare = list(map(plain, labels))
+    aliases = {alias: name for alias, name in _ALIASES.items() if name not in bare or name in LIST_FIELDS}
+    return [label if label in FIELDS else aliases.get(label) for label in bare]
 
 
 def gather(pairs: Iterable[tuple[str | None, str]]) -> Values:
@@ -153,5 +188,5 @@ def quoted(text: str) -> str:
     return repr(one_line(text, 60))
 
 
-def _plain(label: str) -> str:
+def plain(label: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", label[:100].casefold()))

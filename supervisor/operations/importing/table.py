@@ -8,7 +8,16 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-from supervisor.operations.importing.rows import LIST_FIELDS, BadFile, Problem, Reading, Row, field_names, gather
+from supervisor.operations.importing.rows import (
+    LIST_FIELDS,
+    BadFile,
+    Problem,
+    Reading,
+    Row,
+    field_names,
+    gather,
+    quoted,
+)
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN = 20  # rows
@@ -33,7 +42,7 @@ def find_header(text: str) -> Header | None:
     found = []
     for separator in declared[1] if declared else SEPARATORS:
         with suppress(_BrokenRow):
-            for line, cells in islice(_records(text, separator), HEADER_WITHIN):
+            for line, cells in islice(records(text, separator), HEADER_WITHIN):
                 if "title" in (names := field_names(cells)):
                     found.append(Header(line, separator, cells, len(set(names) - {None})))
     return max(found, key=lambda header: (header.known, -header.line, len(header.labels)), default=None)
@@ -42,16 +51,16 @@ def find_header(text: str) -> Header | None:
 def read_table(text: str) -> Reading:
     header, reading = find_header(text), Reading()
     if header is None:
-        raise BadFile([Problem(1, "No row names a title column. Begin with a header, such as: title,body,priority")])
+        found, remedy = quoted(text.strip().partition("\n")[0]), "Begin with a header, such as: title,body,priority"
+        raise BadFile([Problem(1, f"No row names a title column. The first is {found}. {remedy}")])
     names = reading.fields_for(header.line, header.labels)
     width = max(place for place, label in enumerate(header.labels, 1) if label.strip())
     try:
-        for line, cells in _records(text, header.separator):
+        for line, cells in records(text, header.separator):
             if line < header.line:
                 reading.notes.append(Problem(line, "This is above the header, and is ignored."))
             elif any(map(str.strip, cells[width:])):
-                remedy = f"Put a cell that holds {header.separator!r} in double quotes, or name the column."
-                reading.refuse(line, f"This row has more cells than the header. {remedy}")
+                reading.refuse(line, too_many_cells(header.separator))
             elif cells[:width] != header.labels[:width] and not all(map(_RULE.fullmatch, cells)):
                 pairs = zip(names, cells, strict=False)
                 reading.add(Row(line, gather((name, part) for name, cell in pairs for part in _parts(name, cell))))
@@ -60,11 +69,16 @@ def read_table(text: str) -> Reading:
     return reading
 
 
+def too_many_cells(separator: str) -> str:
+    remedy = f"Put a cell that holds {separator!r} in double quotes, or name the column."
+    return f"This row has more cells than the header. {remedy}"
+
+
 def _parts(name: str | None, cell: str) -> list[str]:
     return cell.split("\n") if name in LIST_FIELDS else [cell]
 
 
-def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+def records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
     """Each row that holds something, with the line on which it begins."""
     csv.field_size_limit(max(len(text), csv.field_size_limit()))
     # Without strict, one quote that is never closed would swallow every row after it.

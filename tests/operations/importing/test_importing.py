@@ -22,11 +22,12 @@ PLAN = "- [ ] Docs\n  after: api, Schema\n- [ ] API\n  id: api\n  after: schema\
 def load(taskd, folder, tmp_path, monkeypatch):
     monkeypatch.chdir(folder)
 
-    def load(text, *, dry_run=False, url=taskd.url, **defaults):
+    def load(text, *, dry_run=False, url=taskd.url, forced=None, path="", in_order=False, **defaults):
         config = load_config(Flags(), {**os.environ, "TASKD_URL": url, "TASKD_NO_AUTOSTART": "1", "TASKD_PORT": "0"})
         values = {name: [value] for name, value in defaults.items()}
         options = {"dry_run": dry_run, "on_registered": lambda project: None, "progress": Progress()}
-        return anyio.run(lambda: import_rows(config, read_cards(text), values, tmp_path, **options))
+        reading = read_cards(text, forced=forced, path=path)
+        return anyio.run(lambda: import_rows(config, reading, values, tmp_path, in_order=in_order, **options))
 
     return load
 
@@ -195,3 +196,50 @@ def test_a_dry_run_shows_the_commands_of_a_project_that_it_would_register(meerka
     git(repo, "commit", "--message", "Add a check")
 
     assert "verify  make test" in meerkat("import", "-", "--dry-run", cwd=repo, stdin="- [ ] Card").stderr
+
+
+def test_in_order_links_each_open_card_to_the_one_before(load, taskd):
+    text = "- [ ] A\n- [x] B\n- [ ] C\n- [ ] D\n  after: C"
+    load(text, in_order=True)
+
+    assert board(taskd) == [("A", "todo", []), ("C", "todo", ["A"]), ("D", "todo", ["C"])]
+    assert not any(each.is_new or each.is_edited for each in load(text))
+    with pytest.raises(BadFile, match=r"cycle: .* leave out --in-order"):
+        load(PLAN, in_order=True)
+
+
+@pytest.mark.parametrize(
+    ("text", "more"),
+    [
+        ("# Tasks: Ferry\n- [ ] T001 [P] Hull\n- [ ] T002 [P] Mast\n", "- [ ] T003 Sail\n"),
+        ("- [ ] 1. Boat\n  - [ ] 1.1 Hull\n    - _Requirements: 1_\n  - [ ] 1.2 Mast\n", "  - [ ] 1.3 Sail\n"),
+        ("# TODO\n## Done\n- Keel\n## Next\n- Hull\n- Mast\n", "- Sail\n"),
+    ],
+)
+def test_an_item_that_was_imported_as_plain_markdown_is_not_added_again(load, text, more):
+    load(text, forced="markdown")
+
+    assert [each.is_new for each in load(text + more, path="ferry/tasks.md")] == [False, False, True]
+
+
+def test_two_features_may_share_a_title(load):
+    text = "# Tasks: Ferry\n- [ ] T001 Set up\n"
+
+    assert [load(text, path=f"specs/{name}/tasks.md")[0].is_new for name in "aba"] == [True, True, False]
+
+
+def test_a_cycle_in_another_tools_plan_is_named_by_its_ids(load):
+    with pytest.raises(BadFile, match=r"cycle: F-\d after F-\d after F-\d"):
+        load("Summary,Issue key,Outward issue link (Blocks)\nA,F-1,F-2\nB,F-2,F-1\n")
+
+
+def test_a_folder_of_tasks_gives_cards_that_name_their_files(meerkat, repo):
+    (tasks := repo / "backlog" / "tasks").mkdir(parents=True)
+    for number, status in ((10, "To Do"), (9, "To Do"), (8, "Done")):
+        (tasks / f"task-{number}.md").write_text(f"---\nid: task-{number}\ntitle: N{number}\nstatus: {status}\n---\n")
+
+    seen = meerkat.json("import", "tasks", "--dry-run", "--in-order", cwd=tasks.parent)
+
+    assert [(card["title"], card["after"]) for card in seen["cards"]] == [("N9", []), ("N10", ["N9"])]
+    assert seen["cards"][0]["body"].endswith(": backlog/tasks/task-9.md")
+    assert [each["id"] for each in seen["left_out"]] == ["task-8"]
