@@ -24,7 +24,9 @@ def bead(key, kind="task", status="open", priority=0, **others):
 
 def task(number, after="", status="To Do"):
     front = f"id: task-{number}\ntitle: N{number}\nstatus: {status}\nassignee: @me\ndependencies: [{after}]\nverify: id"
-    return f"---\n{front}\n---\n## Description\nWords.\n## Acceptance Criteria\n<!-- AC:BEGIN -->\n- [ ] #1 It\n  fits\n"
+    return (
+        f"---\n{front}\n---\n## Description\nWords.\n## Acceptance Criteria\n<!-- AC:BEGIN -->\n- [ ] #1 It\n  fits\n"
+    )
 
 
 SPEC_KIT = """# Tasks: Ferry
@@ -46,7 +48,9 @@ TASKS = [
     {"id": 2, "title": "B", "dependencies": [1, 3]},
     {"id": 3, "title": "C", "status": "deferred"},
 ]
-STORIES = [{"title": title, "priority": place, "passes": title == "C"} for title, place in [("B", 10), ("C", 3), ("A", 2)]]
+STORIES = [
+    {"title": title, "priority": place, "passes": title == "C"} for title, place in [("B", 10), ("C", 3), ("A", 2)]
+]
 TRELLO = {
     "lists": [{"id": "a", "name": "Doing"}, {"id": "b", "name": "Done 🎉"}, {"id": "c", "name": "Old", "closed": True}],
     "cards": [{"id": key, "name": key.upper(), "idList": key} for key in "abc"],
@@ -63,7 +67,12 @@ PLANS = [
     ("spec-kit", SPEC_KIT, ["T001 A", "T003 C<T001 A", "T004 D<T001 A", "T005 E<T003 C<T004 D"], 1),
     ("Kiro", KIRO, ["1.1 B", "2. C"], 2),
     ("Kiro", KIRO + '```json\n{"waves": [{"tasks": ["2"]}, {"tasks": ["1.1"]}]}\n```', ["1.1 B<2. C", "2. C"], 2),
-    ("OpenSpec", "## 1. Boat\nWords.\n- [x] 1.1 A\n- [ ] 1.2 B\n## 2. Pier\n- [ ] 2.1 C\n  Depends on 1.2", ["1.2 B", "2.1 C<1.2 B"], 1),
+    (
+        "OpenSpec",
+        "## 1. Boat\nWords.\n- [x] 1.1 A\n- [ ] 1.2 B\n## 2. Pier\n- [ ] 2.1 C\n  Depends on 1.2",
+        ["1.2 B", "2.1 C<1.2 B"],
+        1,
+    ),
     ("Backlog.md", task(1, "task-9"), ["N1"], 0),
     ("TODO.md", "# TODO\n## Now\n- A\n  - a step\n- ~~B~~\n## Done (May)\n- C", ["A"], 2),
     ("TODO.md", "## Bugs\n- [ ] A\n## Completed\n- [ ] B", ["A"], 1),
@@ -135,6 +144,7 @@ def test_a_format_forces_our_own_reading():
         ('{"name": "Ferry", "phases": [{"name": "A"}]}', "'name', 'phases'"),
         ("# Ferry\n## Overview\nWords.\n## Risks\nWords.", "'Overview', 'Risks'"),
         ('{"userStories": ["A"]}', "other than objects"),
+        ("Issue key,Issue Type\nF-1,Task\nF-2,Bug\n", "no summaries"),
         (task(1).replace("N1", "a: b"), "not valid YAML"),
     ],
 )

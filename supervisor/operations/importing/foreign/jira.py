@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from supervisor.operations.importing.foreign.document import Document, Record
 from supervisor.operations.importing.foreign.items import EPIC, FINISHED, Item, criteria_in, why_left_out
+from supervisor.operations.importing.rows import BadFile, Problem, field_names
 
 _KEY = ("issue key", "work item key", "key")
 _TYPE = ("issue type", "work type")
@@ -13,6 +14,8 @@ _TYPE = ("issue type", "work type")
 def read(document: Document) -> list[Item] | None:
     if (rows := document.table(_fits)) is None:
         return None
+    if rows and not any(row.text("summary") for row in rows):
+        raise BadFile([Problem(1, "This export from Jira has no summaries. Export it again with the column Summary.")])
     # A link or a parent may be given by its number in place of its key.
     keys = {row.text("issue id").removesuffix(".0"): row.text(*_KEY) for row in rows if row.text("issue id")}
 
@@ -42,7 +45,7 @@ def read(document: Document) -> list[Item] | None:
 
 def _fits(labels: Collection[str]) -> bool:
     has_key = any(key in labels for key in _KEY[:2]) or ("key" in labels and any(kind in labels for kind in _TYPE))
-    return "summary" in labels and has_key
+    return has_key and ("summary" in labels or "title" not in field_names(list(labels)))
 
 
 def _why_left_out(row: Record) -> str:

@@ -11,7 +11,7 @@ from supervisor.operations.importing.foreign.items import (
     paragraphs,
     why_column_is_left_out,
 )
-from supervisor.operations.importing.rows import plain
+from supervisor.operations.importing.rows import plain, quoted
 
 
 def read_json(document: Document) -> list[Item] | None:
@@ -32,6 +32,8 @@ def read_json(document: Document) -> list[Item] | None:
         key, column = text_of(card, "id"), lists.get(text_of(card, "idList"), {})
         is_archived = bool(card.get("closed") or column.get("closed"))
         why = _why_left_out(text_of(column, "name"), is_archived, bool(card.get("dueComplete")))
+        if not why:
+            document.note(1, _as_open(text_of(column, "name")))
         items.append(
             Item(
                 line,
@@ -49,6 +51,9 @@ def read_json(document: Document) -> list[Item] | None:
 def read_csv(document: Document) -> list[Item] | None:
     if (rows := document.table(lambda labels: {"card name", "list name"} <= {*labels})) is None:
         return None
+    for column in {row.text("list name") for row in rows}:
+        if not why_column_is_left_out(column):
+            document.note(1, _as_open(column))
     return [
         Item(
             row.line,
@@ -68,6 +73,11 @@ def read_csv(document: Document) -> list[Item] | None:
 
 def _why_left_out(column: str, is_archived: bool, is_complete: bool) -> str:
     return "archived" if is_archived else FINISHED if is_complete else why_column_is_left_out(column)
+
+
+def _as_open(column: str) -> str:
+    """A list may mean "done" in words that we do not know."""
+    return f"The list {quoted(column)} is read as open work. If it is not, archive it and export the board again."
 
 
 def _priority(labels: Iterable[str]) -> str:
