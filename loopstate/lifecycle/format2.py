@@ -216,7 +216,7 @@ def _order(spec: JobSpec) -> Order:
         about = {"subject": first.card_id, "work_start": first.start, "work_tip": first.tip}
         about |= {"work_branch": first.branch, "work_report": first.report}
     return Order(
-        **vars(spec.card),
+        **{name: getattr(spec.card, name) for name in ("identifier", "title", "description", "criteria", "script")},
         **{name: getattr(spec.checkout, name) for name in ("project", "folder", "repository", "base", "recipe")},
         **vars(spec.claim),
         **vars(spec.agent),

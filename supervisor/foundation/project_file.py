@@ -70,7 +70,7 @@ def with_shared(project: Project, shared: Shared) -> Project:
         verify=taken.get("verify", project.verify),
         copy=taken.get("copy", project.copy),
         tests=taken.get("tests", project.tests),
-        protect=(*taken.get("protect", ()), *project.protect),
+        protect=(*(each for each in taken.get("protect", ()) if each not in project.protect), *project.protect),
         instructions="\n".join(taken.get("instructions", ())),
         from_file=tuple(taken),
         untrusted=tuple(each for each in entries_to_trust(taken) if each not in project.trusted),

@@ -68,7 +68,7 @@ def test_it_fires_once_across_a_restart_a_night_asleep_and_summer_time(meerkat, 
     meerkat.env |= {"LD_PRELOAD": library[0], "FAKETIME_FORCE_MONOTONIC_FIX": "0", "TZ": BERLIN, **faked}
     script = f"test ! -e {tmp_path}/news || touch changed"
     added = meerkat("add", "Nightly", "--run", script, "--every", "30 2 * * *", cwd=repo)
-    assert all(time in added.stderr for time in ("28 Mar 02:30", "29 Mar 03:30", "30 Mar 02:30"))
+    assert all(time in added.stderr for time in ("28 Mar 2037 02:30", "29 Mar 2037 03:30", "30 Mar 2037 02:30"))
     meerkat.start()
     assert statuses_once_due("03-28T01:30") == {"done": 1}
 

@@ -76,6 +76,7 @@ def test_notes_arrive_whole_however_long_and_whoever_sent_them(meerkat, repo, st
 
 def test_nothing_is_written_through_a_link_that_has_replaced_the_projects_folder(meerkat, repo, stub, tmp_path):
     commit_files(repo, {"app/file": ""})
+    meerkat("project", "add", repo / "app")
     (outside := tmp_path / "outside").mkdir()
     step = f"RUN: cd .. && rm -r app && ln -s {outside} app"
     card = add(meerkat, repo / "app", step, options=("--attach", repo / "README.md", "--verify", "false"))

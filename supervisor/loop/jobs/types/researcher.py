@@ -63,7 +63,7 @@ async def prepare(tools: Tools, job: JobRecord) -> Decision:
     _, (first, *rest) = await starting_commits(job, copy.root)
     await review_copy.create_copy(copy, first)
     for commit in rest:
-        await build_on(copy, commit, await identity_env(copy.root))
+        await build_on(copy, commit, await identity_env(copy.path))
     move_brief(job)
     return Decision(job, StepDone(Phase.WORK))
 
