@@ -7,6 +7,7 @@ from loopstate.files import read_json_object, write_json
 from loopstate.paths import StateDir
 
 VERSION = 2  # under version 1, browsers held the token as a cookie
+_TICKETS = "dashboard-tickets.json"
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,16 @@ def read_dashboard(state: StateDir) -> Dashboard | None:
         case {"token": str(token), "port": int(port), "pid": pid} if len(token) >= 32 and 0 <= port < 2**16:
             return Dashboard(token, port, pid)
     return None
+
+
+def used_tickets(state: StateDir) -> set[str]:
+    """Those of sign-in links. They are kept so that a link works once across a restart too."""
+    found = (read_json_object(state.dashboard.with_name(_TICKETS)) or {}).get("used")
+    return set(map(str, found)) if isinstance(found, list) else set()
+
+
+def save_used_tickets(state: StateDir, tickets: set[str]) -> None:
+    write_json(state.dashboard.with_name(_TICKETS), {"version": 1, "used": sorted(tickets)}, durable=False)
 
 
 def dashboard_to_serve(state: StateDir) -> Dashboard:

@@ -19,6 +19,7 @@ META_OUTSIDER = "meerkat_outsider"  # who wrote its issue, until the user has al
 META_NOTED = "meerkat_noted"  # the time of the last note for its agent
 META_ATTACHMENTS = "meerkat_attachments"
 META_RESEARCH = "meerkat_research"  # on a card whose result is an answer: "yes", or PLAN
+META_REQUEST = "meerkat_request"  # tells a repeated request to add a card from a new one
 META_RIVALS = "meerkat_rivals"  # the same on all cards that try one task
 META_PICKED = "meerkat_picked"  # on the one of those that was accepted
 META_REVERTS = "meerkat_reverts"  # the id of the card that it undoes

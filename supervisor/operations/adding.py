@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from supervisor.foundation import attachments
-from supervisor.foundation.card import META_ATTACHMENTS, META_RIVALS, META_SCHEDULE, Card
+from supervisor.foundation.card import META_ATTACHMENTS, META_REQUEST, META_RIVALS, META_SCHEDULE, Card
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError, UsageError
-from supervisor.foundation.vocabulary import Json
+from supervisor.foundation.vocabulary import Json, Status
 from supervisor.operations.cards import Draft, add_card, assignee_for, find_predecessors
 from supervisor.operations.connection import connect
 from supervisor.operations.projects import Registered, project_for
@@ -44,8 +44,9 @@ async def queue_cards(
     on_registered: Callable[[Registered], None] = lambda _: None,
     files: Sequence[Path] = (),
     recurs: bool = False,
+    key: str | None = None,
 ) -> tuple[list[Card], Registered]:
-    """Several drafts are rivals."""
+    """Several drafts are rivals. If cards were already queued with the same ``key``, those are returned."""
     assignee, cards = assignee_for(config, role), []
     attachments.check(files)
     async with connect(config, bind=True) as board:
@@ -57,8 +58,12 @@ async def queue_cards(
             raise MeerkatError(
                 f"Project {found.board_id} is no git repository, so an agent cannot have a copy of its own."
             )
+        known = await board.cards(project_id=found.board_id, meta=f"{META_REQUEST}={key}") if key else []
+        if known := [each for each in known if each.meta.get(META_REQUEST) == key and each.status != Status.CANCELED]:
+            return known, found
         shared: Json = {META_RIVALS: uuid.uuid4().hex} if len(drafts) > 1 else {}
         shared |= {META_SCHEDULE: "first"} if recurs else {}
+        shared |= {META_REQUEST: key} if key else {}
         for draft in drafts:
             meta = shared | ({META_ATTACHMENTS: attachments.store(config.state, files)} if files else {})
             cards.append(await add_card(board, found.board_id, assignee, draft, predecessors, meta))

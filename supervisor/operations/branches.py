@@ -42,12 +42,16 @@ async def added_since_delivery(job: JobRecord, now: Delivery) -> list[history.Co
 async def diff_since_last_round(job: JobRecord, root: Path, now: Delivery, *, stat: bool) -> str:
     if not job.earlier_deliveries:
         raise MeerkatError(f"{job.identifier} has no earlier round. See its work with: meerkat diff {job.identifier}")
-    before, paths = job.earlier_deliveries[-1], list[str]()
+    start, tip, paths = await range_since(root, job.earlier_deliveries[-1], now)
+    return await repository.diff(root, start, tip, stat=stat, paths=paths)
+
+
+async def range_since(root: Path, before: Delivery, now: Delivery) -> tuple[str, str, list[str]]:
+    """The commits between which a round's changes lie, and their files, if not all that differ are its own."""
     if not await repository.find_commit(root, str(before.tip)):
-        raise MeerkatError(f"The round before is no longer kept (RETENTION). Use: meerkat diff {job.identifier}")
-    if before.start != now.start:  # what the base has gained in other files is no change of the card's
-        for each in (before, now):
-            paths += await changed_paths(root, str(each.start), str(each.tip))
-        if not paths:
-            return ""
-    return await repository.diff(root, str(before.tip), str(now.tip), stat=stat, paths=within_limit(sorted(set(paths))))
+        raise MeerkatError("The round before is no longer kept (RETENTION). Look at all of the card's work instead.")
+    if before.start == now.start:
+        return str(before.tip), str(now.tip), []
+    # What the base has gained in other files is no change of the card's.
+    paths = {path for each in (before, now) for path in await changed_paths(root, str(each.start), str(each.tip))}
+    return str(before.tip if paths else now.tip), str(now.tip), within_limit(sorted(paths))

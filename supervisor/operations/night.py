@@ -35,4 +35,6 @@ def last_night(store: Store, now: float) -> Night | None:
     start = min(group[0].started_at for group in runs.values())
     end = max(start + SHORTEST, *(run.ended_at or now for run in latest))
     is_cut = len(latest) == MAX_RUNS or len(card_ids) > MAX_CARDS
-    return Night(start, end, runs, store.spending.by_minute(start), store.ledger.sleeps_since(start), is_cut)
+    spending = store.spending.by_minute(now - LONGEST if is_cut else start)  # whole, though not every run is drawn
+    start = min([start, *(minute for minute, _, _ in spending if is_cut)])
+    return Night(start, end, runs, spending, store.ledger.sleeps_since(start), is_cut)

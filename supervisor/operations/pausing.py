@@ -31,11 +31,18 @@ def pause(config: Config, store: Store, kind: str | None, project: str | None) -
     return hold
 
 
-def resume(config: Config, store: Store, kind: str | None, project: str | None) -> list[Hold]:
-    """With neither a kind nor a project, every pause ends. A kind that was held starts with one test run."""
+def resume(
+    config: Config, store: Store, kind: str | None, project: str | None, *, keeps_others: bool = False
+) -> list[Hold]:
+    """With neither a kind nor a project every pause ends, or with ``keeps_others`` only that of everything.
+
+    A kind that was held starts with one test run.
+    """
     scope = _scope(kind, project)
     with store.change():
-        holds = [hold for hold in store.holds.all() if scope in (hold.scope, EVERYTHING)]
+        holds = [
+            hold for hold in store.holds.all() if scope == hold.scope or (scope == EVERYTHING and not keeps_others)
+        ]
         if kind and kind not in config.kinds and not holds:
             raise unknown_kind(kind, config.kinds)
         lifted = [hold for hold in holds if hold.cause in RESUMABLE]

@@ -184,6 +184,8 @@ async def show(config: Config, store: Store, board: BoardClient, ref: str) -> Js
         "tip": job and coverage.shown_commit(job, viewer.tips.get(job.id)),
         "deliveries": [asdict(each) for each in deliveries if each and each.tip],
         "landed": _how_it_landed(store, job) if job and job.has_landed else None,
+        "round": card.round,
+        "asked_for": next((each.get("body") for each in reversed(comments) if each.get("kind") == "change"), None),
         "sent_back": _why_sent_back(card, comments),
         "spend": spend.as_json(store.spending.on_card(card.id)),
         "runs": [_run(run) for run in runs if run.phase == Phase.WORK],

@@ -8,7 +8,7 @@ cookie to every port of the host, so it gets a key instead, which it keeps in st
 import hashlib
 import hmac
 import secrets
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 TICKET_SECONDS = 600
@@ -21,6 +21,7 @@ LOOPBACK_NAMES = ("127.0.0.1", "localhost")
 class Access:
     token: str = field(repr=False)
     used: set[str] = field(default_factory=set)
+    on_used: Callable[[set[str]], None] = lambda _: None
 
     @property
     def cookie_name(self) -> str:
@@ -36,7 +37,8 @@ class Access:
         expiry = claim.partition("-")[0]  # a key is signed too, but its claim starts with a word
         if not (expiry.isdecimal() and _same(signature, self._sign(claim))) or ticket in self.used or int(expiry) < now:
             return False
-        self.used.add(ticket)
+        self.used = {ticket, *(each for each in self.used if each.partition("-")[0] >= str(int(now)))}
+        self.on_used(self.used)
         return True
 
     def key(self, port: int, now: float) -> str:

@@ -1,58 +1,41 @@
 """The dashboard's buttons. Each calls the operation that its command calls."""
 
-from pathlib import Path
-
 from starlette.responses import JSONResponse, Response
 
 from supervisor.foundation.errors import MeerkatError, UsageError
-from supervisor.operations import deciding, pausing, steering
-from supervisor.operations.adding import queue_cards, rival_drafts
-from supervisor.operations.cards import Draft
+from supervisor.foundation.transport.client import BoardClient
+from supervisor.foundation.vocabulary import DELIVERED_STATUSES
+from supervisor.operations import deciding, pausing, steering, views
 from supervisor.operations.connection import connect
 from supervisor.operations.landings import landing_news
 from supervisor.operations.noting import note_card
 from supervisor.operations.reverting import revert_card
+from supervisor.web.line_comments import with_line_comments
 from supervisor.web.paths import card_path
 from supervisor.web.visit import Visit
 
-
-async def add(visit: Visit) -> Response:
-    form = visit.form
-    draft = Draft(
-        known_kinds=visit.config.kinds,
-        title=form.get("title", ""),
-        accept=form.get("accept", "human"),
-        verify=_lines(form.get("verify", "")),
-        criteria=_lines(form.get("criteria", "")),
-        **{name: form.get(name) for name in ("body", "priority", "kind", "model", "script", "research")},
-    )
-    project = form.get("project")
-    folder = None if project else Path(form.get("folder", "").strip())
-    if folder and not str(folder).startswith(("/", "~/")):
-        raise UsageError("Choose a project, or give a folder's full path, such as ~/code/shop.")
-    after = form.get("after", "").replace(",", " ").split()
-    drafts = rival_drafts(draft, form.get("tries", "").replace(",", " ").split())
-    (card, *_), _ = await queue_cards(
-        visit.config, drafts, folder=folder, project=project, role=form.get("role"), after=after
-    )
-    return JSONResponse({"message": f"{card.identifier} is queued.", "go": card_path(card.identifier)})
+TICKED = "card:"  # starts the name of a field, whose value is the commit that was shown
 
 
 async def steer(visit: Visit) -> Response:
     config, store, ref, text = visit.config, visit.store, visit.card, visit.form.get("text", "")
     async with connect(config) as board:
+        await _refuse_if_stale(visit, board)
         match visit.request.path_params["action"]:
             case "accept":
                 card = await deciding.accept_card(config, store, board, ref, at=visit.form.get("at"))
-                news = landing_news(store.queue, card)
-                outcome = news.outcome.removesuffix(".") if news and news.went_back else "is accepted"
                 visit.on_accept()
+                if (news := landing_news(store.queue, card)) and news.went_back:
+                    return JSONResponse({"message": f"{card.identifier} {news.outcome}", "went_back": True})
+                outcome = "is accepted"
             case "reject":
-                card, outcome = await deciding.reject_card(config, store, board, ref, text), "is sent back"
+                why = with_line_comments(text, visit.form.get("comments", "[]"))
+                card, outcome = await deciding.reject_card(config, store, board, ref, why, visit.files), "is sent back"
             case "answer":
                 card, outcome = await deciding.answer_card(board, ref, text), "has your answer"
             case "note":
-                card, when = await note_card(config, store, board, ref, text, now=bool(visit.form.get("now")))
+                now = bool(visit.form.get("now"))
+                card, when = await note_card(config, store, board, ref, text, now=now, files=visit.files)
                 outcome = f"has your note. {when.removesuffix('.')}"
             case "revert" | "revert-by-agent" as action:
                 card = await revert_card(config, store, board, ref, why=text, by_agent=action != "revert")
@@ -69,15 +52,45 @@ async def steer(visit: Visit) -> Response:
     return JSONResponse({"message": f"{card.identifier} {outcome}."})
 
 
+async def _refuse_if_stale(visit: Visit, board: BoardClient) -> None:
+    """A page says which round's delivery it has shown, or 0, and at which commit. Accepting compares that itself."""
+    if "round" not in visit.form:
+        return
+    now = await views.show(visit.config, visit.store, board, visit.card)
+    has_moved = visit.request.path_params["action"] != "accept" and visit.form.get("at") != now["tip"]
+    if now["status"] in DELIVERED_STATUSES and (has_moved or visit.form["round"] != str(now["round"])):
+        raise MeerkatError(
+            f"Nothing was done, since {now['identifier']} has work that this page has not shown. Read it first."
+        )
+
+
+async def accept_ticked(visit: Visit) -> Response:
+    """One that is refused holds back no other."""
+    ticked = {name.removeprefix(TICKED): at for name, at in visit.form.items() if name.startswith(TICKED)}
+    if not ticked:
+        raise UsageError("Tick the cards to accept.")
+    refusals = []
+    async with connect(visit.config) as board:
+        for ref, at in ticked.items():
+            try:
+                card = await deciding.accept_card(visit.config, visit.store, board, ref, at=at)
+                news = landing_news(visit.store.queue, card)
+                refusals += [f"{card.identifier} {news.outcome}"] if news and news.went_back else []
+            except MeerkatError as refusal:
+                refusals.append(refusal.message)
+    visit.on_accept()
+    message = "\n".join([f"Accepted {len(ticked) - len(refusals)} of {len(ticked)}.", *refusals])
+    return JSONResponse({"message": visit.config.redact(message)}, 409 if refusals else 200)
+
+
 async def pause(visit: Visit) -> Response:
     pausing.pause(visit.config, visit.store, None, None)
     return JSONResponse({"message": "Paused. Live runs go on to their end."})
 
 
 async def resume(visit: Visit) -> Response:
-    pausing.resume(visit.config, visit.store, visit.form.get("kind"), visit.form.get("project"))
+    form = visit.form
+    pausing.resume(
+        visit.config, visit.store, form.get("kind"), form.get("project"), keeps_others="keeps_others" in form
+    )
     return JSONResponse({"message": "Resumed."})
-
-
-def _lines(text: str) -> list[str]:
-    return [line for line in text.split("\n") if line.strip()]

@@ -5,6 +5,7 @@ import sqlite3
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 import anyio
 import structlog
@@ -13,13 +14,15 @@ from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.routing import Match, Route
 from starlette.types import Receive, Scope, Send
 
+from loopstate.dashboard import save_used_tickets, used_tickets
 from loopstate.errors import StateError
 from loopstate.store import Store, open_store
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.transport.errors import BoardUnavailable
 from supervisor.foundation.transport.serving import QuietServer
-from supervisor.web import actions, pages
+from supervisor.operations.deliveries import Deliveries
+from supervisor.web import actions, adding, pages, pieces
 from supervisor.web.access import KEY_HEADER, SIGN_IN_SECONDS, Access, is_navigation, is_own_request, is_program
 from supervisor.web.recent_diffs import RecentDiffs
 from supervisor.web.templating import CONTENT_POLICY, page
@@ -40,9 +43,11 @@ ROUTES = [
     Route("/add", pages.new_card),
     Route("/status/{status}", pages.listing),
     Route("/cards/{card}", pages.card),
-    Route("/cards/{card}/transcript", pages.transcript),
-    Route("/cards/{card}/diff", pages.diff_lines),
-    Route("/add", actions.add, methods=["POST"]),
+    Route("/cards/{card}/transcript", pieces.transcript),
+    Route("/cards/{card}/diff", pieces.diff_lines),
+    Route("/cards/{card}/attachment", pieces.attachment),
+    Route("/accept", actions.accept_ticked, methods=["POST"]),
+    Route("/add", adding.add, methods=["POST"]),
     Route("/pause", actions.pause, methods=["POST"]),
     Route("/resume", actions.resume, methods=["POST"]),
     Route("/cards/{card}/{action}", actions.steer, methods=["POST"]),
@@ -56,8 +61,10 @@ async def run_app(
     on_accept: Callable[[], None],
     lifetime: Callable[[], Awaitable[object]],
 ) -> None:
-    with open_store(settings().state) as store:
-        await QuietServer(DashboardApp(Access(token), settings, store, on_accept), lifetime).serve([listener])
+    state = settings().state
+    access = Access(token, used_tickets(state), partial(save_used_tickets, state))
+    with open_store(state) as store:
+        await QuietServer(DashboardApp(access, settings, store, on_accept), lifetime).serve([listener])
 
 
 @dataclass
@@ -69,6 +76,7 @@ class DashboardApp:
     # A change may hold a file's lock while it waits, and a second one would then block this thread on that lock.
     one_change: anyio.Lock = field(default_factory=anyio.Lock)
     recent_diffs: RecentDiffs = field(default_factory=RecentDiffs)
+    deliveries: Deliveries = field(default_factory=Deliveries)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
@@ -111,7 +119,7 @@ class DashboardApp:
                 return page("shell.html", key=access.key(port, now))
             if headers.get("sec-fetch-site") != "cross-site":  # no website may put our buttons under the pointer
                 return page("shell.html", key="")
-        why = "That link has been used, or is over ten minutes old. " if ticket else ""
+        why = "That link has been used, or is over ten minutes old. " if ticket else "This tab is signed out. "
         return self._refusal(request, 401, "Sign in from your terminal", f"{why}To get in, run: meerkat open")
 
     async def _dispatch(self, request: Request) -> Response:
@@ -120,11 +128,10 @@ class DashboardApp:
             if match is Match.FULL:
                 request.scope.update(found)
                 handle: Callable[[Visit], Awaitable[Response]] = route.endpoint
-                visit = Visit(request, self.settings(), self.store, self.on_accept, self.recent_diffs)
+                visit = Visit(request, self.settings(), self.store, self.on_accept, self.recent_diffs, self.deliveries)
                 if request.method != "POST":
                     return await handle(visit)
-                await visit.read_form()
-                async with self.one_change:
+                async with visit.reading_form(), self.one_change:
                     return await handle(visit)
         raise MeerkatError("The dashboard has no such page.", code="NOT_FOUND")
 

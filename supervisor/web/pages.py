@@ -1,28 +1,28 @@
-"""The dashboard's pages, and the pieces that they fetch."""
+"""The dashboard's pages."""
 
 import functools
-import json
 import time
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from urllib.parse import urlencode
 
-from starlette.responses import JSONResponse, Response
+from starlette.responses import Response
 
-from supervisor.foundation.errors import MeerkatError, UsageError
+from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.projects import read_projects
-from supervisor.foundation.vocabulary import NEEDING_USER, Json
-from supervisor.operations import views
+from supervisor.foundation.vocabulary import NEEDING_USER, Json, Status
+from supervisor.operations import spend, views
 from supervisor.operations.connection import connect
 from supervisor.operations.night import last_night
 from supervisor.operations.overview import status
-from supervisor.operations.transcripts import Transcript
+from supervisor.operations.triage import describe_collisions, triaged
 from supervisor.web import charts
 from supervisor.web.templating import page
 from supervisor.web.visit import Visit
 
 OVERVIEW_CARDS = 30
 PAGE_CARDS = 100
-TRANSCRIPT_LINES = 2000
 
 
 def _live(
@@ -36,18 +36,40 @@ def _live(
             stamp = await visit.stamp()  # first, so that a change during the gathering is seen next time
             if visit.request.headers.get("x-stamp") == stamp:
                 return Response(status_code=204)
-            return page(template, hide=visit.config.redact, stamp=stamp, **await gather(visit))
+            return page(template, hide=visit.config.redact, stamp=stamp, **_finding(visit), **await gather(visit))
 
         return respond
 
     return decorate
 
 
+def _finding(visit: Visit) -> Json:
+    """What the address searches for. Links pass it on, so that "next" stays among what was found."""
+    find = {name: visit.request.query_params.get(name, "").strip() for name in ("q", "project")}
+    query, projects = urlencode({name: value for name, value in find.items() if value}), []
+    with suppress(MeerkatError):
+        projects = [project.name for project in read_projects(visit.config.projects_file).values() if project.path]
+    return {"find": find, "query": f"?{query}" if query else "", "projects": projects}
+
+
+async def _cards(visit: Visit, limit: int, offset: int = 0) -> Json:
+    """``status`` for the address's search, with the cards in review triaged."""
+    config, store, query = visit.config, visit.store, visit.request.query_params
+    seen = await status(
+        config, store, limit=limit, offset=offset, words=[query.get("q", "")], project=query.get("project")
+    )
+    to_review = [card for card in seen["cards"] if card["status"] == Status.IN_REVIEW]
+    for card in to_review:
+        card["spend"] = (job := store.jobs.named(card["identifier"])) and spend.as_json(store.spending.on_card(job.id))
+    facts = await visit.deliveries.facts(config, store, {card["identifier"] for card in to_review})
+    ordered = iter(triaged(to_review, facts))
+    return seen | {"cards": [next(ordered) if card["status"] == Status.IN_REVIEW else card for card in seen["cards"]]}
+
+
 @_live("overview.html")
 async def overview(visit: Visit) -> Json:
     now = time.time()
-    night = last_night(visit.store, now)
-    seen = await status(visit.config, visit.store, limit=OVERVIEW_CARDS)
+    night, seen = last_night(visit.store, now), await _cards(visit, OVERVIEW_CARDS)
     return {
         "seen": seen,
         "needing": _count_needing(seen),
@@ -60,55 +82,45 @@ async def overview(visit: Visit) -> Json:
 @_live("listing.html")
 async def listing(visit: Visit) -> Json:
     offset = visit.number("from")
-    seen = await status(visit.config, visit.store, limit=PAGE_CARDS, offset=offset)
+    seen = await _cards(visit, PAGE_CARDS, offset)
     return {"seen": seen, "status": visit.request.path_params["status"], "offset": offset, "size": PAGE_CARDS}
 
 
 @_live("add.html")
 async def new_card(visit: Visit) -> Json:
-    projects = [project.name for project in read_projects(visit.config.projects_file).values() if project.path]
-    seen = await status(visit.config, visit.store, limit=0)
-    return {"seen": seen, "projects": projects, "kinds": list(visit.config.kinds)}
+    return {"seen": await status(visit.config, visit.store, limit=0), "kinds": list(visit.config.kinds)}
 
 
 @_live("card.html")
 async def card(visit: Visit) -> Json:
-    config, store = visit.config, visit.store
+    config, store, query = visit.config, visit.store, visit.request.query_params
     async with connect(config) as board:
         shown = await views.show(config, store, board, visit.card)
-    seen = await status(config, store, limit=OVERVIEW_CARDS)
+    name, seen = shown["identifier"], await _cards(visit, OVERVIEW_CARDS)
+    facts = await visit.deliveries.facts(config, store, [name] if shown["status"] == Status.IN_REVIEW else [])
+    job = store.jobs.get(shown["id"])
+    before = next((each for each in reversed(job.earlier_deliveries) if each.tip), None) if job else None
     diff, no_diff = None, None
     try:
-        diff = await visit.diff() if shown["branch"] else None
+        diff = await visit.diff(before if query.get("round") == "last" else None) if shown["branch"] else None
     except MeerkatError as error:
         no_diff = error.message
     later = needing = _needing(seen)
-    if shown["identifier"] in needing:
-        place = needing.index(shown["identifier"])
+    if name in needing:
+        place = needing.index(name)
         later = [*needing[place + 1 :], *needing[:place]]
-    elif (was_next := visit.request.query_params.get("next")) in needing:
+    elif (was_next := query.get("next")) in needing:
         later = [str(was_next)]
-    return {"seen": seen, "card": shown, "diff": diff, "no_diff": no_diff, "next": next(iter(later), None)}
-
-
-async def transcript(visit: Visit) -> Response:
-    job_id, _ = await views.find_record(visit.config, visit.store, visit.card)
-    config = await views.hiding_secrets_of(visit.config, visit.store, visit.card)
-    reader = Transcript(config, visit.store, job_id, skips_ahead=True)
-    try:
-        if cursor := visit.request.query_params.get("cursor"):
-            reader.go_to(json.loads(cursor))
-    except (ValueError, TypeError, AttributeError):
-        raise UsageError("That is no place in the transcript. Reload the page.") from None
-    lines = deque(reader.news(), maxlen=TRANSCRIPT_LINES)
-    return JSONResponse({"lines": list(lines), "cursor": json.dumps(reader.place), "keep": TRANSCRIPT_LINES})
-
-
-async def diff_lines(visit: Visit) -> Response:
-    files, index = (await visit.diff()).files, visit.number("file")
-    if index >= len(files):
-        raise MeerkatError("The diff has changed. Reload the page.", code="NOT_FOUND")
-    return page("lines.html", card=visit.card, file=files[index], index=index, start=visit.number("from"))
+    return {
+        "seen": seen,
+        "card": shown,
+        "collisions": facts.get(name, {}).get("collisions"),
+        "conflicts": describe_collisions(shown | facts.get(name, {})),
+        "has_rounds": before is not None,
+        "shown": diff,
+        "no_diff": no_diff,
+        "next": next(iter(later), None),
+    }
 
 
 def _needing(seen: Json) -> list[str]:

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import time
 from collections.abc import Callable
 
 import jinja2
@@ -14,13 +15,14 @@ from loopstate.timestamps import from_iso
 from supervisor.foundation import vocabulary, warning_text
 from supervisor.foundation.text import count, dollars, duration, gist, printable
 from supervisor.operations.recorded import FROM_RECORDS
+from supervisor.web.diff_layout import blocks
 from supervisor.web.diffs import LINES_AT_ONCE
 from supervisor.web.paths import card_path
 from supervisor.web.prose import with_commands
 from supervisor.web.resources import new_environment, static_file
 
-_STYLE = static_file("theme.css") + static_file("dashboard.css")
-_SCRIPT = static_file("dashboard.js")
+_STYLE = static_file("theme.css") + static_file("dashboard.css") + static_file("diff.css")
+_SCRIPT = "".join(static_file(f"{name}.js") for name in ("dashboard", "forms", "diff", "keys", "start"))
 _SHELL_SCRIPT = static_file("shell.js")
 
 
@@ -59,6 +61,10 @@ def _wait_text(card: vocabulary.Json) -> str:
     return "\n".join(filter(None, [wait["text"], wait["detail"]]))
 
 
+def _clock(iso: str) -> str:
+    return time.strftime("%H:%M", time.localtime(from_iso(iso)))
+
+
 def _took(run: vocabulary.Json) -> str:
     began, ended = from_iso(run["started_at"]), from_iso(run["ended_at"])
     return duration(ended - began) if began and ended else ""
@@ -72,7 +78,7 @@ _ENVIRONMENT.globals |= {
     "lines_at_once": LINES_AT_ONCE,
     "from_records": FROM_RECORDS,
 }
-_ENVIRONMENT.globals |= {"everything": EVERYTHING, "warning_text": warning_text}
+_ENVIRONMENT.globals |= {"blocks": blocks, "everything": EVERYTHING, "warning_text": warning_text}
 _ENVIRONMENT.filters |= {"card_path": card_path, "with_commands": _with_commands, "wait_text": _wait_text}
 _ENVIRONMENT.filters |= {"counted": count, "dollars": dollars, "duration": duration, "took": _took}
-_ENVIRONMENT.filters |= {"thousands": "{:,}".format, "gist": gist}
+_ENVIRONMENT.filters |= {"thousands": "{:,}".format, "gist": gist, "clock": _clock}

@@ -25,7 +25,18 @@ _NOTE = "meerkat-write-"
 _READERS = {
     *("blame", "cat-file", "check-attr", "check-ignore", "commit-tree", "diff", "diff-files", "diff-index"),
     *("diff-tree", "for-each-ref", "fsmonitor--daemon", "grep", "hash-object", "log", "ls-files", "ls-tree"),
-    *("credential-cache--daemon", "ls-remote", "merge-base", "patch-id", "rev-list", "rev-parse", "show", "status", ""),
+    *(
+        "credential-cache--daemon",
+        "ls-remote",
+        "merge-base",
+        "merge-tree",
+        "patch-id",
+        "rev-list",
+        "rev-parse",
+        "show",
+        "status",
+        "",
+    ),
 }
 
 

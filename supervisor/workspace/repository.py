@@ -176,10 +176,10 @@ async def only_joins(root: Path, commit: str, *histories: str) -> bool:
     return not await git(root, "rev-list", "-1", "--no-merges", commit, "--not", *histories, "--")
 
 
-async def diff_size(root: Path, start: str, end: str) -> DiffSize:
+async def diff_size(root: Path, start: str, end: str, paths: Iterable[str] = ()) -> DiffSize:
     """Count the changed files and lines. A binary file counts as a file with no lines."""
     options = ("--numstat", "--no-textconv", "--ignore-submodules=none", "--end-of-options")
-    text = await git(root, "diff", *options, start, end, "--", timeout=MEASURING_TIMEOUT)
+    text = await git(root, "diff", *options, start, end, "--", *paths, timeout=MEASURING_TIMEOUT)
     rows = [line.split("\t") for line in text.split("\n") if line]
     added, removed = (sum(int(row[column]) for row in rows if row[column] != "-") for column in (0, 1))
     return DiffSize(len(rows), added, removed)

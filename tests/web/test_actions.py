@@ -61,6 +61,7 @@ def test_bad_input_is_explained_and_adds_nothing(meerkat, signed_in, folder):
         ({**good, "folder": f"{folder}/gone"}, "is not a folder"),
         ({**good, "after": "NONE-1"}, "no card"),
         ({**good, "kind": "eliza"}, "eliza"),
+        ({**good, "kind": "claude", "script": "true"}, "a script or an agent, not both"),
         ({**good, "body": "x" * 3_000_000}, "at most 2 MiB"),
     ]:
         answer = signed_in.post("/add", data=form)
@@ -69,6 +70,25 @@ def test_bad_input_is_explained_and_adds_nothing(meerkat, signed_in, folder):
 
     assert meerkat.json("status")["cards"] == []
     assert [signed_in.get(path).status_code for path in ("/cards/NONE-1", "/status/todo?from=x")] == [404, 400]
+
+
+def test_a_request_that_is_repeated_adds_one_card_and_a_plain_folder_is_asked_about(meerkat, signed_in, folder):
+    form = {"title": "Run", "folder": str(folder), "script": "true", "request": "one", "accept": "off"}
+    form["agreed"] = press(signed_in, "/add", **form)["proposal"]
+    assert "not a git repository" in form["agreed"]
+    meerkat.reaches(card := add(signed_in, **form), "done")
+
+    assert (add(signed_in, **form), add(signed_in, **form | {"request": "two"}) == card) == (card, False)
+
+
+def test_the_headers_resume_ends_no_other_pause(meerkat, signed_in):
+    meerkat("pause", "--kind", "codex")
+    press(signed_in, "/pause")
+    assert 'name="keeps_others"' in signed_in.get("/").text
+
+    press(signed_in, "/resume", keeps_others="yes")
+
+    assert [hold["scope"] for hold in meerkat.json("status")["holds"]] == ["kind:codex"]
 
 
 def test_cards_added_at_once_all_arrive(signed_in, repo):

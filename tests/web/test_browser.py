@@ -26,6 +26,9 @@ def test_a_card_is_added_watched_read_and_accepted(meerkat, repo, stub, page, tm
     page.get_by_text("More options").click()
     page.get_by_label("Checks, one command").fill("test -s greeting.txt")
     page.get_by_role("button", name="Queue the card").click()
+    expect(page.locator("#proposal")).to_contain_text("Would register project shop")
+    assert meerkat.json("status")["cards"] == []
+    page.get_by_role("button", name="Queue the card").click()
 
     transcript = page.get_by_role("log")
     expect(page.get_by_role("heading", level=1)).to_have_text(HOSTILE)

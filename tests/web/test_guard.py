@@ -53,6 +53,18 @@ def test_a_link_works_once_and_leaves_a_program_a_strict_cookie(meerkat):
     assert meerkat.state.dashboard.stat().st_mode & 0o077 == 0
 
 
+def test_a_used_link_stays_used_after_a_restart(meerkat):
+    meerkat.start()
+    assert httpx.get(link := link_of(meerkat), trust_env=False).status_code == 303
+
+    meerkat.kill()
+    meerkat.start()
+
+    assert (
+        httpx.get(link_of(meerkat).partition("?")[0] + "?" + link.partition("?")[2], trust_env=False).status_code == 401
+    )
+
+
 def test_a_ticket_expires_and_fits_only_its_token():
     access = Access("a" * 64)
 

@@ -53,3 +53,20 @@ def test_a_script_that_is_cancelled_was_stopped_in_every_view(meerkat, signed_in
     shown, [reported], page = meerkat.show(card), meerkat.json("report")["cards"], page_of(signed_in, card)
     assert ([run["outcome"] for run in shown["runs"]], reported["group"]) == (["stopped"], "cancelled")
     assert (shown["phase"], reported["checks"], ">stopped<" in page, ">running<" in page) == (None, None, True, False)
+
+
+def test_a_stale_page_does_nothing_and_still_unfolds_its_own_commit(meerkat, signed_in, repo):
+    card = meerkat.add(
+        repo, "Write", "--run", "test -e ~/ran && echo second > a.lock || echo first > a.lock; touch ~/ran"
+    )
+    meerkat.reaches(card, "in_review")
+    before = page_of(signed_in, card)
+    meerkat("reject", card, "--why", "Again.")
+    eventually(lambda: (shown := meerkat.show(card))["round"] == 2 and shown["can_accept"])
+
+    form = {"round": "1", "at": drawn(before), "text": "No.", f"card:{card}": drawn(before)}
+    paths = ("/accept", *(f"/cards/{card}/{action}" for action in ("accept", "reject", "cancel")))
+
+    assert [signed_in.post(path, data=form).is_success for path in paths] == [False] * 4
+    assert "+first" in signed_in.get(re.search(r'data-more="([^"]+)"', before)[1]).text
+    assert (meerkat.show(card)["round"], meerkat.show(card)["stage"], meerkat.status_of(card)) == (2, None, "in_review")

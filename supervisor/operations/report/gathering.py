@@ -30,8 +30,10 @@ from supervisor.operations import spend
 from supervisor.operations.card_evidence import delivered_work
 from supervisor.operations.card_state import accept_command
 from supervisor.operations.connection import connect
+from supervisor.operations.deliveries import Deliveries
 from supervisor.operations.report.period import default_start
 from supervisor.operations.report.survey import Group, Survey, notable_holds, survey_board, survey_records
+from supervisor.operations.triage import triaged
 from supervisor.operations.upstream import bases_behind
 from supervisor.operations.views import Viewer, last_opinion
 from supervisor.workspace import repository
@@ -51,6 +53,7 @@ async def gather(config: Config, store: Store, since: float | None = None, *, as
         survey, outage, verdicts = survey_records(config, store, since), error.message, {}
     viewer = Viewer(config, store, survey.reviews)
     await viewer.read_branches(store.jobs.get_many(card.id for _, card in _listed(survey)).values())
+    cards = [await _card(viewer, group, card, verdicts.get(card.id), now) for group, card in _listed(survey)]
     report = {
         "since": to_iso(since),
         "until": to_iso(now),
@@ -60,11 +63,18 @@ async def gather(config: Config, store: Store, since: float | None = None, *, as
         "holds": notable_holds(config, store, now),
         "behind": await bases_behind(config, {card.project for _, card in _listed(survey)}, asks_remotes=asks_remotes),
         "counts": survey.counts,
-        "cards": [await _card(viewer, group, card, verdicts.get(card.id), now) for group, card in _listed(survey)],
+        "cards": await _with_triage(config, store, cards),
         "spend": _spend(config, store, since, now),
         "slept_seconds": store.ledger.slept_since(since),
     }
     return dict(_scrubbed(config, report))
+
+
+async def _with_triage(config: Config, store: Store, cards: list[Json]) -> list[Json]:
+    to_review = [card for card in cards if card["group"] == Group.REVIEW]
+    facts = await Deliveries().facts(config, store, {card["identifier"] for card in to_review})
+    ordered = iter(triaged(to_review, facts))
+    return [next(ordered) if card["group"] == Group.REVIEW else card for card in cards]
 
 
 def _listed(survey: Survey) -> list[tuple[Group, Card]]:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from loopstate.timestamps import from_iso
 from supervisor.foundation.text import count, duration, one_line
@@ -14,6 +14,7 @@ from supervisor.operations.recorded import FROM_RECORDS
 from supervisor.operations.report.gathering import BUDGET_DAYS
 from supervisor.operations.report.summary import COUNTED_AS
 from supervisor.operations.report.survey import NEEDS_USER, Group
+from supervisor.operations.triage import describe_collisions
 
 FIRST_LINES = 3
 LAST_LINES = 6
@@ -98,7 +99,7 @@ def page_of(report: Json) -> Page:
         headline=_headline(report),
         advice=FIRST_STEP if report["board"]["reachable"] and not report["cards"] else "",
         notices=[one_line(notice, LINE_LENGTH) for notice in _notices(report)],
-        sections=[_section(report, group) for group in Group if counts[group]],
+        sections=[section for group in Group if counts[group] for section in _sections(report, group)],
         spent=f"In this period: {spend['text']}." if spend["tokens"] else "No agent reported any use in this period.",
         meters=[meter for day in spend["days"] for meter in _meters(day)],
         remarks=list(_remarks(report)),
@@ -127,6 +128,17 @@ def _notices(report: Json) -> Iterator[str]:
         yield no_supervisor(report.get("start_command", RUN_COMMAND))
     yield from report["holds"]
     yield from report.get("behind", ())
+
+
+def _sections(report: Json, group: Group) -> list[Section]:
+    """The cards to review are parted, if some are clean and some are not."""
+    whole = _section(report, group)
+    clean = [card for card in report["cards"] if card["group"] == group and card.get("close_look") == []]
+    if not 0 < (rest := len(whole.entries) - len(clean)) < len(whole.entries):
+        return [whole]
+    first = replace(whole, heading=f"To review: look closely ({rest:,})", entries=whole.entries[:rest], left_out="")
+    heading, tally = f"To review: clean ({len(clean):,})", f"{len(clean):,} of them clean"
+    return [first, Section("clean", heading, "good", tally, whole.entries[rest:], whole.left_out)]
 
 
 def _section(report: Json, group: Group) -> Section:
@@ -164,7 +176,7 @@ def _entry(card: Json) -> Entry:
     warnings = card.get("warnings", [])
     tone = "bad" if any(each.get("repeats_waiting") for each in warnings) else ""
     notes = [*_notes(text, tone=tone), *_notes(output, is_output=True), *_warning_notes(not_in_wait(warnings))]
-    notes += _notes(card.get("remarks", []))
+    notes += [*_notes(describe_collisions(card), tone="warn"), *_notes(card.get("remarks", []))]
     if card.get("plan"):
         notes += _notes([f"{number}. {each['title']}" for number, each in enumerate(card["plan"], 1)])
     elif card.get("answer"):
@@ -209,6 +221,10 @@ def _facts(card: Json) -> Iterator[Fact]:
     if diff := card["diff"]:
         size = f"{count(diff['files'], 'file')}, +{diff['added']:,} −{diff['removed']:,}"
         yield Fact(size if diff["files"] else "nothing committed")
+    if "large" in card.get("close_look", ()):
+        yield Fact("large", "warn")
+    if card.get("builds_on"):
+        yield Fact(f"builds on {one_line(', '.join(card['builds_on']))}")
     if checks := card["checks"]:
         yield {
             "passed": Fact(f"{count(checks['passed'], 'check')} passed", "good"),

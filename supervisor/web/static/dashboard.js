@@ -1,4 +1,4 @@
-// Keeps a page current, and sends its forms. It polls, since a browser allows only six open streams to one server,
+// Keeps a page current. It polls, since a browser allows only six open streams to one server,
 // and a morning's review has more tabs than that. A hidden tab asks for nothing.
 "use strict";
 const POLL_MS = 1000, TIMEOUT_MS = 10000, TOAST_MS = 5000;
@@ -8,19 +8,23 @@ const rendered = new Map($$("[data-live]").map(region => [region.id, region.inne
 let stamp = $("main").dataset.stamp, cursor = "", wake = () => {}, toastTimer;
 
 class Refusal extends Error {}
+class SignedOut extends Refusal {}
+const element = (name, properties) => Object.assign(document.createElement(name), properties);
 const parsed = html => new DOMParser().parseFromString(html, "text/html");
 const key = () => ({"x-meerkat-key": localStorage.getItem("key") ?? ""}); // shell.js stores it
 
 async function get(url, headers = {}) {
   const response = await fetch(url, {headers: {...headers, ...key()}, signal: AbortSignal.timeout(TIMEOUT_MS)});
-  if (!response.ok) throw new Refusal($("#refusal", parsed(await response.text()))?.textContent ?? response.statusText);
+  const Fault = response.status === 401 ? SignedOut : Refusal;
+  if (!response.ok) throw new Fault($("#refusal", parsed(await response.text()))?.textContent ?? response.statusText);
   return response;
 }
 
 async function refreshRegions() {
-  const response = await get(location.href, {"x-stamp": stamp});
+  const {search} = location, response = await get(location.href, {"x-stamp": stamp});
   if (response.status === 204) return;
   const page = parsed(await response.text());
+  if (search !== location.search) return; // the user has typed on
   stamp = $("main", page).dataset.stamp;
   document.title = page.title;
   for (const fresh of $$("[data-live]", page)) {
@@ -28,14 +32,19 @@ async function refreshRegions() {
     rendered.set(fresh.id, fresh.innerHTML);
     replace(document.getElementById(fresh.id), fresh);
   }
+  $("#home").href = $("#home", page).getAttribute("href");
+  decorate();
 }
 
-// What the user has typed, and where the keyboard is, outlast the change.
+// What the user has typed, ticked or chosen, and where the keyboard is, outlast the change.
 function replace(region, fresh) {
   const focused = region.contains(document.activeElement) && document.activeElement.id;
-  const typed = $$("textarea", region).map(field => [field.id, field.value]);
+  const fields = $$("textarea[id], input[id], .error", region), forms = fields.map(field => field.closest("form"));
   region.replaceChildren(...fresh.childNodes);
-  for (const [id, value] of typed) Object.assign(document.getElementById(id) ?? {}, {value});
+  for (const [index, field] of fields.entries()) {
+    const form = document.getElementById(forms[index]?.id);
+    (field.id ? document.getElementById(field.id) : form && $(".error", form))?.replaceWith(field);
+  }
   if (focused) document.getElementById(focused)?.focus({preventScroll: true});
 }
 
@@ -45,7 +54,7 @@ async function refreshTranscript() {
   const news = await (await get(`${log.dataset.source}?${new URLSearchParams({cursor})}`)).json();
   const follows = log.scrollHeight - log.scrollTop - log.clientHeight < 40;
   cursor = news.cursor;
-  log.append(...news.lines.map(text => Object.assign(document.createElement("div"), {
+  log.append(...news.lines.map(text => element("div", {
     textContent: text + "\n",
     className: {"──": "heading", "[…": "heading", "> ": "tool", "! ": "trouble"}[text.slice(0, 2)] ?? "",
   })));
@@ -66,7 +75,7 @@ async function keepCurrent() {
     } catch (error) {
       const cause = error instanceof Refusal ? error.message : "Is the supervisor running?";
       const time = currentAt.toTimeString().slice(0, 8); // by the 24-hour clock, as the server writes times
-      const words = `Connection lost. This page is as of ${time}, and keeps trying. ${cause}`;
+      const words = error instanceof SignedOut ? cause : `Connection lost. This page is as of ${time}, and keeps trying. ${cause}`;
       if ($("#offline").textContent !== words) $("#offline").textContent = words;
       $("#offline").hidden = false;
     }
@@ -75,61 +84,14 @@ async function keepCurrent() {
   }
 }
 
+function setAddress(changes) {
+  const query = new URLSearchParams(location.search);
+  for (const [name, value] of Object.entries(changes)) value ? query.set(name, value) : query.delete(name);
+  history.replaceState(null, "", location.pathname + (query.size ? `?${query}` : ""));
+}
+
 function toast(text) {
   $("#toast").textContent = text;
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => $("#toast").replaceChildren(), TOAST_MS + 40 * text.length);
 }
-
-async function send(form) {
-  const button = $("button", form), complaint = $(".error", form);
-  if (button.ariaDisabled || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
-  button.ariaDisabled = "true";
-  // A card that is dealt with loses its place among those that need you, so the address keeps the one after it.
-  if ($("#next")) history.replaceState(null, "", `?${new URLSearchParams({next: $("#next").dataset.card})}`);
-  let answer = {message: "The dashboard did not answer. See whether it was done before you try again."}, ok = false;
-  try {
-    const body = new URLSearchParams(new FormData(form));
-    const response = await fetch(form.action, {method: "POST", headers: key(), body});
-    [answer, ok] = [await response.json(), response.ok];
-  } catch { /* said above */ }
-  button.ariaDisabled = null;
-  if (complaint) complaint.textContent = ok ? "" : answer.message;
-  if (ok || !complaint) toast(answer.message);
-  if (ok) form.reset();
-  if (answer.go) location.assign(answer.go); else wake();
-}
-
-async function showMore(button) {
-  if (button.ariaDisabled) return;
-  button.ariaDisabled = "true";
-  try {
-    const lines = parsed(await (await get(button.dataset.more)).text()).body;
-    const hadFocus = document.activeElement === button, next = $("button", lines);
-    button.replaceWith(...lines.childNodes);
-    if (hadFocus) next?.focus({preventScroll: true});
-  } catch (error) {
-    button.ariaDisabled = null;
-    toast(error.message);
-  }
-}
-
-function step(by) {
-  const stops = $$("[data-step]");
-  stops[Math.max(0, stops.indexOf(document.activeElement) + by)]?.focus();
-}
-
-document.addEventListener("submit", event => { event.preventDefault(); send(event.target); });
-document.addEventListener("click", event => event.target.dataset.more && showMore(event.target));
-document.addEventListener("toggle", ({target}) => {
-  const first = target.open && $(".lines > .more:first-child", target);
-  if (first) showMore(first);
-}, true);
-document.addEventListener("keydown", event => {
-  if (event.key === "Enter" && (event.metaKey || event.ctrlKey)) return event.target.form?.requestSubmit();
-  if (event.metaKey || event.ctrlKey || event.altKey || event.target.matches("input, textarea, select")) return;
-  if (event.key === "j" || event.key === "k") step(event.key === "j" ? 1 : -1);
-  else $$("[data-key]").find(link => link.dataset.key === event.key)?.click();
-});
-document.addEventListener("visibilitychange", () => wake());
-keepCurrent();

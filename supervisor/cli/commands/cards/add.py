@@ -18,7 +18,7 @@ from supervisor.cli.commands.cards.options import (
     project_options,
 )
 from supervisor.cli.commands.cards.schedule import local_time
-from supervisor.cli.commands.setup.project import describe_registration, print_limits
+from supervisor.cli.commands.setup.project import print_limits
 from supervisor.cli.completion import kind_option, kinds
 from supervisor.foundation.card import PLAN, Card
 from supervisor.foundation.config import Config
@@ -29,6 +29,7 @@ from supervisor.foundation.vocabulary import Json
 from supervisor.loop.limits.caveats import caveats_for
 from supervisor.operations.adding import queue_cards, rival_drafts
 from supervisor.operations.cards import Draft
+from supervisor.operations.project_text import describe_registration
 from supervisor.operations.projects import Registered, current_folder
 from supervisor.operations.schedules import start_schedule
 from supervisor.operations.upstream import base_behind

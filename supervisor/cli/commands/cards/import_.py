@@ -11,7 +11,7 @@ import click
 
 from supervisor.cli.base import FILE, Command, load, remark, result, warn_if_no_supervisor
 from supervisor.cli.commands.cards.options import place_options, work_options
-from supervisor.cli.commands.setup.project import describe_proposal, describe_registration, print_limits
+from supervisor.cli.commands.setup.project import print_limits
 from supervisor.cli.output.progress import spinner
 from supervisor.cli.output.style import Line
 from supervisor.foundation.errors import MeerkatError, UsageError
@@ -27,6 +27,7 @@ from supervisor.operations.importing.formats import read_cards
 from supervisor.operations.importing.plan import Planned
 from supervisor.operations.importing.progress import Progress
 from supervisor.operations.importing.rows import Reading, describe, gather
+from supervisor.operations.project_text import describe_proposal, describe_registration
 
 MAX_FILE_BYTES = 4 * 1024 * 1024
 FORMATS = ("markdown", "checklist", "headings", "csv", "tsv", "json", "jsonl")
@@ -115,7 +116,7 @@ async def import_cards(
     )
     if dry_run:
         for new in projects.values():
-            remark(describe_proposal(new))
+            remark(await describe_proposal(new))
     elif projects:
         print_limits(config)
     agents = {(each.draft.kind, each.draft.model) for each in plan if each.is_new and not each.draft.script}

@@ -1,6 +1,6 @@
 """``project add``, ``set``, ``init``, ``trust``, ``list`` and ``remove``."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +10,13 @@ from supervisor.cli.base import DIR, FILE, Group, load, option_group, remark, re
 from supervisor.cli.completion import known_projects
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError, UsageError
-from supervisor.foundation.project_file import FILE_NAME
 from supervisor.foundation.projects import CHECK_RETRIES, MAX_CHECK_RETRIES, Project, read_projects
-from supervisor.foundation.text import one_line, printable
-from supervisor.foundation.vocabulary import FORGES, LANDINGS, SANDBOX_MODES, Json, strings
+from supervisor.foundation.text import printable
+from supervisor.foundation.vocabulary import FORGES, LANDINGS, SANDBOX_MODES, Json
 from supervisor.loop.limits.budget import describe_limits
 from supervisor.operations.connection import connect
+from supervisor.operations.project_text import describe_project, describe_registration
 from supervisor.operations.projects import (
-    Registered,
     as_it_runs,
     change_project,
     entry_fields,
@@ -149,7 +148,7 @@ async def set_(name: str | None, folder: Path | None, **entry: Any) -> None:
     config = load()
     saved = await _try_forge(config, await change_project(config, name, Path.cwd(), folder, fields), fields)
     await _warn_of_idle_patterns(saved)
-    result(_as_json(saved := await as_it_runs(saved)), _describe(saved))
+    result(_as_json(saved := await as_it_runs(saved)), describe_project(saved))
 
 
 async def _try_forge(config: Config, saved: Project, fields: Json) -> Project:
@@ -215,7 +214,7 @@ async def list_() -> None:
     """
     known = [await as_it_runs(each) for each in read_projects(load(writes=False).projects_file).values()]
     words = (
-        "\n\n".join(map(_describe, known))
+        "\n\n".join(map(describe_project, known))
         or "No projects yet. `meerkat add` registers the repository that you run it in."
     )
     result({"projects": list(map(_as_json, known))}, words)
@@ -233,62 +232,9 @@ def remove(name: str) -> None:
     result(_as_json(removed), f"Removed project {removed.name}.")
 
 
-def describe_registration(found: Registered) -> str:
-    """Describe a project that has just been registered, and how to change it."""
-    assert found.project
-    name = found.project.name
-    lines = [f"Registered project {_describe(found.project)}"]
-    if found.reasons:
-        lines.append(f"These were chosen from {', '.join(found.reasons)}, and are run once on the base commit first.")
-    if found.project.base_ref:
-        lines.append(
-            "Cards start from what is committed there. Your checkout, and its uncommitted changes, are left alone."
-        )
-    else:
-        lines.append("This is not a git repository, so cards work in the folder itself, one at a time.")
-    return "\n".join(
-        [*lines, f"To change the project: meerkat project set {name} --verify CMD --setup CMD --copy PATH"]
-    )
-
-
-def describe_proposal(found: Registered) -> str:
-    """Describe the project that a dry run would have registered."""
-    assert found.project
-    commands: dict[str, Any] = {key: strings(found.entry.get(key)) for key in ("setup", "verify", "copy")}
-    proposed = replace(found.project, base_ref=found.entry.get("base_ref"), **commands)
-    return f"Would register project {_describe(proposed)}"
-
-
 def print_limits(config: Config) -> None:
     """Print the limits on spend and runs. Called for a new project, since that is when a user first spends money."""
     remark(f"Limits: {describe_limits(config.loop)}. To see or change them: meerkat config list")
-
-
-def _describe(entry: Project) -> str:
-    rows = [
-        *([("fault", entry.fault)] if entry.fault else []),
-        *([("base", entry.base_ref)] if entry.base_ref else []),
-        *([("land", entry.land)] if entry.land != "merge" else []),
-        *([("remote", entry.remote)] if entry.remote else []),
-        *([("issues", entry.issues)] if entry.issues else []),
-        *([("forge", " ".join(forge))] if (forge := strings([entry.forge, entry.forge_url])) else []),
-        *(("setup", command) for command in entry.setup or ["(none)"]),
-        *(("verify", command) for command in entry.verify or ["(none, so cards are delivered unchecked)"]),
-        ("copy", ", ".join(entry.copy) or "(none)"),
-        *([("tests", ", ".join(entry.tests))] if entry.tests else []),
-        *([("protect", ", ".join(entry.protect))] if entry.protect else []),
-        *([("agents", one_line(entry.instructions, 300))] if entry.instructions else []),
-        *([("shared", f"{', '.join(entry.from_file)}, from {FILE_NAME}")] if entry.from_file else []),
-        *(("new", f"{each} (used only confined, until: meerkat project trust)") for each in entry.untrusted),
-        *([("retries", str(entry.check_retries))] if entry.check_retries != CHECK_RETRIES else []),
-        *([("sandbox", entry.sandbox)] if entry.sandbox else []),
-        *(("read", path) for path in entry.allow_read),
-        *(("write", path) for path in entry.allow_write),
-        *([("hosts", ", ".join(entry.allow_host))] if entry.allow_host else []),
-    ]
-    return "\n".join(
-        [f"{entry.name}  {entry.path or '(no folder)'}", *(f"  {key:7} {printable(value)}" for key, value in rows)]
-    )
 
 
 def _as_json(entry: Project) -> Json:
