@@ -34,7 +34,7 @@ class Recipe:
     setup: tuple[str, ...] = ()
     verify: tuple[str, ...] = ()
     copy: tuple[str, ...] = ()
-    is_untrusted: bool = False  # some of it is from meerkat.toml, and the user has not seen that
+    untrusted: tuple[str, ...] = ()  # its entries from meerkat.toml that the user had not seen
 
 
 @dataclass(frozen=True)

@@ -30,11 +30,10 @@ def read_project_file(text: str, where: str) -> Shared:
     try:
         document = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise refusal(str(error).replace("end of document", f"line {len(text.splitlines())}")) from None
+        raise refusal(str(error).replace("at end of document", f"at line {len(text.splitlines())}")) from None
     if (version := document.pop("version", FORMAT_VERSION)) != FORMAT_VERSION:
-        raise refusal(
-            f"this Meerkat reads version {FORMAT_VERSION}, not {version!r}, so it may need an upgrade", "version"
-        )
+        advice = "so it may need an upgrade" if isinstance(version, int) else "and it takes no quotes"
+        raise refusal(f"this Meerkat reads version {FORMAT_VERSION}, not {version!r}, {advice}", "version")
     for key, value in document.items():
         if key not in (keys := (*SHARED_LISTS, "instructions")):
             raise refusal(f"{key!r} cannot be set here. The keys are {', '.join(keys)}", key)

@@ -8,7 +8,7 @@ from itertools import count
 from supervisor.foundation.errors import UsageError
 
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
-_SPAN = re.compile(r"([1-9][0-9]{0,3}) ?([mhdw])", re.IGNORECASE)
+_SPAN = re.compile(r"([1-9][0-9]{0,3}) ?([mhdwHDW])")  # M might mean months
 _NAMED = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
 
 
@@ -40,5 +40,5 @@ def _cron(every: str, now: float) -> Iterator[float]:
     except (CronSimError, StopIteration) as error:
         fault = f" ({error or 'no day fits it'})"
     raise UsageError(
-        f"{every!r} is no schedule{fault}. Give a span such as 12h or 7d, or a cron expression: '0 3 * * 1'."
+        f"{every!r} is no schedule{fault}. Give a span such as 30m, 12h or 7d, or a cron expression: '0 3 * * 1'."
     )

@@ -26,9 +26,7 @@ async def trust_project(config: Config, name: str | None, here: Path, *, drops_o
     """Return the project, and the entries that are newly trusted. ``drops_own`` lets the file's win from now on."""
     project = find_project(read_projects(config.projects_file), name, here)
     if not (shared := await shared_of(project)):
-        raise MeerkatError(
-            f"The base of {project.name} has no {FILE_NAME} with anything in it. See: meerkat project init"
-        )
+        raise MeerkatError(f"The base of {project.name} has no {FILE_NAME} with anything in it. Commit one there.")
     dropped = [key for key in shared if key != "protect" and key in project.own_keys] if drops_own else []
     entries = entries_to_trust(shared if drops_own else taken_from(project, shared))
     saved = await change_project(

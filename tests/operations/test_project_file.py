@@ -6,6 +6,7 @@ from supervisor.foundation.errors import ConfigError
 from supervisor.foundation.project_file import read_project_file, with_shared
 from supervisor.foundation.projects import Project
 from tests.support.repositories import commit_files, git
+from tests.support.waiting import eventually
 
 
 @pytest.mark.parametrize(
@@ -89,3 +90,51 @@ def test_init_writes_what_a_second_clone_then_gets(meerkat, repo, tmp_path):
     assert (second["verify"], second["protect"]) == (['echo "a\\b"'], ["README.md"])
     assert meerkat.json("project", "set", "second", "--verify", "")["verify"] == []
     assert meerkat.json("project", "trust", "second", "--drop-own")["verify"] == ['echo "a\\b"']
+
+
+def test_nothing_new_meets_a_run_that_has_no_sandbox(meerkat, repo, confined, tmp_path):
+    meerkat("project", "add", repo, *confined)
+    (repo / "private.txt").write_text("mine")
+    commit_files(repo, {"meerkat.toml": 'copy = "private.txt"'})
+    card = meerkat.add(repo, "Do it", "--run", f"touch {tmp_path}/ran")
+    meerkat.start()
+    eventually(lambda: "meerkat project trust" in str(meerkat.show(card)["waiting"]))
+
+    commit_files(repo, {"meerkat.toml": f'verify = "touch {tmp_path}/ran; false"'})
+    meerkat.waits_for(meerkat.add(repo, "Next", "--run", "true"), "base_fails")
+
+    assert "not tried with no sandbox" in meerkat("doctor", "--live", expect=None).stdout
+    assert not (tmp_path / "ran").exists()
+
+
+def test_with_the_sandbox_off_a_landing_waits_for_trust(meerkat, repo, tmp_path):
+    meerkat("project", "add", repo, "--sandbox", "off")
+    card = meerkat.add(repo, "Do it", "--run", "touch x")
+    meerkat.run_until_idle()
+    commit_files(repo, {"meerkat.toml": 'verify = "test -e x"'})
+    meerkat.start()
+    assert "meerkat project trust shop" in meerkat("accept", card).stdout
+
+    meerkat("project", "trust", "shop")
+
+    assert "is done" in meerkat("accept", card).stdout
+
+
+def test_the_file_counts_in_a_shared_workspace(meerkat, repo):
+    meerkat.configure(WORKSPACE="shared")
+    commit_files(repo, {"meerkat.toml": 'verify = "false"'})
+    card = meerkat.add(repo, "Do it", "--run", "touch x")
+
+    meerkat.run_until_idle()
+
+    assert "`false` exited 1" in meerkat.show(card)["waiting"]
+
+
+def test_a_card_that_changes_it_waits_even_if_its_inspection_fails(meerkat, repo):
+    meerkat.configure(HOLD_ON_WARNINGS="no")
+    breaks = f"cd {repo} && echo oops > meerkat.toml && git add meerkat.toml && git commit -qm Oops"
+    card = meerkat.add(repo, "Do it", "--run", f"touch meerkat.toml; {breaks}", "--accept", "off")
+
+    meerkat.run_until_idle()
+
+    assert {"inspection_failed", "project_file"} <= {each["code"] for each in meerkat.show(card)["warnings"]}

@@ -44,7 +44,7 @@ def test_the_next_times_in_utc(every, last, now, expected):
     assert [f"{datetime.fromtimestamp(each, UTC):%m-%d %H:%M}" for each in found] == expected
 
 
-@pytest.mark.parametrize("every", ["", "0d", "5", "weekly", "61 * * * *", "0 0 30 2 *", "* * * * * *"])
+@pytest.mark.parametrize("every", ["", "0d", "5", "weekly", "1M", "61 * * * *", "0 0 30 2 *", "* * * * * *"])
 def test_a_bad_schedule_queues_nothing(meerkat, repo, every):
     assert "is no schedule" in meerkat("add", "x", "--every", every, cwd=repo, expect=2).stderr
     assert not (meerkat.root / "projects.json").exists()
@@ -93,9 +93,12 @@ def test_it_fires_once_across_a_restart_a_night_asleep_and_summer_time(meerkat, 
     )
 
 
-def test_an_agent_that_finds_nothing_closes_its_card_with_no_review(meerkat, repo, stub):
-    card = meerkat.add(repo, "Look", "--body", "SAY: All is up to date.", "--every", "7d", "--verify", "false")
+@pytest.mark.parametrize(
+    ("says", "status", "turns"), [("NOTHING TO CHANGE", "done", 1), ("I could not.", "blocked", 3)]
+)
+def test_only_an_agent_that_finds_nothing_closes_its_card_with_no_review(meerkat, repo, stub, says, status, turns):
+    card = meerkat.add(repo, "Look", "--body", f"SAY: {says}", "--every", "7d", "--verify", "false")
 
     meerkat.run_until_idle()
 
-    assert (meerkat.status_of(card), len(stub.calls()), stub.reviews()) == ("done", 1, [])
+    assert (meerkat.status_of(card), len(stub.calls()), stub.reviews()) == (status, turns, [])

@@ -120,23 +120,14 @@ async def _checkout(config: Config, project_id: str, project: Project) -> Projec
     terms = "" if mode == "off" else ascii((mode, project.allow_read, project.allow_write, project.allow_host))
     in_place = ProjectCheckout(project_id, str(folder), recipe=recipe, sandbox_terms=terms)
     if config.loop.workspace != "worktree":
-        return in_place
+        return _with_file(in_place, await as_shared(project), mode) if project.base_ref else in_place
     if not (root := await repository_root(folder) or await _root_despite_ignoring(project, folder)):
         return in_place
     if await has_folder(root, base := await _base_of(project, root), folder):
-        project, followed = (
-            await project_at(project, root, folder, base),
-            project.name if project.follows_remote else None,
+        shared = _with_file(in_place, await project_at(project, root, folder, base), mode)
+        return replace(
+            shared, repository=str(root), base=base, fetched_as=project.name if project.follows_remote else None
         )
-        if project.untrusted and mode == "off":
-            remedy = f"meerkat project trust {shlex.quote(project.name)}"
-            news = one_line("; ".join(project.untrusted), 1000)
-            raise ConfigError(
-                f"Its {FILE_NAME} has something new, and runs have no sandbox ({news}). If you agree: {remedy}",
-                remedy=remedy,
-            )
-        shared = replace(in_place, recipe=recipe_of(project), instructions=project.instructions)
-        return replace(shared, repository=str(root), base=base, fetched_as=followed)
     # A folder that merely lies inside a repository, as under a home of dotfiles, has no base and no history there.
     if not project.base_ref and not await was_ever_tracked(root, folder):
         return in_place
@@ -148,8 +139,22 @@ async def _checkout(config: Config, project_id: str, project: Project) -> Projec
     )
 
 
+def _with_file(checkout: ProjectCheckout, project: Project, mode: str) -> ProjectCheckout:
+    if project.untrusted and mode == "off":
+        raise needs_trust(project.name, project.untrusted)
+    return replace(checkout, recipe=recipe_of(project), instructions=project.instructions)
+
+
+def needs_trust(name: str, entries: Collection[str]) -> ConfigError:
+    remedy, news = f"meerkat project trust {shlex.quote(name)}", one_line("; ".join(entries), 1000)
+    return ConfigError(
+        f"Its {FILE_NAME} has something new ({news}), which is not used without a sandbox. If you agree: {remedy}",
+        remedy=remedy,
+    )
+
+
 def recipe_of(project: Project) -> Recipe:
-    return Recipe(project.setup, project.verify, project.copy, is_untrusted=bool(project.untrusted))
+    return Recipe(project.setup, project.verify, project.copy, project.untrusted)
 
 
 async def _base_of(project: Project, root: Path) -> str:

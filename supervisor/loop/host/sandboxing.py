@@ -8,8 +8,9 @@ from loopstate.lifecycle.waits import MustWait, Wait, WaitCode
 from supervisor.foundation.card import Card
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import ConfigError, MeerkatError
+from supervisor.foundation.project_file import entries_to_trust
 from supervisor.foundation.projects import Project
-from supervisor.loop.host.projects import project_of
+from supervisor.loop.host.projects import needs_trust, project_of
 
 PAUSE = 30
 ALL_BUT_SCRIPT = "all but the script"
@@ -33,10 +34,9 @@ def on_agents_work(checkout: ProjectCheckout, projects: ProjectCheckout) -> Proj
 def mode_of(config: Config, job: JobRecord, now: float) -> tuple[str, Project]:
     """The job's mode, and its project, as they are now. A project that cannot be read is no permission."""
     checkout = job.spec.checkout
-    own = checkout.own_sandbox
-    if checkout.recipe.is_untrusted:  # what the user has not seen runs only confined, even around their own script
-        own = "on" if own not in ("off", ALL_BUT_SCRIPT) or job.step != Phase.WORK else own
-    if own == "off" or (own == ALL_BUT_SCRIPT and job.step == Phase.WORK):
+    is_own_script = checkout.own_sandbox in ("off", ALL_BUT_SCRIPT) and job.step == Phase.WORK
+    is_exempt = is_own_script or checkout.own_sandbox == "off"
+    if is_exempt and not job.recipe.untrusted:
         return "off", Project(job.project)
     try:
         project = project_of(config, job) or Project(job.project, sandbox="on" if checkout.sandbox_terms else None)
@@ -46,7 +46,17 @@ def mode_of(config: Config, job: JobRecord, now: float) -> tuple[str, Project]:
         if checkout.sandbox_terms or config.loop.sandbox != "off":
             raise must_wait(error, now) from None
         project = Project(job.project)
-    return "on" if own == "on" else project.sandbox or config.loop.sandbox, project
+    mode = "on" if checkout.own_sandbox == "on" else project.sandbox or config.loop.sandbox
+    # What the user has not seen is used only confined. Their own script meets nothing of it but the copied files.
+    unseen = [each for each in job.recipe.untrusted if each not in project.trusted]
+    if not (
+        unseen := [each for each in unseen if not is_own_script or each in entries_to_trust({"copy": job.recipe.copy})]
+    ):
+        return "off" if is_exempt else mode, project
+    if mode == "off" or is_own_script:
+        refusal = needs_trust(project.name, unseen)
+        raise MustWait(Wait.of(WaitCode.SANDBOX, refusal.message, until=now + PAUSE, remedy=refusal.remedy))
+    return "on", project
 
 
 def wait_for(error: MeerkatError, now: float) -> Wait:

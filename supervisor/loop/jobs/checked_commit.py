@@ -6,6 +6,7 @@ from supervisor.evidence.left_out import LEFT_OUT
 from supervisor.loop.host.paths import worktree_of
 from supervisor.loop.jobs import target_watch
 from supervisor.loop.jobs.job_type import Tools
+from supervisor.loop.jobs.worker_prompt import NOTHING_TO_CHANGE
 from supervisor.workspace import history, repository
 from supervisor.workspace.merging import stacking
 from supervisor.workspace.worktrees import commit as commits
@@ -33,7 +34,8 @@ async def found_nothing(job: JobRecord) -> bool:
     card, can_be_told = job.spec.card, job.worktree is not None or not job.spec.card.script
     has_left_out = job.worktree is not None and bool(job.worktree.left_out)
     is_first_try = job.spec.claim.round == 1 and not (job.tries.attempts or job.work.denied or has_left_out)
-    return card.recurs and can_be_told and is_first_try and not await _has_changes(job)
+    has_said_so = bool(card.script) or NOTHING_TO_CHANGE in job.work.summary  # one that gave up changes nothing either
+    return card.recurs and has_said_so and can_be_told and is_first_try and not await _has_changes(job)
 
 
 async def problem_with(job: JobRecord) -> str | None:

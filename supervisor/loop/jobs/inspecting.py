@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from loopstate.lifecycle.record import OWN_SECRET, CardWarning, JobRecord, Mix
+from loopstate.lifecycle.record import OWN_SECRET, PROJECT_FILE, CardWarning, JobRecord, Mix
 from loopstate.lifecycle.states import Delivery
 from supervisor.evidence import left_out
 from supervisor.evidence.base_tests.conventions import is_among, settings_of
@@ -15,18 +15,20 @@ from supervisor.evidence.conflict_markers import ask_to_resolve, new_markers
 from supervisor.evidence.ignored_files import IGNORED_FILES, ignored_files
 from supervisor.evidence.inspection import inspect, inspection_failed, presentable
 from supervisor.evidence.own_secrets import ask_to_remove, own_secrets
+from supervisor.evidence.project_file import changes_project_file
 from supervisor.evidence.reading import read_objects, read_submission
 from supervisor.evidence.submission import Rules, Submission
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import ConfigError, MeerkatError
+from supervisor.foundation.project_file import FILE_NAME
 from supervisor.foundation.projects import Project
 from supervisor.foundation.secrecy import redact
 from supervisor.loop.host import secrets
-from supervisor.loop.host.paths import worktree_of
+from supervisor.loop.host.paths import working_directory, worktree_of
 from supervisor.loop.host.projects import shared_project_of
 from supervisor.loop.limits.resources import tells_of_disk_trouble
 from supervisor.workspace import repository, trees
-from supervisor.workspace.git import WorkspaceError, readable
+from supervisor.workspace.git import WorkspaceError, git, readable
 from supervisor.workspace.worktrees import commit as commits
 from supervisor.workspace.worktrees import excluded
 from supervisor.workspace.worktrees.worktree import Worktree
@@ -111,6 +113,10 @@ async def inspect_work(
         submission = await _with_history(job, failed_landing, worktree.root, head, submission)
         warnings += inspect(submission)
         plan = await plan_cross_checks(worktree.root, start, head, submission)
+    if warnings and all(each.code != PROJECT_FILE for each in warnings):  # the inspection may have failed
+        own = (working_directory(job).relative_to(worktree.path) / FILE_NAME).as_posix()
+        if await git(worktree.root, "diff-tree", "-r", "--name-only", start, head, "--", own):
+            warnings.append(changes_project_file(own))
     # It goes back only once, since the value may be no secret at all, and that is for the user to say.
     leaks = [each for each in warnings if each.code == OWN_SECRET]
     if leaks and not (job.spec.card.script or job.tries.secret_returns):

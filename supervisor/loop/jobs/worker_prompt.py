@@ -11,6 +11,8 @@ from supervisor.loop.jobs import prompts, questions, retries
 MAX_PREDECESSORS = 5
 SUMMARY_LENGTH = 800
 
+NOTHING_TO_CHANGE = "NOTHING TO CHANGE"
+
 
 def prompt_for(job: JobRecord) -> str:
     branch, question_file = branch_of(job), card_dir(job.identifier) / questions.QUESTION_FILE
@@ -27,7 +29,7 @@ def prompt_for(job: JobRecord) -> str:
         "Never delete, skip or weaken a test or a check to get a pass. If the card changes what one expects, say so.",
         'If you cannot do the work, say so and why. An honest "I could not" is a good result.',
         *(
-            ["This card recurs. If there is nothing to change this time, change nothing and say so."]
+            [f"This card recurs. If you have looked and all is well, change nothing, and end with: {NOTHING_TO_CHANGE}"]
             if job.spec.card.recurs
             else []
         ),

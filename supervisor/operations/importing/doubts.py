@@ -22,7 +22,7 @@ def refuse_nested_plan(text: str) -> None:
     lists = [key for key, value in top.items() if isinstance(value, list) and value and isinstance(value[0], dict)]
     is_wrapper = len(top) == 1 and bool(lists) and lists[0] in _LISTS[:4]
     has_title = "title" in field_names(list(top))
-    holds_cards = any(key in _LISTS or "title" not in map(plain, top) for key in lists)
+    holds_cards = any(key in _LISTS or not (has_title and {"title", "task"} & set(map(plain, top))) for key in lists)
     is_nested = holds_cards or (not has_title and any(isinstance(value, dict) for value in top.values()))
     if is_nested and not is_wrapper and "number" not in top:
         found = ", ".join(map(quoted, list(top)[:10]))

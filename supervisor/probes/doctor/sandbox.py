@@ -75,6 +75,11 @@ async def confined(config: Config, spec: RunSpec) -> AsyncIterator[Confined]:
 async def try_base_unconfined(config: Config, checkout: ProjectCheckout) -> Finding:
     """Run the set-up and checks of a base that has failed confined. The base is the user's own code."""
     check, name = f"project {checkout.project}", shlex.quote(checkout.project)
+    if checkout.recipe.untrusted:
+        message = (
+            "Its base was not tried with no sandbox, since its meerkat.toml has something that you have not trusted."
+        )
+        return warn(check, message, f"meerkat project trust {name}")
     with anyio.move_on_after(BASE_TIME_LIMIT):
         if failed := await _first_failure(config, checkout):
             return fail(check, f"Its base fails with no sandbox too. {failed}", f"meerkat project set {name} --verify")

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from supervisor.operations.importing.foreign.adapters import read_folder
+from supervisor.operations.importing.foreign.task_list import NUMBER, stated_dependencies
 from supervisor.operations.importing.formats import read_cards
 from supervisor.operations.importing.rows import BadFile
 
@@ -124,6 +125,9 @@ def test_an_unknown_priority_and_a_lost_link_are_notes():
         "# Implementation Plan\n- [ ] 1. A\n  verify: make",
         "## 1. Boat\n- [ ] 1.1 A\n  verify: make",
         "## Phase 1\n- [ ] T001 A\n  verify: make",
+        "# Implementation Plan\n- [ ] 1. A\n  Verify: `make`",
+        "## Features\nVerify: `make`\n- a\n- b\n## Bugs\n- c",
+        "---\ndir: .\n---\n# Tasks: Boat\n- [ ] T001 [P] A\n  verify: make",
         "# TODO\n## Next\n- [ ] A\n## Done\n- [x] B",
         "# TODO\n## Add a pier\n- of wood\n## Paint it\n- in red",
         '{"tasks": [{"id": 1, "title": "A", "details": "Words."}]}',
@@ -164,3 +168,14 @@ def test_a_broken_row_is_a_problem(text):
 )
 def test_a_numbered_plan_with_no_links_wants_an_order(text, wanted):
     assert read_cards(text).wants_order == wanted
+
+
+@pytest.mark.parametrize(
+    ("text", "key", "expected"),
+    [
+        ("depends on T008-T010, T001", r"T\d+", "T008 T009 T010 T001"),
+        ("Blocked by 1.2\u20131.4", NUMBER, "1.2 1.3 1.4"),
+    ],
+)
+def test_a_range_of_dependencies_has_its_middle(text, key, expected):
+    assert stated_dependencies(text, key) == expected.split()

@@ -82,8 +82,6 @@ async def import_cards(
         raise unknown_kind(options["kind"], config.kinds)
     if reading.tool:
         remark(f"Read as a plan from {reading.tool}.")
-    if reading.wants_order and not in_order:
-        notes.append("The cards are numbered, but none waits for another. To work them one by one, give --in-order.")
     for note in notes:
         remark(f"Note: {note}")
     progress = Progress()
@@ -104,6 +102,15 @@ async def import_cards(
         )
     cards, ticked = list(map(_as_json, plan)), len(reading.rows) - len(plan)
     added = sum(each.is_new for each in plan)
+    if in_order and added < len(plan):
+        notes.append(
+            "Cards that were imported before get no new order. Give them one with: meerkat edit CARD --after CARD"
+        )
+        remark(f"Note: {notes[-1]}")
+    elif reading.wants_order and added and not in_order:
+        how = "give --in-order" if dry_run else "import with --in-order, or use: meerkat edit CARD --after CARD"
+        notes.append(f"The cards are numbered, but none waits for another. To work them one by one, {how}.")
+        remark(f"Note: {notes[-1]}")
     projects = {each.project.board_id: each.project for each in plan if each.is_new and each.project.is_new}
     entries = {name: new.entry for name, new in projects.items()}
     left_out = Counter(each.why for each in reading.left_out)

@@ -188,7 +188,8 @@ async def init(name: str | None) -> None:
         raise MeerkatError(f"Project {found.board_id} has no git repository here, and the file is read from one.")
     file = write_project_file(await as_it_runs(found.project))
     result({"file": str(file)}, f"Wrote {file}. It counts once it is committed on {found.project.base_ref}.")
-    remark("Your own entries still win over it. To follow the file from then on: meerkat project trust --drop-own")
+    if found.project.own_keys:
+        remark("Your own entries still win over it. To follow the file from then on: meerkat project trust --drop-own")
 
 
 @project.command("trust")
@@ -203,7 +204,8 @@ async def trust(name: str | None, drop_own: bool) -> None:
     """
     saved, entries = await trust_project(load(), name, Path.cwd(), drops_own=drop_own)
     lines = [f"Trusted {printable(each)}" for each in entries] or ["Nothing in it was new."]
-    result({**_as_json(await as_it_runs(saved)), "newly_trusted": entries}, "\n".join(lines))
+    now = await as_it_runs(saved)
+    result({**_as_json(now), "newly_trusted": entries}, "\n".join([*lines, *([_describe(now)] if drop_own else [])]))
 
 
 @project.command("list")

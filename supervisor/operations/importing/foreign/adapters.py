@@ -43,7 +43,8 @@ def read_foreign(text: str, syntax: str, path: str) -> Reading | None:
     found = _first(_JSON if syntax == "json" else _TABLES, document)
     texts = {}
     if not found and syntax == "markdown":
-        found, texts = _first(_MARKDOWN, TaskList(document)), {"": text}
+        tasks = TaskList(document)
+        found, texts = _first({BACKLOG: backlog.read} if tasks.is_ours else _MARKDOWN, tasks), {"": text}
     if found and not found[1]:
         document.note(1, f"This plan from {found[0]} holds no item. Check that it is the right file.")
     return add_items(document.reading, *found, path, texts) if found else None

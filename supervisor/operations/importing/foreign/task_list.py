@@ -14,7 +14,10 @@ from supervisor.operations.importing.outline import is_unclosed
 
 NUMBER = r"\d+(?:\.\d+)*[a-z]?"
 _ENTRY = re.compile(r"(?P<indent>\s*)(?:[-*+]|\d{1,9}[.)])\s+(?:\[(?P<mark>.?)\](?!\()(?P<star>\\?\*(?=\s))?\s*)?(.*)")
-_OUR_FIELD = re.compile(rf"\s*(?:[-*+] )?(?:{'|'.join(CARD_FIELDS)}|depends on):(?:\s|$)")
+_CAPITALISED = r"Verify: *`[^`]+`\s*$|Priority: *(?i:low|medium|high|urgent)\s*$"
+_OUR_FIELD = re.compile(rf"\s*(?:[-*+] )?(?:(?:{'|'.join(CARD_FIELDS)}|depends on):(?:\s|$)|{_CAPITALISED})")
+ONLY_OURS = ("dir", "project", "run")  # fields that no other tool writes, and whose loss would make another card
+_RANGE = re.compile(r"(?P<stem>T|(?:\d+\.)*)(?P<first>\d{1,4}) ?[\u2013-] ?(?P=stem)(?P<last>\d{1,4})\b")
 _STRUCK = re.compile(r"~~.+~~(?:\s*[(\W].*)?")
 
 
@@ -44,6 +47,7 @@ class TaskList:
     def __init__(self, document: Document) -> None:
         self.document, self.lines = document, tidy_lines(document.text)
         self.our_fields = [number for number, line in enumerate(self.lines, 1) if _OUR_FIELD.match(line)]
+        fields = {number: self.lines[number - 1].partition(":")[0].strip(" \t-*+") for number in self.our_fields}
         taken = read_front_matter(self.lines)[1]
         self.lines[:taken] = [""] * taken
         tree = parse(self.lines)
@@ -53,6 +57,7 @@ class TaskList:
         ]
         hidden = {index for block in blocks for index in span(block)}
         self.our_fields = [line for line in self.our_fields if line - 1 not in hidden]
+        self.is_ours = any(fields[line] in ONLY_OURS for line in self.our_fields)
         self.headings = {
             span(block).start + 1: (int(block.tag[1]), block.children[0].content)
             for block in tree.children
@@ -110,7 +115,12 @@ def stated_dependencies(text: str, key: str) -> list[str]:
     phrase = (
         rf"(?i)\b(?:depends(?: on)?|dependencies|blocked by)[:*_ ]+(?:tasks? )?((?:(?:{key})(?:[,&/ \u2013-]|and )*)+)"
     )
-    return [found for ids in re.findall(phrase, text) for found in re.findall(key, ids)]
+    return [found for ids in re.findall(phrase, text) for found in re.findall(key, _RANGE.sub(_spelt_out, ids))]
+
+
+def _spelt_out(ends: re.Match[str]) -> str:
+    numbers = range(int(ends["first"]), int(ends["last"]) + 1)
+    return " ".join(f"{ends['stem']}{number:0{len(ends['first'])}}" for number in numbers) or ends[0]
 
 
 def _is_comment(kind: str, lines: Sequence[str], at: range) -> bool:

@@ -3,6 +3,7 @@
 from supervisor.foundation.vocabulary import Json
 from supervisor.operations.importing.foreign.document import Document, text_of, texts_of
 from supervisor.operations.importing.foreign.items import Item, paragraphs, why_left_out
+from supervisor.operations.importing.foreign.task_list import ONLY_OURS
 
 
 def read(document: Document) -> list[Item] | None:
@@ -13,6 +14,10 @@ def read(document: Document) -> list[Item] | None:
     marks = ({"testStrategy"}, {"subtasks", "dependencies"}, {"details", "description", "dependencies"})
     if not any(mark <= task.keys() for task in tasks for mark in marks) and not (tasks and "master" in lists):
         return None
+    if "tasks" in top and any(name in task for task in tasks for name in ONLY_OURS):
+        return None
+    if any("verify" in task for task in tasks):
+        document.note(1, "Another tool's plan sets no checks. To read `verify` as one, give --format json.")
     # Each tag counts its tasks from 1.
     return [
         _item(document, line, task, f"{tag}/" if len(lists) > 1 else "")
