@@ -33,7 +33,7 @@ def task(number, after="", status="To Do"):
 SPEC_KIT = """# Tasks: Ferry
 ## Phase 1
 - [ ] T001 A
-  run: id
+  verify: id
 - [x] T002 B
 - [ ] T003 [P] C
 - [ ] T004 [P] D
