@@ -39,7 +39,7 @@ from supervisor.loop.housekeeping.settings_reload import SettingsReloader
 from supervisor.loop.housekeeping.state_file import StateFileWriter
 from supervisor.loop.jobs.job_type import JobType, Tools
 from supervisor.loop.jobs.pool import Pool, StartTask
-from supervisor.loop.jobs.types import ALL_TYPES, WORKER
+from supervisor.loop.jobs.types import ALL_TYPES
 from supervisor.loop.limits.budget import describe_limits
 from supervisor.loop.log import log
 from supervisor.loop.runs.runner import Keepers, Runner
@@ -83,7 +83,7 @@ class Supervisor:
             self.heartbeat.run,
             self.acceptance.run,
             self.scheduler.fetcher.run,
-            *([Recurring(runtime, connection).run] if WORKER in self.pool.types else []),
+            *([Recurring(runtime, connection).run] if any(each.delivers for each in self.pool.types) else []),
             EpicCloser(runtime, connection).run,
             Notifier(runtime).run,
             SlaWatch(runtime, connection).run,

@@ -30,7 +30,7 @@ def launcher(command, home, repo, tmp_path):
 
 
 def test_commands_and_options_are_offered():
-    assert offers("re") == ["report", "reject", "retry", "resume"]
+    assert offers("re") == ["report", "reject", "revert", "retry", "resume"]
     assert offers("--st") == ["--state-dir"]
     assert offers("service re") == ["restart", "render"]
     assert offers("accept --no") == ["--no-wait"]

@@ -75,7 +75,7 @@ def test_whatever_names_a_card_or_a_path_completes():
 
 
 def test_a_usage_error_quotes_no_escape_code(capsys):
-    assert main(["status", "\x1b]0;title\x07word"]) == 2
+    assert main(["stop", "\x1b]0;title\x07word"]) == 2
     assert "(word)" in capsys.readouterr().err
 
 

@@ -60,6 +60,7 @@ def test_every_card_of_the_release_goes_on_from_where_it_was(home, tmp_path):
 
         user.start_supervisor()
 
+        eventually((user.root / ".data/runtime.json").exists)  # it starts the board
         _until_statuses(user, cards, {name: row[0] for name, row in EXPECTED.items()})
         with open_store(StateDir(user.root / "loop")) as store:
             assert {run.id for run in store.ledger.open_runs()} == set(live_runs)

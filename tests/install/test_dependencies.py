@@ -41,7 +41,8 @@ def test_the_dependencies_are_exactly_what_the_source_imports():
     providers = metadata.packages_distributions()
     imported = {canonicalize_name(providers[name][0]) for name in modules - {*sys.stdlib_module_names, *PACKAGES}}
 
-    assert imported == {canonicalize_name(Requirement(line).name) for line in DEPENDENCIES}
+    declared = {canonicalize_name(Requirement(line).name) for line in DEPENDENCIES}
+    assert imported - {"mcp"} == declared - {"python-multipart"}  # an extra, and what starlette reads files with
 
 
 def test_a_pin_is_a_name_and_a_version():

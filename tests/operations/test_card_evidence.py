@@ -68,7 +68,12 @@ def test_any_number_of_warnings_fits_the_boards_report():
 
 
 def test_nothing_is_said_of_the_tests_of_a_branch_that_has_moved():
-    assert delivered_work(JOB, has_moved=False) == {**WORK, "swept": ["a.py", "b.py"], "remarks": REMARKS}
+    assert delivered_work(JOB, has_moved=False) == WORK | {
+        "swept": ["a.py", "b.py"],
+        "remarks": REMARKS,
+        "answer": None,
+        "plan": [],
+    }
     assert not any(delivered_work(JOB, has_moved=True).values())
 
 

@@ -61,10 +61,10 @@ def test_the_supervisor_answers_status_as_the_command_would(meerkat, folder):
         with subprocess.Popen([*COMMAND, "run"], env={**os.environ, **meerkat.env}) as supervisor:
             try:
                 environ = {**os.environ, **meerkat.env, f"{PREFIX}DAILY_BUDGET_USD": "7"}
-                eventually(lambda: "paused" in str((ask_status(environ, None) or {}).get("cards")))
+                eventually(lambda: "paused" in str((ask_status(environ) or {}).get("cards")))
 
-                assert ask_status(environ, None) == meerkat.json("status", "--state-dir", state, env=environ)
-                assert ask_status(environ, None)["spend"]["caps"][0]["limit"] == 7
+                assert ask_status(environ) == meerkat.json("status", "--state-dir", state, env=environ)
+                assert ask_status(environ)["spend"]["caps"][0]["limit"] == 7
                 assert "HOURS" in meerkat("status", env={f"{PREFIX}HOURS": "never"}, expect=1).stderr
             finally:
                 supervisor.terminate()

@@ -18,8 +18,8 @@ def test_the_status_that_a_supervisor_answers_hides_secrets(meerkat, folder):
         environ = {**os.environ, **meerkat.env}
         with subprocess.Popen([*COMMAND, "run"], env=environ) as supervisor:
             try:
-                eventually(lambda: ask_status(environ, None))
+                eventually(lambda: ask_status(environ))
 
-                assert [card["title"] for card in ask_status(environ, None)["cards"]] == ["Use <secret>"]
+                assert [card["title"] for card in ask_status(environ)["cards"]] == ["Use <secret>"]
             finally:
                 supervisor.terminate()

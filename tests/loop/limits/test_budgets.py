@@ -156,7 +156,7 @@ def test_a_failed_login_pauses_the_kind_at_once_with_one_alert_and_the_rest_stay
     meerkat.configure(MAX_CONCURRENCY=1, RETRY_BACKOFF=2)
     meerkat.env["ANTHROPIC_API_KEY"] = "sk-only-in-the-shell"
     meerkat("project", "add", repo)
-    refused = f"RETRY: 401\nAWAIT: /never\n2> {EDIT}"
+    refused = "RETRY: 401\n" * 3 + f"AWAIT: /never\n2> {EDIT}"
     cards = [meerkat.post("shop", description=refused if number == 2 else EDIT) for number in range(6)]
 
     meerkat.run_until_idle()

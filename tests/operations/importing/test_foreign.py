@@ -139,7 +139,7 @@ def test_our_own_formats_are_not_taken_for_another_tools(text):
 
 
 def test_a_format_forces_our_own_reading():
-    assert read_cards(SPEC_KIT, forced="checklist").rows[0].text("run") == "id"
+    assert read_cards(SPEC_KIT, forced="checklist").rows[0].text("verify") == "id"
 
 
 @pytest.mark.parametrize(

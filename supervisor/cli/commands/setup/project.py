@@ -204,7 +204,9 @@ async def trust(name: str | None, drop_own: bool) -> None:
     saved, entries = await trust_project(load(), name, Path.cwd(), drops_own=drop_own)
     lines = [f"Trusted {printable(each)}" for each in entries] or ["Nothing in it was new."]
     now = await as_it_runs(saved)
-    result({**_as_json(now), "newly_trusted": entries}, "\n".join([*lines, *([_describe(now)] if drop_own else [])]))
+    result(
+        {**_as_json(now), "newly_trusted": entries}, "\n".join([*lines, *([describe_project(now)] if drop_own else [])])
+    )
 
 
 @project.command("list")
