@@ -30,6 +30,11 @@ class _Work(NamedTuple):
     tip: str
 
 
+def _is_below(one: _Work, other: _Work) -> bool:
+    """A card with no commit of its own ends where its predecessor does, and nothing builds on that."""
+    return one.start != one.tip and one.tip in other.job.spec.predecessors and one is not other
+
+
 class Deliveries:
     """It remembers git's answers, which depend on the commits alone."""
 
@@ -71,7 +76,7 @@ class Deliveries:
             "tip": work.tip,
             "diff": asdict(size),
             "is_script": bool(work.job.spec.card.script),
-            "builds_on": [each.job.identifier for each in works if each.tip in work.job.spec.predecessors],
+            "builds_on": [each.job.identifier for each in works if _is_below(each, work)],
             "collisions": {"target": with_target, "cards": others, "is_whole": is_whole},
         }
 

@@ -27,6 +27,7 @@ def triaged(cards: Sequence[Json], facts: Mapping[str, Json]) -> list[Json]:
 
     for row in rows.values():
         place(row)
+    ordered += [row | {"close_look": ["builds on itself"], "depth": 0} for row in rows.values() if "depth" not in row]
     return sorted(ordered, key=lambda row: not row["close_look"])
 
 

@@ -29,7 +29,7 @@ async def steer(visit: Visit) -> Response:
                     return JSONResponse({"message": f"{card.identifier} {news.outcome}", "went_back": True})
                 outcome = "is accepted"
             case "reject":
-                why = with_line_comments(text, visit.form.get("comments", "[]"))
+                why = with_line_comments(text, visit.form.get("comments", "[]"), visit.form.get("at", ""))
                 card, outcome = await deciding.reject_card(config, store, board, ref, why, visit.files), "is sent back"
             case "answer":
                 card, outcome = await deciding.answer_card(board, ref, text), "has your answer"

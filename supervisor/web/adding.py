@@ -49,7 +49,14 @@ async def add(visit: Visit) -> Response:
     proposal = await _proposal(visit, folder) if folder and "request" in form else None
     if proposal and proposal != form.get("agreed"):
         return JSONResponse({"message": "Nothing is queued yet.", "proposal": proposal})
-    key = hashlib.sha256(ascii((form["request"], drafts, after)).encode()).hexdigest() if "request" in form else None
+    sent = (
+        form.get("request"),
+        form.get("role"),
+        drafts,
+        after,
+        [(each.name, each.stat().st_size) for each in visit.files],
+    )
+    key = hashlib.sha256(ascii(sent).encode()).hexdigest() if "request" in form else None
     (card, *_), found = await queue_cards(
         visit.config,
         drafts,

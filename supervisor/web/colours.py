@@ -4,7 +4,7 @@ import functools
 import re
 from collections.abc import Sequence
 from difflib import SequenceMatcher
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, takewhile
 
 from markupsafe import Markup, escape
 from pygments.lexer import Lexer
@@ -12,6 +12,7 @@ from pygments.lexers import find_lexer_class_for_filename
 from pygments.token import Token
 
 LONGEST_COLOURED = 500  # characters in a line. A lexer can be very slow on minified code
+MOST_PAIRS = 900  # of words. Matching more can take very long, so they are marked as one change
 LEAST_ALIKE = 0.5  # below this, the line was replaced and not edited
 
 Span = tuple[int, int]
@@ -61,11 +62,22 @@ def changed_words(old: str, new: str) -> tuple[list[Span], list[Span]]:
         return [], []
     words = _WORD.findall(old), _WORD.findall(new)
     before, after = (list(accumulate(map(len, each), initial=0)) for each in words)
-    changes = [each for each in SequenceMatcher(None, *words, autojunk=False).get_opcodes() if each[0] != "equal"]
-    gone = [(before[start], before[end]) for _, start, end, _, _ in changes]
-    come = [(after[start], after[end]) for _, _, _, start, end in changes]
+    head = _common_start(*words)
+    tail = _common_start(*(each[head:][::-1] for each in words))
+    middles = [each[head : len(each) - tail] for each in words]
+    changes = [(0, len(middles[0]), 0, len(middles[1]))]
+    if len(middles[0]) * len(middles[1]) <= MOST_PAIRS:
+        changes = [
+            each[1:] for each in SequenceMatcher(None, *middles, autojunk=False).get_opcodes() if each[0] != "equal"
+        ]
+    gone = [(before[head + start], before[head + end]) for start, end, _, _ in changes]
+    come = [(after[head + start], after[head + end]) for _, _, start, end in changes]
     is_edit = sum(end - start for start, end in (*gone, *come)) <= LEAST_ALIKE * (len(old.strip()) + len(new.strip()))
     return (gone, come) if is_edit else ([], [])
+
+
+def _common_start(one: Sequence[str], other: Sequence[str]) -> int:
+    return len(list(takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False))))
 
 
 def as_html(line: str, classes: str, changed: Sequence[Span] = ()) -> Markup:

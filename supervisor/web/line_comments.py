@@ -13,18 +13,20 @@ class _Comment(BaseModel):
     path: str
     line: int
     is_removed: bool = False
+    view: str = ""  # starts with the commit that was shown
     code: str
     text: str
 
 
-def with_line_comments(text: str, comments: str) -> str:
+def with_line_comments(text: str, comments: str, commit: str) -> str:
     """``comments`` is the JSON that the page has collected."""
     try:
         found = TypeAdapter(list[_Comment]).validate_json(comments)
     except ValidationError:
         raise UsageError("The comments on lines cannot be read. Reload the page.") from None
     parts = (
-        f"On {one_line(each.path, 1000)}, {'removed line' if each.is_removed else 'line'} {each.line}:\n"
+        f"On {one_line(each.path, 1000)}, {'removed line' if each.is_removed else 'line'} {each.line}"
+        f"{'' if each.view.startswith(commit) else ' of an earlier commit'}:\n"
         f"> {one_line(each.code, MAX_CODE)}\n{each.text.strip()}"
         for each in sorted(found, key=lambda each: (each.path, each.line))
         if each.text.strip()

@@ -101,8 +101,10 @@ async def card(visit: Visit) -> Json:
     job = store.jobs.get(shown["id"])
     before = next((each for each in reversed(job.earlier_deliveries) if each.tip), None) if job else None
     diff, no_diff = None, None
+    with suppress(MeerkatError):  # the round before may be gone, and then all the work is shown
+        diff = await visit.diff(before) if before and query.get("round") == "last" else None
     try:
-        diff = await visit.diff(before if query.get("round") == "last" else None) if shown["branch"] else None
+        diff = diff or (await visit.diff() if shown["branch"] else None)
     except MeerkatError as error:
         no_diff = error.message
     later = needing = _needing(seen)

@@ -44,7 +44,7 @@ async def transcript(visit: Visit) -> Response:
 
 async def diff_lines(visit: Visit) -> Response:
     """One file's lines from a given row on, or the context in one of its gaps, or its images."""
-    shown, index = await visit.diff(), visit.number("file")
+    shown, index = await visit.diff(named=visit.request.query_params.get("commits")), visit.number("file")
     if index >= len(shown.diff.files):
         raise MeerkatError("The diff has changed. Reload the page.", code="NOT_FOUND")
     file, tip, start = shown.diff.files[index], str(shown.commits.work.tip), visit.number("from")

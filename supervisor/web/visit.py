@@ -58,10 +58,9 @@ class Visit:
             raise UsageError(f"{name} must be a whole number. Go back to the overview, and follow a link from there.")
         return int(text)
 
-    async def diff(self, since: Delivery | None = None) -> ShownDiff:
-        """That of the commits which the address names, or else of the card's branch as it is now."""
+    async def diff(self, since: Delivery | None = None, named: str | None = None) -> ShownDiff:
+        """That of the commits that are ``named``, or else of the card's branch as it is now."""
         root, start, tip = await views.diff_range(self.config, self.store, self.card)
-        named = self.request.query_params.get("commits")
         commits = Commits.read(named) if named else Commits(Delivery(start, tip), since)
         config = await views.hiding_secrets_of(self.config, self.store, self.card)
         return ShownDiff(root, commits, await self.recent_diffs.of(config, root, commits), config)

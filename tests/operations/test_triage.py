@@ -61,3 +61,13 @@ def test_the_report_names_collisions_and_finding_them_writes_nothing(meerkat, re
         words in meerkat("report").stdout.lower() for words in ("look closely (3)", "clean (2)", "conflicts in two")
     )
     assert git(repo, "count-objects") == objects
+
+
+def test_cards_with_no_commit_build_on_their_predecessor_alone(meerkat, repo):
+    first = meerkat.add(repo, "Write", "--run", "touch one")
+    for _ in range(2):
+        meerkat.add(repo, "Nothing", "--run", "true", "--after", first)
+
+    meerkat.run_until_idle()
+
+    assert [each["builds_on"] for each in meerkat.json("report")["cards"]] == [[], [first], [first]]

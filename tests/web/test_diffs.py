@@ -1,6 +1,7 @@
 import subprocess
 
 from supervisor.web import diffs
+from supervisor.web.colours import changed_words
 from supervisor.web.diff_layout import blocks
 from tests.support.repositories import make_repository
 
@@ -76,3 +77,9 @@ def test_code_is_coloured_its_changed_words_are_marked_and_it_stays_text():
 
     assert added.html == '+<b class="k">return</b> <b class="s">&#34;&lt;b&gt;&#34;</b> + <mark>new</mark>'
     assert removed.html.endswith("<mark>old</mark>")
+
+
+def test_very_many_changed_words_are_marked_as_one_change():
+    same = "x" * 300 + " "
+
+    assert changed_words(same + "0," * 50, same + "0;" * 50) == ([(302, 401)], [(302, 401)])

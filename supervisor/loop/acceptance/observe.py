@@ -74,7 +74,10 @@ class Observer:
             was_squashed=is_settled and comparison is not None and comparison.was_squashed,
             branch_fault=await branch_fault(job) if isinstance(job.state, Accepted) else None,
         )
-        return await self._with_forge(seen) if root else seen
+        seen = await self._with_forge(seen) if root else seen
+        if seen.pull and not seen.pull.is_followed:  # its closing may have cancelled the card since that was read
+            return replace(seen, card=await board.card(job.id))
+        return seen
 
     async def _with_forge(self, seen: Observed) -> Observed:
         job, project = seen.job, None

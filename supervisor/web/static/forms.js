@@ -31,7 +31,8 @@ async function post(form) {
 
 async function send(form, {goesOn = false} = {}) {
   const button = $$("button", form).findLast(each => each.type === "submit"), next = $("#next") ?? $("#home");
-  if (button.ariaDisabled || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
+  const question = button.id === "accept" && readDraft().length ? "Accept it, and drop your comments on its lines?" : form.dataset.confirm;
+  if (button.ariaDisabled || (question && !confirm(question))) return;
   button.ariaDisabled = "true";
   // A card that is dealt with loses its place among those that need you, so the address keeps the one after it.
   if (next.dataset.card) setAddress({next: next.dataset.card});
@@ -47,7 +48,7 @@ async function send(form, {goesOn = false} = {}) {
   if (answer.ok) {
     (document.getElementById(form.id) ?? form).reset();
     sessionStorage.removeItem(typedKey(form));
-    if (form.id === "reject-form" || button.id === "accept") clearDraft();
+    if (form.id === "reject-form" || (button.id === "accept" && !answer.went_back)) clearDraft();
     if (answer.project) localStorage.setItem("project", answer.project);
   }
   const address = answer.go ?? (goesOn && answer.ok && !answer.went_back && next.href);
