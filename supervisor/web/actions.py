@@ -79,7 +79,10 @@ async def accept_ticked(visit: Visit) -> Response:
             except MeerkatError as refusal:
                 refusals.append(refusal.message)
     visit.on_accept()
-    message = "\n".join([f"Accepted {len(ticked) - len(refusals)} of {len(ticked)}.", *refusals])
+    tally = (
+        f"Accepted {len(ticked) - len(refusals)} of {len(ticked)}. One that conflicts or fails its checks goes back."
+    )
+    message = "\n".join([tally, *refusals])
     return JSONResponse({"message": visit.config.redact(message)}, 409 if refusals else 200)
 
 

@@ -68,7 +68,9 @@ def changed_words(old: str, new: str) -> tuple[list[Span], list[Span]]:
     changes = [(0, len(middles[0]), 0, len(middles[1]))]
     if len(middles[0]) * len(middles[1]) <= MOST_PAIRS:
         changes = [
-            each[1:] for each in SequenceMatcher(None, *middles, autojunk=False).get_opcodes() if each[0] != "equal"
+            each[1:]
+            for each in SequenceMatcher(None, middles[0], middles[1], autojunk=False).get_opcodes()
+            if each[0] != "equal"
         ]
     gone = [(before[head + start], before[head + end]) for start, end, _, _ in changes]
     come = [(after[head + start], after[head + end]) for _, _, start, end in changes]

@@ -25,7 +25,7 @@ def with_line_comments(text: str, comments: str, commit: str) -> str:
     except ValidationError:
         raise UsageError("The comments on lines cannot be read. Reload the page.") from None
     parts = (
-        f"On {one_line(each.path, 1000)}, {'removed line' if each.is_removed else 'line'} {each.line}"
+        f"On {each.path if each.path == one_line(each.path, 5000) else repr(each.path)}, {'removed line' if each.is_removed else 'line'} {each.line}"
         f"{'' if each.view.startswith(commit) else ' of an earlier commit'}:\n"
         f"> {one_line(each.code, MAX_CODE)}\n{each.text.strip()}"
         for each in sorted(found, key=lambda each: (each.path, each.line))

@@ -5,6 +5,7 @@ const POLL_MS = 1000, TIMEOUT_MS = 10000, TOAST_MS = 5000;
 const $ = (selector, root = document) => root.querySelector(selector);
 const $$ = (selector, root = document) => [...root.querySelectorAll(selector)];
 const rendered = new Map($$("[data-live]").map(region => [region.id, region.innerHTML]));
+const ticks = new Map(); // also of the rows that a search hides
 let stamp = $("main").dataset.stamp, cursor = "", wake = () => {}, toastTimer;
 
 class Refusal extends Error {}
@@ -39,12 +40,14 @@ async function refreshRegions() {
 // What the user has typed, ticked or chosen, and where the keyboard is, outlast the change.
 function replace(region, fresh) {
   const focused = region.contains(document.activeElement) && document.activeElement.id;
+  for (const box of $$(".tick input", region)) ticks.set(box.id, box.checked);
   const fields = $$("textarea[id], input[id], .error", region), forms = fields.map(field => field.closest("form"));
   region.replaceChildren(...fresh.childNodes);
   for (const [index, field] of fields.entries()) {
     const form = document.getElementById(forms[index]?.id);
     (field.id ? document.getElementById(field.id) : form && $(".error", form))?.replaceWith(field);
   }
+  for (const box of $$(".tick input", region)) box.checked = ticks.get(box.id);
   if (focused) document.getElementById(focused)?.focus({preventScroll: true});
 }
 

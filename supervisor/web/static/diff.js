@@ -10,7 +10,7 @@ function placeOf(row) {
   const is_removed = row.className === "removed", line = Number(row.children[is_removed ? 0 : 1].textContent);
   // A removed line's number depends on which round it is compared with.
   const view = $("#diff-head").dataset.commit + (is_removed && $("[aria-current]")?.textContent || "");
-  return {view, path: row.closest(".file").dataset.path, line, is_removed, code: row.children[2].textContent.slice(1, 400)};
+  return {view, path: row.closest(".file").dataset.path, line, is_removed, code: [...row.children[2].textContent].slice(1, 400).join("")};
 }
 
 function saveComment(place, text) {
@@ -40,12 +40,14 @@ function listDraft() {
   const draft = readDraft(), list = $("#draft"), text = JSON.stringify(draft);
   if (!list) return;
   $("#reject-form").elements.comments.value = text;
-  if (list.shows === text) return;
-  list.shows = text;
+  const shows = text + $("#diff-head")?.dataset.commit;
+  if (list.shows === shows) return;
+  list.shows = shows;
   $("#reject").textContent = "Send back" + (draft.length ? ` with ${draft.length} comment${draft.length > 1 ? "s" : ""}` : "");
   list.replaceChildren(...draft.map(comment => {
     const item = element("li"), words = element("span"), place = `${comment.path}:${comment.line}`;
-    words.append(element("code", {textContent: place}), ` ${comment.text}`);
+    const isOutdated = !comment.view.startsWith($("#diff-head")?.dataset.commit);
+    words.append(element("code", {textContent: place}), isOutdated ? " (of an earlier commit) " : " ", comment.text);
     item.append(words, element("button", {type: "button", textContent: "×", ariaLabel: `Drop the comment on ${place}`, onclick() {
       saveComment(comment, "");
       $$(".lines textarea").find(field => isSamePlace(placeOf(field.parentNode), comment))?.remove();
@@ -116,4 +118,11 @@ document.addEventListener("click", ({target}) => {
     decorateDiff();
   }
 });
-window.addEventListener("storage", () => $(".card") && listDraft());
+window.addEventListener("storage", () => { // another tab has changed the draft
+  if (!$(".card")) return;
+  for (const field of $$(".lines textarea")) {
+    const comment = readDraft().find(each => isSamePlace(each, placeOf(field.parentNode)));
+    if (comment) field.value = comment.text; else if (field.value) field.remove();
+  }
+  decorateDiff();
+});
