@@ -156,7 +156,7 @@ class Card:
         return (self.type != "review", -rank, self.created_at, self.identifier)
 
     def _meta_text(self, key: str) -> str | None:
-        return "\n".join(strings(self.meta.get(key))) or None
+        return "\n".join(strings(self.meta[key])) or None if key in self.meta else None
 
 
 def _object(task: Json, key: str) -> Json:

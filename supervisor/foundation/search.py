@@ -19,4 +19,4 @@ class Search:
 
 def has_all(words: Collection[str], *texts: str) -> bool:
     text = "\n".join(texts).casefold()
-    return all(word in text for word in words)
+    return all(map(text.__contains__, words))

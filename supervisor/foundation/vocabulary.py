@@ -48,9 +48,8 @@ MAX_PREFIX_LENGTH = 4
 
 def strings(value: object) -> tuple[str, ...]:
     """Read a field that holds one string or a list of them. Blank ones say nothing."""
-    return tuple(
-        item for item in (value if isinstance(value, list) else [value]) if isinstance(item, str) and item.strip()
-    )
+    items = value if isinstance(value, list) else [value]
+    return tuple(item for item in items if isinstance(item, str) and item.strip()) if value else ()
 
 
 def no_supervisor(start_command: str) -> str:

@@ -18,6 +18,10 @@ class _Comment(BaseModel):
     text: str
 
 
+def _named(path: str) -> str:
+    return path if path == one_line(path, len(path)) else repr(path)
+
+
 def with_line_comments(text: str, comments: str, commit: str) -> str:
     """``comments`` is the JSON that the page has collected."""
     try:
@@ -25,7 +29,7 @@ def with_line_comments(text: str, comments: str, commit: str) -> str:
     except ValidationError:
         raise UsageError("The comments on lines cannot be read. Reload the page.") from None
     parts = (
-        f"On {each.path if each.path == one_line(each.path, 5000) else repr(each.path)}, {'removed line' if each.is_removed else 'line'} {each.line}"
+        f"On {_named(each.path)}, {'removed line' if each.is_removed else 'line'} {each.line}"
         f"{'' if each.view.startswith(commit) else ' of an earlier commit'}:\n"
         f"> {one_line(each.code, MAX_CODE)}\n{each.text.strip()}"
         for each in sorted(found, key=lambda each: (each.path, each.line))

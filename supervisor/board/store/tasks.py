@@ -136,19 +136,20 @@ class Tasks(Table):
     def _outlines(self, chosen: str, *values: object) -> list[Json]:
         paths = ", ".join(f"'$.{path}'" for path in _OUTLINE.values())
         rows = self._db.execute(f"SELECT json_extract(doc, {paths}) FROM tasks WHERE seq IN ({chosen})", values)
-        return [dict(zip(_OUTLINE, json.loads(fields), strict=True)) for (fields,) in rows]
+        return [dict(zip(_OUTLINE, each, strict=True)) for each in json.loads(f"[{','.join(row[0] for row in rows)}]")]
 
     def search(self, words: Sequence[str], project_id: str | None, ids: Sequence[str]) -> dict[str, list[int]]:
         """By status, the places of the cards that are found, in the order of ``outlines``."""
-        text = "json_extract(doc, '$.title') || ' ' || json_extract(doc, '$.description')" if words else "''"
+        text = "identifier || ' ' || json_extract(doc, '$.title') || ' ' || json_extract(doc, '$.description')"
         rows = self._db.execute(
-            f"""SELECT seq, urgency, status, id, identifier, {text} FROM tasks
-            WHERE review_of_id IS NULL AND coalesce(? = project_id, 1)""",
-            (project_id,),
+            f"""SELECT seq, urgency, status,
+            CASE WHEN id NOT IN (SELECT value FROM json_each(?)) THEN {text if words else "''"} END
+            FROM tasks WHERE review_of_id IS NULL AND coalesce(? = project_id, 1)""",
+            (encode(ids), project_id),
         )
-        named, found = set(ids), defaultdict[str, list[tuple[int, int]]](list)
-        for place, urgency, status, card_id, identifier, said in rows:
-            if card_id in named or has_all(words, identifier, said):
+        found = defaultdict[str, list[tuple[int, int]]](list)
+        for place, urgency, status, said in rows:
+            if said is None or has_all(words, said):
                 found[status].append((-place if status in FINISHED_STATUSES else -urgency, place))
         return {status: [place for _, place in sorted(places)] for status, places in found.items()}
 

@@ -29,6 +29,10 @@ _VARIABLES = (PREFIX, "TASKD_", "TASKCTL_", "XDG_", "HOME", "USER", "LOGNAME")
 
 def ask_status(environ: Mapping[str, str], **query: object) -> Json | None:
     """Ask the running supervisor for the status. Return None if there is no answer."""
+    return dict(json.loads(answer)) if (answer := ask_status_as_text(environ, **query)) else None
+
+
+def ask_status_as_text(environ: Mapping[str, str], **query: object) -> bytes | None:
     root = environ.get(f"{PREFIX}CONFIG_DIR") or os.path.expanduser(f"~/{DEFAULT_ROOT_NAME}")
     likely_state = environ.get(f"{PREFIX}STATE_DIR") or f"{root}/loop"
     variables = {name: value for name, value in environ.items() if name.startswith(_VARIABLES)}
@@ -38,7 +42,7 @@ def ask_status(environ: Mapping[str, str], **query: object) -> Json | None:
         connection.connect(f"{likely_state}/{SOCKET}")
         connection.sendall(json.dumps(question).encode() + b"\n")
         with connection.makefile("rb") as answer:
-            return dict(json.load(answer))
+            return text[:-1] if (text := answer.read()).endswith(b"\n") else None  # or it was cut off
     return None
 
 
@@ -77,7 +81,7 @@ async def _build_answer(state: Path, question: Json) -> bytes:
         return b""
     with open_store(config.state, create=False) as store:
         seen = await status(without_autostart(config), store, **question["query"])
-    return json.dumps(seen).encode() if seen["board"]["reachable"] else b""
+    return json.dumps(seen).encode() + b"\n" if seen["board"]["reachable"] else b""
 
 
 def _fingerprint() -> list[object]:

@@ -5,12 +5,13 @@ paths need, are inside the functions.
 """
 
 import os
+import sys
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from supervisor.cli.base import Command, given_flags, load, remark, result, run_async, wants_json, without_autostart
-from supervisor.cli.hosting.status_socket import ask_status
+from supervisor.cli.hosting.status_socket import ask_status, ask_status_as_text
 from supervisor.cli.output.cards import render_status
 from supervisor.foundation.errors import EXIT_OK, UsageError
 from supervisor.foundation.vocabulary import Json
@@ -49,7 +50,11 @@ def status(words: tuple[str, ...], project: str | None, everything: bool, watch:
         raise UsageError("--json prints one document, so it cannot be used with --watch.")
     if watch:
         return int(run_async(_watch, query=query, everything=everything))
-    seen = ask_status(os.environ, **query) if given_flags().keys() <= {"json"} else None
+    may_ask, is_piped_json = given_flags().keys() <= {"json"}, wants_json() and not sys.stdout.isatty()
+    if may_ask and is_piped_json and (answer := ask_status_as_text(os.environ, **query)):
+        click.echo(answer)  # reading a large board's answer and writing it again would take a fifth of the time
+        return EXIT_OK
+    seen = ask_status(os.environ, **query) if may_ask and not is_piped_json else None
     seen = seen or run_async(_read_status, config=load(writes=False), query=query)
     result(seen, lambda: render_status(seen, everything))
     if seen["board"]["error"]:
