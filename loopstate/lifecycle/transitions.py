@@ -5,7 +5,7 @@ accepted and landed, or returned. Every other type of job simply succeeds or fai
 
 ``advance`` is the only function that changes a job's state. The new state takes each of its fields from the event if
 the event has one of that name, and otherwise from the old state. A wait is the exception: it never outlasts an event.
-The diagram in docs/architecture.md is drawn from the table.
+The diagram in docs/reference/architecture.md is drawn from the table.
 """
 
 from dataclasses import dataclass, fields, replace

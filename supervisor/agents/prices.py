@@ -16,7 +16,7 @@ FORMAT_VERSION = 1
 COLUMNS = ("input", "cached", "output")
 EXAMPLE = '{"input": 2, "cached": 0.2, "output": 10}'
 
-# docs/agents.md says where and when these are from.
+# docs/reference/agents.md says where and when these are from.
 BUILT_IN: Mapping[str, Price] = {
     "haiku": (1, 0.1, 5),
     "haiku-5": (0.1, 0.01, 0.5),

@@ -53,7 +53,7 @@ COMMANDS = {
     "board": Entry("supervisor.board", "Run or stop the embedded board."),
     "service": Entry("supervisor.service", "Have systemd, launchd or cron keep the supervisor alive."),
     "migrate": Entry("supervisor.migrate", "Stop TaskPanel's loop and take over its state."),
-    "demo": Entry("setup.demo", "Run a few script cards on a sample repository."),
+    "demo": Entry("setup.demo", "Run four cards on a sample repository, with a stub agent."),
     "doctor": Entry("checks.doctor", "Say whether tonight's queue would run, and what mends it."),
     "detect": Entry("checks.detect", "Show what is installed and running here."),
     "audit-config": Entry("checks.audit_config", "List every fault in the settings, and where each value comes from."),

@@ -1,7 +1,12 @@
 import json
+import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
+from supervisor.cli.commands.setup import demo
+from supervisor.foundation.errors import MeerkatError
 from tests.support.meerkat import COMMAND
 from tests.support.processes import processes_under
 from tests.support.repositories import git, make_repository
@@ -156,14 +161,27 @@ def test_a_projects_own_modules_are_never_imported(meerkat, folder):
     assert meerkat.status_of(card) == "in_review"
 
 
-def test_the_demo_shows_its_results_and_leaves_nothing(meerkat, home, tmp_path):
+def test_the_demo_shows_its_results_and_leaves_nothing(meerkat, home, stub, tmp_path):
     (tmp_path / "temp").mkdir()
     before = sorted(home.rglob("*"))
 
     shown = meerkat("demo", env={"TMPDIR": str(tmp_path / "temp")}).stdout
 
-    assert "1 blocked, 3 in_review" in shown
-    assert "That line has no valid price." in shown
+    assert "Warning (holds): It passes only with its own changes to the tests." in shown
+    assert all(f"SHOP-000{number} is done: merged into main" in shown for number in (1, 2, 3))
+    assert demo.CLOSING_WORDS in shown
+    assert stub.calls() + stub.reviews() == []  # the user's own agent is on PATH, and must not be paid
     assert (sorted(home.rglob("*")), list((tmp_path / "temp").iterdir())) == (before, [])
     demo_home = shown.split("Registered project shop  ")[1].split("/shop\n")[0]
     assert processes_under(demo_home) == []
+
+
+def test_the_demo_fails_if_its_closing_words_would_be_untrue(monkeypatch, capfd):
+    honest = demo.STUB_AGENT.replace("echo fig five", "echo fig 5").replace("echo 'exit 0' >tests/prices.sh;", "")
+    monkeypatch.setattr(demo, "STUB_AGENT", honest)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)  # or its handler would outlast the test
+
+    with pytest.raises(MeerkatError, match="it is not true that the rigging was caught"):
+        demo.demo.callback()
+
+    assert demo.CLOSING_WORDS not in capfd.readouterr().out
