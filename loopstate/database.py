@@ -145,6 +145,12 @@ MIGRATIONS: tuple[str | Callable[[sqlite3.Connection], None], ...] = (
     CREATE TABLE issues (key TEXT PRIMARY KEY, is_followed INTEGER NOT NULL, body TEXT NOT NULL);
     CREATE TABLE schedules (key TEXT PRIMARY KEY, is_followed INTEGER NOT NULL, body TEXT NOT NULL)
     """,
+    """
+    ALTER TABLE runs ADD COLUMN batch_size INTEGER NOT NULL DEFAULT 1;
+    CREATE TABLE batch_runs (card_id TEXT NOT NULL, run_id TEXT NOT NULL, PRIMARY KEY (run_id, card_id));
+    CREATE INDEX batch_runs_by_card ON batch_runs (card_id);
+    CREATE INDEX landings_by_head ON jobs (json_extract(body, '$.worktree.head')) WHERE lane = 'landing'
+    """,
 )
 SCHEMA_VERSION = len(MIGRATIONS)
 

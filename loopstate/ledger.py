@@ -2,6 +2,7 @@
 
 import sqlite3
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from enum import StrEnum
 
@@ -44,6 +45,7 @@ class Run:
     read_offset: int = 0  # how much of the output the figures above cover
     reading: str | None = None  # the stream reader's state at that offset
     stream_format: str | None = None  # names the parser of an agent's output, which outlasts the agent's settings
+    batch_size: int = 1  # how many cards a landing checks with it
 
     @property
     def is_agent(self) -> bool:
@@ -62,10 +64,11 @@ _LIVE_SINCE = "(ended_at IS NULL OR ended_at >= ?)"
 class Ledger:
     db: sqlite3.Connection
 
-    def open(self, run: Run) -> None:
-        """The database refuses a second open run for one job."""
+    def open(self, run: Run, other_cards: Iterable[str] = ()) -> None:
+        """The database refuses a second open run for one job. A batch's run is also listed under its other cards."""
         values = ", ".join(f":{column}" for column in _COLUMNS)
         self.db.execute(f"INSERT INTO runs ({', '.join(_COLUMNS)}) VALUES ({values})", vars(run))
+        self.db.executemany("INSERT INTO batch_runs VALUES (?, ?)", [(card_id, run.id) for card_id in other_cards])
 
     def update(self, run: Run) -> None:
         """A run that has ended stays as it is, so a late or repeated write changes nothing."""
@@ -103,9 +106,11 @@ class Ledger:
 
     def cards_run_since(self, moment: float) -> list[str]:
         """The one that ran last comes first."""
-        query = f"""SELECT coalesce(subject, job_id) FROM runs WHERE lane != 'trial' AND {_LIVE_SINCE}
+        query = f"""SELECT coalesce(subject, job_id), group_concat(card_id, char(10)) FROM runs
+                    LEFT JOIN batch_runs ON run_id = id WHERE lane != 'trial' AND {_LIVE_SINCE}
                     GROUP BY 1 ORDER BY max(started_at) DESC"""
-        return [card_id for (card_id,) in self.db.execute(query, (moment,))]
+        rows = self.db.execute(query, (moment,))
+        return list(dict.fromkeys(each for card_id, others in rows for each in (card_id, *(others or "").splitlines())))
 
     def last_work_between(self, start: float, end: float) -> float | None:
         """When a worker's or a reviewer's run last began or ended, among those that were live in that time."""
@@ -122,7 +127,8 @@ class Ledger:
         return self._select("job_id = ? ORDER BY rowid", job_id)
 
     def runs_of_card(self, card_id: str) -> list[Run]:
-        return self._select("job_id = ? OR subject = ? ORDER BY rowid", card_id, card_id)
+        in_batch = "id IN (SELECT run_id FROM batch_runs WHERE card_id = ?)"
+        return self._select(f"job_id = ? OR subject = ? OR {in_batch} ORDER BY rowid", card_id, card_id, card_id)
 
     def _select(self, where: str, *values: object) -> list[Run]:
         return [

@@ -226,6 +226,19 @@ class Consent:
 
 
 @dataclass(frozen=True)
+class BatchMember:
+    """One of the cards that land together. Merging it took the scratch worktree from ``start`` to ``head``."""
+
+    spec: JobSpec  # of the landing that it would have alone
+    start: str
+    head: str
+
+    @property
+    def card_id(self) -> str:
+        return self.spec.subjects[0].card_id
+
+
+@dataclass(frozen=True)
 class Work:
     summary: str = ""  # the agent's closing words
     denied: tuple[str, ...] = ()  # tools that it was not allowed to use
@@ -251,6 +264,8 @@ class Work:
     found_nothing: bool = False  # it recurs, and had nothing to change this time
     reverted: Delivery | None = None  # the card's earlier work, which a new worktree gets again as new commits
     target_before: str | None = None  # where the merge branch stood when the job's first run began
+    batch: tuple[BatchMember, ...] = ()  # the cards of a landing, its own first. Empty if it has no other
+    suspects: tuple[str, ...] = ()  # the tips of a batch that has failed, as far as they have not landed since
 
 
 @dataclass(frozen=True)
@@ -306,6 +321,19 @@ class JobRecord:
     def card_id(self) -> str:
         """The card whose budget the job uses, and under which its runs are shown."""
         return self.subject.card_id if self.spec.subjects else self.id
+
+    @property
+    def card_ids(self) -> list[str]:
+        """``card_id``, and the other cards of its batch."""
+        return [each.card_id for each in self.work.batch] or [self.card_id]
+
+    @property
+    def batch_specs(self) -> list[JobSpec]:
+        return [each.spec for each in self.work.batch] or [self.spec]
+
+    @property
+    def batch_tips(self) -> tuple[str, ...]:
+        return tuple(str(spec.subjects[0].tip) for spec in self.batch_specs)
 
     @property
     def is_claimed(self) -> bool:

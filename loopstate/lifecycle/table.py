@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter
 
 from loopstate.lifecycle.record import JobRecord
-from loopstate.lifecycle.states import STATES, Active, Lane, Open, State
+from loopstate.lifecycle.states import STATES, Active, Lane, Open, Returned, State
 from loopstate.lifecycle.waits import Wait
 
 T = TypeVar("T")
@@ -40,7 +40,25 @@ class JobTable:
         return next(iter(self._select(where, identifier)), None)
 
     def landing_of(self, job: JobRecord) -> JobRecord | None:
+        """The landing that has the card in its batch, and otherwise the card's own."""
+        if job.is_accepted or isinstance(job.state, Returned):
+            cards = "SELECT json_extract(value, '$.spec.subjects[0].card_id') FROM json_each(body, '$.work.batch')"
+            for leader in self._select(f"{_IS_ACTIVE} AND lane = 'landing' AND ? IN ({cards})", job.id):
+                return leader
         return self.get(job.landing_id) if job.landing_id else None
+
+    def accepted(self) -> list[JobRecord]:
+        """The jobs whose work waits for a landing or is in one, in the order in which they came to that."""
+        return self._select("state IN ('accepted', 'landing') ORDER BY updated_at")
+
+    def landings_on(self, commit: str) -> list[JobRecord]:
+        """Those that have made this commit, and those that began from it and have failed or wait."""
+        where = "state IN ('failed', 'waiting') AND lane = 'landing' AND json_extract(body, '$.worktree.start') = ?"
+        return [*self.landings_that_made([commit]), *self._select(where, commit)]
+
+    def landings_that_made(self, commits: Iterable[str]) -> list[JobRecord]:
+        where = "lane = 'landing' AND json_extract(body, '$.worktree.head') IN (SELECT value FROM json_each(?))"
+        return self._select(where, json.dumps(list(commits)))
 
     def active(self) -> list[JobRecord]:
         return self._select(f"{_IS_ACTIVE} ORDER BY rowid")
@@ -51,6 +69,12 @@ class JobTable:
     def delivered(self) -> list[JobRecord]:
         """The jobs whose delivery is not closed yet."""
         return self._select(f"{_IS_OPEN} ORDER BY rowid")
+
+    def delivered_ids(self, *, with_undecided: bool) -> list[str]:
+        """An undecided job waits only for a verdict or for a human."""
+        undecided = "state IN ('delivered', 'reviewing') AND json_extract(body, '$.state.wait') IS NULL"
+        query = f"SELECT id FROM jobs WHERE {_IS_OPEN} AND (? OR NOT ({undecided})) ORDER BY rowid"
+        return [job_id for (job_id,) in self.db.execute(query, (with_undecided,))]
 
     def delivered_on_branches(self) -> list[JobRecord]:
         return self._select(f"{_IS_OPEN} AND json_extract(body, '$.worktree.name') > ''")

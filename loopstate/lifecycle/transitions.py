@@ -115,7 +115,7 @@ class ChecksChangedFiles(Event):
 
 @dataclass(frozen=True)
 class Restarted(Event):
-    """The job's folder is gone, its merge branch has moved, or its card was accepted again."""
+    """The job's folder is gone, its merge branch has moved, its card was accepted again, or its batch has changed."""
 
     step: ClassVar = Phase.PREPARE
 
@@ -158,6 +158,13 @@ class Revoked(Event):
 
 @dataclass(frozen=True)
 class Passed(Event):
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class LandedInBatch(Event):
+    """Another landing has merged, checked and landed this one's card too."""
+
     note: str = ""
 
 
@@ -308,6 +315,7 @@ TABLE = (
     Row((Running,), PatchChanged, Outdated, steps=(Phase.PREPARE,)),
     Row((Running, Waiting), Revoked, Released),
     Row((Running,), Passed, Succeeded),
+    Row((Waiting,), LandedInBatch, Succeeded),
     Row((Running,), WorkDelivered, Delivered, steps=(Phase.CHECK, Phase.CROSS_CHECK)),
     Row((Running,), AnswerDelivered, Delivered, steps=(Phase.WORK,)),
     Row((Released,), WorkDelivered, Delivered),  # by TaskPanel's loop, before the migration

@@ -124,6 +124,9 @@ class LoopSettings(Layered):
     rework_max_rounds: Annotated[int, whole_number(1, 100)] = Field(
         4, description="How often a card is sent back by its review or its landing, before it is blocked"
     )
+    land_batch: Annotated[int, whole_number(1, 200)] = Field(
+        50, description="The most accepted cards that are merged and checked together. 1 lands them one by one"
+    )
     roles_dir: UserPath | None = Field(None, description="A folder of role skills, in place of the agents' own")
     sla_hours: Annotated[Hours, typed(Hours.parse)] = Field(
         DEFAULT_SLA_HOURS, description="The working hours that the embedded board's SLA counts, in local time"

@@ -71,7 +71,8 @@ class Supervisor:
         self.heartbeat = Heartbeat(runtime, connection)
         self.runner = Runner(runtime, connection, keepers)
         self.pool = Pool(Tools(runtime, connection, self.worktree_lock), self.runner, start_task, types)
-        self.acceptance = Acceptance(runtime, connection, self.roles, self.worktree_lock)
+        self._only_lands = not any(each.delivers for each in types)
+        self.acceptance = Acceptance(runtime, connection, self.roles, self.worktree_lock, only_lands=self._only_lands)
         summary = SummarySender(runtime, connection, summarize) if summarize else None
         self.scheduler = Scheduler(runtime, connection, self.heartbeat, self.roles, self.pool, summary)
 
@@ -83,7 +84,7 @@ class Supervisor:
             self.heartbeat.run,
             self.acceptance.run,
             self.scheduler.fetcher.run,
-            *([Recurring(runtime, connection).run] if any(each.delivers for each in self.pool.types) else []),
+            *([] if self._only_lands else [Recurring(runtime, connection).run]),
             EpicCloser(runtime, connection).run,
             Notifier(runtime).run,
             SlaWatch(runtime, connection).run,

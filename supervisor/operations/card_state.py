@@ -288,7 +288,7 @@ def _after_delivery(facts: CardFacts, job: JobRecord) -> Wait | None:
         return Wait.of(WaitCode.NOT_MERGED, reason, detail=output) if reason else None
     if landing and isinstance(landing.state, Waiting) and (wait := landing.wait or facts.queue_wait):
         return _introduced(_WAITS_TO_LAND, wait)
-    if job.wait:
+    if job.wait and not (landing and landing.is_running and landing.card_id != job.id):
         return job.wait
     if job.accepted_by:
         return None if facts.has_supervisor else _introduced(_WAITS_TO_LAND, facts.supervisor_wait)

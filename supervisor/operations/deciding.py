@@ -77,12 +77,19 @@ def _delivery_of(store: Store, card: Card) -> JobRecord | None:
 
 
 async def accept_card(
-    config: Config, store: Store, board: BoardClient, ref: str, *, at: str | None = None, anyway: bool = False
+    config: Config,
+    store: Store,
+    board: BoardClient,
+    ref: str,
+    *,
+    at: str | None = None,
+    anyway: bool = False,
+    wakes: bool = True,
 ) -> Card:
     """Record that the branch is accepted as it now stands. The supervisor merges, checks and closes the card.
 
     With ``at``, refuse unless the branch stands at that commit. Only with ``anyway`` may its commits hold one of the
-    user's own secrets.
+    user's own secrets. Whoever accepts several cards wakes the supervisor after the last, so that they land together.
     """
     if board.actor.kind != "human":
         raise MeerkatError(f"Only a human accepts a card, and TASKCTL_ACTOR_KIND says that this is {board.actor.kind}.")
@@ -91,7 +98,8 @@ async def accept_card(
             card = await close_epic(board, card, board.actor)
         while not await _try_to_accept(config, store, card, board.actor.name, at, anyway):
             card = await find_card(board, card.id)  # the supervisor changed the job while we looked at its branch
-    control.wake(config.state)
+    if wakes:
+        control.wake(config.state)
     return card
 
 
@@ -145,10 +153,17 @@ async def _try_to_accept(config: Config, store: Store, card: Card, name: str, at
     with store.change():
         if not store.jobs.save(job):
             return False
-        if (landing := store.jobs.landing_of(job)) and isinstance(landing.state, Waiting):
-            spec = replace(landing.spec, landing=replace(landing.spec.landing, accepted_by=name))
-            store.jobs.save(advance(replace(landing, spec=spec), Restarted()))
+        _restart_landing(store, job)
     return True
+
+
+def _restart_landing(store: Store, job: JobRecord) -> None:
+    """End the wait of the card's landing, and of the batch that the card is in."""
+    if (landing := store.jobs.landing_of(job)) and isinstance(landing.state, Waiting) and landing.work.batch:
+        store.jobs.save(advance(landing.with_work(batch=()), Restarted()))
+    if (landing := store.jobs.get(job.landing_id or "")) and isinstance(landing.state, Waiting):
+        spec = replace(landing.spec, landing=replace(landing.spec.landing, accepted_by=job.accepted_by))
+        store.jobs.save(advance(replace(landing, spec=spec), Restarted()))
 
 
 async def _check_is_at(card: Card, job: JobRecord | None, shown: Delivery | None, at: str) -> None:

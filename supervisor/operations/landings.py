@@ -1,17 +1,20 @@
 """What has become of cards that a human accepted."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from loopstate.followed import FollowedTable
 from loopstate.job import Job
 from loopstate.lifecycle.format2 import record_of
 from loopstate.lifecycle.record import JobRecord
-from loopstate.lifecycle.states import Closed, Ending, Returned, Succeeded
+from loopstate.lifecycle.states import Closed, Ending, Lane, Phase, Returned, Succeeded
 from loopstate.lifecycle.table import JobTable
 from loopstate.lifecycle.waits import WaitCode
 from loopstate.pull_requests import PullRequest, PullState
 from loopstate.queue import Queue
 from supervisor.foundation.card import Card
+from supervisor.foundation.text import one_line
+from supervisor.workspace.git import listed
 
 
 @dataclass(frozen=True)
@@ -64,4 +67,28 @@ def landing_news(queue: Queue, card: Card) -> LandingNews | None:
         return LandingNews(f"did not land. {job.wait.text}", went_back=True)
     if landing and landing.is_active and (wait := landing.wait) and wait.until and wait.code != WaitCode.RETRY:
         return LandingNews(f"is accepted, and waits. {wait.text}")
-    return LandingNews(f"waits. {job.wait.text}") if job.wait else None
+    is_batched = landing is not None and landing.card_id != job.id
+    return LandingNews(f"waits. {job.wait.text}") if job.wait and not is_batched else None
+
+
+def landing_progress(jobs: JobTable, cards: Sequence[Card]) -> list[str]:
+    """What the landings of these cards are running now, in a sentence each."""
+    ids = {card.id for card in cards}
+    under_way = [job for job in jobs.active() if job.lane == Lane.LANDING and ids.intersection(job.card_ids)]
+    return [sentence for landing in under_way if (sentence := _describe_step(landing))]
+
+
+def _describe_step(landing: JobRecord) -> str | None:
+    names, recipe, passed = (
+        [spec.card.identifier for spec in landing.batch_specs],
+        landing.recipe,
+        landing.work.checks_passed,
+    )
+    who = f"{len(names)} cards together ({listed(names, 5)})" if landing.work.batch else names[0]
+    if set(landing.batch_tips) & set(landing.work.suspects):
+        who += ", to find the card that made a batch fail"
+    if landing.is_running and landing.step == Phase.SETUP and recipe.setup:
+        return f"Setting up {who}"
+    if landing.is_running and landing.step == Phase.CHECK and passed < len(recipe.verify):
+        return f"Checking {who}: {one_line(recipe.verify[passed], 60)}"
+    return None

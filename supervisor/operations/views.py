@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from loopstate.job import Job
-from loopstate.ledger import Run
+from loopstate.ledger import Outcome, Run
 from loopstate.lifecycle.format2 import as_old_job, record_of
 from loopstate.lifecycle.record import JobRecord
 from loopstate.lifecycle.states import Delivery, Lane, Phase, Return, Waiting
@@ -262,12 +262,12 @@ def _comment(comment: Json, repeating: Sequence[Json]) -> Json:
 
 
 def _latest_checks(runs: Sequence[Run]) -> list[Run]:
-    """Those of the work as it now stands, each as it last ran."""
+    """Those of the work as it now stands, each as it last ran. A batch's failure may be another card's."""
     checks: dict[str, Run] = {}
     for run in runs:
         if (run.lane, run.phase) == (Lane.WORKER, Phase.WORK):
             checks.clear()
-        elif run.phase == Phase.CHECK:
+        elif run.phase == Phase.CHECK and (run.batch_size == 1 or run.outcome == Outcome.SUCCEEDED):
             checks[run.command] = run
     return list(checks.values())
 
@@ -278,6 +278,7 @@ def _run(run: Run) -> Json:
         "kind": run.kind,
         "lane": run.lane,
         "phase": run.phase,
+        "batch_size": run.batch_size,
         "command": run.command,
         "outcome": run.outcome,
         "exit_code": run.exit_code,

@@ -5,6 +5,7 @@ from starlette.responses import JSONResponse, Response
 from supervisor.foundation.errors import MeerkatError, UsageError
 from supervisor.foundation.transport.client import BoardClient
 from supervisor.foundation.vocabulary import DELIVERED_STATUSES
+from supervisor.loop import control
 from supervisor.operations import deciding, pausing, steering, views
 from supervisor.operations.connection import connect
 from supervisor.operations.landings import landing_news
@@ -73,11 +74,12 @@ async def accept_ticked(visit: Visit) -> Response:
     async with connect(visit.config) as board:
         for ref, at in ticked.items():
             try:
-                card = await deciding.accept_card(visit.config, visit.store, board, ref, at=at)
+                card = await deciding.accept_card(visit.config, visit.store, board, ref, at=at, wakes=False)
                 news = landing_news(visit.store.queue, card)
                 refusals += [f"{card.identifier} {news.outcome}"] if news and news.went_back else []
             except MeerkatError as refusal:
                 refusals.append(refusal.message)
+    control.wake(visit.config.state)
     visit.on_accept()
     tally = (
         f"Accepted {len(ticked) - len(refusals)} of {len(ticked)}. One that conflicts or fails its checks goes back."

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from supervisor.workspace.git import git, readable
+from supervisor.workspace.git import git, readable, records
 from supervisor.workspace.merging.merge_detection import is_wholly_landed
 from supervisor.workspace.repository import fork_point, is_ancestor
 
@@ -56,6 +56,14 @@ async def movers(root: Path, ref: str) -> list[tuple[str, str]]:
 async def touches(root: Path, tip: str, known: str, paths: list[str]) -> set[str]:
     """The commits of ``known..tip`` that change one of the paths."""
     return set((await git(root, "rev-list", "--full-history", "--no-merges", f"{known}..{tip}", "--", *paths)).split())
+
+
+async def paths_changed_by(root: Path, commits: Iterable[str]) -> set[str]:
+    """The paths that any of the commits changes. For a merge, that is against each of its parents."""
+    listing = ("diff-tree", "--stdin", "-r", "-m", "--root", "--no-commit-id", "--name-only", "--no-renames", "-z")
+    return set(
+        records(await git(root, *listing, "--ignore-submodules=none", stdin="".join(f"{each}\n" for each in commits)))
+    )
 
 
 async def branch_tips(root: Path, refs: Iterable[str]) -> dict[str, str]:

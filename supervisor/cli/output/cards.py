@@ -214,10 +214,11 @@ def _lines(text: str | None) -> list[Line]:
 
 def _run_row(run: Json) -> tuple[str, ...]:
     began, ended = from_iso(run["started_at"]), from_iso(run["ended_at"])
+    size = run["batch_size"]
     labels = [word for word in ("estimate", "notional") if run[f"cost_is_{word}"]]
     cost = " ".join([f"${run['cost_usd']:.4f}", *(f"({word})" for word in labels)]) if run["cost_usd"] else "unpriced"
     return (
-        run["phase"] if run["lane"] == "worker" else run["lane"],
+        run["phase"] if run["lane"] == "worker" else run["lane"] + f" of {size} cards" * (size > 1),
         _short(run["command"], 40),
         in_colour_of(run["outcome"]),
         "" if run["exit_code"] is None else f"exit {run['exit_code']}",

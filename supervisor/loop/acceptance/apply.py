@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import anyio
 
@@ -34,6 +34,8 @@ from supervisor.foundation.transport.actor import AUTOMATION
 from supervisor.foundation.transport.errors import BoardError
 from supervisor.foundation.vocabulary import Status
 from supervisor.loop.acceptance import board_actions, decide, on_forge, plans, rivals
+from supervisor.loop.acceptance.agenda import Agenda
+from supervisor.loop.acceptance.comparisons import Comparisons
 from supervisor.loop.acceptance.decide import Action
 from supervisor.loop.acceptance.merged_work import MergedWork
 from supervisor.loop.acceptance.observe import Observer
@@ -45,6 +47,7 @@ from supervisor.loop.host.branches import follow_repository, repair_worktree
 from supervisor.loop.host.locks import is_taken
 from supervisor.loop.host.paths import worktree_of
 from supervisor.loop.host.projects import merge_target, project_of, target_name, trusts_commands
+from supervisor.loop.jobs.landing_terms import landing_id, landing_spec
 from supervisor.loop.jobs.retries import fault_wait
 from supervisor.loop.jobs.target_watch import merged_unasked
 from supervisor.loop.jobs.types import landing
@@ -52,7 +55,7 @@ from supervisor.loop.jobs.worktree import git_variables
 from supervisor.loop.log import log
 from supervisor.loop.runtime import Runtime, Topic, run_forever
 from supervisor.workspace import kept
-from supervisor.workspace.git import GitInterrupted, WorkspaceError
+from supervisor.workspace.git import WorkspaceError
 from supervisor.workspace.merging.landing import retire
 
 MAX_ACTIONS = 30  # for one card in one go; a real card needs about ten
@@ -60,36 +63,41 @@ MAX_ACTIONS = 30  # for one card in one go; a real card needs about ten
 
 class Acceptance:
     def __init__(
-        self, runtime: Runtime, connection: BoardConnection, roles: RoleCache, worktree_lock: anyio.Lock
+        self,
+        runtime: Runtime,
+        connection: BoardConnection,
+        roles: RoleCache,
+        worktree_lock: anyio.Lock,
+        *,
+        only_lands: bool,
     ) -> None:
         self._runtime, self._connection, self._roles, self._worktree_lock = runtime, connection, roles, worktree_lock
-        self._store, self._observer = runtime.store, Observer(runtime)
-        self._merged_work = MergedWork(runtime)
-        self._lands_after: dict[str, set[str]] = {}  # each delivered card's unlanded predecessors
-        self._refused: set[str] = set()  # cards about which the board last refused something
-        self._wants_sweep = False
-        self._news = runtime.changes.subscribe(Topic.CARD, Topic.CARD_SENT, Topic.JOB_ENDED, Topic.PULL_REQUEST)
-        for topic in (Topic.CONNECTED, Topic.USER_ACTED, Topic.REMOTE_MOVED):
-            runtime.changes.on(topic, self._ask_for_sweep)
-        runtime.activity.count_as_busy(lambda: self._news.has_news)
+        self._store, self._comparisons = runtime.store, Comparisons(runtime)
+        self._observer, self._merged_work = Observer(runtime, self._comparisons), MergedWork(runtime)
+        self._agenda = Agenda(runtime, self._comparisons, only_lands=only_lands)
+        self._to_land: list[tuple[JobRecord, Card]] = []
 
     async def run(self) -> None:
-        await run_forever("delivered cards cannot go on", self.run_once, self._rest)
+        await run_forever("delivered cards cannot go on", self.run_once, self._agenda.rest)
 
     async def run_once(self) -> None:
         """Take each delivered card that has news as far as it can go. One card's error holds back no other."""
         errors: list[Exception] = []
         with self._runtime.activity.busy():
-            is_sweep = self._wants_sweep
-            for card_id in self._cards_with_news() if self._connection.client else ():
-                try:
-                    await self._advance(card_id)
-                except Exception as error:
-                    self._news.notify(card_id)
-                    errors.append(error)
-                    self._note_fault(card_id, error)
+            if not self._connection.client:
+                return
+            is_sweep = self._agenda.wants_sweep
+            for group in await self._agenda.take():
+                for card_id in group:
+                    try:
+                        await self._advance(card_id)
+                    except Exception as error:
+                        self._agenda.news.notify(card_id)
+                        errors.append(error)
+                        self._note_fault(card_id, error)
+                self._queue_landings()
             if is_sweep:
-                with suppress(GitInterrupted):  # tried again after the next interval
+                with suppress(MeerkatError):  # tried again after the next interval
                     await self._merged_work.run_once()
         if errors:
             raise errors[0]
@@ -100,31 +108,10 @@ class Acceptance:
         if job and job.is_delivered and job.wait != wait and not isinstance(error, MeerkatError | sqlite3.Error):
             self._record(job, Deferred(wait))
 
-    def _ask_for_sweep(self, _: object) -> None:
-        self._wants_sweep = True
-        self._news.notify()
-
-    async def _rest(self) -> None:
-        if not await self._news.wait(self._runtime.config.loop.continue_interval):
-            with suppress(MeerkatError, OSError, sqlite3.Error):  # tried again after the next interval
-                for card_id in await self._observer.with_moved_target() | self._refused:
-                    self._news.notify(card_id)
-                await self._merged_work.run_once()
-
-    def _cards_with_news(self) -> list[str]:
-        """A review's or a landing's news is news of its card, and a card's is news for those that come after it."""
-        jobs, changed = self._store.jobs, self._news.ids
-        ended = [job for job_id in sorted(changed) if (job := jobs.get(job_id)) and not job.is_active]
-        cards = [job.card_id for job in (*ended, *(jobs.delivered() if self._wants_sweep else ()))]
-        news = self._news.take_ids().union(cards)
-        self._wants_sweep = False
-        return list(dict.fromkeys([*cards, *(card for card, before in self._lands_after.items() if before & news)]))
-
     async def _advance(self, card_id: str) -> None:
-        self._refused.discard(card_id)
         for _ in range(MAX_ACTIONS):
             job = self._store.jobs.get(card_id)
-            self._lands_after.pop(card_id, None)
+            self._agenda.forget(card_id)
             if job is None or not job.is_delivered or self._store.outbox.has(card_id):
                 return
             try:
@@ -132,7 +119,7 @@ class Acceptance:
                     return
             except BoardError as error:
                 if error.code != "VERSION_CONFLICT":
-                    self._refused.add(card_id)
+                    self._agenda.refused.add(card_id)
                     if (wait := Wait.of(WaitCode.BOARD_REFUSED, error.render())) != job.wait:
                         self._record(job, Deferred(wait))
                     return
@@ -145,8 +132,7 @@ class Acceptance:
                 self._store.jobs.save(moved)
             return True
         seen = await self._observer.observe(self._connection.board, job)
-        if seen.unlanded_predecessors:
-            self._lands_after[job.id] = {each.id for each in seen.unlanded_predecessors}
+        self._agenda.note(seen)
         if self._store.jobs.get(job.id) != job:  # while we looked, a user accepted or rejected it
             return True
         if (action := decide.next_action(seen, self._runtime.config.loop)) is None:
@@ -190,10 +176,10 @@ class Acceptance:
             case decide.SendBack(why, purpose) if card:
                 await board_actions.send_back(board, card, why, purpose, AUTOMATION)
             case decide.QueueLanding() if card:
-                self._queue_landing(job, card)
-            case decide.StopLanding(landing_id):
+                self._to_land.append((job, card))
+            case decide.StopLanding(stopped):
                 with self._store.change():
-                    self._store.jobs.revoke(landing_id, landing.NO_LONGER_WANTED)
+                    self._store.jobs.revoke(stopped, landing.NO_LONGER_WANTED)
             case decide.FileApproval() if card:
                 await board_actions.file_approval(config, board, job, card)
             case decide.LeaveUnreviewed() if card:
@@ -254,7 +240,7 @@ class Acceptance:
                 key = f"workflow:{job.id}:{job.spec.claim.mark}:{type(event).__name__}"
                 raise_alert(self._runtime, Alert(key, "blocked", f"{job.identifier}: {news}", job.identifier))
             if isinstance(saved.state, Closed):
-                self._observer.forget(job.id)
+                self._comparisons.forget(job.id)
                 self._clear_waits_behind(job)
         if isinstance(event, WorkReturned):
             log.info("sent back", card=job.identifier, cause=event.why.partition("\n")[0].rstrip(":"))
@@ -262,24 +248,36 @@ class Acceptance:
 
     def _clear_waits_behind(self, closed: JobRecord) -> None:
         """Clear "lands after X" from the cards that waited for X. Otherwise `accept` would report it, and stop."""
-        for card_id in (card_id for card_id, before in self._lands_after.items() if closed.id in before):
+        for card_id in self._agenda.waiting_behind(closed.id):
             if (job := self._store.jobs.get(card_id)) and job.is_delivered and job.wait:
                 self._store.jobs.save(advance(job, WaitEnded()))
-            self._news.notify(card_id)
+            self._agenda.news.notify(card_id)
 
-    def _queue_landing(self, job: JobRecord, card: Card) -> None:
-        jobs, landing_id = self._store.jobs, landing.landing_id(job.id)
+    def _queue_landings(self) -> None:
+        """All in one change, so that the first to start finds the others for its batch."""
+        unqueued, self._to_land = self._to_land, []
+        try:
+            with self._store.change() if unqueued else nullcontext():
+                changed = [(job, card) for job, card in unqueued if not self._queue_landing(job, card)]
+            unqueued = changed
+        finally:
+            for job, _ in unqueued:
+                self._agenda.news.notify(job.id)
+
+    def _queue_landing(self, job: JobRecord, card: Card) -> bool:
+        """Return False if a user has changed the job since it was observed."""
+        jobs, own_id = self._store.jobs, landing_id(job.id)
         config, project = self._runtime.config, None
         with suppress(ConfigError):  # the landing reads the project again, and says what is wrong with it
             project = project_of(config, job)
-        spec = landing.landing_spec(project, job, card, trusts_card=trusts_commands(config, self._connection.board))
-        with self._store.change():
-            if (previous := jobs.get(landing_id)) and previous.is_active:  # an earlier round's, which must end first
-                jobs.revoke(landing_id, landing.NO_LONGER_WANTED)
-            elif jobs.save(advance(job, LandingQueued(landing_id))):
-                jobs.save(landing.new_job(landing_id, spec, previous))
-            else:
-                self._news.notify(job.id)
+        spec = landing_spec(project, job, card, trusts_card=trusts_commands(config, self._connection.board))
+        if (previous := jobs.get(own_id)) and previous.is_active:  # an earlier round's, which must end first
+            jobs.revoke(own_id, landing.NO_LONGER_WANTED)
+        elif jobs.save(advance(job, LandingQueued(own_id))):
+            jobs.save(landing.new_job(own_id, spec, previous))
+        else:
+            return False
+        return True
 
     async def _remove_worktree(self, job: JobRecord) -> None:
         config, worktree = self._runtime.config, worktree_of(job)

@@ -46,13 +46,14 @@ from loopstate.lifecycle.transitions import (
 from loopstate.lifecycle.waits import Wait, WaitCode
 from supervisor.foundation.card import Card
 from supervisor.foundation.settings import LoopSettings
-from supervisor.foundation.vocabulary import DELIVERED_STATUSES, FINISHED_STATUSES, SCRIPT_KIND, Status
+from supervisor.foundation.vocabulary import DELIVERED_STATUSES, SCRIPT_KIND, Status
 from supervisor.loop.acceptance import on_forge
 from supervisor.loop.acceptance.observed import Merge, Observed
 from supervisor.loop.board_sync.verdicts import Verdict, findings_of
 from supervisor.loop.host.branches import BranchFault
+from supervisor.loop.jobs.landing_terms import may_land
 from supervisor.loop.jobs.notes import has_unread_note
-from supervisor.loop.jobs.types.landing import may_land, merged_in
+from supervisor.loop.jobs.types.landing import merged_in
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,8 @@ class QueueLanding:
 
 @dataclass(frozen=True)
 class StopLanding:
+    """If it leads a batch, its other cards then get a new one."""
+
     landing_id: str
 
 
@@ -143,7 +146,9 @@ def _decide(seen: Observed, settings: LoopSettings) -> Action | None:
     """The functions that follow are in the order in which a card meets them. Those for its detours come last."""
     job, card, state = seen.job, seen.card, seen.job.state
     if seen.landing and seen.landing.is_active:
-        return None if may_land(job, card) else StopLanding(seen.landing.id)
+        if not may_land(job, card, is_batched=seen.is_batched):
+            return StopLanding(seen.landing.id)
+        return Deferred(job.wait) if job.wait and isinstance(state, Accepted) else None  # its batch may yet be halved
     if (
         card
         and card.awaits_pick
@@ -276,7 +281,7 @@ def _close(seen: Observed, card: Card) -> Action:
 def _finish_reviews(seen: Observed) -> Move | None:
     """Close a review card that has given its verdict, and cancel one whose verdict no longer matters."""
     is_overruled = isinstance(seen.job.state, Returned | Unconfirmed) or bool(seen.job.accepted_by) or seen.has_landed
-    for review in (review for review in seen.reviews if review.card.status not in FINISHED_STATUSES):
+    for review in (review for review in seen.reviews if review.is_open):
         is_current = _is_in_review(seen) and review in seen.current_reviews
         if is_current and review.verdict and review.can_be_done:
             return Move(review.card, Status.DONE)

@@ -16,7 +16,7 @@ from loopstate.lifecycle.states import (
 )
 from loopstate.pull_requests import PullRequest
 from supervisor.foundation.card import Card
-from supervisor.foundation.vocabulary import DELIVERED_STATUSES
+from supervisor.foundation.vocabulary import DELIVERED_STATUSES, FINISHED_STATUSES
 from supervisor.loop.board_sync.verdicts import Verdict, read_verdict
 from supervisor.loop.host.branches import BranchFault
 
@@ -26,6 +26,10 @@ class Review:
     card: Card
     conclusion: str = ""
     can_be_done: bool = True  # a role's own rejection lists what is not met, and so can only be cancelled
+
+    @property
+    def is_open(self) -> bool:
+        return self.card.status not in FINISHED_STATUSES
 
     @property
     def verdict(self) -> Verdict | None:
@@ -63,7 +67,7 @@ class Observed:
     job: JobRecord
     card: Card | None
     reviews: Sequence[Review] = ()  # oldest first
-    landing: JobRecord | None = None  # of this delivery
+    landing: JobRecord | None = None  # of this delivery, or of the batch that it is in
     merge: Merge | None = None
     may_be_a_runs_merge: bool = False  # that of a reviewer, or of a card that builds on this one
     is_compared: bool = True  # false if the repository could not be read
@@ -81,6 +85,11 @@ class Observed:
     def has_landed(self) -> bool:
         has_passed = self.landing is not None and isinstance(self.landing.state, Succeeded)
         return has_passed or isinstance(self.job.state, Landed) or (self.merge is not None and not self.is_in_doubt)
+
+    @property
+    def is_batched(self) -> bool:
+        """Whether it is in the batch of another card's landing."""
+        return self.landing is not None and self.landing.card_id != self.job.id
 
     @property
     def is_in_doubt(self) -> bool:

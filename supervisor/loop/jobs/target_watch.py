@@ -57,7 +57,7 @@ async def was_merged(jobs: JobTable, root: Path, work: Delivery, target: str) ->
         return False
     bringers = await history.touches(root, target, start, within_limit(await changed_paths(root, start, tip)))
     gained = {each.id for each in await history.commits(root, target, start)}
-    return not bringers or bool(bringers - await _landed_by_us(jobs, root, gained))
+    return not bringers or bool(bringers - await landed_by_us(jobs, root, gained))
 
 
 async def may_be_reviewers_merge(root: Path, work: Delivery, branch: str, *, was_reviewed: bool) -> bool:
@@ -129,14 +129,14 @@ async def _commit_of_target(runtime: Runtime, job: JobRecord, root: Path) -> str
 async def _gained(runtime: Runtime, root: Path, before: str, after: str) -> list[str]:
     """The commits that the merge branch has gained, other than by our own landings."""
     gained = {each.id: str(each) for each in await history.commits(root, after, before)} if before != after else {}
-    ours = await _landed_by_us(runtime.store.jobs, root, gained.keys()) if gained else set()
+    ours = await landed_by_us(runtime.store.jobs, root, gained.keys()) if gained else set()
     return [words for commit, words in gained.items() if commit not in ours]
 
 
-async def _landed_by_us(jobs: JobTable, root: Path, among: Collection[str]) -> set[str]:
+async def landed_by_us(jobs: JobTable, root: Path, among: Collection[str]) -> set[str]:
     """The commits that our landings brought, of those landings that ended at one of ``among``."""
     landed: set[str] = set()
-    for landing in jobs.landings():
-        if (scratch := landing.worktree) and scratch.start and scratch.head and scratch.head in among:
+    for landing in jobs.landings_that_made(among):
+        if (scratch := landing.worktree) and scratch.start and scratch.head:
             landed |= {each.id for each in await history.commits(root, scratch.head, scratch.start)}
     return landed

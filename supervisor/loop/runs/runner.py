@@ -102,7 +102,7 @@ class Runner:
             with store.change():
                 if not store.jobs.save(job):
                     return
-                store.ledger.open(run)
+                store.ledger.open(run, job.card_ids[1:])
                 if run.phase == Phase.WORK and job.is_claimed:
                     store.outbox.add(messages.session(job, run))
             self._started[run.id] = self._keepers.start(self._folder(run), command, lock, self._fork_server)
@@ -168,7 +168,7 @@ class Runner:
         subject = job.card_id if job.spec.subjects else None
         run = Run(run_id, job.id, job.project, job.lane, job.step, SCRIPT_KIND, spec.label, now, subject)
         if not spec.is_agent:
-            return run
+            return replace(run, batch_size=len(job.card_ids))
         earlier, moved = self._runtime.store.ledger.runs_of(job.id), spec.confined.sessions if spec.confined else {}
         reading = opening_reading(self._runtime.config, job, earlier, moved)
         stream_format = format_of(self._runtime.config, job.spec.agent.kind)

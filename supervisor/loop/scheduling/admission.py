@@ -195,6 +195,10 @@ def _checked_base(
     checkout = base_check.without_checks(checkout) if card.verify else checkout
     if (check_id := base_check.check_id(checkout)) is None:
         return checkout.base
+    if (
+        passed := snapshot.find_job(base_check.landings_pass_id(check_id))
+    ) and passed.spec.checkout.base == checkout.base:
+        return checkout.base
     check = next((job for job in result.starts if job.id == check_id), None) or snapshot.find_job(check_id)
     checked = check.spec.checkout.base if check else None
     # If the base has moved on while the card waited for this very check, the card starts from the checked commit.

@@ -25,6 +25,7 @@ class Capacity:
             if job_type.needs_slot and (job.is_running or not job.spec.checkout.repository)
         )
         self._repositories = {job.spec.checkout.repository for job, job_type in running if job_type.one_per_repository}
+        self._batched = {card_id for job in snapshot.active for card_id in job.card_ids[1:]}
         self._by_kind = Counter(kind for job, job_type in running if (kind := job_type.agent_ahead(job)))
         self._for_review = snapshot.awaiting_review + sum(job_type.delivers for _, job_type in active)
 
@@ -47,6 +48,8 @@ class Capacity:
             remedy = "meerkat config set MAX_CONCURRENCY 3"
             raise MustWait(Wait.of(WaitCode.SWITCHED_OFF, f"MAX_CONCURRENCY is 0. Raise it: {remedy}", remedy=remedy))
         if job_type.one_per_repository and repository:
+            if job.card_id in self._batched:
+                raise MustWait(Wait.of(WaitCode.LANDING_TURN, "It lands in a batch with other cards."))
             if repository in self._repositories:
                 raise MustWait(Wait.of(WaitCode.LANDING_TURN, "It lands after the card that is landing now."))
             self._repositories.add(repository)

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from supervisor.workspace.git import WorkspaceError, ask_git, try_git
+from supervisor.workspace.git import WorkspaceError, ask_git, git, try_git
 from supervisor.workspace.merging.branches import checkout_of, fast_forward, repair_checkout
 from supervisor.workspace.merging.changes import changes
 from supervisor.workspace.merging.merge import merge, squash
-from supervisor.workspace.merging.merge_detection import is_landed
+from supervisor.workspace.merging.merge_detection import changed_paths, is_landed, within_limit
 from supervisor.workspace.merging.stacking import replay
 from supervisor.workspace.repository import base_commit, find_commit, is_ancestor, only_joins
 from supervisor.workspace.worktrees import pins, submodules
@@ -34,15 +34,18 @@ async def merge_for_landing(
     *,
     env: Mapping[str, str],
     earlier_starts: Sequence[str] = (),
+    has_scratch: bool = False,
 ) -> str:
     """Return the commit that adds ``start..tip`` to ``target`` and nothing else, checked out in ``scratch``.
 
     No branch moves. A merge would also bring whatever lies behind ``start``, so where the target lacks that, the
     commits are replayed. The same goes for ``earlier_starts``, from which the branch has moved on by a merge.
+    With ``has_scratch``, that worktree is at ``target`` already, which spares a checkout.
     """
     root = scratch.root
     target, start, tip = [await base_commit(root, ref) for ref in (target, start, tip)]
-    await create_scratch(scratch, target)
+    if not has_scratch:
+        await create_scratch(scratch, target)
     try:
         if await is_landed(root, start, tip, target):
             return target
@@ -79,6 +82,14 @@ async def _is_foreign(root: Path, commit: str, tip: str, target: str) -> bool:
     """Whether ``tip`` stands on a commit that ``target`` lacks."""
     is_below = await find_commit(root, commit) and await is_ancestor(root, commit, tip)
     return bool(is_below) and not await only_joins(root, commit, target)
+
+
+async def meets_users_edits(root: Path, branch: str, start: str, tip: str) -> bool:
+    """Whether the branch's checkout has an uncommitted, untracked or ignored file where the work changes one."""
+    if not ((checkout := await checkout_of(root, branch)) and (paths := await changed_paths(root, start, tip))):
+        return False
+    listing = ("status", "--porcelain", "--untracked-files=all", "--ignored=matching", "--ignore-submodules=all")
+    return bool(await git(checkout, *listing, "--", *within_limit(paths), max_bytes=1))
 
 
 async def move_target(root: Path, branch: str, expected: str, commit: str) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import anyio
@@ -14,6 +15,7 @@ from supervisor.cli.commands.cards.cancel import for_each_card
 from supervisor.cli.commands.cards.options import attach_option
 from supervisor.cli.completion import cards_in
 from supervisor.cli.hosting.log_setup import start_logging
+from supervisor.cli.output.progress import in_background
 from supervisor.foundation.card import Card
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import EXIT_FAILURE, EXIT_OK, UsageError
@@ -25,7 +27,7 @@ from supervisor.operations.branches import added_since_delivery
 from supervisor.operations.card_evidence import warning_as_json, warnings_of
 from supervisor.operations.connection import connect
 from supervisor.operations.deciding import accept_card, allow_card, answer_card, reject_card
-from supervisor.operations.landings import LandingNews, landing_news
+from supervisor.operations.landings import LandingNews, landing_news, landing_progress
 
 POLL_INTERVAL = 0.1
 EXPLAIN_AFTER_SECONDS = 5
@@ -43,7 +45,8 @@ STILL_WAITING = (
 async def accept(cards: tuple[str, ...], no_wait: bool, at: str | None, anyway: bool) -> int:
     """Merge cards, after running their checks on the merged result.
 
-    What lands is each branch as it stands now. Exits 1 if any card is refused, cancelled or sent back to its agent.
+    What lands is each branch as it stands now. Cards that you name together are checked together.
+    Exits 1 if any card is refused, cancelled or sent back to its agent.
 
     \b
       meerkat accept SHOP-0001 SHOP-0002
@@ -57,14 +60,16 @@ async def accept(cards: tuple[str, ...], no_wait: bool, at: str | None, anyway: 
     config = load()
     with open_store(config.state) as store:
         if at is None and not anyway:
-            accepted = await for_each_card(accept_card, config, store, cards)
+            accepted = await for_each_card(partial(accept_card, wakes=False), config, store, cards)
+            control.wake(config.state)
         else:
             async with connect(config) as board:
                 accepted = [await accept_card(config, store, board, cards[0], at=at, anyway=anyway)]
         taken = [await _what_was_accepted(store, card) for card in accepted]
         warned = [_tell_warnings(config, store, card, []) for card in accepted]
         if not no_wait:
-            await wait_for_landings(config, lambda: all(landing_news(store.queue, card) for card in accepted))
+            async with in_background(partial(_show_progress, config, store, accepted)):
+                await wait_for_landings(config, lambda: all(landing_news(store.queue, card) for card in accepted))
         for card, what, told in zip(accepted, taken, warned, strict=True):  # a landing may have added its own
             what["warnings"] = [warning_as_json(config, each) for each in _tell_warnings(config, store, card, told)]
         news = [(card.identifier, landing_news(store.queue, card) or LandingNews("is accepted")) for card in accepted]
@@ -95,6 +100,18 @@ def _tell_warnings(config: Config, store: Store, card: Card, told: list[CardWarn
     for warning in new:
         remark(f"{card.identifier}: {describe_warning(warning_as_json(config, warning))}")
     return [*told, *new]
+
+
+async def _show_progress(config: Config, store: Store, cards: list[Card]) -> None:
+    """Print a line whenever a landing of these cards begins to run something else."""
+    said: list[str] = []
+    while True:
+        now = landing_progress(store.jobs, cards)
+        for sentence in (each for each in now if each not in said):
+            landed = sum(job.has_landed for job in store.jobs.get_many(card.id for card in cards).values())
+            remark(config.redact(f"[{landed} of {len(cards)} landed] {sentence}"))
+        said = now
+        await anyio.sleep(POLL_INTERVAL)
 
 
 async def wait_for_landings(config: Config, is_over: Callable[[], bool]) -> None:

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from loopstate.lifecycle.record import JobRecord
+from loopstate.lifecycle.record import JobRecord, JobSpec
 from supervisor.foundation.text import one_line
-from supervisor.loop.jobs.landing_methods.method import Merged, TargetMoved
+from supervisor.loop.jobs.landing_methods.method import Merged, Refused, TargetMoved
 from supervisor.loop.runtime import Runtime
 from supervisor.workspace import repository
 from supervisor.workspace.merging import landing
@@ -19,17 +19,29 @@ class Merge:
             Path(str(job.spec.checkout.repository)), f"refs/heads/{job.spec.landing.merge_ref}"
         )
 
-    async def check_out(self, job: JobRecord, scratch: Worktree, target: str) -> str:
-        (subject,) = job.spec.subjects
+    async def check_out(self, job: JobRecord, scratch: Worktree, target: str, *, has_scratch: bool = False) -> str:
+        subject = job.subject
         assert subject.start
         assert subject.tip
         message = f"Merge {one_line(job.identifier)}: {one_line(job.spec.card.title, 60)}"
         env, earlier = await repository.identity_env(scratch.root), subject.earlier_starts
         return await landing.merge_for_landing(
-            scratch, target, subject.start, subject.tip, message, env=env, earlier_starts=earlier
+            scratch,
+            target,
+            subject.start,
+            subject.tip,
+            message,
+            env=env,
+            earlier_starts=earlier,
+            has_scratch=has_scratch,
         )
 
-    async def land(self, runtime: Runtime, job: JobRecord) -> Merged | TargetMoved:
+    async def is_obstructed(self, spec: JobSpec) -> bool:
+        """Whether the user's uncommitted changes would hold the card back, and with it any batch that it is in."""
+        root, subject = Path(str(spec.checkout.repository)), spec.subjects[0]
+        return await landing.meets_users_edits(root, str(spec.landing.merge_ref), str(subject.start), str(subject.tip))
+
+    async def land(self, runtime: Runtime, job: JobRecord) -> Merged | TargetMoved | Refused:
         root, merge_ref, scratch = job.spec.checkout.repository, job.spec.landing.merge_ref, job.worktree
         assert root
         assert merge_ref

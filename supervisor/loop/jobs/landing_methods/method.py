@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from loopstate.lifecycle.record import JobRecord
+from supervisor.foundation.errors import MeerkatError
 from supervisor.loop.runs.spec import RunSpec
 from supervisor.loop.runtime import Runtime
 from supervisor.workspace.worktrees.worktree import Worktree
@@ -19,6 +20,13 @@ class TargetMoved:
     """The merge branch is no longer where it was when the checks began."""
 
 
+@dataclass(frozen=True)
+class Refused:
+    """The remote has turned the push down, perhaps for what one of its commits holds."""
+
+    error: MeerkatError
+
+
 class LandingMethod(Protocol):
     moves_branch: bool
 
@@ -28,7 +36,7 @@ class LandingMethod(Protocol):
     async def check_out(self, job: JobRecord, scratch: Worktree, target: str) -> str:
         """Put what is to land in ``scratch``, and return its commit. ``target`` is the merge branch's commit."""
 
-    async def land(self, runtime: Runtime, job: JobRecord) -> Merged | TargetMoved | RunSpec:
+    async def land(self, runtime: Runtime, job: JobRecord) -> Merged | TargetMoved | Refused | RunSpec:
         """Land the commit that has passed the checks. A run that it asks for must print a proposal's URL last."""
 
     async def may_have_landed(self, job: JobRecord) -> bool:

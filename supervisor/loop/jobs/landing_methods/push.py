@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from loopstate.lifecycle.record import JobRecord
+from loopstate.lifecycle.record import JobRecord, JobSpec
 from supervisor.foundation.errors import ConfigError
 from supervisor.foundation.projects import Project
 from supervisor.loop.host.projects import forge_base, project_of
 from supervisor.loop.host.remotes import fetch_base, remotes_of
 from supervisor.loop.jobs.landing_methods.merge import Merge
-from supervisor.loop.jobs.landing_methods.method import Merged, TargetMoved
+from supervisor.loop.jobs.landing_methods.method import Merged, Refused, TargetMoved
 from supervisor.loop.runtime import Runtime, Topic
 from supervisor.workspace import repository
 from supervisor.workspace.git import git
@@ -21,7 +21,10 @@ class Push(Merge):
     async def find_target(self, runtime: Runtime, job: JobRecord) -> str:
         return await fetch_base(runtime.config, _project(runtime, job))
 
-    async def land(self, runtime: Runtime, job: JobRecord) -> Merged | TargetMoved:
+    async def is_obstructed(self, spec: JobSpec) -> bool:
+        return False
+
+    async def land(self, runtime: Runtime, job: JobRecord) -> Merged | TargetMoved | Refused:
         project, root, scratch = _project(runtime, job), Path(str(job.spec.checkout.repository)), job.worktree
         assert scratch
         remote, branch, head = (await remotes_of(runtime.config, project)).truth, forge_base(project), str(scratch.head)
@@ -43,7 +46,7 @@ class Push(Merge):
             raise refusal
         if refusal and target == scratch.start:
             advice = f"If {branch} is protected, land by pull request: meerkat project set {project.name} --land forge"
-            raise RemoteError(f"{refusal.message} {advice}", remedy=f"meerkat accept {job.identifier}")
+            return Refused(RemoteError(f"{refusal.message} {advice}", remedy=f"meerkat accept {job.identifier}"))
         return TargetMoved()
 
     async def may_have_landed(self, job: JobRecord) -> bool:

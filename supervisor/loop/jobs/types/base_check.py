@@ -44,12 +44,17 @@ def new_job(job_id: str, checkout: ProjectCheckout, previous: JobRecord | None, 
     return advance(job, Admitted(Phase.PREPARE))
 
 
+def landings_pass_id(check_id: str) -> str:
+    """The job that records a landing's pass. It is not the check's own, which may be running on an earlier commit."""
+    return f"{check_id}:landing"
+
+
 def record_pass(runtime: Runtime, checkout: ProjectCheckout) -> None:
-    """Note that another job has just passed these commands on this base. Call it inside a change of the store."""
+    """Note that a landing has just passed these commands on this base. Call it inside a change of the store."""
     jobs = runtime.store.jobs
     for checked in {checkout, without_checks(checkout)}:
-        if (job_id := check_id(checked)) and not ((previous := jobs.get(job_id)) and previous.is_active):
-            jobs.save(advance(new_job(job_id, checked, previous, runtime.config.state.loop_id()), Passed()))
+        if job_id := (own_id := check_id(checked)) and landings_pass_id(own_id):
+            jobs.save(advance(new_job(job_id, checked, jobs.get(job_id), runtime.config.state.loop_id()), Passed()))
 
 
 def flakes_of(runtime: Runtime, checkout: ProjectCheckout) -> list[CardWarning]:

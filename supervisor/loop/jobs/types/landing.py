@@ -5,14 +5,16 @@
 A conflict or a failed check is a fault of the work. The landing then fails, and its reason goes back to the worker.
 Anything else is no fault of the work, so the landing waits and the acceptance stands. The first step and the last both
 read the acceptance and the project again, so nothing that has changed during a wait is missed.
+
+Other accepted cards may join at the first step: see ``jobs/batching``. A batch that fails starts again, halved.
 """
 
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from loopstate.lifecycle.record import JobRecord, JobSpec, LandingTerms
-from loopstate.lifecycle.states import Delivery, Landing, Lane, Phase, Succeeded
+from loopstate.lifecycle.record import JobRecord, JobSpec
+from loopstate.lifecycle.states import Delivery, Lane, Phase, Succeeded
 from loopstate.lifecycle.transitions import (
     Deferred,
     Passed,
@@ -24,29 +26,21 @@ from loopstate.lifecycle.transitions import (
     advance,
 )
 from loopstate.lifecycle.waits import Wait, WaitCode
-from supervisor.foundation.brief import task_dir_name
-from supervisor.foundation.card import Card
 from supervisor.foundation.errors import MeerkatError
-from supervisor.foundation.projects import Project
 from supervisor.foundation.text import tail
 from supervisor.foundation.transport.errors import BoardUnavailable
-from supervisor.foundation.vocabulary import Status
-from supervisor.loop.host.branches import branch_fault, follow_repository, repair_worktree
+from supervisor.loop.host.branches import repair_worktree
 from supervisor.loop.host.locks import holding
-from supervisor.loop.host.projects import (
-    base_branch,
-    merge_branch,
-    needs_pull_request,
-    project_of,
-    recipe_of,
-    shared_project_of,
-    trusts_commands,
-)
 from supervisor.loop.jobs import commands, flakes, inspecting, retries, scratch
+from supervisor.loop.jobs.batching.gathering import gather
+from supervisor.loop.jobs.batching.sharing import share_result
 from supervisor.loop.jobs.job_type import Decision, JobType, Step, Tools
 from supervisor.loop.jobs.landing_methods import METHODS
-from supervisor.loop.jobs.landing_methods.method import Merged, TargetMoved
+from supervisor.loop.jobs.landing_methods.merge import Merge
+from supervisor.loop.jobs.landing_methods.method import Merged, Refused, TargetMoved
+from supervisor.loop.jobs.landing_terms import current_spec, landing_id, scratch_name, vouched_for
 from supervisor.loop.jobs.types import base_check
+from supervisor.loop.log import log
 from supervisor.loop.runs.outcome import RunResult
 from supervisor.loop.runs.spec import RunSpec
 from supervisor.loop.runtime import Runtime
@@ -62,41 +56,14 @@ REFUSAL_PAUSE = 4
 NO_LONGER_WANTED = "The card is no longer to be landed."
 
 
-def landing_id(card_id: str) -> str:
-    return f"land:{card_id}"
-
-
 def that_returned(runtime: Runtime, job: JobRecord) -> JobRecord | None:
     """The landing whose failure began the worker's present round, if one did."""
     landing = runtime.store.jobs.get(landing_id(job.id)) if job.work.returned_tip else None
     return landing if landing and landing.subject.tip == job.work.returned_tip else None
 
 
-def landing_spec(project: Project | None, job: JobRecord, card: Card, *, trusts_card: bool) -> JobSpec:
-    """What lands for an accepted job, with the commands as they are now."""
-    spec, recipe = job.spec_about(), job.recipe
-    if project:
-        # On a board that is not trusted with commands, a card's own checks stay those that were admitted.
-        own_checks = card.verify if trusts_card or not card.verify else recipe.verify
-        recipe = replace(recipe_of(project), verify=own_checks or project.verify)
-    # Of a project that lands by pull requests, only work with no commit gets here, and nothing is pushed for that.
-    method = "push" if project and project.follows_remote else project.land if project else "merge"
-    terms = LandingTerms(merge_branch(project), method, job.accepted_by, getattr(job.state, "allows_secrets", False))
-    checkout = replace(spec.checkout, recipe=recipe)
-    return replace(spec, checkout=checkout, predecessors=job.spec.predecessors, landing=terms)
-
-
 def new_job(job_id: str, spec: JobSpec, previous: JobRecord | None) -> JobRecord:
     return advance(JobRecord.replacing(previous, job_id, Lane.LANDING, spec), Queued(Phase.PREPARE))
-
-
-def may_land(job: JobRecord, card: Card | None) -> bool:
-    """Whether the delivery is still accepted, and is still the one that the card stands for."""
-    claim = job.spec.claim
-    if card is None or (card.mark or "", card.round) != (claim.mark, claim.round) or not isinstance(job.state, Landing):
-        return False
-    is_accepted = job.accepted_by is not None or card.acceptance_mode != "human"
-    return card.status == Status.DONE or (card.status == Status.IN_REVIEW and is_accepted)
 
 
 async def may_have_landed(landing: JobRecord) -> bool:
@@ -113,39 +80,28 @@ def merged_in(landing: JobRecord) -> str | None:
 
 
 async def _spec_now(tools: Tools, job: JobRecord) -> JobSpec | None:
-    """The spec that the landing would get if it were queued now, or None if it would not be."""
-    board, config = tools.connection.board, tools.config
-    card, accepted = await board.card(job.card_id), tools.runtime.store.jobs.get(job.card_id)
-    if not (card and accepted and accepted.spec.claim.mark == job.spec.claim.mark and may_land(accepted, card)):
-        return None
-    accepted = await follow_repository(config, accepted)
-    if await branch_fault(accepted) or needs_pull_request(project := project_of(config, accepted), accepted):
-        return None
-    if project and project.follows_remote and not accepted.accepted_by and accepted.holding_warning(True):
-        return None
-    return landing_spec(
-        await shared_project_of(config, accepted), accepted, card, trusts_card=trusts_commands(config, board)
-    )
+    spec = await current_spec(tools, job.card_id)
+    return spec if spec and spec.claim.mark == job.spec.claim.mark else None
 
 
 async def prepare(tools: Tools, job: JobRecord) -> Decision:
     """Check out what is to land. The worktree's ``start`` is the merge branch now, and its ``head`` what it becomes."""
     if (spec := await _spec_now(tools, job)) is None:
         return Decision(job, Revoked(NO_LONGER_WANTED))
-    job = replace(job, spec=spec)
+    job, method = replace(job, spec=spec).with_work(batch=()), METHODS[spec.landing.method]
     await repair_worktree(job)  # or git would keep its record of a scratch worktree that has moved
     if not (job.spec.checkout.repository and job.subject.tip):
         return Decision(job, Passed())  # work in a plain folder is where it belongs already
-    job, worktree = scratch.name_scratch(job, f"{task_dir_name(job.identifier)}.landing")
+    job, worktree = scratch.name_scratch(job, scratch_name(spec))
     merge_ref = job.spec.landing.merge_ref
-    target = await METHODS[job.spec.landing.method].find_target(tools.runtime, job) if merge_ref else None
+    target = await method.find_target(tools.runtime, job) if merge_ref else None
     if target is None:
         remedy = f"meerkat project set {job.project} --merge-ref BRANCH"
         raise WorkspaceError(
             f"Project {job.project} has no branch to merge into. Name one with: {remedy}", remedy=remedy
         )
     try:
-        head = await METHODS[job.spec.landing.method].check_out(job, worktree, target)
+        head = await method.check_out(job, worktree, target)
     except Conflict as conflict:
         job = job.with_worktree(start=target).with_work(conflicts=tuple(map(readable, conflict.paths)))
         what = f"It conflicts with {merge_ref} in {', '.join(conflict.paths)}."
@@ -162,52 +118,70 @@ async def prepare(tools: Tools, job: JobRecord) -> Decision:
         return Decision(job, PatchChanged(reason, target))
     if not job.spec.landing.allows_secrets:
         await inspecting.refuse_own_secrets(tools.config, job, Delivery(target, head))
-    return await scratch.begin_setup(tools, job.with_worktree(start=target, head=head), worktree)
+    job = job.with_worktree(start=target, head=head)
+    if isinstance(method, Merge):
+        job = await gather(tools, job, method, worktree)
+    return await scratch.begin_setup(tools, job, worktree)
 
 
 async def after_setup(tools: Tools, job: JobRecord, result: RunResult) -> Decision:
     if result.has_passed:
         return commands.begin_checks(flakes.note_pass(job, result, "at landing"))
-    return flakes.run_again(tools, job, result) or _return_after_run(job, result)
+    return _after_failure(tools, job, result)
 
 
 async def check(tools: Tools, job: JobRecord) -> Decision | RunSpec:
-    return commands.next_check(tools.config, job) or Decision(job, StepDone(Phase.LAND))
+    if run := commands.next_check(tools.config, job):
+        return run
+    # Before the branch moves, so that no pass over the board finds a new base that seems unchecked.
+    head = job.worktree.head if job.worktree else None
+    with tools.runtime.store.change(durable=False):
+        for checkout in dict.fromkeys(replace(spec.checkout, base=head) for spec in job.batch_specs):
+            base_check.record_pass(tools.runtime, checkout)
+    return Decision(job, StepDone(Phase.LAND))
 
 
 async def after_check(tools: Tools, job: JobRecord, result: RunResult) -> Decision:
     if result.has_passed:
         return commands.check_passed(flakes.note_pass(job, result, "at landing"))
-    return flakes.run_again(tools, job, result) or _return_after_run(job, result)
+    return _after_failure(tools, job, result)
 
 
 async def land(tools: Tools, job: JobRecord) -> Decision | RunSpec:
     """Land exactly the commit that has passed the checks, after a last look: this step cannot be taken back."""
     method = METHODS[job.spec.landing.method]
-    async with holding(tools.config.state.decision_lock(job.card_id)):
-        if not (method.moves_branch and await method.may_have_landed(job)):
-            if (spec := await _spec_now(tools, job)) is None:
-                return Decision(job, Revoked(NO_LONGER_WANTED))
-            if _terms(spec) != _terms(job.spec):
-                return Decision(job, Restarted())
+    async with AsyncExitStack() as locks:
+        for card_id in sorted(job.card_ids):
+            await locks.enter_async_context(holding(tools.config.state.decision_lock(card_id)))
+        has_landed = method.moves_branch and await method.may_have_landed(job)
+        if not has_landed and (change := await _last_look(tools, job)):
+            return Decision(job, change)
         try:
             outcome = await method.land(tools.runtime, job)
         except RemoteError:
             raise
         except WorkspaceError as refusal:  # such as uncommitted changes in the user's checkout
+            if isinstance(method, Merge) and any([await method.is_obstructed(each.spec) for each in job.work.batch]):
+                return Decision(job, Restarted())
             return _wait_for_user(job, refusal.message, tools.now + REFUSAL_PAUSE, refusal.remedy)
     match outcome:
         case Merged(note):
             return Decision(job, Passed(note))
         case TargetMoved():
             return Decision(job, Restarted())
+        case Refused(error) if job.work.batch:
+            return _halve(job, error.message)
+        case Refused(error):  # as its own suspect, it is tried alone from now on
+            return on_error(job.with_work(suspects=job.batch_tips), error, tools.now)
     return outcome
 
 
-def _terms(spec: JobSpec) -> object:
-    """What the checks have vouched for."""
-    commits = [(subject.start, subject.tip) for subject in spec.subjects]
-    return commits, spec.checkout, spec.landing.merge_ref, spec.landing.method
+async def _last_look(tools: Tools, job: JobRecord) -> Revoked | Restarted | None:
+    if (own := await _spec_now(tools, job)) is None:
+        return Revoked(NO_LONGER_WANTED)
+    specs = [own, *[await current_spec(tools, card_id, is_batched=True) for card_id in job.card_ids[1:]]]
+    is_same = [spec and vouched_for(spec) for spec in specs] == list(map(vouched_for, job.batch_specs))
+    return None if is_same else Restarted()
 
 
 async def after_land(tools: Tools, job: JobRecord, result: RunResult) -> Decision:
@@ -218,6 +192,8 @@ async def after_land(tools: Tools, job: JobRecord, result: RunResult) -> Decisio
 
 
 def on_error(job: JobRecord, error: MeerkatError, now: float) -> Decision:
+    if job.step == Phase.PREPARE:  # the fault may be its own card's, so the others need not wait
+        job = job.with_work(batch=())
     if isinstance(error, BoardUnavailable):
         return retries.wait(job, WaitCode.BOARD_UNAVAILABLE, error.message, now + REFUSAL_PAUSE)
     return _wait_for_user(job, error.message, now + ERROR_PAUSE, error.remedy)
@@ -227,9 +203,18 @@ def _wait_for_user(job: JobRecord, reason: str, until: float, remedy: str | None
     return Decision(job, Deferred(Wait.of(WaitCode.LANDING_REFUSED, reason, until=until, remedy=remedy, detail=output)))
 
 
-def _return_after_run(job: JobRecord, result: RunResult) -> Decision:
+def _after_failure(tools: Tools, job: JobRecord, result: RunResult) -> Decision:
+    if job.work.batch:
+        return _halve(job, retries.what_happened(result))
+    if again := flakes.run_again(tools, job, result):
+        return again
     what = retries.what_happened(result, f" once this branch was merged with {job.spec.landing.merge_ref}")
     return _return_to_worker(job, what, "failure", result.output)
+
+
+def _halve(job: JobRecord, cause: str) -> Decision:
+    log.info("a batch has failed, and is halved", card=job.identifier, cards=len(job.work.batch), cause=cause)
+    return Decision(job.with_work(suspects=job.batch_tips), Restarted())
 
 
 def _return_to_worker(job: JobRecord, what: str, fault: str, output: str = "") -> Decision:
@@ -246,12 +231,8 @@ async def clean_up(job: JobRecord) -> None:
 
 
 def on_end(runtime: Runtime, job: JobRecord) -> None:
-    """Count the landing as the base check of the commit that it made the base, so that new cards need not wait."""
-    if isinstance(job.state, Succeeded) and (head := merged_in(job)):
-        with suppress(MeerkatError):
-            project = project_of(runtime.config, job)
-            if project and base_branch(project) in (None, job.spec.landing.merge_ref):
-                base_check.record_pass(runtime, replace(job.spec.checkout, base=head))
+    if isinstance(job.state, Succeeded) and job.work.batch:
+        share_result(runtime.store.jobs, job)
 
 
 LANDING = JobType(
@@ -267,5 +248,7 @@ LANDING = JobType(
     on_end=on_end,
     needs_slot=False,  # a user may be waiting for it
     one_per_repository=True,
-    overrides_holds=lambda job: job.spec.landing.accepted_by is not None,  # a human's own word beats a pause
+    overrides_holds=lambda job: any(
+        spec.landing.accepted_by for spec in job.batch_specs
+    ),  # a human's word beats a pause
 )

@@ -6,7 +6,7 @@ import pytest
 
 from loopstate.store import open_store
 from supervisor.loop.jobs.landing_methods.gh_pull_request import pull_request_script
-from supervisor.loop.jobs.types.landing import landing_id
+from supervisor.loop.jobs.landing_terms import landing_id
 from tests.support.relay import Relay
 from tests.support.repositories import commit_files, git, make_repository
 from tests.support.waiting import eventually

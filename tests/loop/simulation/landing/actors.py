@@ -44,7 +44,7 @@ class LandingHost(Host):
 
     def start(self):
         super().start()
-        self.supervisor.acceptance._news.wait = _no_news
+        self.supervisor.acceptance._agenda.news.wait = _no_news
 
     def move(self, name, turns=UNTIL_IDLE):
         self.git.caller = self
@@ -66,7 +66,7 @@ class LandingHost(Host):
     async def _run_once(self, name):
         if name == "acceptance" and self.is_due:
             self.is_due = False
-            await self.supervisor.acceptance._rest()
+            await self.supervisor.acceptance._agenda.rest()
         await super()._run_once(name)
 
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import pytest
 
-from loopstate.lifecycle.states import Phase
 from supervisor.foundation.vocabulary import Status
 from supervisor.loop.acceptance.observed import Observed
 from supervisor.loop.board_sync.verdicts import Verdict
@@ -158,12 +157,7 @@ def doubt_no_successor(patch):
 
 
 def skip_the_last_look(patch):
-    spec_now = landing._spec_now
-
-    async def as_it_was(tools, job):
-        return job.spec if job.step == Phase.LAND else await spec_now(tools, job)
-
-    patch.setattr(landing, "_spec_now", as_it_was)
+    patch.setattr(landing, "_last_look", do_nothing)
 
 
 def take_no_decision_lock(patch):

@@ -145,7 +145,7 @@ class LandingWorld(World):
     def _busy(self):
         store = self.host.store
         jobs = [f"{job.identifier} is in {job.step}: {job.wait}" for job in store.jobs.active()]
-        news = self.host.supervisor.acceptance._news.ids
+        news = self.host.supervisor.acceptance._agenda.news.ids
         return [*jobs, *self.keepers.living(), *store.outbox.letters(), *self.user.commands, *self.host.tasks, *news]
 
     def _end_everything(self):
