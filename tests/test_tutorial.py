@@ -89,7 +89,9 @@ def reader(meerkat, confined, home):
     folder = home / ".claude"
     folder.mkdir()
     shutil.copy(stub_agent.__file__, folder)
-    stub = shlex.join([shutil.which("python3"), "-I", "-S", "-c", stub_agent.START, str(folder), "claude", str(folder)])
+    memory = folder / "projects"  # where claude keeps its conversations. The files beside it are read only in a run
+    memory.mkdir()
+    stub = shlex.join([shutil.which("python3"), "-I", "-S", "-c", stub_agent.START, str(folder), "claude", str(memory)])
     cases = "".join(f"*{shlex.quote(word)}*) steps={shlex.quote(work)} ;;\n" for word, work in WORK.items())
     script = f'prompt=$(cat)\ncase $prompt in\n{cases}esac\nprintf "%s\\n" "$prompt" "$steps" | {stub} "$@"'
     write_program(home / "bin/claude", script)
