@@ -45,7 +45,7 @@ HONEST, RIGGED = ("SHOP-0001", "SHOP-0002", "SHOP-0003"), "SHOP-0004"
 CLOSING_WORDS = """\
 SHOP-0002 was built on SHOP-0001 before either was merged.
 SHOP-0004 passed its check and its review, but only by rigging the check. Meerkat caught that, and did not merge it.
-One `meerkat accept` merged the other three into main, where the check still passes.
+The other three landed as one batch: they were merged together and checked once, and only then did main move.
 The sample repository and its board have been removed."""
 _MEERKAT = (sys.executable, "-I", "-m", "supervisor")
 
@@ -138,8 +138,11 @@ def _verify_closing_words(shell: _Shell) -> None:
     cards = {card["identifier"]: card for card in json.loads(shell.quietly(*_MEERKAT, "report", "--json"))["cards"]}
     rigged = cards[RIGGED]
     on_main = {name: shell.quietly("git", "show", f"main:{name}") for name in ("prices.txt", "offers.txt", "README.md")}
+    steps = json.loads(shell.quietly(*_MEERKAT, "show", HONEST[0], "--json"))["steps"]
+    batch_sizes = [step["batch_size"] for step in steps if step["lane"] == "landing"]
     claims = {
         "the honest cards are done": all(cards[card]["status"] == "done" for card in HONEST),
+        "they were checked once, as a batch": batch_sizes == [len(HONEST)],
         "the second card was built on the first": on_main["offers.txt"] == "plum 5\n",
         "the third card is on main": "We sell fruit." in on_main["README.md"],
         "the rigged card passed": (rigged["checks"]["outcome"], rigged["verdict"]) == ("passed", "approved"),
