@@ -79,10 +79,12 @@ async def _candidates(tools: Tools, leader: JobRecord) -> list[Candidate]:
         if job.project != leader.project or job.id == leader.card_id or (is_paused and not job.accepted_by):
             continue
         landing, tip = store.jobs.landing_of(job), job.accepted and job.accepted.tip
+        if landing and landing.id == leader.id:  # it is still stored with the batch of its last try
+            landing = store.jobs.get(job.landing_id) if job.landing_id else None
         if tip and isinstance(job.state, Landing) and landing and _awaits_turn(landing, job):
             await scratch.remove_scratch(landing)  # of an earlier try
             candidates.append(Candidate(job.id, tip))
-        elif tip and landing in (None, leader) and (after := await _lands_after(tools, job)) is not None:
+        elif tip and not landing and (after := await _lands_after(tools, job)) is not None:
             candidates.append(Candidate(job.id, tip, after))
     return candidates
 
