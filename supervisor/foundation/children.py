@@ -42,7 +42,7 @@ async def run_briefly(
     Only the first ``max_bytes`` of standard output are kept. ``is_enough`` sees that output whenever it grows, and can
     end the command early. A command that we end has ``grace`` seconds to clean up. With ``leave_background``, output is
     discarded and the background processes of a command that exits are left to finish. With ``on_output``, standard
-    output is handed over as it comes, and none is kept.
+    output is handed over as it comes, and none is kept. An ``OSError`` from it ends the command, and is raised.
 
     A command that cannot be started raises ``OSError``.
     """
@@ -89,18 +89,25 @@ class _Capture(ExitStack):
         super().__init__()
         self._max_bytes, self._on_output = max_bytes, on_output
         self._kept = bytearray()
+        self._failure: OSError | None = None
         self._read_end, self.write_end = os.pipe()
         self.callback(os.close, self._read_end)
         self.callback(os.close, self.write_end)
         os.set_blocking(self._read_end, False)
 
     async def read_until(self, is_enough: Callable[[bytes], bool] | None, scope: anyio.CancelScope) -> None:
-        while True:
-            await anyio.wait_readable(self._read_end)
-            if self._read() and is_enough and is_enough(bytes(self._kept)):
-                scope.cancel()
+        try:
+            while True:
+                await anyio.wait_readable(self._read_end)
+                if self._read() and is_enough and is_enough(bytes(self._kept)):
+                    scope.cancel()
+        except OSError as error:  # such as a full disk. Raised here, it would reach the caller inside a group
+            self._failure = error
+            scope.cancel()
 
     def finish(self) -> bytes:
+        if self._failure:
+            raise self._failure
         self._read()
         return bytes(self._kept)
 

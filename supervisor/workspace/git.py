@@ -112,7 +112,7 @@ async def try_git(
     env = {**(_inherited_env() if inherit else {}), **_VARIABLES, **(env or {})}
     given = stdin if isinstance(stdin, Path) else os.fsencode(stdin)
     for _ in range(TRIES if only_reads(args) and not on_output else 1):
-        with file_errors(f"Cannot start git in {cwd}"):
+        with file_errors(f"Cannot {'run' if on_output else 'start'} git in {cwd}"):
             answer = await _run(cwd, args, env, timeout=timeout, max_bytes=max_bytes, stdin=given, on_output=on_output)
         if not (cause := cause_of_cut_off(answer.exit_code, answer.complaint)):
             break

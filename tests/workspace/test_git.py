@@ -1,7 +1,9 @@
+import errno
+
 import anyio
 import pytest
 
-from supervisor.workspace.git import WorkspaceError, git, try_git
+from supervisor.workspace.git import GitInterrupted, WorkspaceError, git, try_git
 from supervisor.workspace.repository import repository_root
 from tests.support.processes import processes_under
 from tests.support.repositories import make_repository
@@ -68,3 +70,11 @@ async def test_a_repository_of_another_user_is_not_taken_for_a_plain_folder(root
     program("git", f'GIT_TEST_ASSUME_DIFFERENT_OWNER=1 exec "{real}" "$@"')
     with pytest.raises(WorkspaceError, match=r"another user owns it.*safe\.directory"):
         await repository_root(root)
+
+
+async def test_a_full_disk_under_the_reader_of_the_output_is_no_answer(root):
+    def write(chunk):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with pytest.raises(GitInterrupted, match="No space left"):
+        await git(root, "-c", "alias.slow=!echo one; sleep 60", "slow", on_output=write)
