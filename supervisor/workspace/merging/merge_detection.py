@@ -4,17 +4,21 @@ A commit contains the work ``start..tip`` if every edit in that diff is also in 
 Both diffs number their lines as ``start`` has them, so the same text in another place is no match.
 """
 
+import hashlib
 import re
-from itertools import groupby
+from collections.abc import Callable
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
+from typing import IO
 
-from supervisor.workspace.git import git, records
-from supervisor.workspace.merging.changes import DIFF, changed_files
+from supervisor.workspace.git import file_errors, git, records
+from supervisor.workspace.merging.changes import DIFF, read_lines
 from supervisor.workspace.repository import fork_point, is_ancestor
 
 COMMITS_AT_EACH_END = 40
 MAX_STEPS = 20
 MAX_PATHS = 500
+DIGEST_BYTES_IN_MEMORY = 2**20
 
 
 async def is_landed(root: Path, start: str, tip: str, target: str) -> bool:
@@ -28,15 +32,16 @@ async def is_landed(root: Path, start: str, tip: str, target: str) -> bool:
     if not paths:
         return await is_ancestor(root, start, target) or await is_wholly_landed(root, start, target)
     paths = within_limit(paths)
-    wanted = await _edits(root, start, tip, paths)
     # Work that only undoes its predecessor's work seems to be in the target before either has landed. So we require a
     # commit that lacks the work, followed by one that has it.
     was_missing = False
-    for commit in (fork, *await _candidates(root, fork, target, paths)):
-        if not wanted <= await _edits(root, start, commit, paths):
-            was_missing = True
-        elif was_missing:
-            return True
+    with file_errors("Cannot use a temporary file"), SpooledTemporaryFile(DIGEST_BYTES_IN_MEMORY) as wanted:
+        await _read_edits(root, start, tip, paths, wanted.write)
+        for commit in (fork, *await _candidates(root, fork, target, paths)):
+            if not await _has_edits(root, start, commit, paths, wanted):
+                was_missing = True
+            elif was_missing:
+                return True
     return not was_missing and bool(await changed_paths(root, fork, tip)) and await is_landed(root, fork, tip, target)
 
 
@@ -98,17 +103,50 @@ async def _candidates(root: Path, fork: str, target: str, paths: list[str]) -> l
     return commits
 
 
-async def _edits(root: Path, start: str, end: str, paths: list[str]) -> set[tuple[object, ...]]:
-    edits: set[tuple[object, ...]] = set()
+async def _has_edits(root: Path, start: str, end: str, paths: list[str], wanted: IO[bytes]) -> bool:
+    """Whether the diff has each edit whose digest is in ``wanted``. Diffs from one start have the same order."""
+    size = hashlib.sha256().digest_size
+    wanted.seek(0)
+    awaited = wanted.read(size)
+
+    def tick_off(digest: bytes) -> None:
+        nonlocal awaited
+        if digest == awaited:
+            awaited = wanted.read(size)
+
+    await _read_edits(root, start, end, paths, tick_off)
+    return not awaited
+
+
+async def _read_edits(root: Path, start: str, end: str, paths: list[str], take: Callable[[bytes], object]) -> None:
+    reader = _EditReader(take)
     # With no context at all, git takes a short cut that can place the same edit differently in two diffs.
-    for file, facts, hunks in await changed_files(root, start, end, paths, context=1):
-        edits |= {(file, fact) for fact in facts}
-        for hunk in hunks:
-            place, *lines = hunk.split("\n")
-            number = int(re.split("[, ]", place)[0])
-            for is_context, group in groupby(lines, lambda line: line[:1] in ("", " ")):
-                run = tuple(group)
-                if not is_context:
-                    edits.add((file, number, run))
-                number += sum(not line.startswith(("+", "\\")) for line in run)
-    return edits
+    await read_lines(root, start, end, paths, reader.feed, context=1)
+    reader.end_run()
+
+
+class _EditReader:
+    """Gives a digest of each edit, which is a run of changed lines with its place, or a fact from a file's header."""
+
+    def __init__(self, take: Callable[[bytes], object]) -> None:
+        self._take = take
+        self._number = 0  # of the next line, as the start has it
+        self._run: hashlib._Hash | None = None
+
+    def feed(self, file: bytes, lines: list[bytes]) -> None:
+        if (sign := lines[0][:1]) in (b"+", b"-", b"\\"):
+            self._run = self._run or hashlib.sha256(b"%b\n%d\n" % (file, self._number))
+            self._run.update(b"\n".join(lines) + b"\n")
+        else:
+            self.end_run()
+        if sign in (b"-", b" ", b""):
+            self._number += len(lines)
+        elif sign == b"@":
+            self._number = int(re.split(b"[-, ]", lines[0])[2])
+        elif sign.isalpha():
+            self._take(hashlib.sha256(b"%b\n%b" % (file, lines[0])).digest())
+
+    def end_run(self) -> None:
+        if self._run:
+            self._take(self._run.digest())
+        self._run = None

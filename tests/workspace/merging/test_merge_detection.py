@@ -85,3 +85,18 @@ async def test_work_that_came_in_with_the_merge_of_something_else_is_landed(root
     git(root, "merge", "--no-ff", "--no-commit", other)
     commit_files(root, {"a": "A"})
     assert await is_wholly_landed(root, tip, "main")
+
+
+@pytest.mark.parametrize("shape", ["{}\n", "{} "], ids=["many lines", "one line"])
+async def test_a_large_file_is_landed_only_if_its_last_edit_is_there_too(root, card, shape, monkeypatch):
+    monkeypatch.setattr(merge_detection, "DIGEST_BYTES_IN_MEMORY", 100)
+
+    def large(last, edit="new"):
+        return {"large": "".join(shape.format(each if each % 10 else edit) for each in range(30_000)) + last}
+
+    commit_files(root, large("old", "old"))
+    _, start, tip = await card("A", large("card"))
+    commit_files(root, large("user"))
+    assert not await is_landed(root, start, tip, "main")
+    commit_files(root, large("card"))
+    assert await is_landed(root, start, tip, "main")
