@@ -9,7 +9,9 @@ import shutil
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import asdict, dataclass
+from io import BytesIO
 from pathlib import Path
+from typing import BinaryIO
 
 import anyio
 
@@ -145,14 +147,29 @@ async def _undo_files(checkout: Path, move: _Move, changes: Mapping[str, _Change
 async def _is_gits_writing(checkout: Path, path: str, move: _Move, may_be_partial: bool) -> bool:
     """Whether the file holds what the move, or an earlier try to undo it, writes there, or the beginning of that."""
     file = checkout / path
-    found = os.fsencode(os.readlink(file)) if file.is_symlink() else file.read_bytes()
-    # A write stops at the end of a sector. A file that ends elsewhere, with a whole line, was shortened by a person.
-    may_be_partial &= len(found) % _SECTOR == 0 or not found.endswith(b"\n")
-    for commit in (move.new, move.old):
-        whole = await try_git(checkout, *THIS_CHECKOUT, "cat-file", "--filters", f"{commit}:{path}")
-        if whole.ok and (whole.raw == found or (may_be_partial and whole.raw.startswith(found))):
-            return True
+    with BytesIO(os.fsencode(os.readlink(file))) if file.is_symlink() else file.open("rb") as found:
+        size = found.seek(0, os.SEEK_END)
+        found.seek(max(0, size - 1))
+        # A write stops at the end of a sector. A file that ends elsewhere, with a whole line, was cut by a person.
+        may_be_partial &= size % _SECTOR == 0 or found.read(1) != b"\n"
+        for commit in (move.new, move.old):
+            if await _is_copy(checkout, f"{commit}:{path}", found, may_be_partial):
+                return True
     return False
+
+
+async def _is_copy(checkout: Path, blob: str, found: BinaryIO, may_be_partial: bool) -> bool:
+    """Whether ``found`` holds the blob as git checks it out. The two are compared piece by piece."""
+    is_same = True
+
+    def compare(chunk: bytes) -> None:
+        nonlocal is_same
+        part = found.read(len(chunk))
+        is_same &= chunk.startswith(part) if may_be_partial else chunk == part
+
+    found.seek(0)
+    answer = await try_git(checkout, *THIS_CHECKOUT, "cat-file", "--filters", blob, on_output=compare)
+    return answer.ok and is_same and not found.read(1)
 
 
 def _make_way(checkout: Path, path: str) -> bool:
