@@ -77,7 +77,10 @@ async def attachment(visit: Visit) -> Response:
 async def _image_at(root: Path, commit: str | None, path: str | None) -> str | None:
     if PurePosixPath(str(path)).suffix.lower() not in IMAGES:
         return None
-    answer = await try_git(root, "cat-file", "blob", f"{commit}:{path}", max_bytes=MAX_IMAGE)
+    size = await try_git(root, "cat-file", "-s", blob := f"{commit}:{path}")
+    if not size.ok or int(size.output) >= MAX_IMAGE:
+        return None
+    answer = await try_git(root, "cat-file", "blob", blob)
     return _data_url(str(path), answer.raw) if answer.ok else None
 
 

@@ -13,7 +13,7 @@ from supervisor.operations.branches import range_since
 from supervisor.web import diffs
 from supervisor.workspace import repository
 
-KEPT = 3  # only a visible page asks again, and each diff may hold diffs.MAX_BYTES
+KEPT = 3  # only a visible page asks again, and each diff may have a temporary file of diffs.MAX_BYTES
 
 
 class Commits(NamedTuple):
@@ -54,5 +54,6 @@ async def _read(config: Config, root: Path, commits: Commits) -> diffs.Diff:
     start, tip, paths = commits.before, str(commits.work.tip), list[str]()
     if commits.since:
         start, tip, paths = await range_since(root, commits.since, commits.work)
-    patch = await repository.diff(root, start, tip, max_bytes=diffs.MAX_BYTES, paths=paths)
-    return replace(diffs.parse(config.redact(patch)), size=await repository.diff_size(root, start, tip, paths))
+    spool = diffs.Spool(config.redact)
+    await repository.write_diff(root, start, tip, spool.write, paths=paths)
+    return replace(diffs.parse(spool), size=await repository.diff_size(root, start, tip, paths))

@@ -16,7 +16,6 @@ from supervisor.foundation import vocabulary, warning_text
 from supervisor.foundation.text import count, dollars, duration, gist, printable
 from supervisor.operations.recorded import FROM_RECORDS
 from supervisor.web.diff_layout import blocks
-from supervisor.web.diffs import LINES_AT_ONCE
 from supervisor.web.paths import card_path
 from supervisor.web.prose import with_commands
 from supervisor.web.resources import new_environment, static_file
@@ -75,7 +74,6 @@ _ENVIRONMENT.finalize = _shown
 _ENVIRONMENT.globals |= {"style": Markup(_STYLE), "script": Markup(_SCRIPT), "words": vocabulary}
 _ENVIRONMENT.globals |= {
     "shell_script": Markup(_SHELL_SCRIPT),
-    "lines_at_once": LINES_AT_ONCE,
     "from_records": FROM_RECORDS,
 }
 _ENVIRONMENT.globals |= {"blocks": blocks, "everything": EVERYTHING, "warning_text": warning_text}

@@ -49,7 +49,6 @@ class Line(NamedTuple):
     old: int | None  # its number before the change, None if it was added
     new: int | None  # its number after the change, None if it was removed
     text: str  # without the leading +, - or space
-    has_newline: bool = True
 
 
 @dataclass(frozen=True)
@@ -60,19 +59,17 @@ class Hunk:
     body: str  # as git wrote it, with a newline before each line
 
     def lines(self) -> Iterator[Line]:
-        """Number the lines on demand, because a page shows only a few of a patch that may have millions."""
+        """Number the lines on demand, because most hunks need no closer look."""
         old, new = self.old_start, self.new_start
-        rows = self.body.split("\n")
-        for index, row in enumerate(rows[1:], 2):
-            has_newline = index == len(rows) or not rows[index].startswith("\\")
+        for row in self.body.split("\n")[1:]:
             if row.startswith("+"):
-                yield Line(LineKind.ADDED, None, new, row[1:], has_newline)
+                yield Line(LineKind.ADDED, None, new, row[1:])
                 new += 1
             elif row.startswith("-"):
-                yield Line(LineKind.REMOVED, old, None, row[1:], has_newline)
+                yield Line(LineKind.REMOVED, old, None, row[1:])
                 old += 1
             elif not row.startswith("\\"):  # git's remark "\ No newline at end of file"
-                yield Line(LineKind.SAME, old, new, row[1:], has_newline)
+                yield Line(LineKind.SAME, old, new, row[1:])
                 old, new = old + 1, new + 1
 
 
@@ -164,11 +161,11 @@ async def scan_patch(repo: Path, start: str, tip: str, on_piece: Callable[[FileC
         await _scan_inside(repo, submodule, on_piece)
 
 
-def parse_patch(text: str, *, max_files: int | None = None) -> Patch:
+def parse_patch(text: str) -> Patch:
     """Parse the output of ``git diff`` with the prefixes ``a/`` and ``b/``. The text may be cut off anywhere."""
     # Every line of content starts with +, - or a space, so none can be mistaken for a header.
     parts = f"\n{text}".removesuffix("\n").split("\ndiff --git ")[1:]
-    return Patch(tuple(_parse_file(part) for part in parts[:max_files]))
+    return Patch(tuple(_parse_file(part) for part in parts))
 
 
 async def _scan_inside(repo: Path, submodule: FileChange, on_piece: Callable[[FileChange], None]) -> None:

@@ -3,12 +3,12 @@
 import os
 import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from supervisor.workspace.git import THIS_CHECKOUT, WorkspaceError, ask_git, git, readable, records, try_git
+from supervisor.workspace.git import THIS_CHECKOUT, WorkspaceError, ask_git, git, records, try_git
 from supervisor.workspace.locks import GitDirs
 from supervisor.workspace.worktrees import submodules
 
@@ -198,17 +198,24 @@ async def identity_env(root: Path) -> dict[str, str]:
     return env
 
 
-async def diff(
+async def diff(root: Path, start: str, end: str, *, stat: bool = False, paths: Sequence[str] = ()) -> str:
+    """Return all of ``write_diff`` as text. That is for a command, since the supervisor must hold no whole patch."""
+    patch = bytearray()
+    await write_diff(root, start, end, patch.extend, stat=stat, paths=paths)
+    return patch.decode(errors="replace")
+
+
+async def write_diff(
     root: Path,
     start: str,
     end: str,
+    write: Callable[[bytes], object],
     *,
     stat: bool = False,
-    max_bytes: int | None = None,
     inside: str = "",
-    paths: Iterable[str] = (),
-) -> str:
-    """Return the patch from ``start`` to ``end`` as text, or with ``stat`` its summary.
+    paths: Sequence[str] = (),
+) -> None:
+    """Give ``write`` the patch from ``start`` to ``end`` as it comes, or with ``stat`` its summary.
 
     The patch ends with the changes inside each submodule, if the user's copy of that submodule has both commits.
     """
@@ -217,12 +224,9 @@ async def diff(
     between = ("--submodule=short", "--ignore-submodules=none", "--end-of-options", start, end, "--", *paths)
     # Git puts no prefix before the names in a rename, so `git apply` would rename a file of the outer repository.
     renames = ["--no-renames"] if inside else []
-    text = await git(root, "diff", *plain, *renames, form, *between, max_bytes=max_bytes)
-    patch = readable(text) + "\n" if text else ""
-    if stat or "Subproject commit" not in patch:
-        return patch
-    for path, (old, new) in (await submodules.moved(root, start, end)).items():
-        inner, room = root / path, None if max_bytes is None else max(0, max_bytes - len(patch.encode()))
-        if old and (inner / ".git").exists() and await find_commit(inner, old) and await find_commit(inner, new):
-            patch += await diff(inner, old, new, max_bytes=room, inside=f"{inside}{path}/")
-    return patch
+    await git(root, "diff", *plain, *renames, form, *between, on_output=write)
+    for path, (old, new) in () if stat else (await submodules.moved(root, start, end)).items():
+        inner = root / path
+        is_shown = (not paths or path in paths) and (inner / ".git").exists()
+        if old and is_shown and await find_commit(inner, old) and await find_commit(inner, new):
+            await write_diff(inner, old, new, write, inside=f"{inside}{path}/")

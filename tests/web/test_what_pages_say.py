@@ -4,9 +4,9 @@ import subprocess
 
 import pytest
 
-from supervisor.web import diffs
 from tests.support.repositories import make_repository
 from tests.support.waiting import eventually
+from tests.web.test_diffs import parse
 
 
 def test_a_card_that_is_landing_does_not_need_you(meerkat, signed_in, repo, tmp_path):
@@ -60,6 +60,6 @@ def test_a_file_has_its_own_name_and_not_the_one_that_git_escaped(tmp_path, quot
     (repo / 'say "é猫"').write_text("new\n")
     git("add", ".")
 
-    files = diffs.parse(git("diff", "--cached", before)).files
+    files = parse(git("diff", "--cached", before)).files
 
     assert [file.path for file in files] == ["back\\slash → a\ttab", 'say "é猫"']

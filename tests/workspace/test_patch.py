@@ -84,9 +84,9 @@ async def test_a_missing_last_newline_is_no_line(root):
     (file,) = await committed(root)
 
     assert list(file.lines()) == [
-        Line(REMOVED, 1, None, "one", has_newline=False),
+        Line(REMOVED, 1, None, "one"),
         Line(ADDED, None, 1, "one"),
-        Line(ADDED, None, 2, "two", has_newline=False),
+        Line(ADDED, None, 2, "two"),
     ]
 
 
@@ -106,7 +106,6 @@ async def test_content_that_looks_like_a_header_stays_content(root):
     (file,) = await committed(root)
 
     assert [line.text for line in file.lines()] == ["-- a/x", *lines, "\ufffd"]
-    assert all(line.has_newline for line in file.lines())
 
 
 async def test_settings_and_attributes_change_nothing(root, tmp_path):

@@ -5,11 +5,13 @@
 ``acceptance/decide.py`` creates the review card, and acts on the verdict.
 """
 
+import codecs
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from loopstate.files import write_atomic
+from loopstate.files import PRIVATE_FILE
 from loopstate.lifecycle.record import JobRecord, JobSpec, Recipe
 from loopstate.lifecycle.states import Lane, Phase
 from loopstate.lifecycle.transitions import Passed, StepDone, StepRepeated
@@ -86,9 +88,16 @@ async def prepare(tools: Tools, job: JobRecord) -> Decision:
     brief, folder = project / card_file(job.identifier), folder_to_write_in(job)
     write_brief(folder, job.identifier, brief.read_text(encoding="utf-8") if brief.exists() else "")
     remove_brief(project, job.identifier)
-    patch = await repository.diff(copy.root, subject.start, subject.tip)
-    write_atomic(folder / card_dir(job.identifier) / DIFF_FILE, patch, durable=False)
+    await _write_diff(folder / card_dir(job.identifier) / DIFF_FILE, copy.root, subject.start, subject.tip)
     return Decision(job, StepDone(Phase.WORK))
+
+
+async def _write_diff(path: Path, root: Path, start: str, tip: str) -> None:
+    """Write it as UTF-8, since an agent's tools may refuse a file that is not."""
+    decoder = codecs.getincrementaldecoder("utf-8")("replace")
+    path.unlink(missing_ok=True)  # the work may have committed a link of this name
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, PRIVATE_FILE), "wb") as file:
+        await repository.write_diff(root, start, tip, lambda chunk: file.write(decoder.decode(chunk).encode()))
 
 
 async def review(tools: Tools, job: JobRecord) -> RunSpec:
