@@ -22,7 +22,7 @@ class Git:
         self.caller = None  # whoever has the turn
         self.next_call = ()  # the arguments of the call that has last paused
 
-    async def __call__(self, argv, *, cwd, env, stdin=b"", **_limits):
+    async def __call__(self, argv, *, cwd, env, stdin=b"", on_output=None, **_limits):
         caller = self.caller
         if not caller.is_up:
             raise Crash
@@ -35,7 +35,9 @@ class Git:
         if self.repository.main != before:
             self.judge.note_landing(before, self.repository.main)
         effect()
-        return Completed(done.returncode, done.stdout, done.stderr)
+        if on_output and done.stdout:
+            on_output(done.stdout)
+        return Completed(done.returncode, b"" if on_output else done.stdout, done.stderr)
 
 
 class LandingHost(Host):

@@ -28,6 +28,7 @@ class Judge:
         self.merged_by_own_run = set()  # cards
         self.landed = {}  # by card: the round and the lines of its last landing
         self.stopped = {}  # by card: the last round that was cancelled or rejected
+        self.largest_batch = 0  # the most cards that one move has landed
         self.complaints = []  # raised later, since a supervisor's task would swallow them
 
     def note_start(self, process):
@@ -67,16 +68,21 @@ class Judge:
         self._expect(not is_too_late, f"{name} was reported as stopped after it had landed")
 
     def note_landing(self, before, after):
-        """Meerkat has moved main."""
-        old, new = self.repository.lines(before), self.repository.lines(after)
+        """Meerkat has moved main, by one card or by a batch. Only the last commit need have been checked."""
+        states = [self.repository.lines(commit) for commit in self.repository.steps(before, after)]
+        old, new = states[0], states[-1]
         checked = [commit for run, (_, commit) in self.runs.items() if run.is_check and run.succeeded]
         self._expect(after in checked, f"main moved to a commit that was not checked: {after}")
-        fitting = [each for each in self.consents if each.card in self.delivered and each.diff.applied_to(old) == new]
-        self._expect(fitting, f"main gained what nobody accepted: {sorted(new - old)}, and lost {sorted(old - new)}")
-        standing = [each for each in fitting if each.round > self.stopped.get(each.card, 0)]
-        self._expect(standing or not fitting, f"work landed after it was stopped: {sorted(new - old)}")
-        for each in standing if new != old else ():
-            self.landed[each.card] = self.board.card(each.card).round, new - old
+        given = [each for each in self.consents if each.card in self.delivered]
+        is_accepted = shares(states, given) is not None
+        self._expect(
+            is_accepted, f"main gained what nobody accepted: {sorted(new - old)}, and lost {sorted(old - new)}"
+        )
+        standing = shares(states, [each for each in given if each.round > self.stopped.get(each.card, 0)])
+        self._expect(standing is not None or not is_accepted, f"work landed after it was stopped: {sorted(new - old)}")
+        for card, lines in (standing or {}).items():
+            self.landed[card] = self.board.card(card).round, lines
+        self.largest_batch = max(self.largest_batch, len(standing or ()))
 
     def note_write(self, _host, write, card, request):
         """The supervisor has written to the board. ``card`` is as it was just before."""
@@ -96,6 +102,21 @@ class Judge:
     def _expect(self, holds, complaint):
         if not holds:
             self.complaints.append(complaint)
+
+
+def shares(states, consents):
+    """The lines that each card adds, if the consents lead through ``states`` one after another. Otherwise None.
+
+    A merged card takes one step. One that is replayed or fast-forwarded takes a step for each of its commits.
+    """
+    old, *later = states
+    if not later:
+        return {}
+    for index, new in enumerate(later):
+        cards = [each.card for each in consents if each.diff.applied_to(old) == new]
+        if cards and (rest := shares(later[index:], consents)) is not None:
+            return {card: new - old for card in cards if new != old} | rest
+    return None
 
 
 def is_review(process):

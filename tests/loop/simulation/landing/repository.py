@@ -77,6 +77,11 @@ class Repository:
     def head(self, folder):
         return git(folder, "rev-parse", "HEAD").stdout.strip()
 
+    def steps(self, before, after):
+        """Both commits, and the first parents between them."""
+        between = git(self.root, "rev-list", "--first-parent", "--reverse", f"{before}..{after}").stdout.split()[:-1]
+        return [before, *between, after]
+
     def lines(self, commit):
         if commit not in self._lines:
             rows = git(self.root, "grep", "", commit).stdout.splitlines()

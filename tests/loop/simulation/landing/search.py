@@ -2,10 +2,11 @@
 
 import random
 
-from tests.loop.simulation.landing.world import APPROVAL, CARDS, REJECTION, UNCLEAR
+from tests.loop.simulation.landing.world import APPROVAL, REJECTION, UNCLEAR
 from tests.loop.simulation.scheduling import UNTIL_IDLE
 
 STEPS = 40
+EFFECTS_TO_LAND = 10  # a landing has at least so many after its check
 TURNS = (UNTIL_IDLE, UNTIL_IDLE, 1, 2, 3, 5, 8, 13, 21)
 VERDICTS = (*[APPROVAL] * 5, REJECTION, REJECTION, *UNCLEAR)
 
@@ -13,12 +14,40 @@ VERDICTS = (*[APPROVAL] * 5, REJECTION, REJECTION, *UNCLEAR)
 class History:
     def __init__(self, world, seed):
         self.world, self.random = world, random.Random(seed)
+        openings = (self.add_cards, self.crash_in_batch, self.add_cards, self.begin_batch, self.halve_batch)
+        self.opening = openings[seed % len(openings)]
+
+    def add_cards(self):
+        for _ in range(self.random.choice([1, 2, 2, 3])):
+            after = self.random.choice([None, *self.world.cards[-1:] * 2])
+            self._do(self.world.add_card, self.random.choice(["human", "auto", "off"]), after)
+
+    def begin_batch(self):
+        """By chance alone, few cards would be accepted at the same moment."""
+        size = self.random.choice([2, 3, 3, 4])
+        self._do(self.world.begin_batch, size, [number for number in range(1, size) if self._happens(0.3)])
+
+    def halve_batch(self):
+        """Fail the check of a batch of four, and go on until the check of its first half runs."""
+        world = self.world
+        self._do(world.begin_batch, 4, [number for number in (1, 2, 3) if self._happens(0.3)])
+        self._do(world.finish, world.landing_check(), well=False)
+        world.go_on_until(world.landing_check)
+        assert len(world.batch()) == 2
+
+    def crash_in_batch(self):
+        """The supervisor dies between a half's check and the storing of its result, before or after main moves."""
+        world = self.world
+        self.halve_batch()
+        self._do(world.crash_after, self.random.randrange(EFFECTS_TO_LAND))
+        self._do(world.go_on)
+        assert not world.host.is_up
+        world.host.start()
+        assert len(world.batch()) == 2
 
     def play(self):
         """Each step is printed, so that pytest shows the history that has failed."""
-        for _ in range(self.random.choice([1, 2, 2, len(CARDS)])):
-            after = self.random.choice([None, *self.world.cards[-1:] * 2])
-            self._do(self.world.add_card, self.random.choice(["human", "auto", "off"]), after)
+        self.opening()
         weights = {self.go_on: 9, self.step_task: 4, self.decide: 4, self.move_ref: 3, self.crash: 1, self.wait: 1}
         for step in self.random.choices(list(weights), list(weights.values()), k=STEPS):
             step()

@@ -5,11 +5,13 @@ from dataclasses import replace
 
 import pytest
 
+from loopstate.lifecycle.table import JobTable
 from supervisor.foundation.vocabulary import Status
 from supervisor.loop.acceptance.observed import Observed
 from supervisor.loop.board_sync.verdicts import Verdict
 from supervisor.loop.jobs import target_watch
 from supervisor.loop.jobs.landing_methods import Merge
+from supervisor.loop.jobs.landing_terms import landing_id
 from supervisor.loop.jobs.types import landing, reviewer
 from supervisor.operations import deciding, steering
 from supervisor.workspace.merging import landing as merging
@@ -28,9 +30,16 @@ def in_review(world):
 def at_the_landings_check(world):
     """Return the card, and its landing, which has yet to hear that the check has passed."""
     card = world.add_card("off")
-    world.go_on_until(lambda: any(process.cwd.suffix == ".landing" for process in world.keepers.kept()))
-    world.finish(*world.keepers.kept())
+    world.go_on_until(world.landing_check)
+    world.finish(world.landing_check())
     return card, *world.host.jobs()
+
+
+def at_a_batchs_check(world):
+    """The same, for a card that has joined the landing of another."""
+    _, card = world.begin_batch(2)
+    world.finish(check := world.landing_check())
+    return card, landing_id(world.board.card(check.card).id)
 
 
 def step_until(world, task, is_there):
@@ -90,25 +99,41 @@ def merge_as_a_stacked_card(world):
     world.finish(worker, merges=True)
 
 
-def cancel_after_the_check(world):
-    card, job = at_the_landings_check(world)
+def cancel_after_the_check(world, begin=at_the_landings_check):
+    card, job = begin(world)
     world.user.cancel(card)
     world.host.move(job)
 
 
-def reject_after_the_last_look(world):
-    card, job = at_the_landings_check(world)
+def reject_after_the_last_look(world, begin=at_the_landings_check):
+    card, job = begin(world)
     step_until(world, job, lambda: "--ff-only" in world.git.next_call)
     world.user.reject(card)
     world.host.move(job)
 
 
-def cancel_after_a_crash_at_the_move(world):
-    card, job = at_the_landings_check(world)
+def cancel_after_a_crash_at_the_move(world, begin=at_the_landings_check):
+    card, job = begin(world)
     step_until(world, job, lambda: "--ff-only" in world.git.next_call)
     world.crash_after(1)
     world.host.move(job)
     world.user.cancel(card)
+
+
+def cancel_a_member_after_the_check(world):
+    cancel_after_the_check(world, at_a_batchs_check)
+
+
+def reject_a_member_after_the_last_look(world):
+    reject_after_the_last_look(world, at_a_batchs_check)
+
+
+def cancel_a_member_after_a_crash_at_the_move(world):
+    cancel_after_a_crash_at_the_move(world, at_a_batchs_check)
+
+
+def land_a_batch(world):
+    world.begin_batch(2)
 
 
 async def do_nothing(*_):
@@ -168,6 +193,30 @@ def never_refuse(patch):
     patch.setattr(steering, "refuse_if_landed", do_nothing)
 
 
+def look_only_at_the_leader(patch):
+    last_look = landing._last_look
+    patch.setattr(landing, "_last_look", lambda tools, job: last_look(tools, job.with_work(batch=())))
+
+
+def lock_only_the_leader(patch):
+    patch.setattr(landing, "sorted", lambda card_ids: card_ids[:1], raising=False)
+
+
+def ask_only_the_cards_own_landing(patch):
+    patch.setattr(JobTable, "landing_of", lambda jobs, job: jobs.get(job.landing_id) if job.landing_id else None)
+
+
+def check_only_the_leader(patch):
+    gather = landing.gather
+
+    async def gather_and_go_back(tools, leader, method, scratch):
+        job = await gather(tools, leader, method, scratch)
+        await scratch.git("reset", "--hard", leader.worktree.head)
+        return job
+
+    patch.setattr(landing, "gather", gather_and_go_back)
+
+
 GUARDS = {
     commit_after_accepting: (land_the_branch, "nobody accepted"),
     commit_after_looking: (ignore_the_named_commit, "nobody accepted"),
@@ -180,6 +229,10 @@ GUARDS = {
     cancel_after_the_check: (skip_the_last_look, "landed after it was stopped"),
     reject_after_the_last_look: (take_no_decision_lock, "landed after it was stopped"),
     cancel_after_a_crash_at_the_move: (never_refuse, "stopped after it had landed"),
+    cancel_a_member_after_the_check: (look_only_at_the_leader, "landed after it was stopped"),
+    reject_a_member_after_the_last_look: (lock_only_the_leader, "landed after it was stopped"),
+    cancel_a_member_after_a_crash_at_the_move: (ask_only_the_cards_own_landing, "stopped after it had landed"),
+    land_a_batch: (check_only_the_leader, "not checked"),
 }
 each_history = pytest.mark.parametrize("history", GUARDS, ids=lambda function: function.__name__)
 

@@ -19,7 +19,7 @@ from tests.loop.simulation.promises import require
 from tests.loop.simulation.scheduling import complete, pause
 from tests.loop.simulation.world import ROUNDS_TO_SETTLE, Blueprint, World
 
-CARDS = ("SHOP-0001", "SHOP-0002", "SHOP-0003")
+CARDS = ("SHOP-0001", "SHOP-0002", "SHOP-0003", "SHOP-0004")
 APPROVAL, REJECTION = "VERDICT: APPROVE", "VERDICT: REJECT\nIt is wrong."
 UNCLEAR = (
     "It may be fine.",
@@ -42,6 +42,7 @@ class LandingBlueprint(Blueprint):
 
 class LandingWorld(World):
     HOST = LandingHost
+    culprit = None  # a card whose work fails the check of every landing
 
     def __init__(self, blueprint):
         super().__init__(blueprint)
@@ -82,6 +83,8 @@ class LandingWorld(World):
             if merges:
                 self.repository.merge(card, env={key: value for key, value in process.env.items() if "GIT_" in key})
                 judge.merged_by_own_run.add(card)
+        if self.culprit and process.cwd.suffix == ".landing":
+            well = well and all(line.owner != self.culprit for line in self.repository.lines(judge.runs[process][1]))
         process.finish(well=well, says=says if is_review(process) else "Over.")
         if process.is_check and process.succeeded:
             judge.note_check(process)
@@ -100,6 +103,26 @@ class LandingWorld(World):
                 return
             self.go_on(**ending)
         raise AssertionError("the history never got there")
+
+    def begin_batch(self, size, stacked=()):
+        """Accept new cards together, and go on until the check of their batch runs. Return the cards.
+
+        The cards whose numbers are in ``stacked`` come after the card before them.
+        """
+        cards = [self.add_card("human", self.cards[-1] if number in stacked else None) for number in range(size)]
+        self.go_on_until(lambda: all(self.board.card(card).status == Status.IN_REVIEW for card in cards))
+        for card in cards:
+            self.user.accept(card)
+        self.go_on_until(self.landing_check)
+        assert len(self.batch()) == size
+        return cards
+
+    def landing_check(self):
+        return next((process for process in self.keepers.kept() if process.cwd.suffix == ".landing"), None)
+
+    def batch(self):
+        """The cards that the supervisor is landing together. This steers histories, and the judge does not use it."""
+        return [each.spec.card.identifier for job in self.host.store.jobs.active() for each in job.work.batch]
 
     def crash_after(self, effects):
         self.host.start()
