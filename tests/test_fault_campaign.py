@@ -5,23 +5,27 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import anyio
 import pytest
 
 from benchmarks.faults.checkout import Checkout
 from benchmarks.faults.plan import Planned, Story
 from benchmarks.faults.records import Record
 from benchmarks.faults.tally import Card, Evidence, Gain, tally
+from supervisor.sandbox.confining import fault_here
+from tests.support.waiting import missing
 
 WORKED = Record("finish", "A-1", "first", "A-1 draft")
 APPROVED = Record("finish", "A-1", "second", "A-1 draft", "c0ffee", review="A-2", verdict="APPROVE")
 ACCEPTED = replace(APPROVED, event="accept")
-LANDED = Gain("A-1", "A-1 draft", ["c0ffee"])
+LANDED = Gain("A-1", "A-1 draft", ["c0ffee"], "decade")
 CARDS = {"A-1": Card("done", reports=["Done."]), "A-2": Card("done", reports=["VERDICT: APPROVE"])}
 CLEAN = Evidence(
     planned={"A-1": Planned(Story.ACCEPTED)},
     cards=CARDS,
     records=[WORKED, APPROVED, ACCEPTED],
     gains=[LANDED],
+    checked=["c0ffee", "decade"],
     on_main=["A-1"],
     edits_before={"notes": "mine"},
     edits_after={"notes": "mine"},
@@ -54,6 +58,7 @@ PLANTED = {
         {"planned": {"A-1": Planned(Story.CANCELLED)}, "cards": CARDS | {"A-1": Card("canceled")}},
         {"planned": {"A-1": Planned(Story.ACCEPTED, after=Planned(Story.APPROVED))}},
     ],
+    "moves to unchecked commits": [{"checked": ["c0ffee"]}],
     "reviews lost": [{"cards": CARDS | {"A-2": Card("canceled")}}],
     "edits of the user changed": [
         {"edits_after": {}},
@@ -70,10 +75,13 @@ PLANTED = {
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere a system program's environment may be hidden")
-def test_twenty_cards_end_as_they_should_through_fifty_killed_gits_and_every_other_fault(tmp_path):
+@pytest.mark.parametrize("sandbox", [[], ["--sandbox"]], ids=["unconfined", "confined"])
+def test_twenty_cards_end_as_they_should_through_fifty_killed_gits_and_every_other_fault(sandbox, tmp_path):
+    if sandbox and (fault := anyio.run(fault_here, os.environ)):
+        missing(fault.message)
     options = ["--cards=20", "--kills=4", "--extra-git-kills=50", "--supervisors=2", "--time-limit=200"]
     done = subprocess.run(
-        [sys.executable, "-m", "benchmarks.faults", *options],
+        [sys.executable, "-m", "benchmarks.faults", *options, *sandbox],
         cwd=Path(__file__).parents[1],
         env={**os.environ, "TMPDIR": str(tmp_path)},
         capture_output=True,
@@ -81,10 +89,12 @@ def test_twenty_cards_end_as_they_should_through_fifty_killed_gits_and_every_oth
         check=False,
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    figures = {name: int(count) for name, count in re.findall(r"^([a-z ]+?) +(\d+)", done.stdout, re.MULTILINE)}
+    figures = {name: int(count) for name, count in re.findall(r"^ *([a-z ]+?) +(\d+)", done.stdout, re.MULTILINE)}
     assert [figures[name] for name in PLANTED] == [0] * len(PLANTED)
     assert not list(tmp_path.glob("meerkat-faults-*"))
     assert (figures["cards"], figures["kills"], figures["outages"]) == (20, 54, 2)
+    assert figures["batches"] > 0
+    assert figures["confined"] == (figures["agent runs"] if sandbox else 0)
     assert all(story in done.stdout for story in Story)
     assert re.search(r"board 1, git.*, keeper 1, stalled keeper 1, supervisor 1", done.stdout)
 
@@ -109,3 +119,29 @@ def test_a_checkout_shows_what_main_gained_and_which_edits_changed(tmp_path):
     assert [(gain.card, gain.work) for gain in checkout.gains()] == [("both", "Not staged")]
     changed = [name.rpartition(": ")[2] for name, content in checkout.edits().items() if before[name] != content]
     assert changed == ["the staged edits", "the unstaged edits", "untracked"]
+
+
+def test_each_card_of_a_batch_is_traced_to_its_own_last_commit(tmp_path):
+    checkout = Checkout(tmp_path / "shop", {"HOME": str(tmp_path), "PATH": os.environ["PATH"]})
+    checkout.create()
+    git = checkout._git
+
+    def commit(card, work):
+        checkout.write(work, f"cards/{card}")
+        git("add", f"cards/{card}")
+        git("commit", f"--message={work}")
+        return git("rev-parse", "HEAD")
+
+    git("reset", "--hard")
+    git("switch", "--detach")
+    merged = commit("A-2", "draft")
+    git("switch", "--detach", "main")
+    commit("A-1", "draft")
+    fast_forwarded = commit("A-1", "final")
+    git("merge", "--no-edit", merged)
+    git("branch", "--force", "main", head := git("rev-parse", "HEAD"))
+
+    assert list(checkout.gains()) == [
+        Gain("A-1", "final", (fast_forwarded,), head),
+        Gain("A-2", "draft", (head, merged), head),
+    ]

@@ -2,7 +2,7 @@
 
     python -I -S agent.py RECORDS SEED CLAUDE_ARGUMENTS...
 
-As a worker it writes "CARD draft" to cards/CARD, or "CARD final" once a reviewer's findings have reached it. As a
+As a worker it writes "CARD draft" to cards/CARD, or "CARD final" once a reviewer or ``check.sh`` has found fault. As a
 reviewer it rejects the draft if RECORDS/CARD.strict exists. It appends to RECORDS/events, as ``records.py`` describes.
 """
 
@@ -83,7 +83,7 @@ def main(records: str, seed: str, *arguments: str) -> int:
     except BlockingIOError:
         record("overlap")
     is_resuming = "--resume" in arguments
-    record("resume" if is_resuming else "start")
+    record("resume" if is_resuming else "start", is_confined=not os.path.exists(f"{checkout}/README"))
     conversation = arguments[arguments.index("--resume") + 1] if is_resuming else new_conversation()
     try:
         emit("system", subtype="init", session_id=conversation)
@@ -91,7 +91,7 @@ def main(records: str, seed: str, *arguments: str) -> int:
     except BrokenPipeError:
         return 1
     result = {"APPROVE": "VERDICT: APPROVE", "REJECT": f"VERDICT: REJECT\n{FINDINGS}", "": "Done."}
-    is_late = os.path.exists(f"{checkout}/cards/{task['card']}")
+    is_late = task["card"] in os.listdir(f"{checkout}/cards")  # which fails if a sandbox hides the folder
     # The result and its record must agree, so a stop may not come between them.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     try:

@@ -53,7 +53,8 @@ class Campaign:
         records = [*self.records.all, *self.user.acceptances]
         gains = [gain for checkout in self.fleet.checkouts for gain in checkout.gains()]
         on_main = [name for checkout in self.fleet.checkouts for name in checkout.cards_on_main()]
-        return Evidence(self.planned, cards, records, gains, on_main, edits_before, self._edits(), left)
+        checked = (self.fleet.records / "checked").read_text().split()
+        return Evidence(self.planned, cards, records, gains, checked, on_main, edits_before, self._edits(), left)
 
     def _fill_backlog(self, plan: Sequence[Planned]) -> None:
         self._await_board()
@@ -65,6 +66,8 @@ class Campaign:
             self.planned[name] = card
             if card.story == Story.REWORKED:
                 (self.fleet.records / f"{name}.strict").touch()
+            if card.story == Story.BREAKING:
+                (self.fleet.records / f"{name}.breaks").touch()
             for checkout in self.fleet.checkouts:
                 if card.story == Story.OBSTRUCTED and checkout.folder.name == card.project:
                     checkout.write("In the way", f"cards/{name}")

@@ -3,6 +3,7 @@
 import subprocess
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from benchmarks.faults.tally import Gain
@@ -51,12 +52,27 @@ class Checkout:
         for (old, new), next_start in zip(moves, starts[1:], strict=True):
             if next_start == old:  # git was killed after it had logged the move, and before it made it
                 continue
-            commits = (new, *self._git("rev-parse", f"{new}^@").split()[1:])
-            for path in self._git("diff", "--name-only", "--no-renames", old, new).splitlines():
-                yield Gain(path.removeprefix("cards/"), self._git("show", f"{new}:{path}", check=False), commits)
+            for path, commit in self._last_commits(old, new).items():
+                commits = (commit, *self._git("rev-parse", f"{commit}^@").split()[1:])
+                yield Gain(path.removeprefix("cards/"), self._git("show", f"{new}:{path}", check=False), commits, new)
 
     def cards_on_main(self) -> list[str]:
         return self._git("ls-tree", "--name-only", "main:cards").splitlines()
+
+    def _last_commits(self, old: str, new: str) -> dict[str, str]:
+        """For each file that a move changed, the first-parent commit with which its card's part of the move ends.
+
+        A card that was fast-forwarded has all its commits in that line, even those that change no file of the move.
+        """
+        between = self._git("rev-list", "--first-parent", "--reverse", f"{old}..{new}").split()[:-1]
+        of_move, paths, last = self._changed(old, new), list[str](), dict[str, str]()
+        for before, commit in pairwise([old, *between, new]):
+            paths = [path for path in self._changed(before, commit) if path in of_move] or paths
+            last |= dict.fromkeys(paths, commit)
+        return last
+
+    def _changed(self, old: str, new: str) -> list[str]:
+        return self._git("diff", "--name-only", "--no-renames", old, new).splitlines()
 
     def _git(self, *arguments: str, check: bool = True) -> str:
         env = {**self.env, "GIT_DEFAULT_REF_FORMAT": "files"}  # since `gains` reads the reflog's file

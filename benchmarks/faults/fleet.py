@@ -13,7 +13,7 @@ from benchmarks.faults.checkout import Checkout
 from benchmarks.faults.plan import SHARED_PROJECT
 from benchmarks.faults.service import Service
 
-CHECK = "sleep 0.1 && test -f README"
+HERE = Path(__file__).parent
 # PATH holds nothing else, so no real agent can be found.
 TOOLS = ("git", "sh", "sleep")
 SETTINGS = {
@@ -49,25 +49,27 @@ class Fleet:
             service.tend()
 
 
-def lay_out(home: Path, supervisors: int, seed: int) -> Fleet:
+def lay_out(home: Path, supervisors: int, seed: int, *, is_confined: bool) -> Fleet:
     tools, records = home / "bin", home / "records"
     tools.mkdir()
     records.mkdir()
     (records / "events").touch()
-    for tool in TOOLS:
+    (records / "checked").touch()
+    for tool in (*TOOLS, "bwrap") if is_confined else TOOLS:
         (tools / tool).symlink_to(shutil.which(tool) or sys.exit(f"The campaign needs {tool} on PATH."))
     url, token = f"http://127.0.0.1:{_free_port()}", f"td_{secrets.token_hex(32)}"
     base = {"HOME": str(home), "PATH": str(tools), "LANG": "C.UTF-8", "GIT_CONFIG_NOSYSTEM": "1"}
     shared = base | {"TASKD_URL": url, "TASKD_TOKEN": token}
-    agent = shlex.join([sys.executable, "-I", "-S", str(Path(__file__).with_name("agent.py")), str(records), str(seed)])
+    agent = shlex.join([sys.executable, "-I", "-S", str(HERE / "agent.py"), str(records), str(seed)])
     settings = {f"MEERKAT_TASKPANEL_{key}": value for key, value in SETTINGS.items()}
+    settings["MEERKAT_TASKPANEL_SANDBOX"] = "on" if is_confined else "off"
     hosts = [home / f"host{number}" for number in range(1, supervisors + 1)]
     board = _service(home / "board", ["board", "serve"], shared)
     loops = [_service(host, ["run"], shared | settings | {"TASKD_NO_AUTOSTART": "1"}) for host in hosts]
     for host in hosts:
         # In the environment it would hold for every kind, and a reviewer would be started as codex.
         (host / "config/.env.claude").write_text(f'MEERKAT_TASKPANEL_AGENT_COMMAND="{agent}"\n')
-    checkouts = [checkout for host in hosts for checkout in _make_projects(host, base)]
+    checkouts = [checkout for host in hosts for checkout in _make_projects(host, base, records)]
     return Fleet(home, url, token, records, board, loops, checkouts)
 
 
@@ -76,12 +78,19 @@ def _service(host: Path, arguments: list[str], env: dict[str, str]) -> Service:
     return Service(arguments, env | {"MEERKAT_TASKPANEL_CONFIG_DIR": str(host / "config")}, host / "log")
 
 
-def _make_projects(host: Path, env: dict[str, str]) -> list[Checkout]:
+def _make_projects(host: Path, env: dict[str, str], records: Path) -> list[Checkout]:
     """A host has a repository for the project that all hosts work on, and one for a project of its own."""
     checkouts = [Checkout(host / name, env) for name in (SHARED_PROJECT, host.name.replace("host", "own"))]
     for checkout in checkouts:
         checkout.create()
-    terms = {"base_ref": "main", "merge_ref": "main", "verify": CHECK}
+    terms = {
+        "base_ref": "main",
+        "merge_ref": "main",
+        "verify": shlex.join(["sh", str(HERE / "check.sh"), str(records)]),
+        # An agent looks into the user's cards/, to record whether its work has landed already.
+        "allow_read": [str(HERE), sys.prefix, sys.base_prefix, *(str(each.folder / "cards") for each in checkouts)],
+        "allow_write": [str(records)],
+    }
     projects = [{"project": each.folder.name, "local_path": str(each.folder), **terms} for each in checkouts]
     (host / "config/projects.json").write_text(json.dumps({"version": 1, "projects": projects}))
     return checkouts

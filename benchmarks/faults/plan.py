@@ -12,6 +12,7 @@ class Story(StrEnum):
     UNREVIEWED = "unreviewed"
     APPROVED = "approved"
     REWORKED = "reworked"  # its reviewer rejects the draft
+    BREAKING = "breaking"  # its draft fails the check of its landing, and so of any batch that it is in
     ACCEPTED = "accepted"  # by the user, once it is reviewed
     IGNORED = "never accepted"
     CANCELLED = "cancelled"  # by the user, once its agent has started
@@ -26,6 +27,7 @@ STACKS = {
     (Story.APPROVED,): 18,
     (Story.IGNORED, Story.UNREVIEWED): 1,
     (Story.OBSTRUCTED,): 1,
+    (Story.BREAKING,): 6,
     (Story.ACCEPTED, Story.UNREVIEWED): 3,
     (Story.REWORKED, Story.APPROVED, Story.UNREVIEWED): 2,
     (Story.APPROVED, Story.REWORKED): 2,
@@ -43,7 +45,7 @@ class Planned:
 
     @property
     def mode(self) -> str:
-        if self.story in (Story.UNREVIEWED, Story.OBSTRUCTED):
+        if self.story in (Story.UNREVIEWED, Story.BREAKING, Story.OBSTRUCTED):
             return "off"
         return "auto" if self.story in (Story.APPROVED, Story.REWORKED) else "human"
 
@@ -64,7 +66,7 @@ class Planned:
 def plan_cards(count: int, own_projects: Sequence[str], chance: random.Random) -> list[Planned]:
     """All supervisors race for the single cards. A stack needs one repository, so it goes to one supervisor's own."""
     stacks = []
-    for stories in [*list(STACKS)[: count // 3], *chance.choices(list(STACKS), list(STACKS.values()), k=count)]:
+    for stories in [*list(STACKS)[: count // 2], *chance.choices(list(STACKS), list(STACKS.values()), k=count)]:
         project = chance.choice(own_projects) if len(stories) > 1 else SHARED_PROJECT
         stack: list[Planned] = []
         for story in stories[:count]:

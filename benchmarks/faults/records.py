@@ -24,6 +24,7 @@ class Record:
     review: str = ""  # a reviewer's own card
     verdict: str = ""
     is_late: bool = False  # the work had already reached the user's checkout
+    is_confined: bool = False  # at its start, the agent could not see the user's checkout
     checkout: str = ""
 
 

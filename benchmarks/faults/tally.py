@@ -21,7 +21,8 @@ class Gain:
 
     card: str  # the file's name
     work: str  # its new content
-    commits: Sequence[str]  # where main moved to, and what that commit merged
+    commits: Sequence[str]  # the commit that brought it, and what that commit merged
+    move: str  # where main moved to: that commit, or the last of its batch
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Evidence:
     cards: Mapping[str, Card]
     records: Sequence[Record]
     gains: Sequence[Gain]  # oldest first in each repository
+    checked: Sequence[str]  # the commits that the check has passed
     on_main: Sequence[str]
     edits_before: Mapping[str, str]
     edits_after: Mapping[str, str]
@@ -44,6 +46,7 @@ def tally(seen: Evidence) -> dict[str, list[str]]:
         "cards doubled": list(_doubled(seen)),
         "cards blocked": [name for name, card in seen.cards.items() if card.status == "blocked"],
         "cards landed unaccepted": [f"{gain.card}: {why}" for gain in seen.gains if (why := _why_not(seen, gain))],
+        "moves to unchecked commits": sorted({gain.move for gain in seen.gains}.difference(seen.checked)),
         "reviews lost": list(_lost_reviews(seen)),
         "edits of the user changed": [
             name for name in sorted({*before, *after}) if before.get(name) != after.get(name)

@@ -12,6 +12,7 @@ from benchmarks.faults.scratch import command_of, processes_under
 
 WATCH_SECONDS = 0.3
 WATCH_INTERVAL = 0.003  # most calls of git last a few milliseconds
+CHECKS_GIT = "git rev-parse HEAD"  # in check.sh
 
 
 def keepers(fleet: Fleet) -> list[psutil.Process]:
@@ -45,9 +46,11 @@ def kill(process: psutil.Process, stall: float = 0) -> bool:
 
 
 def _is_meerkats(git: psutil.Process, fleet: Fleet) -> bool:
-    """Whether only git and sh stand between it and one of our supervisors or keepers. An agent's git has the agent."""
+    """Whether only git, sh and bwrap stand between it and our supervisor or keeper. An agent's git has the agent."""
+    if command_of(git) == CHECKS_GIT:
+        return False
     parent = git.parent()
-    while parent and parent.name() in ("git", "sh"):
+    while parent and parent.name() in ("git", "sh", "bwrap"):
         parent = parent.parent()
     if parent is None or parent.environ().get("HOME") != str(fleet.home):
         return False
