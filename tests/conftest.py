@@ -23,7 +23,7 @@ settings.register_profile("seeded", derandomize=True, database=None, deadline=No
 settings.load_profile("seeded")
 
 SYSTEM_PATH = ["/usr/bin", "/bin"]
-TOOLS = ["git"]
+GIT = shutil.which("git")  # the developer's own, wherever it is
 # These would reach the developer's own agents, board, crontab or units, whatever HOME is.
 HIDDEN = {
     *("claude", "codex", "pi", "opencode", "taskctl", "taskd", "agents-inc"),
@@ -61,12 +61,11 @@ def _forking():
 def home(tmp_path, monkeypatch):
     """Every test has a scratch HOME and a clean environment, and leaves no process behind.
 
-    PATH starts with ``~/bin``, for stand-ins. It leaves out the places where a user's own agents live.
+    PATH starts with ``~/bin``, for stand-ins. That is empty, since writing to a link there would overwrite the real
+    program. PATH leaves out the places where a user's own agents live.
     """
     home = tmp_path / "home"
     (home / "bin").mkdir(parents=True)
-    for tool in TOOLS:
-        (home / "bin" / tool).symlink_to(shutil.which(tool))
     for name in list(os.environ):
         if not name.startswith(("PYTEST_", "MEERKAT_TEST_")) and name != "CI":
             monkeypatch.delenv(name)
@@ -130,6 +129,7 @@ def _system_tools(parent: Path) -> Path:
     if not folder.exists():
         folder.mkdir()
         programs = {path.name: path for place in reversed(SYSTEM_PATH) for path in Path(place).iterdir()}
+        programs["git"] = Path(GIT)
         for name in programs.keys() - HIDDEN:
             (folder / name).symlink_to(programs[name])
     return folder

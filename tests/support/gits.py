@@ -12,7 +12,6 @@ def use_reftable(home: Path) -> None:
     """Make every repository that is created from now on keep its refs in a reftable."""
     if not (recent := TOOLS / "git/bin/git").exists():
         missing(f"{recent} is not there, and reftable needs git 2.45+: see CONTRIBUTING.md")
-    (home / "bin/git").unlink()
     (home / "bin/git").symlink_to(recent)
     (home / ".gitconfig").write_text("[init]\ndefaultRefFormat = reftable\n")
 
@@ -22,8 +21,8 @@ def wrap_git(home: Path, body: str) -> None:
     wrapper, real = home / "bin/git", home / "bin/real/git"
     if not real.exists():
         real.parent.mkdir()
-        real.symlink_to(wrapper.resolve())
-    wrapper.unlink()
+        real.symlink_to(Path(shutil.which("git")).resolve())
+    wrapper.unlink(missing_ok=True)
     wrapper.write_text(f'#!/bin/sh\ngit={shlex.quote(str(real))}\n{body}\nexec "$git" "$@"\n')
     wrapper.chmod(0o755)
 

@@ -1,4 +1,5 @@
 import errno
+import shutil
 
 import anyio
 import pytest
@@ -65,8 +66,8 @@ async def test_a_missing_git_is_told_from_a_missing_folder(root, monkeypatch):
         await repository_root(root)
 
 
-async def test_a_repository_of_another_user_is_not_taken_for_a_plain_folder(root, home, program):
-    real = (home / "bin" / "git").resolve()
+async def test_a_repository_of_another_user_is_not_taken_for_a_plain_folder(root, program):
+    real = shutil.which("git")
     program("git", f'GIT_TEST_ASSUME_DIFFERENT_OWNER=1 exec "{real}" "$@"')
     with pytest.raises(WorkspaceError, match=r"another user owns it.*safe\.directory"):
         await repository_root(root)

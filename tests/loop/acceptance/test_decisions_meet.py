@@ -28,7 +28,6 @@ def hold_the_fast_forward(home, *, after):
     """Have git stop just before or after it moves the user's checkout, until ~/go exists."""
     real, wait = os.path.realpath(shutil.which("git")), f"touch {home}/held; {until(home / 'go')}"
     held = f'{real} "$@"; {wait}; exit' if after else wait
-    (home / "bin/git").unlink(missing_ok=True)
     (home / "bin/git").write_text(f'#!/bin/sh\ncase "$*" in *"merge --ff-only"*) {held};; esac\nexec {real} "$@"\n')
     (home / "bin/git").chmod(0o755)
 
