@@ -225,6 +225,11 @@ class Consent:
     work: Delivery
 
 
+def work_key(card_id: str, tip: str | None) -> str:
+    """Names one round of one card. The tip alone would not, since cards that commit nothing share theirs."""
+    return f"{card_id}@{tip}"
+
+
 @dataclass(frozen=True)
 class BatchMember:
     """One of the cards that land together. Merging it took the scratch worktree from ``start`` to ``head``."""
@@ -265,7 +270,7 @@ class Work:
     reverted: Delivery | None = None  # the card's earlier work, which a new worktree gets again as new commits
     target_before: str | None = None  # where the merge branch stood when the job's first run began
     batch: tuple[BatchMember, ...] = ()  # the cards of a landing, its own first. Empty if it has no other
-    suspects: tuple[str, ...] = ()  # the tips of a batch that has failed, as far as they have not landed since
+    suspects: tuple[str, ...] = ()  # each ``work_key`` of a batch that has failed, as far as it has not landed
 
 
 @dataclass(frozen=True)
@@ -332,8 +337,13 @@ class JobRecord:
         return [each.spec for each in self.work.batch] or [self.spec]
 
     @property
-    def batch_tips(self) -> tuple[str, ...]:
-        return tuple(str(spec.subjects[0].tip) for spec in self.batch_specs)
+    def batch_keys(self) -> tuple[str, ...]:
+        return tuple(work_key(spec.subjects[0].card_id, spec.subjects[0].tip) for spec in self.batch_specs)
+
+    @property
+    def is_suspect(self) -> bool:
+        """Whether this landing's card was in a batch that has failed."""
+        return bool(self.work.suspects) and self.batch_keys[0] in self.work.suspects
 
     @property
     def is_claimed(self) -> bool:

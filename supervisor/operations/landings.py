@@ -79,13 +79,10 @@ def landing_progress(jobs: JobTable, cards: Sequence[Card]) -> list[str]:
 
 
 def _describe_step(landing: JobRecord) -> str | None:
-    names, recipe, passed = (
-        [spec.card.identifier for spec in landing.batch_specs],
-        landing.recipe,
-        landing.work.checks_passed,
-    )
+    names = [spec.card.identifier for spec in landing.batch_specs]
+    recipe, passed = landing.recipe, landing.work.checks_passed
     who = f"{len(names)} cards together ({listed(names, 5)})" if landing.work.batch else names[0]
-    if set(landing.batch_tips) & set(landing.work.suspects):
+    if landing.is_suspect:
         who += ", to find the card that made a batch fail"
     if landing.is_running and landing.step == Phase.SETUP and recipe.setup:
         return f"Setting up {who}"

@@ -3,7 +3,7 @@
 import sqlite3
 from contextlib import suppress
 
-from loopstate.lifecycle.states import Accepted
+from loopstate.lifecycle.states import Accepted, Lane
 from supervisor.foundation.errors import ConfigError, MeerkatError
 from supervisor.foundation.projects import read_projects
 from supervisor.loop.acceptance.comparisons import Comparisons
@@ -46,7 +46,8 @@ class Agenda:
         if is_sweep and not self._only_lands:
             with suppress(MeerkatError, OSError, sqlite3.Error):  # tried again after the next interval
                 moved = await self._comparisons.outdated()
-        ended = [job for job_id in sorted(self.news.ids) if (job := jobs.get(job_id)) and not job.is_active]
+        named = jobs.get_many(sorted(self.news.ids)).values()
+        ended = [job for job in named if not job.is_active or job.lane == Lane.LANDING]  # which may be queued again
         cards = [card_id for job in ended for card_id in job.card_ids]
         cards += [*self._to_sweep(), *sorted(moved | self.refused)] if is_sweep else []
         news = self.news.take_ids().union(cards)

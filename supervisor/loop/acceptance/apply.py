@@ -95,7 +95,10 @@ class Acceptance:
                         self._agenda.news.notify(card_id)
                         errors.append(error)
                         self._note_fault(card_id, error)
-                self._queue_landings()
+                try:
+                    self._queue_landings()
+                except Exception as error:
+                    errors.append(error)
             if is_sweep:
                 with suppress(MeerkatError):  # tried again after the next interval
                     await self._merged_work.run_once()
@@ -274,6 +277,7 @@ class Acceptance:
         if (previous := jobs.get(own_id)) and previous.is_active:  # an earlier round's, which must end first
             jobs.revoke(own_id, landing.NO_LONGER_WANTED)
         elif jobs.save(advance(job, LandingQueued(own_id))):
+            jobs.forget(own_id)  # landings start in the order of their rows, and an earlier round's is too early
             jobs.save(landing.new_job(own_id, spec, previous))
         else:
             return False

@@ -52,6 +52,7 @@ class Comparisons:
             work = await shown_range(config, job) if isinstance(job.state, Delivered | Reviewing) else job.accepted
             assert work
             if known and (known.target, known.work) == (target, work):
+                self._unaffected_until[job.id] = target
                 return known
             if job.landing_id:  # its own landing may have moved the branch
                 is_merged = await _is_merged(root, work, target)

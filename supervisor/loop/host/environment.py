@@ -42,6 +42,10 @@ def is_base_variable(name: str) -> bool:
     return name in BASE_NAMES or name.startswith(_BASE_PREFIXES)
 
 
+def named_variables(config: Config, kind: str | None) -> dict[str, str]:
+    return config.kinds.get(kind or "", config.kinds[config.primary_kind]).named_variables()
+
+
 def run_environment(
     config: Config, job: JobRecord, *, ssh_agent: bool = False, is_agent: bool = False
 ) -> dict[str, str]:
@@ -60,7 +64,7 @@ def run_environment(
     }
     if is_agent:
         env |= _agent_variables(config, job, env["PATH"])
-    env |= config.kinds.get(job.spec.agent.kind, config.kinds[config.primary_kind]).named_variables()
+    env |= named_variables(config, job.spec.agent.kind)
     if worktree := worktree_of(job):
         # In a worktree that has lost its `.git`, git would otherwise search upwards, and act on the user's checkout.
         ceilings = (_without_colon(config, worktree.path.parent), env.get("GIT_CEILING_DIRECTORIES"))

@@ -72,6 +72,7 @@ class JobType:
     lane: Lane
     steps: Mapping[Phase, Step]
     on_error: Callable[[JobRecord, MeerkatError, float], Decision] | None = None  # without one, the job gives up
+    after_lost_runs: Callable[[JobRecord, Decision], Decision] = lambda _job, giving_up: giving_up
     clean_up: Callable[[JobRecord], Awaitable[None]] | None = None  # before the job's end is stored
     on_end: Callable[[Runtime, JobRecord], None] | None = None  # inside the transaction that stores its end
     log_end: Callable[[JobRecord], None] = log_end

@@ -15,7 +15,7 @@ import anyio.lowlevel
 from loopstate.ledger import Run
 from loopstate.lifecycle.record import JobRecord
 from loopstate.lifecycle.states import Phase
-from loopstate.lifecycle.transitions import Deferred, Restarted, Revoked, WorkRefused, advance
+from loopstate.lifecycle.transitions import Deferred, GaveUp, Restarted, Revoked, WorkRefused, advance
 from loopstate.lifecycle.waits import MustWait, WaitCode
 from supervisor.foundation.errors import MeerkatError
 from supervisor.loop.board_sync import messages
@@ -33,6 +33,7 @@ from supervisor.loop.runtime import Backoff, Topic
 from supervisor.workspace.git import GitInterrupted
 
 DISK_PAUSE = 5
+_STEPS_WITHOUT_FOLDER = (Phase.CLAIM, Phase.PREPARE, Phase.LAND)  # the last asks first whether it has landed
 _RUNS_OF_GIT = (Phase.SETUP, Phase.COMMIT)  # set-up checks out the submodules
 
 StartTask = Callable[[Callable[[str], Coroutine[Any, Any, None]], str], object]
@@ -114,7 +115,7 @@ class Pool:
         job_type, now = type_of(job), self._runtime.clock
         try:
             await confinement.catch_up(self._tools.config, job)
-            if job.step not in (Phase.CLAIM, Phase.PREPARE) and not working_directory(job).is_dir():
+            if job.step not in _STEPS_WITHOUT_FOLDER and not working_directory(job).is_dir():
                 return Decision(job, Restarted())
             outcome = await job_type.steps[job.step].start(self._tools, job)
             if isinstance(outcome, Decision):
@@ -151,6 +152,8 @@ class Pool:
         job = await step.observe(tools, job, result) if step.observe else job
         assert step.end
         decision = retries.after_interruption(job, result, tools.now, tools.backoff)
+        if decision and isinstance(decision.event, GaveUp):
+            decision = type_of(job).after_lost_runs(job, decision)
         if run.phase in _RUNS_OF_GIT:
             decision = decision or retries.after_cut_off_git(job, result, tools.now)
         decision = decision or await step.end(tools, job, result)
@@ -167,7 +170,7 @@ class Pool:
         if not job.is_active:
             await outside_watch.before_end(job)
         with store.change(durable=durable):
-            if not store.jobs.save(job):
+            if not (saved := store.jobs.save(job)):
                 return  # someone else has changed the job, so the task reads it again
             for intent in decision.intents:
                 store.outbox.add(intent)
@@ -176,7 +179,7 @@ class Pool:
             if result and result.run.is_agent:
                 enforcement.after_agent_run(self._runtime, job, result.run, result.failure)
             if not job.is_active and job_type.on_end:
-                job_type.on_end(self._runtime, job)
+                job_type.on_end(self._runtime, saved)
         if result or not job.is_active:
             outside_watch.forget(self._tools.config, job)
             await confinement.tidy(self._tools.config, job, keeps_home=job.is_active or job_type.delivers)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from loopstate.lifecycle.record import TARGET_MOVED, CardWarning, JobRecord
-from loopstate.lifecycle.states import Delivery
+from loopstate.lifecycle.states import Delivery, Failed, Released
 from loopstate.lifecycle.table import JobTable
 from supervisor.foundation.errors import ConfigError
 from supervisor.loop.alerts.raising import raise_alert, target_moved_alert
@@ -137,6 +137,7 @@ async def landed_by_us(jobs: JobTable, root: Path, among: Collection[str]) -> se
     """The commits that our landings brought, of those landings that ended at one of ``among``."""
     landed: set[str] = set()
     for landing in jobs.landings_that_made(among):
-        if (scratch := landing.worktree) and scratch.start and scratch.head:
+        has_ended_short = isinstance(landing.state, Failed | Released)  # so somebody else has brought its commit
+        if (scratch := landing.worktree) and scratch.start and scratch.head and not has_ended_short:
             landed |= {each.id for each in await history.commits(root, scratch.head, scratch.start)}
     return landed

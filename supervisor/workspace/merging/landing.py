@@ -85,9 +85,11 @@ async def _is_foreign(root: Path, commit: str, tip: str, target: str) -> bool:
 
 
 async def meets_users_edits(root: Path, branch: str, start: str, tip: str) -> bool:
-    """Whether the branch's checkout has an uncommitted, untracked or ignored file where the work changes one."""
+    """Whether the branch's checkout has an uncommitted, untracked or ignored file in the work's way."""
     if not ((checkout := await checkout_of(root, branch)) and (paths := await changed_paths(root, start, tip))):
         return False
+    folders = {parent for path in paths for parent in Path(path).parents}
+    paths += [str(each) for each in folders if (checkout / each).is_symlink() or (checkout / each).is_file()]
     listing = ("status", "--porcelain", "--untracked-files=all", "--ignored=matching", "--ignore-submodules=all")
     return bool(await git(checkout, *listing, "--", *within_limit(paths), max_bytes=1))
 

@@ -5,9 +5,11 @@ from dataclasses import replace
 from loopstate.lifecycle.record import BatchMember, JobRecord, JobSpec
 from loopstate.lifecycle.states import Accepted, Delivery, Landing, Phase, Succeeded, Waiting
 from loopstate.lifecycle.waits import WaitCode
+from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
 from supervisor.foundation.transport.errors import BoardUnavailable
 from supervisor.foundation.vocabulary import Status
+from supervisor.loop.host.environment import named_variables
 from supervisor.loop.jobs import inspecting, scratch
 from supervisor.loop.jobs.batching import planning
 from supervisor.loop.jobs.batching.planning import Candidate
@@ -29,19 +31,23 @@ async def gather(tools: Tools, leader: JobRecord, method: Merge, worktree: Workt
     target, head = str(leader.worktree.start), str(leader.worktree.head)
     batch = {leader.card_id: BatchMember(leader.spec, target, head)}
     on_target = tools.runtime.store.jobs.landings_on(target)
-    leader = leader.with_work(suspects=leader.work.suspects or planning.suspects_left(on_target, target))
-    limit = 1 if planning.is_one_by_one(on_target) else tools.config.loop.land_batch
-    others = await _candidates(tools, leader) if limit > 1 else []
-    if not others or await method.is_obstructed(leader.spec):
+    is_alone = planning.is_one_by_one(on_target) or planning.names_its_card(leader.recipe)
+    limit = 1 if is_alone else tools.config.loop.land_batch
+    candidates = [Candidate(leader.card_id, str(leader.subject.tip))]
+    candidates += await _candidates(tools, leader) if limit > 1 else []
+    suspects = leader.work.suspects or planning.suspects_left(on_target, target)
+    leader = leader.with_work(suspects=tuple(each.key for each in candidates if each.key in suspects))
+    if len(candidates) == 1 or await method.is_obstructed(batch[leader.card_id]):
         return leader
-    first = Candidate(leader.card_id, str(leader.subject.tip))
-    for candidate in planning.plan_batch([first, *others], leader.work.suspects, limit)[1:]:
+    for candidate in planning.plan_batch(candidates, leader.work.suspects, limit)[1:]:
         try:
             spec = await current_spec(tools, candidate.card_id, is_batched=True)
-            if not (spec and _fits(spec, leader.spec, candidate) and candidate.after <= batch.keys()):
+            if not (spec and _fits(tools.config, spec, leader.spec, candidate) and candidate.after <= batch.keys()):
                 continue
-            if not await method.is_obstructed(spec):
-                member = await _merge(tools, replace(leader, spec=spec), method, worktree, head)
+            member = await _merge(tools, replace(leader, spec=spec), method, worktree, head)
+            if await method.is_obstructed(member):
+                await worktrees.create_scratch(worktree, head)
+            else:
                 batch[candidate.card_id], head = member, member.head
         except (GitInterrupted, BoardUnavailable):
             raise
@@ -60,14 +66,16 @@ async def _merge(tools: Tools, job: JobRecord, method: Merge, worktree: Worktree
     return BatchMember(job.spec, onto, head)
 
 
-def _fits(spec: JobSpec, leaders: JobSpec, candidate: Candidate) -> bool:
-    """Whether it is still the work that was planned with, and lands in the same place after the same set-up."""
+def _fits(config: Config, spec: JobSpec, leaders: JobSpec, candidate: Candidate) -> bool:
+    """Whether it is still the work that was planned with, with the same set-up, variables and target."""
 
     def terms(each: JobSpec) -> object:
-        recipe = replace(each.checkout.recipe, verify=())
-        return each.checkout.folder, each.checkout.repository, recipe, each.landing.merge_ref, each.landing.method
+        checkout, variables = each.checkout, named_variables(config, each.agent.kind)
+        place = checkout.folder, checkout.repository, each.landing.merge_ref, each.landing.method
+        return place, replace(checkout.recipe, verify=()), variables
 
-    return spec.subjects[0].tip == candidate.tip and terms(spec) == terms(leaders)
+    is_same = spec.subjects[0].tip == candidate.tip and terms(spec) == terms(leaders)
+    return is_same and not planning.names_its_card(spec.checkout.recipe)
 
 
 async def _candidates(tools: Tools, leader: JobRecord) -> list[Candidate]:

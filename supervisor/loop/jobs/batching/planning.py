@@ -3,11 +3,12 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from loopstate.lifecycle.record import JobRecord, ProjectCheckout
+from loopstate.lifecycle.record import JobRecord, ProjectCheckout, Recipe, work_key
 from loopstate.lifecycle.states import Failed, Phase, Succeeded
 
 # After so many cards have failed alone on one commit, the fault is likely the commit's, and halving would find nothing.
 FAILURES_BEFORE_ONE_BY_ONE = 2
+_CARD_VARIABLES = ("MEERKAT_CARD", "MEERKAT_BRIEF")
 _STRICTNESS = {"off": 0, "on": 2}  # of a card's own sandbox mode. Any other follows its project's
 
 
@@ -17,21 +18,30 @@ class Candidate:
     tip: str
     after: frozenset[str] = frozenset()  # its predecessors that have not landed
 
+    @property
+    def key(self) -> str:
+        return work_key(self.card_id, self.tip)
+
 
 def plan_batch(candidates: Sequence[Candidate], suspects: Collection[str], limit: int) -> list[Candidate]:
     """The first candidate, and those that join it, in the order in which they are merged.
 
-    ``suspects`` are the tips of a batch that has failed. If the first is one of them, it takes half of them along.
+    ``suspects`` are the keys of a batch that has failed. If the first is one of them, it takes half of them along.
     Otherwise it takes none of them.
     """
     leader, *others = candidates
-    is_suspect = leader.tip in suspects
-    others = [each for each in others if (each.tip in suspects) == is_suspect]
+    is_suspect = leader.key in suspects
+    others = [each for each in others if (each.key in suspects) == is_suspect]
     size, batch = min(limit, (len(others) + 1) // 2) if is_suspect else limit, {leader.card_id: leader}
     while len(batch) < size and (joining := next((each for each in others if each.after <= batch.keys()), None)):
         batch[joining.card_id] = joining
         others.remove(joining)
     return list(batch.values())
+
+
+def names_its_card(recipe: Recipe) -> bool:
+    """Whether a command does something else for each card, so that one run cannot stand for several."""
+    return any(name in command for command in (recipe.setup or "", *recipe.verify) for name in _CARD_VARIABLES)
 
 
 def is_one_by_one(on_target: Sequence[JobRecord]) -> bool:
@@ -50,7 +60,7 @@ def _failures(landings: Sequence[JobRecord]) -> list[JobRecord]:
     return [
         each
         for each in landings
-        if (isinstance(each.state, Failed) and each.state.step != Phase.PREPARE) or (each.wait and each.work.suspects)
+        if (isinstance(each.state, Failed) and each.state.step != Phase.PREPARE) or (each.wait and each.is_suspect)
     ]
 
 

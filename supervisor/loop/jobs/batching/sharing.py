@@ -13,7 +13,7 @@ def share_result(jobs: JobTable, leader: JobRecord) -> None:
     """Call it inside the change that stores the leader's success."""
     assert isinstance(leader.state, Succeeded)
     assert leader.worktree
-    suspects = tuple(tip for tip in leader.work.suspects if tip not in leader.batch_tips)
+    suspects = tuple(key for key in leader.work.suspects if key not in leader.batch_keys)
     for member in leader.work.batch:
         own_id, spec = landing_id(member.card_id), member.spec
         landing, job = jobs.get(own_id), jobs.get(member.card_id)

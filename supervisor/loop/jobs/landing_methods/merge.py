@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from loopstate.lifecycle.record import JobRecord, JobSpec
+from loopstate.lifecycle.record import BatchMember, JobRecord
 from supervisor.foundation.text import one_line
 from supervisor.loop.jobs.landing_methods.method import Merged, Refused, TargetMoved
 from supervisor.loop.runtime import Runtime
@@ -36,10 +36,10 @@ class Merge:
             has_scratch=has_scratch,
         )
 
-    async def is_obstructed(self, spec: JobSpec) -> bool:
+    async def is_obstructed(self, member: BatchMember) -> bool:
         """Whether the user's uncommitted changes would hold the card back, and with it any batch that it is in."""
-        root, subject = Path(str(spec.checkout.repository)), spec.subjects[0]
-        return await landing.meets_users_edits(root, str(spec.landing.merge_ref), str(subject.start), str(subject.tip))
+        root, branch = Path(str(member.spec.checkout.repository)), str(member.spec.landing.merge_ref)
+        return await landing.meets_users_edits(root, branch, member.start, member.head)
 
     async def land(self, runtime: Runtime, job: JobRecord) -> Merged | TargetMoved | Refused:
         root, merge_ref, scratch = job.spec.checkout.repository, job.spec.landing.merge_ref, job.worktree

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from loopstate.lifecycle.record import JobRecord, JobSpec
+from loopstate.lifecycle.record import BatchMember, JobRecord
 from supervisor.foundation.errors import ConfigError
 from supervisor.foundation.projects import Project
 from supervisor.loop.host.projects import forge_base, project_of
@@ -21,7 +21,7 @@ class Push(Merge):
     async def find_target(self, runtime: Runtime, job: JobRecord) -> str:
         return await fetch_base(runtime.config, _project(runtime, job))
 
-    async def is_obstructed(self, spec: JobSpec) -> bool:
+    async def is_obstructed(self, member: BatchMember) -> bool:
         return False
 
     async def land(self, runtime: Runtime, job: JobRecord) -> Merged | TargetMoved | Refused:

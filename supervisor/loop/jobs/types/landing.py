@@ -14,7 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from loopstate.lifecycle.record import JobRecord, JobSpec
-from loopstate.lifecycle.states import Delivery, Lane, Phase, Succeeded
+from loopstate.lifecycle.states import Delivery, Lane, Phase, Released, Succeeded
 from loopstate.lifecycle.transitions import (
     Deferred,
     Passed,
@@ -31,6 +31,7 @@ from supervisor.foundation.text import tail
 from supervisor.foundation.transport.errors import BoardUnavailable
 from supervisor.loop.host.branches import repair_worktree
 from supervisor.loop.host.locks import holding
+from supervisor.loop.host.paths import working_directory
 from supervisor.loop.jobs import commands, flakes, inspecting, retries, scratch
 from supervisor.loop.jobs.batching.gathering import gather
 from supervisor.loop.jobs.batching.sharing import share_result
@@ -156,12 +157,14 @@ async def land(tools: Tools, job: JobRecord) -> Decision | RunSpec:
         has_landed = method.moves_branch and await method.may_have_landed(job)
         if not has_landed and (change := await _last_look(tools, job)):
             return Decision(job, change)
+        if not (has_landed or working_directory(job).is_dir()):
+            return Decision(job, Restarted())
         try:
             outcome = await method.land(tools.runtime, job)
         except RemoteError:
             raise
         except WorkspaceError as refusal:  # such as uncommitted changes in the user's checkout
-            if isinstance(method, Merge) and any([await method.is_obstructed(each.spec) for each in job.work.batch]):
+            if isinstance(method, Merge) and any([await method.is_obstructed(each) for each in job.work.batch]):
                 return Decision(job, Restarted())
             return _wait_for_user(job, refusal.message, tools.now + REFUSAL_PAUSE, refusal.remedy)
     match outcome:
@@ -172,7 +175,7 @@ async def land(tools: Tools, job: JobRecord) -> Decision | RunSpec:
         case Refused(error) if job.work.batch:
             return _halve(job, error.message)
         case Refused(error):  # as its own suspect, it is tried alone from now on
-            return on_error(job.with_work(suspects=job.batch_tips), error, tools.now)
+            return on_error(job.with_work(suspects=job.batch_keys), error, tools.now)
     return outcome
 
 
@@ -212,9 +215,14 @@ def _after_failure(tools: Tools, job: JobRecord, result: RunResult) -> Decision:
     return _return_to_worker(job, what, "failure", result.output)
 
 
+def after_lost_runs(job: JobRecord, giving_up: Decision) -> Decision:
+    """Any card of a batch may be the one whose work kills its runs."""
+    return _halve(job, "Its runs were lost.") if job.work.batch else giving_up
+
+
 def _halve(job: JobRecord, cause: str) -> Decision:
     log.info("a batch has failed, and is halved", card=job.identifier, cards=len(job.work.batch), cause=cause)
-    return Decision(job.with_work(suspects=job.batch_tips), Restarted())
+    return Decision(job.with_work(suspects=job.batch_keys).with_tries(interruptions=0), Restarted())
 
 
 def _return_to_worker(job: JobRecord, what: str, fault: str, output: str = "") -> Decision:
@@ -233,6 +241,9 @@ async def clean_up(job: JobRecord) -> None:
 def on_end(runtime: Runtime, job: JobRecord) -> None:
     if isinstance(job.state, Succeeded) and job.work.batch:
         share_result(runtime.store.jobs, job)
+    elif isinstance(job.state, Released) and job.work.batch:
+        # It may have been called off for another card's sake, so it keeps its place. Its first step asks again.
+        runtime.store.jobs.save(new_job(job.id, job.work.batch[0].spec, job).with_work(suspects=job.work.suspects))
 
 
 LANDING = JobType(
@@ -244,11 +255,11 @@ LANDING = JobType(
         Phase.LAND: Step(land, after_land),
     },
     on_error=on_error,
+    after_lost_runs=after_lost_runs,
     clean_up=clean_up,
     on_end=on_end,
     needs_slot=False,  # a user may be waiting for it
     one_per_repository=True,
-    overrides_holds=lambda job: any(
-        spec.landing.accepted_by for spec in job.batch_specs
-    ),  # a human's word beats a pause
+    # A human's word beats a pause.
+    overrides_holds=lambda job: any(spec.landing.accepted_by for spec in job.batch_specs),
 )

@@ -129,13 +129,56 @@ def test_a_card_that_conflicts_is_left_out_at_no_cost_to_the_others(meerkat, sho
     assert "conflicts with main in a" in said
 
 
-def test_a_users_uncommitted_file_holds_back_only_the_card_that_would_overwrite_it(shop, repo):
-    shop.deliver("abc")
-    write_files(repo, {"b": "mine"})
+@pytest.mark.parametrize("work", ["touch mine", "mkdir mine; touch mine/b", "echo more >> old"])
+def test_a_users_uncommitted_file_holds_back_only_the_card_that_would_overwrite_it(meerkat, shop, repo, work):
+    commit_files(repo, {"old": "line\n" * 40})
+    shop.cards["b"] = meerkat.add(repo, "b", "--run", work)
+    shop.deliver("ac")
+    if "old" in work:
+        git(repo, "mv", "old", "mine")
+        git(repo, "commit", "-m", "Rename")
+    write_files(repo, {"mine": "mine"})
 
     shop.accept("abc")
 
-    assert (shop.landed(), (repo / "b").read_text()) == ("ac", "mine")
+    assert (shop.statuses(), (repo / "mine").read_text()) == ({"a": "done", "b": "in_review", "c": "done"}, "mine")
+
+
+@pytest.mark.parametrize("check", ['test "$MEERKAT_CARD" != SHOP-0002', "! test -e b || kill -9 $PPID"])
+def test_the_first_card_neither_answers_for_another_nor_takes_its_blame(shop, check):
+    shop.deliver("ab")
+    shop.checks_with(check)
+
+    shop.accept("ab", expect=1)
+
+    assert shop.statuses() == {"a": "done", "b": "blocked"}
+
+
+def test_a_card_that_failed_to_land_before_has_no_earlier_place(meerkat, shop, repo):
+    shop.deliver("ab")
+    shop.checks_with("false")
+    shop.accept("a", expect=1)
+    shop.checks_with()
+    meerkat.configure(LAND_BATCH=1)
+
+    shop.accept("ba")
+
+    assert shop.checked()[-2:] == ["b", "ab"]
+
+
+def test_work_of_a_batch_that_was_called_off_can_still_be_merged_by_hand(meerkat, shop, repo):
+    shop.deliver("ab", b="a")
+    shop.holds_checks()
+    meerkat.configure(CONTINUE_INTERVAL=1)
+    shop.accept("ab", "--no-wait")
+    meerkat.start()
+    eventually(shop.checked)
+    meerkat("cancel", shop.cards["a"])
+    meerkat.waits_for(shop.cards["b"], "predecessor_stuck")
+
+    git(repo, "merge", f"lane/{shop.cards['b']}")
+
+    shop.become_done("b")
 
 
 def test_cards_that_are_accepted_during_a_landing_share_the_next(meerkat, shop):
@@ -159,12 +202,12 @@ def test_cards_that_are_accepted_during_a_landing_share_the_next(meerkat, shop):
     [(["cancel"], "a", "bcd"), (["cancel"], "b", "ad"), (["reject", "--why", "No."], "c", "abd")],
     ids=["the first", "a predecessor", "a successor"],
 )
-def test_a_card_that_is_taken_back_has_its_batch_rebuilt(meerkat, shop, command, name, rest):
+def test_a_card_that_is_taken_back_has_its_batch_rebuilt(meerkat, shop, repo, command, name, rest):
     shop.deliver("abcd", c="b")
     shop.holds_checks()
     meerkat("pause")
-    meerkat.start()
     shop.accept("abcd", "--no-wait")
+    meerkat.start()
     eventually(shop.checked)
 
     meerkat(*command, shop.cards[name])
@@ -173,13 +216,14 @@ def test_a_card_that_is_taken_back_has_its_batch_rebuilt(meerkat, shop, command,
 
     shop.become_done(rest)
     assert (shop.checked(), shop.landed()) == (["abcd", rest], rest)
+    assert git(repo, "log", "--reverse", "--first-parent", "--format=%s").splitlines()[1] == rest[0]
 
 
 def test_a_batch_is_merged_and_checked_again_if_the_branch_has_moved(meerkat, shop, repo):
     shop.deliver("ab")
     shop.holds_checks()
-    meerkat.start()
     shop.accept("ab", "--no-wait")
+    meerkat.start()
     eventually(shop.checked)
 
     commit_files(repo, {"m": ""})

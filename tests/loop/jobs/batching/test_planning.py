@@ -8,8 +8,8 @@ from tests.support.jobs import SHOP
 
 
 def candidates(text):
-    """``b<a`` is the card b, which lands after a."""
-    return [Candidate(name[0], name[0], frozenset(name[2:])) for name in text.split()]
+    """``b<a`` is the card b, which lands after a. All have one tip, as cards do that commit nothing."""
+    return [Candidate(name[0], "tip", frozenset(name[2:])) for name in text.split()]
 
 
 @pytest.mark.parametrize(
@@ -33,7 +33,9 @@ def candidates(text):
     ],
 )
 def test_which_cards_land_together(waiting, suspects, limit, batch):
-    assert "".join(each.card_id for each in plan_batch(candidates(waiting), set(suspects), limit)) == batch
+    keys = [each.key for each in candidates(" ".join(suspects))]
+
+    assert "".join(each.card_id for each in plan_batch(candidates(waiting), keys, limit)) == batch
 
 
 def checkout(*checks, sandbox=None):
