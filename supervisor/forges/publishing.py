@@ -54,12 +54,11 @@ async def publish(visit: Visit, pull: PullRequest, content: Json) -> None:
     if pull.has_just_ended or not await _push(visit, pull, job, content):
         return
     config, base = visit.config.hiding(await secrets_to_hide(visit.config, job)), content["base"]
-    review, spent = (
-        last_opinion(await reviews_of(visit.board, card)),
-        spend.as_json(visit.store.spending.on_card(job.id)),
-    )
+    review, spent = last_opinion(await reviews_of(visit.board, card)), visit.store.spending.on_card(job.id)
     closes = [each.number for each in visit.store.issues.with_value("card_id", job.id)]
-    findings, cost = findings_of(review.conclusion) if review else "", spent["text"] if spent["tokens"] else "nothing"
+    has_agent = any(run.is_agent for run in visit.store.ledger.runs_of_card(job.id))
+    cost = spend.describe_spend(spent) if spent.tokens else "unpriced" if has_agent else "nothing"
+    findings = findings_of(review.conclusion) if review else ""
     safe = job.with_work(summary=config.redact(job.work.summary))  # before it is shortened
     marker = wording.marker(f"pull {pull.branch}")
     body = config.redact(f"{marker}\n{wording.pull_request_body(safe, config.redact(findings), cost, closes)}")

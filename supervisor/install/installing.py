@@ -50,8 +50,13 @@ def undone_on_failure(before: Config, config: Config, say: Say) -> Iterator[Orig
 
 
 def save_settings(config: Config, given: Mapping[str, str], say: Say) -> None:
-    for key, value in {**_guards_for_new_user(config), **settings_to_save(config), **given}.items():
+    unset = {key: value for key, value in GUARDS.items() if not (source_of(config.loop_layers, key) or key in given)}
+    is_new = not (record_file(config.root).exists() or config.state.database.exists())  # a migration makes one too
+    for key, value in {**(unset if is_new else {}), **settings_to_save(config), **given}.items():
         say(f"Saved {key} in {write_setting(config.root, config.shared_file, config.primary_kind, key, value, None)}")
+    for key, value in () if is_new else unset.items():
+        name = key.removeprefix(PREFIX)
+        say(f"{name} stays off, since this is no first install. To turn it on: meerkat config set {name} {value}")
     shared_file = None if config.shared_file == config.root / ".env" else str(config.shared_file)
     write_installation(
         config.root, replace(config.installation, primary_kind=config.primary_kind, shared_file=shared_file)
@@ -68,13 +73,6 @@ async def try_sandbox(config: Config, say: Say) -> None:
         say(f"Warning: SANDBOX is {mode}, but until this is mended {outcome}. {fault.message}")
     else:
         say(f"SANDBOX is {mode}, and the sandbox starts here. An agent sees its worktree, and not your other files.")
-
-
-def _guards_for_new_user(config: Config) -> dict[str, str]:
-    """The guards to turn on. There are none if Meerkat has been installed or run here, or has migrated TaskPanel."""
-    if record_file(config.root).exists() or config.state.database.exists():
-        return {}
-    return {key: value for key, value in GUARDS.items() if not source_of(config.loop_layers, key)}
 
 
 def keep_version(config: Config, say: Say, *, runs_service: bool) -> None:

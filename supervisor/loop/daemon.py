@@ -113,7 +113,8 @@ async def supervise(
     ):
         verify(store.db)
         config.state.loop_id()
-        log.info("supervisor started", version=__version__, pid=os.getpid(), limits=describe_limits(config.loop))
+        limits = describe_limits(config.loop)
+        log.info("supervisor started", version=__version__, pid=os.getpid(), limits=limits, sandbox=config.loop.sandbox)
         runtime, tasks = Runtime(config, store), anyio.create_task_group()
         supervisor = Supervisor(runtime, tasks.start_soon, Keepers(), types, summarize)
         reloader = SettingsReloader(runtime, reload)

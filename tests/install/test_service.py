@@ -76,8 +76,9 @@ def test_only_a_first_install_turns_the_guards_on(meerkat, before, expected):
     if before:
         meerkat(*before)
 
-    meerkat("service", "install", "--scheduler", "none", "--no-start")
+    done = meerkat("service", "install", "--scheduler", "none", "--no-start")
 
+    assert ("meerkat config set SANDBOX auto" in done.stdout + done.stderr) == ("run" in before)
     settings = {row["key"]: row["value"] for row in meerkat.json("config", "list")["settings"]}
     assert settings["MEERKAT_TASKPANEL_HOLD_ON_WARNINGS"] is expected
     assert settings["MEERKAT_TASKPANEL_SANDBOX"] == ("off" if "run" in before else "auto")
