@@ -20,7 +20,7 @@ from benchmarks.peers.tools import install_peers
 NAMES = ("Meerkat", "pueue", "huey", "supervisord", "task-spooler")
 STARTS = 40
 IDLE_SECONDS = 30
-IDLE_ROUNDS = 5
+IDLE_ROUNDS = 15
 JOBS = 500
 CARDS = 10_000
 RUNS = 100_000

@@ -3,11 +3,12 @@
 import sqlite3
 from contextlib import suppress
 
-from loopstate.lifecycle.states import Accepted, Lane
+from loopstate.lifecycle.states import Accepted
 from supervisor.foundation.errors import ConfigError, MeerkatError
 from supervisor.foundation.projects import read_projects
 from supervisor.loop.acceptance.comparisons import Comparisons
 from supervisor.loop.acceptance.observed import Observed
+from supervisor.loop.jobs.landing_terms import landing_id
 from supervisor.loop.runtime import Runtime, Topic
 
 
@@ -47,7 +48,8 @@ class Agenda:
             with suppress(MeerkatError, OSError, sqlite3.Error):  # tried again after the next interval
                 moved = await self._comparisons.outdated()
         named = jobs.get_many(sorted(self.news.ids)).values()
-        ended = [job for job in named if not job.is_active or job.lane == Lane.LANDING]  # which may be queued again
+        # The landing of a batch that was called off is queued again at once.
+        ended = [job for job in named if not job.is_active or job.id == landing_id(job.card_id)]
         cards = [card_id for job in ended for card_id in job.card_ids]
         cards += [*self._to_sweep(), *sorted(moved | self.refused)] if is_sweep else []
         news = self.news.take_ids().union(cards)

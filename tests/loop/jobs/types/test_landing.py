@@ -50,6 +50,7 @@ def test_a_chain_of_five_finishes_stays_reviewable_alone_and_lands_in_order(meer
 
 
 def test_a_card_no_longer_says_that_it_waits_once_the_one_before_it_is_closed(meerkat, repo):
+    meerkat.configure(LAND_BATCH=1)
     first = meerkat.add(repo, "First", "--run", "touch a")
     second = meerkat.add(repo, "Second", "--run", "touch b", "--after", first)
     meerkat.run_until_idle()
