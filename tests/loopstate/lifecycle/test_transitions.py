@@ -42,7 +42,7 @@ LEGAL = {
     "MergedUnasked>unconfirmed@check,cross_check AnswerDelivered>delivered@work "
     "NoteArrived@work,commit,check,cross_check",
     "waiting": "TakenOver@inherit Resumed>running Restarted Revoked>released Deferred WaitEnded "
-    "TakenByUser@work,commit,check,cross_check",
+    "TakenByUser@work,commit,check,cross_check LandedInBatch>succeeded",
     "asked": f"{MERGED} Admitted>running",
     "failed": f"{MERGED} Admitted>running Queued>waiting",
     "outdated": "Admitted>running Queued>waiting",
