@@ -32,9 +32,9 @@ def held(path: Path) -> Iterator[None]:
         os.close(descriptor)
 
 
-def take_inheritable(path: Path) -> int | None:
+def take_inheritable(path: Path, mode: int = PRIVATE_FILE) -> int | None:
     """Return a locked descriptor, or None if the lock is held. It stays held while any process has a copy."""
-    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, PRIVATE_FILE)
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, mode)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:

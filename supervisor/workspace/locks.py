@@ -16,6 +16,7 @@ from pathlib import Path
 import anyio
 
 from loopstate.files import read_json_object
+from loopstate.locks import take_inheritable
 
 FORMAT_VERSION = 1
 ORPHAN_PATIENCE = 5.0
@@ -86,16 +87,18 @@ def only_reads(args: Sequence[str]) -> bool:
 
 
 @asynccontextmanager
-async def exclusively(path: Path) -> AsyncIterator[None]:
-    """Hold a lock of our own. Unlike git's, it ends with its holder."""
-    with open(path, "ab") as lock:
-        while True:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                await anyio.sleep(POLL)
+async def exclusively(path: Path, mode: int = 0o666) -> AsyncIterator[None]:
+    """Hold a lock of our own, and wait for it without blocking the other tasks. Unlike git's, it ends with its holder.
+
+    The default ``mode`` leaves it to the umask, since several users may share a repository.
+    """
+    while (descriptor := take_inheritable(path, mode)) is None:
+        await anyio.sleep(POLL)
+    try:
         yield
+    finally:
+        fcntl.flock(descriptor, fcntl.LOCK_UN)  # a child that another thread is starting may hold a copy
+        os.close(descriptor)
 
 
 @contextmanager
