@@ -113,9 +113,9 @@ class Ledger:
         return list(dict.fromkeys(each for card_id, others in rows for each in (card_id, *(others or "").splitlines())))
 
     def last_work_between(self, start: float, end: float) -> float | None:
-        """When a worker's or a reviewer's run last began or ended, among those that were live in that time."""
+        """When a run for a card's work or review last began or ended, among those that were live in that time."""
         # In parts, so that each reads only the end of an index.
-        work = "FROM runs WHERE lane IN ('worker', 'reviewer') AND"
+        work = "FROM runs WHERE lane IN ('worker', 'researcher', 'reviewer') AND"
         query = f"""SELECT max(moment) FROM (
             SELECT max(ended_at) AS moment {work} ended_at BETWEEN :start AND :end
             UNION ALL SELECT started_at {work} started_at <= :end AND ended_at > :end

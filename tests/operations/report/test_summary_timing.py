@@ -49,6 +49,12 @@ def test_each_emptying_is_told_once_and_a_landing_is_no_news(night, sent):
     assert sent("09:31", EMPTY) == ["The queue is empty."]
 
 
+def test_a_night_of_research_alone_is_news(night, sent):
+    night.run("A-1", at("01:00"), at("02:00"), lane=Lane.RESEARCHER)
+
+    assert sent("02:01", EMPTY) == ["The queue is empty."]
+
+
 @pytest.mark.parametrize(
     ("due", "settings", "is_told"),
     [(None, {}, True), ("04:00", {}, False), ("12:00", {}, True), ("22:00", {"HOURS": "22-6"}, False)],
