@@ -38,7 +38,7 @@ def _cron(every: str, now: float) -> Iterator[float]:
             next(CronSim(expression, start := datetime.fromtimestamp(now)))
             return (moment.timestamp() for moment in CronSim(expression, start))
     except (CronSimError, StopIteration) as error:
-        fault = f" ({error or 'no day fits it'})"
+        fault = f" ({str(error) or 'no day fits it'})"
     raise UsageError(
         f"{every!r} is no schedule{fault}. Give a span such as 30m, 12h or 7d, or a cron expression: '0 3 * * 1'."
     )

@@ -7,6 +7,7 @@ from itertools import islice
 
 import pytest
 
+from supervisor.foundation.errors import UsageError
 from supervisor.foundation.recurrence import times_after
 from tests.support.waiting import eventually, missing
 
@@ -42,6 +43,11 @@ def test_the_next_times_in_utc(every, last, now, expected):
     found = islice(times_after(every, *moments), 2)
 
     assert [f"{datetime.fromtimestamp(each, UTC):%m-%d %H:%M}" for each in found] == expected
+
+
+def test_a_cron_expression_that_never_comes_due_says_so():
+    with pytest.raises(UsageError, match=r"\(no day fits it\)"):
+        next(times_after("0 0 */31 * 1#2", 1e9, 1e9))
 
 
 @pytest.mark.parametrize("every", ["", "0d", "5", "weekly", "1M", "61 * * * *", "0 0 30 2 *", "* * * * * *"])
