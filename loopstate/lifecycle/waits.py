@@ -107,7 +107,7 @@ RULES: dict[WaitCode, Rule] = {
     WaitCode.SHORTAGE: Rule(EndsBy.EVENT, is_polled=True, is_hold=True),
     WaitCode.FETCH: Rule(EndsBy.EVENT),
     WaitCode.TAKEN: Rule(EndsBy.EVENT, is_polled=True),
-    WaitCode.REVERTED: Rule(EndsBy.USER, "meerkat retry {card}"),
+    WaitCode.REVERTED: Rule(EndsBy.USER, _RETRY),
     WaitCode.CI: Rule(EndsBy.EVENT),
     WaitCode.FORGE_UNAVAILABLE: Rule(EndsBy.EVENT),
     WaitCode.RETRY: Rule(EndsBy.TIME),

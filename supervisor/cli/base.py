@@ -10,7 +10,6 @@ import os
 import sys
 import textwrap
 from collections.abc import Callable
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -166,11 +165,6 @@ def why_unmigrated(config: "Config") -> MeerkatError | None:
     else:
         return None
     return MeerkatError(message, code="NOT_MIGRATED", remedy="./install.sh")
-
-
-def without_autostart(config: "Config") -> "Config":
-    """Return the same settings, except that connecting never starts the embedded board."""
-    return replace(config, board=config.board.model_copy(update={"no_autostart": True}))
 
 
 def wants_json() -> bool:

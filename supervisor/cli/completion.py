@@ -9,7 +9,7 @@ import anyio
 import click
 from click.shell_completion import CompletionItem
 
-from supervisor.cli.base import load, without_autostart
+from supervisor.cli.base import load
 from supervisor.foundation.card import Card
 from supervisor.foundation.config import Config
 from supervisor.foundation.errors import MeerkatError
@@ -43,7 +43,7 @@ def cards_in(*statuses: Status) -> Callable[[click.Context, click.Parameter, str
 async def _list_cards(config: Config, statuses: Sequence[Status], found: list[Card]) -> None:
     """Append the cards to ``found``, one status at a time, so that a timeout keeps those already listed."""
     with anyio.move_on_after(BOARD_TIMEOUT):
-        async with connect(without_autostart(config)) as board:
+        async with connect(config.without_autostart()) as board:
             for status in statuses:
                 found += await board.cards([status])
 

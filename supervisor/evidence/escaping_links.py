@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from loopstate.lifecycle.record import CardWarning
 from supervisor.evidence.submission import Seen, Sighting, Submission
-from supervisor.workspace.patch import LINK_MODE, FileChange, LineKind
+from supervisor.workspace.git import LINK_MODE
+from supervisor.workspace.patch import FileChange, LineKind
 
 
 def escapes(path: str, target: str) -> bool:

@@ -13,9 +13,9 @@ from supervisor.evidence.removed_tests import find_tests
 from supervisor.evidence.secrets import find_secrets
 from supervisor.evidence.submission import Rules, Seen, Sighting, Submission
 from supervisor.workspace import trees
-from supervisor.workspace.git import git
+from supervisor.workspace.git import SUBMODULE_MODE, git
 from supervisor.workspace.objects import Window, scan_new_objects
-from supervisor.workspace.patch import SUBMODULE_MODE, FileChange, Status, scan_patch
+from supervisor.workspace.patch import FileChange, Status, scan_patch
 from supervisor.workspace.repository import find_commit
 
 MAX_SIGHTINGS = 50_000

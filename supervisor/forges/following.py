@@ -114,7 +114,7 @@ async def _look_closer(visit: Visit, pull: PullRequest) -> None:
     commands = [each for each in await visit.forge.comments(pull.number) if feedback.is_command(each.body)]
     found = list(feedback.from_people(reviews, [each for each in commands if await visit.is_writer(each.author)]))
     found += await _from_ci(visit, pull, checks)
-    conflict = await _conflict(visit, pull, job) if job else []
+    conflict = await _conflict(visit, pull) if job else []
     if job and pull.head != pull.known_head:
         await _take_in(visit, pull, job)
     pull = visit.store.pull_requests.get(pull.key) or pull  # acceptance may have handled some meanwhile
@@ -153,7 +153,7 @@ async def _from_ci(visit: Visit, pull: PullRequest, checks: Checks) -> list[Feed
     return [feedback.from_ci(head, checks, logs)]
 
 
-async def _conflict(visit: Visit, pull: PullRequest, job: JobRecord) -> list[Feedback]:
+async def _conflict(visit: Visit, pull: PullRequest) -> list[Feedback]:
     """Git decides this, since a forge's own word may be stale. A stacked one waits until its predecessor has merged."""
     base, root, head = forge_base(visit.project), visit.remotes.truth.root, str(pull.head)
     if pull.base != base or not (target := await repository.find_commit(root, fetched_name(base))):

@@ -1,11 +1,9 @@
 """The outbox's writes to a pull request. Each is checked against the card and the forge first, so it happens once."""
 
-import re
-
 import anyio
 
 from loopstate.forge_outbox import ForgeErrand, ForgeIntent
-from loopstate.lifecycle.record import JobRecord
+from loopstate.lifecycle.record import LANE, JobRecord
 from loopstate.lifecycle.states import Proposed
 from loopstate.pull_requests import PullRequest, PullState, Refusal
 from supervisor.forges import following, wording
@@ -24,6 +22,7 @@ from supervisor.loop.log import log
 from supervisor.operations import spend
 from supervisor.operations.views import last_opinion
 from supervisor.workspace import repository
+from supervisor.workspace.worktrees.worktree import ref_safe
 
 TITLE_LENGTH = 250
 MERGE_PAUSES = (1, 2)  # a forge refuses a merge for a moment after each push, while it works out whether it can
@@ -32,7 +31,7 @@ MOST_POLLS_BETWEEN_MERGES = 30
 
 def branch_for(identifier: str, loop_id: str) -> str:
     """A teammate's Meerkat has cards of the same names."""
-    return f"lane/{re.sub(r'[^A-Za-z0-9_]+', '-', identifier)[:60]}-{loop_id[:6]}"
+    return f"{LANE}/{ref_safe(identifier)}-{loop_id[:6]}"
 
 
 def _proposed(visit: Visit, pull: PullRequest, content: Json) -> JobRecord | None:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from loopstate.lifecycle.record import JobRecord
 from loopstate.lifecycle.states import ReviewState
 from loopstate.pull_requests import Ci, PullRequest
-from supervisor.foundation.text import both_ends, count, one_line, printable
+from supervisor.foundation.text import both_ends, count, fence_for, one_line, printable
 from supervisor.foundation.vocabulary import Status
 from supervisor.loop.board_sync.evidence_text import new_tests_remark, warning_lines
 
@@ -63,7 +63,7 @@ def is_meerkats(body: str) -> bool:
 
 def quoted(text: str) -> str:
     text = both_ends(printable(text), QUOTE_LENGTH)
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    fence = fence_for(text)
     return f"{fence}text\n{text}\n{fence}"
 
 

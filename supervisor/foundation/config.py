@@ -83,6 +83,10 @@ class Config:
         """A board's token is known by its shape, whichever file it came from."""
         return TOKEN_SHAPE.sub(SECRET, redact(text, self.secrets))
 
+    def without_autostart(self) -> "Config":
+        """These settings, except that connecting never starts a board."""
+        return replace(self, board=self.board.model_copy(update={"no_autostart": True}))
+
     def hiding(self, values: Iterable[str]) -> "Config":
         """These settings, with more values to keep secret, also as an agent's stream of JSON spells them."""
         spellings = {each for value in values for each in (value, json.dumps(value, ensure_ascii=False)[1:-1])}

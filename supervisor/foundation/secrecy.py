@@ -7,6 +7,7 @@ from supervisor.foundation.layers import is_secret
 
 SECRET = "<secret>"
 _SHORTEST = 8  # hiding a shorter value would garble ordinary words
+_LOGIN_IN_URL = re.compile(r"(?<=://)[^\s/@]*@")
 # NAME=value or "name": "value", as in .env, JSON, YAML, TOML and INI
 _NAME = re.compile(r"""(?<![\w.-])([\w.-]++)["']?[ \t]*[:=][ \t]*""")
 _VALUE = re.compile(
@@ -42,6 +43,11 @@ def secrets_in(text: str) -> dict[str, str]:
                 worth_hiding(line for line in lines if not line.startswith(("-----", "${"))), name[1]
             )
     return found
+
+
+def without_logins(text: str) -> str:
+    """The text with the ``user:password@`` of each URL left out."""
+    return _LOGIN_IN_URL.sub("", text)
 
 
 def longest_first(secrets: Iterable[str]) -> tuple[str, ...]:

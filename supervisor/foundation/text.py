@@ -41,6 +41,11 @@ def both_ends(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[: limit // 3]}\n{tail(text, limit - limit // 3 - 1)}"
 
 
+def fence_for(text: str, shortest: int = 3) -> str:
+    """The backticks that set the text as code in Markdown. There are more of them than in any run inside it."""
+    return "`" * max([shortest, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
 def duration(seconds: float) -> str:
     if seconds >= 5400:
         return f"{round(seconds / 3600, 1):g} h"

@@ -16,7 +16,7 @@ from supervisor.loop.host.projects import merge_target
 from supervisor.operations.branches import branch_tips
 from supervisor.workspace import repository
 from supervisor.workspace.merging.merge_detection import changed_paths
-from supervisor.workspace.merging.trial import conflicts_between
+from supervisor.workspace.merging.trial import trial_conflicts
 
 MAX_OTHERS = 100  # of one project, with which a card is compared
 TRIALS_AT_ONCE = 60  # between cards. A later look goes on with the rest
@@ -88,5 +88,5 @@ class Deliveries:
 
     async def _try(self, work: _Work, other: str) -> list[str] | None:
         if (key := frozenset((work.tip, other))) not in self._tried:
-            self._tried[key] = await conflicts_between(work.root, other, work.tip)
+            self._tried[key] = await trial_conflicts(work.root, other, work.tip)
         return self._tried[key]

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from supervisor.foundation.secrecy import without_logins
 from supervisor.sandbox.mounts import Mount, read, write
 
 # Each cache's name among the project's, and where a tool looks for it: under a variable's folder, or else its default.
@@ -33,11 +34,6 @@ _SETTINGS = (
     *(".cargo/config.toml", ".config/go/env"),
 )
 _CREDENTIAL_LINE = re.compile(r"^[^=:\n]*(//[^=\n]*)?(_auth|token|password|secret|authident).*\n?", re.I | re.MULTILINE)
-_LOGIN_IN_URL = re.compile(r"(?<=://)[^\s/@]*@")
-
-
-def without_logins(text: str) -> str:
-    return _LOGIN_IN_URL.sub("", text)
 
 
 def caches(env: Mapping[str, str], home: Path, projects: Path) -> Iterator[Mount]:

@@ -76,7 +76,7 @@ def _bar(night: Night, start: float, end: float, tone: str, label: str) -> Bar:
 
 
 def _tone(run: Run) -> str:
-    is_expected = run.phase == "cross_check" and run.outcome == Outcome.FAILED  # new tests should fail on the base
+    is_expected = run.phase == Phase.CROSS_CHECK and run.outcome == Outcome.FAILED  # new tests should fail on the base
     if run.outcome in (Outcome.FAILED, Outcome.TIMED_OUT, Outcome.LOST) and not is_expected:
         return "bad"
     return "review" if run.lane == Lane.REVIEWER else "active" if run.phase == Phase.WORK else "good"

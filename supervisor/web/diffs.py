@@ -13,7 +13,8 @@ from tempfile import SpooledTemporaryFile
 from typing import NamedTuple
 
 from supervisor.foundation.text import printable
-from supervisor.workspace.patch import LINK_MODE, SUBMODULE_MODE, FileChange, LineKind, Status, parse_patch
+from supervisor.workspace.git import LINK_MODE, SUBMODULE_MODE
+from supervisor.workspace.patch import FileChange, LineKind, Status, parse_patch
 from supervisor.workspace.repository import DiffSize
 
 MAX_BYTES = 16 * 1024 * 1024

@@ -16,6 +16,8 @@ from supervisor.workspace.locks import GitDirs, clear_after_cut_off_writes, noti
 
 TIMEOUT = 600.0
 TRIES = 3
+SUBMODULE_MODE = "160000"
+LINK_MODE = "120000"
 
 # These options stop git from searching parent folders for a repository. In a worktree that has lost its `.git`, the
 # search would find the user's checkout, and git would act on that.

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 from supervisor.workspace.git import git
 from supervisor.workspace.repository import find_commit
-from supervisor.workspace.worktrees.worktree import Worktree, worktree_list_lock
+from supervisor.workspace.worktrees.worktree import Worktree, ref_safe, worktree_list_lock
 
 KEPT = "refs/meerkat/kept"
 UNPUSHED = "refs/meerkat/unpushed"
@@ -15,7 +15,7 @@ LOST = "refs/meerkat/lost"
 
 
 def kept_ref(card: str, commit: str) -> str:
-    return f"{KEPT}/{re.sub(r'[^A-Za-z0-9_]+', '-', card)[:60] or 'card'}/{commit[:12]}"
+    return f"{KEPT}/{ref_safe(card) or 'card'}/{commit[:12]}"
 
 
 async def keep(root: Path, card: str, commit: str) -> None:

@@ -17,6 +17,7 @@ import anyio
 
 from loopstate.files import read_json_object, write_json
 from supervisor.workspace.git import (
+    SUBMODULE_MODE,
     THIS_CHECKOUT,
     Answer,
     GitInterrupted,
@@ -34,7 +35,7 @@ SPARE_ROOM = 2**20
 
 _BLOCK = 4096
 _SECTOR = 512
-_ABSENT, _GITLINK = "000000", "160000"
+_ABSENT = "000000"
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ async def _turn(checkout: Path) -> AsyncIterator[Path]:
 
 
 async def _check_room(checkout: Path, index: Path, changes: Mapping[str, _Change]) -> None:
-    blobs = [change.new_blob for change in changes.values() if change.new_mode not in (_ABSENT, _GITLINK)]
+    blobs = [change.new_blob for change in changes.values() if change.new_mode not in (_ABSENT, SUBMODULE_MODE)]
     sizes = await _git(checkout, "cat-file", "--batch-check=%(objectsize)", stdin="".join(f"{b}\n" for b in blobs))
     needed = SPARE_ROOM + sum(int(size) + _BLOCK for size in sizes.split("\n") if size.isdigit())
     needed += index.stat().st_size if index.exists() else 0

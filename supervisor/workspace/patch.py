@@ -7,11 +7,9 @@ from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
-from supervisor.workspace.git import git
+from supervisor.workspace.git import SUBMODULE_MODE, git
 from supervisor.workspace.repository import find_commit
 
-SUBMODULE_MODE = "160000"
-LINK_MODE = "120000"
 PIECE_BYTES = 256 * 1024
 LONGEST_LINE = 8 * 1024
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import anyio
 
+from supervisor.foundation.secrecy import without_logins
 from supervisor.foundation.text import one_line
 from supervisor.workspace.git import Answer, GitInterrupted, WorkspaceError, ask_git, git, git_command, try_git
 from supervisor.workspace.repository import find_commit
@@ -20,7 +21,6 @@ TIMEOUT = 300
 
 _UNATTENDED = {"SSH_ASKPASS_REQUIRE": "never", "GCM_INTERACTIVE": "never"}
 _WANTS_LOGIN = re.compile(r"could not read (Username|Password)|Authentication failed|credentials for .* not found")
-_LOGIN_IN_URL = re.compile(r"(?<=://)[^\s/@]*@")
 _GLOBS = {"GIT_LITERAL_PATHSPECS": "0"}
 _TOKEN = "MEERKAT_FORGE_TOKEN"
 _HELPER = f'!f() {{ test "$1" = get && echo username=x-access-token && echo "password=${_TOKEN}"; }}; f'
@@ -110,7 +110,7 @@ class Remote:
             said = answer.complaint
         except (WorkspaceError, GitInterrupted) as error:
             said = error.message
-        said = one_line(_LOGIN_IN_URL.sub("", said), 600).rstrip(".")
+        said = one_line(without_logins(said), 600).rstrip(".")
         if _WANTS_LOGIN.search(said):
             remedy = "meerkat project set --forge-token-file FILE"
             advice = (

@@ -16,7 +16,7 @@ WORKTREES = ".worktrees"
 MEASURING_TIMEOUT = 10
 OLDEST_GIT = (2, 31)
 
-_FALLBACK_IDENTITY = {"name": "Meerkat", "email": "meerkat@localhost"}
+FALLBACK_IDENTITY = {"name": "Meerkat", "email": "meerkat@localhost"}
 _UNFINISHED_FILES = {"rebase-merge": "rebase", "rebase-apply": "rebase", "MERGE_HEAD": "merge", "BISECT_LOG": "bisect"}
 # These are refs, and so are no files in a repository that keeps its refs in a reftable.
 _UNFINISHED_REFS = {"CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
@@ -191,7 +191,7 @@ async def identity_env(root: Path) -> dict[str, str]:
     configured = dict(record.partition("\n")[::2] for record in records(found or ""))
     env = {}
     for role in ("author", "committer"):
-        for part, fallback in _FALLBACK_IDENTITY.items():
+        for part, fallback in FALLBACK_IDENTITY.items():
             if not (configured.get(f"{role}.{part}") or configured.get(f"user.{part}")):
                 name = f"GIT_{role}_{part}".upper()
                 env[name] = os.environ.get(name) or fallback

@@ -7,14 +7,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from supervisor.workspace.git import WorkspaceError, file_errors, git, records, try_git
+from supervisor.workspace.repository import FALLBACK_IDENTITY
 
 MAX_LISTING_BYTES = 8 * 2**20  # about 50,000 changed files
 MAX_FILE_BYTES = 2**20
 
 _IDENTITY = {
-    f"GIT_{role}_{part}": value
-    for role in ("AUTHOR", "COMMITTER")
-    for part, value in (("NAME", "Meerkat"), ("EMAIL", "meerkat@localhost"))
+    f"GIT_{role}_{part.upper()}": value for role in ("AUTHOR", "COMMITTER") for part, value in FALLBACK_IDENTITY.items()
 }
 
 

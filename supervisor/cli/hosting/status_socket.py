@@ -70,7 +70,7 @@ async def answer_status(state: Path) -> None:
 async def _build_answer(state: Path, question: Json) -> bytes:
     """Return the status as JSON, or nothing if the command should find the status by itself."""
     from loopstate.store import open_store
-    from supervisor.cli.base import why_unmigrated, without_autostart
+    from supervisor.cli.base import why_unmigrated
     from supervisor.foundation.loader import Flags, load_config
     from supervisor.operations.overview import status
 
@@ -80,7 +80,7 @@ async def _build_answer(state: Path, question: Json) -> bytes:
     if question["program"] != _fingerprint() or config.state.path != state or why_unmigrated(config):
         return b""
     with open_store(config.state, create=False) as store:
-        seen = await status(without_autostart(config), store, **question["query"])
+        seen = await status(config.without_autostart(), store, **question["query"])
     return json.dumps(seen).encode() + b"\n" if seen["board"]["reachable"] else b""
 
 

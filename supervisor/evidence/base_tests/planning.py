@@ -65,7 +65,7 @@ class _Planner:
         added = {each.path: None for each in files.tests if not each.old}
         for path in await self._needed_by_own_check(added):
             restored.pop(path, None)
-        if not restored or (added and await self._brings_first_tests(restored)):
+        if not restored or (added and await self._brings_first_tests()):
             return []
         gone = {each.old.blob for each in files.tests if each.old and not each.new}
         moved = {each.path: None for each in files.tests if each.new and not each.old and each.new.blob in gone}
@@ -131,7 +131,7 @@ class _Planner:
         commit = await trees.commit_with(self.root, self.start, taken, "Add the card's tests")
         return Plan((CrossCheck(Mix.BASE_CODE, commit), *await self.without_new_files()))
 
-    async def _brings_first_tests(self, restored: dict[str, Entry | None]) -> bool:
+    async def _brings_first_tests(self) -> bool:
         """A project's first tests come with a runner's settings, and there is nothing that those could weaken."""
         if any(each.old for each in (*self.files.tests, *self.files.judges)):
             return False

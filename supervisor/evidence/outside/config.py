@@ -37,7 +37,7 @@ def changed(path: str, file: SavedFile | None, before: Settings, after: Settings
     keys = [key for key in {**before, **now} if before.get(key) != now.get(key) and not _EVERYDAY.match(key)]
     if after is not None and not keys:
         return []
-    changes = [_describe(key, before.get(key, ()), now.get(key, ())) for key in keys]
+    changes = [_describe(key, now.get(key, ())) for key in keys]
     detail = "git can no longer read it" if after is None else listed(changes)
     what, files = f"Git's configuration in {path} changed during a run: {detail}.", {}
     if after and all(_name(key) == key and _may_show(key, before.get(key, ())) for key in keys):
@@ -50,7 +50,7 @@ def changed(path: str, file: SavedFile | None, before: Settings, after: Settings
     return [Finding(CODE, what, way_back, path=path, occasion=file.written_at if file else 0, files=files)]
 
 
-def _describe(key: str, old: Sequence[str], new: Sequence[str]) -> str:
+def _describe(key: str, new: Sequence[str]) -> str:
     if not new:
         return f"{_name(key)} was removed"
     return f"{_name(key)} is now {' and '.join(new)}" if _may_show(key, new) else f"{_name(key)} has a new value"

@@ -4,6 +4,7 @@ import html
 import re
 from collections.abc import Iterator
 
+from supervisor.foundation.text import fence_for
 from supervisor.operations.report.page import Entry, Page
 
 # Beyond CommonMark's own: what GitHub makes into a table, a formula or a link.
@@ -29,7 +30,7 @@ def _entry(entry: Entry) -> Iterator[str]:
     yield "\n".join(f"{'-' if entry.reason else '###'} {head}" for head in heads)
     yield " · ".join(_escaped(fact.text) for fact in entry.facts)
     for note in entry.notes:
-        fence = _fence(note.text, 3)
+        fence = fence_for(note.text)
         yield f"{fence}text\n{note.text}\n{fence}"
     yield " · ".join(map(_code, entry.commands))
 
@@ -39,9 +40,5 @@ def _escaped(line: str) -> str:
 
 
 def _code(line: str) -> str:
-    fence = _fence(line, 1)
+    fence = fence_for(line, 1)
     return f"{fence} {line} {fence}" if "`" in line else f"`{line}`"
-
-
-def _fence(text: str, shortest: int) -> str:
-    return "`" * max([shortest, *(len(run) + 1 for run in re.findall("`+", text))])

@@ -52,11 +52,10 @@ class Backlog:
 
 async def read_backlog(config: Config, store: Store, patience: float) -> Backlog:
     """It starts no board, but waits for one that a new supervisor may be starting."""
-    only_looking = replace(config, board=config.board.model_copy(update={"no_autostart": True}))
     deadline = anyio.current_time() + patience
     while True:
         try:
-            return await _read(only_looking, store)
+            return await _read(config.without_autostart(), store)
         except BoardDown as error:
             if anyio.current_time() < deadline:
                 await anyio.sleep(RETRY_PAUSE)

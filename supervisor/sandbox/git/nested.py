@@ -13,9 +13,8 @@ import anyio
 from supervisor.sandbox.git import settings
 from supervisor.sandbox.git.untrusted import remove_pointers, replace_file
 from supervisor.sandbox.place import Place
-from supervisor.workspace.git import THIS_CHECKOUT, records, try_git
+from supervisor.workspace.git import SUBMODULE_MODE, THIS_CHECKOUT, records, try_git
 from supervisor.workspace.locks import GitDirs
-from supervisor.workspace.patch import SUBMODULE_MODE
 from supervisor.workspace.worktrees.worktree import delete_path
 
 _HARMLESS = re.compile(

@@ -15,7 +15,7 @@ import anyio
 from supervisor.sandbox.git import hooks, settings
 from supervisor.sandbox.git.refs import as_packed, read_refs
 from supervisor.sandbox.git.settings import Setting
-from supervisor.sandbox.git.untrusted import replace_file
+from supervisor.sandbox.git.untrusted import NO_HEAD, replace_file
 from supervisor.sandbox.mounts import INSIDE, Mount, read, write
 from supervisor.sandbox.place import Pending, Place, read_record
 from supervisor.sandbox.request import GitUse, Request, SandboxError
@@ -135,7 +135,7 @@ def _make_afresh(dirs: GitDirs, folder: Path, head: bytes, place: Place) -> None
             shutil.copy2(source, target)
     for source in dirs.own.glob("sharedindex.*"):
         shutil.copy2(source, own)
-    (common / "HEAD").write_text("ref: refs/heads/not-shown\n")
+    (common / "HEAD").write_bytes(NO_HEAD)
     (own / "HEAD").write_bytes(head)
     (own / "commondir").write_text("../..\n")
 
@@ -168,7 +168,7 @@ async def _copies_of_submodules(worktree: Worktree, place: Place) -> list[Mount]
         real, shown = GitDirs.at(copy / ".git").common, place.run / f"submodule-{number}"
         refs, objects = await read_refs(real), _object_folders(real / "objects")
         is_sha256 = any(len(commit) == 64 for commit in refs.values())
-        replace_file(shown / "HEAD", b"ref: refs/heads/not-shown\n")
+        replace_file(shown / "HEAD", NO_HEAD)
         replace_file(shown / "config", settings.as_file(settings.of_format(is_sha256=is_sha256)))
         replace_file(shown / "packed-refs", as_packed(refs))
         inside = [_REAL / f"submodule-{number}", *objects[1:]]

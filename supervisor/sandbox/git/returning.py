@@ -15,7 +15,7 @@ from supervisor.foundation.text import one_line
 from supervisor.sandbox.git import settings
 from supervisor.sandbox.git.private import RECORD, UNDER_WAY
 from supervisor.sandbox.git.refs import read_ref_files, read_refs
-from supervisor.sandbox.git.untrusted import remove_pointers, replace_file
+from supervisor.sandbox.git.untrusted import NO_HEAD, remove_pointers, replace_file
 from supervisor.sandbox.place import Pending, Place, read_record, save_record
 from supervisor.workspace import kept
 from supervisor.workspace.git import WorkspaceError, git, try_git
@@ -104,7 +104,7 @@ def _open_outside(place: Place, worktree: Worktree, own: Path, real: Path, id_le
     private = Worktree(place.repository, worktree.name, worktree.named_branch)
     common = place.repository / ".git"
     replace_file(common / "config", settings.as_file(settings.of_format(is_sha256=id_length == 64)))
-    replace_file(common / "HEAD", b"ref: refs/heads/not-shown\n")
+    replace_file(common / "HEAD", NO_HEAD)
     replace_file(common / "objects/info/alternates", bytes(real / "objects") + b"\n")
     replace_file(own / "commondir", b"../..\n")
     replace_file(private.path / ".git", b"gitdir: " + bytes(own.absolute()) + b"\n")

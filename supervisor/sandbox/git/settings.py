@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from supervisor.sandbox.home import without_logins
+from supervisor.foundation.secrecy import without_logins
 
 _LEFT_OUT = re.compile(
     r"(credential|include|includeif|sendemail|imap)\..*|.*(token|password|secret|extraheader|cookiefile|sslkey|sslcert)"

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from supervisor.workspace.worktrees.worktree import delete_path
 
+NO_HEAD = b"ref: refs/heads/not-shown\n"  # a git folder needs a HEAD, and a run is not shown the real one
 # Each makes git read another repository, or other settings.
 _POINTERS = ("commondir", "config.worktree", "objects/info/alternates", "objects/info/http-alternates")
 

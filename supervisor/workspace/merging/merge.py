@@ -9,8 +9,6 @@ from supervisor.workspace.repository import fork_point, is_ancestor
 from supervisor.workspace.worktrees.commit import check_signing, head
 from supervisor.workspace.worktrees.worktree import Worktree, create_scratch, discard_scratch, unmerged_paths
 
-SIGNING_TIMEOUT = 20.0
-
 
 class Conflict(WorkspaceError):
     """The work conflicts with the commit ``onto`` in ``paths``. With no ``paths``, uncommitted work is in the way."""
@@ -49,7 +47,7 @@ async def conflicts_between(scratch: Worktree, commit: str, other: str, env: Map
 async def merge(scratch: Worktree, commit: str, message: str, onto: str, env: Mapping[str, str]) -> str:
     """Fast-forward, or else make a merge commit that is signed if the repository signs."""
     if not await is_ancestor(scratch.root, await head(scratch), commit):
-        await check_signing(scratch, env=env, timeout=SIGNING_TIMEOUT, inherit=True)
+        await check_signing(scratch, env=env, inherit=True)
     await _merge(scratch, onto, env, "--message", message, commit)
     return await head(scratch)
 
@@ -74,7 +72,7 @@ async def squash(scratch: Worktree, start: str, tip: str, message: str, env: Map
     changes = await scratch.git("commit-tree", "-p", start, "-m", message, f"{tip}^{{tree}}", env=env)
     await _combine(scratch, onto, env, "cherry-pick", "--no-commit", changes)
     if await scratch.git("write-tree") != await scratch.git("rev-parse", "HEAD^{tree}"):
-        await check_signing(scratch, env=env, timeout=SIGNING_TIMEOUT, inherit=True)
+        await check_signing(scratch, env=env, inherit=True)
         await scratch.git("commit", "--quiet", "--cleanup=whitespace", "--message", message, env=env)
     return await head(scratch)
 

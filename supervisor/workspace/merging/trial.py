@@ -9,7 +9,7 @@ from supervisor.workspace.repository import common_dir
 TIMEOUT = 20
 
 
-async def conflicts_between(root: Path, one: str, other: str) -> list[str] | None:
+async def trial_conflicts(root: Path, one: str, other: str) -> list[str] | None:
     """The files in which the two commits conflict, or None if git cannot say, as one before 2.38 cannot."""
     objects = str(await common_dir(root) / "objects").replace("\\", "\\\\").replace('"', '\\"')
     with file_errors("Cannot make a temporary folder"), tempfile.TemporaryDirectory() as folder:

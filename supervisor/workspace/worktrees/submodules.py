@@ -9,12 +9,11 @@ A submodule's *pin* is the commit that the outer repository records for it.
 import shlex
 from pathlib import Path
 
-from supervisor.workspace.git import WorkspaceError, ask_git, git, records, try_git
+from supervisor.workspace.git import SUBMODULE_MODE, WorkspaceError, ask_git, git, records, try_git
 
 SHARED_REFS = "refs/remotes/meerkat"  # refs under this prefix mark commits that another repository has too
 LAST_PIN = "meerkat.pin"  # a key in a submodule's configuration: the last pin that was also checked out
 
-_GITLINK = "160000"
 
 _POPULATE = r"""set -e
 root=$1 worktrees=$2 elsewhere=$3 last_pin=$4
@@ -128,7 +127,7 @@ async def pinned(checkout: Path) -> dict[Path, str]:
     """Each submodule that is checked out, with the commit that the index records for it."""
     found: dict[Path, str] = {}
     for record in records(await git(checkout, "ls-files", "--stage", "-z")):
-        if record.startswith(_GITLINK) and ((inner := checkout / record.partition("\t")[2]) / ".git").exists():
+        if record.startswith(SUBMODULE_MODE) and ((inner := checkout / record.partition("\t")[2]) / ".git").exists():
             # A link in a submodule's place could lead to any repository.
             found |= (
                 {inner: record.split()[1]}
@@ -153,8 +152,8 @@ async def moved(checkout: Path, before: str, after: str) -> dict[str, tuple[str 
     found = {}
     for change, path in zip(fields[::2], fields[1::2], strict=True):
         old_mode, new_mode, old, new, _ = change.removeprefix(":").split()
-        if new_mode == _GITLINK:
-            found[path] = (old if old_mode == _GITLINK else None, new)
+        if new_mode == SUBMODULE_MODE:
+            found[path] = (old if old_mode == SUBMODULE_MODE else None, new)
     return found
 
 

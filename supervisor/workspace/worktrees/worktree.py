@@ -74,9 +74,14 @@ class Worktree:
         return await try_git(self.path, *THIS_CHECKOUT, *args, env=env)
 
 
+def ref_safe(identifier: str) -> str:
+    """A card's identifier as it can stand in the name of a ref or of a folder."""
+    return re.sub(r"[^A-Za-z0-9_]+", "-", identifier)[:MAX_NAME]
+
+
 async def unused_name(root: Path, identifier: str) -> str:
     """Make a name from a card's identifier that no worktree or branch has yet."""
-    stem = re.sub(r"[^A-Za-z0-9_]+", "-", identifier)[:MAX_NAME].strip("-") or "card"
+    stem = ref_safe(identifier).strip("-") or "card"
     refs = await git(root, "for-each-ref", "--format=%(refname)", f"refs/heads/{LANE}/")
     taken = {ref.split("/")[3] for ref in refs.split("\n") if ref} | {path.name for path in root.glob(f"{WORKTREES}/*")}
     # Many file systems ignore case, and branches are files too.

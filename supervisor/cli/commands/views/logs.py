@@ -35,7 +35,7 @@ async def logs(card: str | None, follow: bool, raw: bool) -> None:
     if card is None:
         return await _print_log(config.log_file, follow)
     with open_store(config.state, create=follow and not config.unmigrated) as store:
-        job_id, _ = await views.find_job(config, store, card)
+        job_id, _ = await views.find_record(config, store, card)
         transcript = Transcript(await views.hiding_secrets_of(config, store, card), store, job_id, raw)
         if wants_json():
             return result({"lines": list(transcript.news())}, "")

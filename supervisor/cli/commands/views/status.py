@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from supervisor.cli.base import Command, given_flags, load, remark, result, run_async, wants_json, without_autostart
+from supervisor.cli.base import Command, given_flags, load, remark, result, run_async, wants_json
 from supervisor.cli.hosting.status_socket import ask_status, ask_status_as_text
 from supervisor.cli.output.cards import render_status
 from supervisor.foundation.errors import EXIT_OK, UsageError
@@ -76,5 +76,5 @@ async def _watch(query: Json, everything: bool) -> int:
     first = await _read_status(load(writes=False), query)
     # Only the first read may start the board. Otherwise nobody could stop a board that is being watched.
     return await watch(
-        first, lambda: _read_status(without_autostart(load(writes=False, warn=False)), query), everything
+        first, lambda: _read_status(load(writes=False, warn=False).without_autostart(), query), everything
     )
