@@ -1,1 +1,1 @@
-"""Everything under the state directory: paths, locks, the queue, the ledger and run folders."""
+"""Everything under the state directory: paths, locks, the jobs, the ledger, the outbox and run folders."""

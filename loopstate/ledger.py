@@ -29,7 +29,7 @@ class Run:
     kind: str  # an agent's kind, or "script" for anything that sh runs
     command: str
     started_at: float
-    subject: str | None = None  # the card that a review or a landing is about
+    subject: str | None = None  # the card that a review, a landing or the director is about
     ended_at: float | None = None
     outcome: Outcome = Outcome.RUNNING
     exit_code: int | None = None

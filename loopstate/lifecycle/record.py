@@ -281,7 +281,7 @@ class Tries:
 
 @dataclass(frozen=True)
 class JobRecord:
-    id: str  # the card's id, for a worker or a reviewer
+    id: str  # the card's id, for a worker, a researcher or a reviewer
     lane: Lane
     spec: JobSpec
     state: State = field(default_factory=New)

@@ -128,7 +128,7 @@ class Released(State):
 
 @dataclass(frozen=True)
 class Succeeded(State):
-    """The end of every type of job but a worker, which delivers instead."""
+    """The end of every type of job but a worker and a researcher, which deliver instead."""
 
     note: str = ""
 

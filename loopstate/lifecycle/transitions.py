@@ -1,7 +1,8 @@
 """What can happen to a job, and the state that it is in afterwards.
 
 A job runs through its steps, and may wait between them. A worker then delivers, and the delivery is reviewed,
-accepted and landed, or returned. Every other type of job simply succeeds or fails.
+accepted and landed, or returned. A researcher delivers too, but an answer with no commits. Every other type of job
+simply succeeds or fails.
 
 ``advance`` is the only function that changes a job's state. The new state takes each of its fields from the event if
 the event has one of that name, and otherwise from the old state. A wait is the exception: it never outlasts an event.

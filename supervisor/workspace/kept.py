@@ -1,4 +1,4 @@
-"""Refs that keep a card's delivered commits, and what the user's stash, branches and tags lost during a run."""
+"""Refs that keep a card's delivered or unpushed commits, and what the user's stash and refs lost during a run."""
 
 import re
 from collections.abc import Iterable, Mapping

@@ -3,6 +3,8 @@
 A lock file does not say whose it is. So each git call that writes has a note in the repository for as long as it runs,
 and a note that outlives its call means that the call was cut off. A lock is removed only if it is no older than such a
 note, and no live process could be holding it.
+
+Our own locks, which ``exclusively`` takes, need none of this.
 """
 
 import fcntl

@@ -11,7 +11,7 @@ from supervisor.loop.board_sync.verdicts import Verdict, findings_of, review_rep
 from supervisor.loop.host.paths import branch_of
 
 FOR_PEOPLE = "meerkat:note"  # starts the key of a comment that is no news to an agent
-NOTE_KEY = "meerkat:for-agent"  # starts the key of a comment that is a note
+NOTE_KEY = "meerkat:for-agent"  # starts the key of a comment that `meerkat note` has written
 BLOCKED_KEY = f"{FOR_PEOPLE}:blocked"  # starts the key of the comment that says why a card is blocked
 COMMAND_LIMIT = 500
 MAX_ANCHORS = 64

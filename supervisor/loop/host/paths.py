@@ -14,7 +14,7 @@ def worktree_of(job: JobRecord) -> Worktree | None:
 
 
 def branch_of(job: JobRecord) -> str | None:
-    """The branch of a card's own work, once it exists. A review or a landing has only a scratch worktree."""
+    """The branch of a card's own work, once it exists. A job in a scratch worktree has none."""
     worktree, is_complete = worktree_of(job), bool(job.worktree and job.worktree.start)
     return worktree.branch if worktree and is_complete and not job.spec.subjects else None
 

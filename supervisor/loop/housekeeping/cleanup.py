@@ -42,7 +42,7 @@ class Cleanup:
             await anyio.sleep(min(INTERVAL, max(SHORTEST_INTERVAL, self.runtime.config.loop.retention)))
 
     async def run_once(self) -> None:
-        """Remove old run folders and merged worktrees. The ledger keeps every run's outcome and cost."""
+        """Remove old run folders, sandboxes, attachments, kept refs and merged worktrees. The ledger stays whole."""
         store, state = self.runtime.store, self.runtime.config.state
         before = self.runtime.clock() - self.runtime.config.loop.retention
         for folder in list(state.runs.iterdir()):

@@ -1,4 +1,4 @@
-"""Scratch worktrees, in which a review, a landing or a base check runs, and which go when the job ends."""
+"""Scratch worktrees, in which research, a review, a landing or a base check runs. They go when the job ends."""
 
 from contextlib import suppress
 from dataclasses import replace

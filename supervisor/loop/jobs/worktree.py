@@ -152,7 +152,8 @@ async def _restack(config: Config, job: JobRecord, worktree: Worktree) -> JobRec
     return job.with_worktree(start=start)
 
 
-# In these three, a worktree that is too broken to ask is reported by the next step, and the run's result is kept.
+# In the three ``note_`` functions, a worktree that is too broken to ask is reported by the next step,
+# and the run's result is kept.
 
 
 async def note_setup_files(tools: Tools, job: JobRecord, result: RunResult) -> JobRecord:

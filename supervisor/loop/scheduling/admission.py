@@ -1,6 +1,6 @@
 """Which cards start now, and why each of the others waits. Pure: the scheduler takes a snapshot, and stores the plan.
 
-A card that is admitted becomes a job, whose steps are in ``jobs/types/worker.py`` or ``jobs/types/reviewer.py``.
+A card that is admitted becomes a job, whose steps are in ``jobs/types/``: a worker, a researcher or a reviewer.
 """
 
 from collections.abc import Hashable

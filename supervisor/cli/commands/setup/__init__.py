@@ -1,1 +1,1 @@
-"""Commands that set up projects and settings, and the demo."""
+"""Commands that set up projects, settings and the tools around Meerkat, and the demo."""

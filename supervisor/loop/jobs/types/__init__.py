@@ -9,7 +9,7 @@ from supervisor.loop.jobs.types.researcher import RESEARCHER
 from supervisor.loop.jobs.types.reviewer import REVIEWER
 from supervisor.loop.jobs.types.worker import WORKER
 
-__all__ = ["ALL_TYPES", "BASE_CHECK", "DIRECTOR", "LANDING", "REVIEWER", "WORKER", "type_of"]
+__all__ = ["ALL_TYPES", "BASE_CHECK", "DIRECTOR", "LANDING", "RESEARCHER", "REVIEWER", "WORKER", "type_of"]
 
 ALL_TYPES = (WORKER, RESEARCHER, REVIEWER, LANDING, BASE_CHECK, DIRECTOR)
 _BY_LANE = {job_type.lane: job_type for job_type in ALL_TYPES}
