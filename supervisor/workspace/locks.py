@@ -89,13 +89,13 @@ def only_reads(args: Sequence[str]) -> bool:
 
 
 @asynccontextmanager
-async def exclusively(path: Path, mode: int = 0o666) -> AsyncIterator[None]:
+async def exclusively(path: Path, *, mode: int = 0o666, pause: float | None = None) -> AsyncIterator[None]:
     """Hold a lock of our own, and wait for it without blocking the other tasks. Unlike git's, it ends with its holder.
 
     The default ``mode`` leaves it to the umask, since several users may share a repository.
     """
     while (descriptor := take_inheritable(path, mode)) is None:
-        await anyio.sleep(POLL)
+        await anyio.sleep(pause or POLL)
     try:
         yield
     finally:

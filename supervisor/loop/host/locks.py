@@ -9,6 +9,7 @@ from loopstate.locks import is_locked
 from loopstate.paths import StateDir
 from supervisor.workspace.locks import exclusively
 
+POLL_INTERVAL = 0.02
 TAKEN = Wait.of(WaitCode.TAKEN, "It is taken by hand, and goes on to its checks when that session ends.")
 
 
@@ -19,4 +20,4 @@ def is_taken(state: StateDir, card_id: str) -> bool:
 def holding(path: Path) -> AbstractAsyncContextManager[None]:
     """Hold one of the state directory's locks."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    return exclusively(path, PRIVATE_FILE)
+    return exclusively(path, mode=PRIVATE_FILE, pause=POLL_INTERVAL)

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from supervisor.workspace.git import WorkspaceError, listed
 from supervisor.workspace.merging.merge_detection import changed_paths
 from supervisor.workspace.repository import fork_point, is_ancestor
-from supervisor.workspace.worktrees.commit import check_signing, head
+from supervisor.workspace.worktrees.commit import SIGNING_TIMEOUT, check_signing, head
 from supervisor.workspace.worktrees.worktree import Worktree, create_scratch, discard_scratch, unmerged_paths
 
 
@@ -47,7 +47,7 @@ async def conflicts_between(scratch: Worktree, commit: str, other: str, env: Map
 async def merge(scratch: Worktree, commit: str, message: str, onto: str, env: Mapping[str, str]) -> str:
     """Fast-forward, or else make a merge commit that is signed if the repository signs."""
     if not await is_ancestor(scratch.root, await head(scratch), commit):
-        await check_signing(scratch, env=env, inherit=True)
+        await check_signing(scratch, env=env, timeout=SIGNING_TIMEOUT, inherit=True)
     await _merge(scratch, onto, env, "--message", message, commit)
     return await head(scratch)
 
@@ -72,7 +72,7 @@ async def squash(scratch: Worktree, start: str, tip: str, message: str, env: Map
     changes = await scratch.git("commit-tree", "-p", start, "-m", message, f"{tip}^{{tree}}", env=env)
     await _combine(scratch, onto, env, "cherry-pick", "--no-commit", changes)
     if await scratch.git("write-tree") != await scratch.git("rev-parse", "HEAD^{tree}"):
-        await check_signing(scratch, env=env, inherit=True)
+        await check_signing(scratch, env=env, timeout=SIGNING_TIMEOUT, inherit=True)
         await scratch.git("commit", "--quiet", "--cleanup=whitespace", "--message", message, env=env)
     return await head(scratch)
 
