@@ -6,10 +6,8 @@ from contextlib import asynccontextmanager
 from supervisor.workspace.git import WorkspaceError, listed
 from supervisor.workspace.merging.merge_detection import changed_paths
 from supervisor.workspace.repository import fork_point, is_ancestor
-from supervisor.workspace.worktrees.commit import check_signing, head
+from supervisor.workspace.worktrees.commit import SIGNING_TIMEOUT, check_signing, head
 from supervisor.workspace.worktrees.worktree import Worktree, create_scratch, discard_scratch, unmerged_paths
-
-SIGNING_TIMEOUT = 20.0
 
 
 class Conflict(WorkspaceError):
