@@ -54,6 +54,7 @@ def test_a_variable_that_only_the_shell_has_fails_until_it_is_mended(meerkat, ho
     begin_with(home, '[ -n "$GATEWAY_KEY" ] || { echo "GATEWAY_KEY is not set" >&2; exit 1; }')
     shell = {"GATEWAY_KEY": "hush-hush-hush"}
     meerkat.add(repo)
+    meerkat("config", "set", "SANDBOX", "off")  # which an install would turn on, and which hides the stub's Python
     meerkat("service", "install", "--scheduler", "none", env=shell)
 
     report = meerkat.json("doctor", env=shell, expect=1)
