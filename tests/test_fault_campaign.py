@@ -13,6 +13,7 @@ from benchmarks.faults.plan import Planned, Story
 from benchmarks.faults.records import Record
 from benchmarks.faults.tally import Card, Evidence, Gain, tally
 from supervisor.sandbox.confining import fault_here
+from tests.support.sweeps import IS_WHOLE
 from tests.support.waiting import missing
 
 WORKED = Record("finish", "A-1", "first", "A-1 draft")
@@ -75,7 +76,9 @@ PLANTED = {
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere a system program's environment may be hidden")
-@pytest.mark.parametrize("sandbox", [[], ["--sandbox"]], ids=["unconfined", "confined"])
+@pytest.mark.parametrize(
+    "sandbox", [[], ["--sandbox"]] if IS_WHOLE else [[]], ids=lambda on: "confined" if on else "free"
+)
 def test_twenty_cards_end_as_they_should_through_fifty_killed_gits_and_every_other_fault(sandbox, tmp_path):
     if sandbox and (fault := anyio.run(fault_here, os.environ)):
         missing(fault.message)
