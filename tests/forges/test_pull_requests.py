@@ -137,7 +137,7 @@ def test_closing_cancels_either_way_and_a_retry_opens_another(team, hub, meerkat
 
 def test_auto_merges_only_our_head_with_green_ci_and_no_objection(team, hub, meerkat):
     card, pull = started(team, WRITES, "2> RUN: touch two", acceptance_mode="auto")
-    assert "No CI has run" in meerkat.waits_for(card, "pull_request")["text"]
+    meerkat.waits_for(card, "pull_request", saying="No CI has run")
     hub.review("mate", pull.number, "changes", "More.")
     pull = team.pull_of(card, round=2)
     hub.set_status(pull.head, "success")
@@ -147,7 +147,7 @@ def test_auto_merges_only_our_head_with_green_ci_and_no_objection(team, hub, mee
     eventually(lambda: team.stored(card).head == theirs)
     hub.review("mate", pull.number, "approve")
     team.polls()
-    assert "Someone has pushed" in meerkat.waits_for(card, "pull_request")["text"]
+    meerkat.waits_for(card, "pull_request", saying="Someone has pushed")
 
     other = team.add("RUN: touch other", acceptance_mode="auto")
     hub.set_status(team.pull_of(other).head, "success")
@@ -283,7 +283,7 @@ def test_a_forge_that_fails_holds_only_its_own_cards(github_team, meerkat, folde
     meerkat.start()
     card = team.add(WRITES)
 
-    assert says in meerkat.waits_for(card, code)["text"]
+    meerkat.waits_for(card, code, saying=says)
     meerkat.reaches(meerkat.add(folder, "Elsewhere", "--run", "touch x", "--accept", "auto"), "done")
     assert "FAIL  forge shop:" in meerkat("doctor", expect=1).stdout
 
@@ -373,7 +373,7 @@ def test_a_change_of_the_remotes_or_of_the_landing_strands_no_pull_request(githu
     upstream = git(team.repo, "remote", "get-url", "upstream")
 
     git(team.repo, "remote", "remove", "upstream")
-    assert "which the project's remotes now name" in meerkat.waits_for(card, "forge_refused")["text"]
+    meerkat.waits_for(card, "forge_refused", saying="which the project's remotes now name")
     git(team.repo, "remote", "add", "upstream", upstream)
 
     team.hub.merge("mate", pull.number, "merge")

@@ -121,8 +121,11 @@ class Meerkat:
     def reaches(self, card, status):
         return eventually(lambda: self.status_of(card) == status)
 
-    def waits_for(self, card, code):
-        return eventually(lambda: (wait := self.show(card)["wait"]) and wait["code"] == code and wait)
+    def waits_for(self, card, code, *, saying=""):
+        """One code can have several reasons in turn, so ``saying`` names the one to wait for."""
+        return eventually(
+            lambda: (wait := self.show(card)["wait"]) and wait["code"] == code and saying in wait["text"] and wait
+        )
 
     def report(self, card):
         return self.api("GET", f"/tasks/{card}/reports")["reports"][-1]
