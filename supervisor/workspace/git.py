@@ -109,18 +109,29 @@ async def try_git(
 ) -> Answer:
     """Run git and return its exit code too. Raise only if git has given no answer, or distrusts the repository.
 
-    A git that only reads is run again if it is cut off. One that writes may have done half its work, so it is not.
+    A git that only reads is run again if it is cut off, unless some of its output has been handed over. One that
+    writes may have done half its work, so it is not.
     """
     env = {**(_inherited_env() if inherit else {}), **_VARIABLES, **(env or {})}
     given = stdin if isinstance(stdin, Path) else os.fsencode(stdin)
-    for _ in range(TRIES if only_reads(args) and not on_output else 1):
+    tries = TRIES if only_reads(args) else 1
+
+    def hand_over(output: bytes) -> None:
+        nonlocal tries
+        assert on_output
+        tries = 0 if output else tries
+        on_output(output)
+
+    options = {"max_bytes": max_bytes, "stdin": given, "on_output": hand_over if on_output else None}
+    while True:
+        tries -= 1
         with file_errors(f"Cannot {'run' if on_output else 'start'} git in {cwd}"):
-            answer = await _run(cwd, args, env, timeout=timeout, max_bytes=max_bytes, stdin=given, on_output=on_output)
+            answer = await _run(cwd, args, env, timeout=timeout, **options)
         if not (cause := cause_of_cut_off(answer.exit_code, answer.complaint)):
             break
-    else:
-        said = f" Git said: {answer.complaint}" if answer.complaint else ""
-        raise GitInterrupted(f"`git {verb_of(args)}` in {cwd} {cause}.{said}")
+        if not tries:
+            said = f" Git said: {answer.complaint}" if answer.complaint else ""
+            raise GitInterrupted(f"`git {verb_of(args)}` in {cwd} {cause}.{said}")
     if not answer.ok and ("dubious ownership" in answer.complaint or "unsafe repository" in answer.complaint):
         raise WorkspaceError(
             f"Git refuses the repository at {cwd} because another user owns it. "

@@ -7,9 +7,10 @@ from units.service import ServiceError
 
 
 def test_programs_come_from_the_hosts_path_and_not_from_ours(home):
+    (home / "bin/tool").touch(mode=0o755)
     host = Host(home, {"PATH": str(home / "bin")})
 
-    assert host.has("git")
+    assert host.has("tool")
     assert not host.has("sh")
     with pytest.raises(ServiceError, match="sh is not on PATH"):
         host.run("sh")

@@ -112,6 +112,19 @@ async def test_a_question_that_is_always_cut_off_is_never_answered(root, start, 
         assert not isinstance(raised.value, WorkspaceError)
 
 
+async def test_a_reader_is_run_again_only_while_it_has_handed_nothing_over(root, start, home):
+    wrap_git(home, "if [ -e ~/first ]; then cat ~/first; rm ~/first; kill -9 $$; fi")
+    output = bytearray()
+    (home / "first").write_text("")
+    assert (await try_git(root, "rev-parse", "HEAD", on_output=output.extend)).ok
+
+    (home / "first").write_text("half")
+    with pytest.raises(GitInterrupted):
+        await try_git(root, "rev-parse", "HEAD", on_output=output.extend)
+
+    assert output.decode().split() == [start, "half"]
+
+
 async def test_any_other_failure_is_no_answer_either(root, start):
     (root / ".git/config").write_text("[broken")
     for question in (current_branch(root), fork_point(root, start, start), is_ignored(root, "a"), identity_env(root)):
