@@ -26,6 +26,14 @@ def git(meerkat: Installation, *arguments: str) -> str:
     return subprocess.run(command, env=meerkat.env, check=True, capture_output=True, text=True).stdout
 
 
+def approved(meerkat: Installation) -> int:
+    return sum(card["review"] == "approved" for card in json.loads(meerkat("status", "--json"))["cards"])
+
+
+def landed(meerkat: Installation) -> int:
+    return len(git(meerkat, "ls-tree", "main").splitlines())
+
+
 @contextmanager
 def in_review(count: int, **settings: str) -> Iterator[tuple[Installation, list[str]]]:
     """A running supervisor, with that many cards that a stand-in agent has worked on and approved."""
@@ -40,7 +48,7 @@ def in_review(count: int, **settings: str) -> Iterator[tuple[Installation, list[
         meerkat("project", "add", str(home / PROJECT), "--verify", "true")
         with meerkat.supervised():
             cards = [meerkat.post("", title=f"Card {number}", meta={}) for number in range(count)]
-            wait_until(lambda: meerkat.counts() == {"in_review": count, "done": count})
+            wait_until(lambda: meerkat.counts() == {"in_review": count} and approved(meerkat) == count)
             yield meerkat, cards
 
 
@@ -53,20 +61,17 @@ def accept_all(*, has_culprit: bool = False, **settings: str) -> tuple[float, in
         meerkat("pause")  # so that the culprit's rework runs no check
         accept = partial(subprocess.run, [*MEERKAT, "accept", *cards], env=meerkat.env, capture_output=True)
         seconds = seconds_of(accept)
-        return seconds, len(runs.read_text()), len(git(meerkat, "ls-tree", "main").splitlines())
-
-
-def accept_one(meerkat: Installation, card: str) -> None:
-    assert json.loads(meerkat("accept", card, "--json"))["cards"][0]["outcome"].startswith("is done")
+        return seconds, len(runs.read_text()), landed(meerkat)
 
 
 def accept_among_others() -> tuple[float, float]:
     """The median seconds of an `accept`, with few and with many cards in review. Each follows the last at once."""
     with in_review(CARDS) as few, in_review(MANY_CARDS) as many:
         medians = [
-            statistics.median(seconds_of(partial(accept_one, meerkat, card)) for card in cards[:ACCEPTS])
+            statistics.median(seconds_of(partial(meerkat, "accept", card)) for card in cards[:ACCEPTS])
             for meerkat, cards in (few, many)
         ]
+        assert landed(few[0]) == landed(many[0]) == ACCEPTS
     return medians[0], medians[1]
 
 
@@ -74,8 +79,8 @@ def main() -> int:
     alone, together, halved = accept_all(LAND_BATCH="1"), accept_all(), accept_all(has_culprit=True)
     few, many = accept_among_others()
     print(f"| {CARDS} accepted cards | Time | Runs of the check | Landed | Ratio |\n|---|---|---|---|---|")
-    for name, (seconds, runs, landed) in {"`LAND_BATCH=1`": alone, "Together": together, "One breaks": halved}.items():
-        print(f"| {name} | {seconds:.1f} s | {runs} | {landed} | {seconds / alone[0]:.3f} |")
+    for name, (seconds, runs, count) in {"`LAND_BATCH=1`": alone, "Together": together, "One breaks": halved}.items():
+        print(f"| {name} | {seconds:.1f} s | {runs} | {count} | {seconds / alone[0]:.3f} |")
     print(f"\n| {MANY_CARDS} in review | {CARDS} in review | Ratio |\n|---|---|---|")
     print(f"| {many:.2f} s | {few:.2f} s | {many / few:.2f} |")
     is_quick = together[0] <= 0.1 * alone[0] and together[1] <= 2 and together[2] == alone[2] == CARDS
