@@ -15,7 +15,7 @@ from contextlib import contextmanager
 from benchmarks.faults.scratch import scratch_home
 from benchmarks.installation import PROJECT, Installation, seconds_of
 
-ROUNDS = 15
+ROUNDS = 45
 TARGET_MS = 50
 REFS = 10_000
 AGENT = """cat > /dev/null; touch "$MEERKAT_CARD"

@@ -22,7 +22,7 @@ class How(Enum):
 class Mount(NamedTuple):
     how: How
     path: Path  # inside
-    source: Path  # outside
+    source: Path  # outside. ``arrange`` follows its links
 
 
 def hide(path: Path) -> Mount:
@@ -30,16 +30,26 @@ def hide(path: Path) -> Mount:
 
 
 def read(path: Path, source: Path | None = None) -> Mount:
-    return Mount(How.READ, path, Path(os.path.realpath(source or path)))
+    return Mount(How.READ, path, source or path)
 
 
 def write(path: Path, source: Path | None = None) -> Mount:
-    return Mount(How.WRITE, path, Path(os.path.realpath(source or path)))
+    return Mount(How.WRITE, path, source or path)
 
 
 def arrange(wanted: Iterable[Mount]) -> list[Mount]:
     """Order the mounts so that a deeper one wins, and at the same path a later one. Drop those that change nothing."""
-    real, wanted = cache(os.path.realpath), list(wanted)
+
+    @cache
+    def real(path: str) -> str:
+        """As ``realpath``, but each of the folders that most mounts share is looked at only once."""
+        parent, name = os.path.split(path)
+        is_plain = name not in ("", ".", "..") and not os.path.islink(path)
+        return os.path.join(real(parent), name) if is_plain else os.path.realpath(path)
+
+    def followed(mount: Mount) -> Mount:
+        is_right = mount.how == How.HIDDEN or real(str(mount.source)) == str(mount.source)
+        return mount if is_right else mount._replace(source=Path(real(str(mount.source))))
 
     def shows_itself(mount: Mount) -> bool:
         """Whether the run finds there what the user finds there."""
@@ -53,11 +63,13 @@ def arrange(wanted: Iterable[Mount]) -> list[Mount]:
         reached = os.path.join(above, name) if is_masked else real(os.path.join(above, name))
         return reached, is_masked or reached in masks
 
+    wanted = [followed(each) for each in list(wanted)]  # listing them first makes the places that they name
     masks = {real(str(each.path)) for each in wanted if not shows_itself(each)}
     placed = {inside(str(each.path))[0]: each for each in wanted}
     kept: dict[str, Mount] = {}
     for path in sorted(placed):
-        mount, above = placed[path]._replace(path=Path(path)), _above(path, kept)
+        mount, above = placed[path], _above(path, kept)
+        mount = mount if str(mount.path) == path else mount._replace(path=Path(path))
         is_visible = above is None or shows_itself(above)
         is_read_only = is_visible and (above is None or above.how == How.READ)
         if not (mount.how == How.HIDDEN and not is_visible) and not (

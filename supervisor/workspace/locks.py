@@ -80,6 +80,8 @@ def only_reads(args: Sequence[str]) -> bool:
     match verb_of(args):
         case "config":
             return any(arg.startswith(("--get", "--list")) for arg in args)
+        case "pack-objects":
+            return "--stdout" in args
         case "remote":
             return "get-url" in args
         case "symbolic-ref":

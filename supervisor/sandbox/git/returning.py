@@ -16,6 +16,7 @@ from supervisor.sandbox.git import settings
 from supervisor.sandbox.git.private import RECORD, UNDER_WAY
 from supervisor.sandbox.git.refs import read_ref_files, read_refs
 from supervisor.sandbox.git.untrusted import NO_HEAD, remove_pointers, replace_file
+from supervisor.sandbox.overlap import both
 from supervisor.sandbox.place import Pending, Place, read_record, save_record
 from supervisor.workspace import kept
 from supervisor.workspace.git import WorkspaceError, git, try_git
@@ -56,10 +57,12 @@ async def bring_back(place: Place, worktree: Worktree, pending: Pending) -> list
             await anyio.to_thread.run_sync(_copy_large_files, common, real)
         try:
             staged = None
-            if not await _has_only_commits(private, own):
+            has_only_commits, tip = await both(_has_only_commits(private, own), _copy_tip(private, worktree, before))
+            if not has_only_commits:
                 problem = await commits.unfinished_in(private)
+                tip = await _copy_tip(private, worktree, before)  # that may have moved the branch
                 staged = None if problem else await _commit_of_staged(private)
-            await _take(private, worktree, before, staged)
+            await _take(private, worktree, before, tip, staged)
             notes += await _keep_stash(private, worktree, before)
         except WorkspaceError as error:
             cause = one_line(error.message.partition("\n")[0])
@@ -130,22 +133,35 @@ async def _commit_of_staged(private: Worktree) -> str | None:
     return await private.git("commit-tree", "--no-gpg-sign", "-p", "HEAD", "-m", "Staged", tree, env=env)
 
 
-async def _take(private: Worktree, worktree: Worktree, before: str, staged: str | None) -> None:
-    """Move the real branch, and stage what was staged on it."""
-    root, marker = worktree.root, worktree.path / ".git"
+async def _copy_tip(private: Worktree, worktree: Worktree, before: str) -> str:
+    """Return the commit at which the run has left its branch, once the real repository has it."""
     tip = read_ref_files(private.root / ".git").get(private.ref, "")
-    tip = tip if len(tip) == len(before) else before
-    if (wanted := staged or tip) != before:
-        await _copy_objects(private.root, root, wanted, before)
+    if len(tip) != len(before) or tip == before:
+        return before
+    await _copy_objects(private.root, worktree.root, tip, before)
+    return tip
+
+
+async def _take(private: Worktree, worktree: Worktree, before: str, tip: str, staged: str | None) -> None:
+    """Move the real branch, and stage what was staged on it."""
+    root = worktree.root
+    if staged:
+        await _copy_objects(private.root, root, staged, tip)
     refs = await read_refs(GitDirs.at(root / ".git").common)
     if (now := refs.get(worktree.ref)) not in (before, tip, None):
         # Someone else has committed meanwhile. The run's changes are still in the files, and are committed next.
         await kept.keep(root, worktree.name, tip)
         return
-    if now != tip:
+    if now == tip:
+        await _stage(worktree, staged or tip)
+    else:
         reason = "reset: in the sandbox" if tip in refs.values() else "commit: in the sandbox"
-        await git(root, "update-ref", "--create-reflog", "-m", reason, worktree.ref, tip, now or "")
-    if marker.is_file():  # a worktree that was deleted is checked out again
+        move = ("update-ref", "--create-reflog", "-m", reason, worktree.ref, tip, now or "")
+        await both(git(root, *move), _stage(worktree, staged or tip))
+
+
+async def _stage(worktree: Worktree, wanted: str) -> None:
+    if (marker := worktree.path / ".git").is_file():  # a worktree that was deleted is checked out again
         own = GitDirs.at(marker).own
         for name in set(os.listdir(own)).intersection(UNDER_WAY):  # the run has taken that over
             delete_path(own / name)

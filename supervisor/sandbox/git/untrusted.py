@@ -27,8 +27,9 @@ def remove_pointers(git_dir: Path) -> None:
 
 def replace_file(path: Path, content: bytes) -> None:
     """Write the file, whatever the run has left there or in place of its folders. Call ``remove_pointers`` first."""
-    for parent in (parent for parent in reversed(path.parents) if parent.is_file()):
-        parent.unlink()
-    path.parent.mkdir(parents=True, exist_ok=True)
+    if not path.parent.is_dir():
+        for parent in filter(Path.is_file, reversed(path.parents)):
+            parent.unlink()
+        path.parent.mkdir(parents=True)
     delete_path(path)
     path.write_bytes(content)
