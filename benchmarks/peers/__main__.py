@@ -1,4 +1,4 @@
-"""Prints the table of docs/benchmarks.md, and exits 1 if a target is missed. It needs Linux, and about 10 minutes.
+"""Prints the table of docs/benchmarks.md, and exits 1 if a target is missed. It needs Linux, and about 15 minutes.
 
 .tools/venv/bin/python -m benchmarks.peers
 """
