@@ -60,7 +60,7 @@ async def bring_back(place: Place, worktree: Worktree, pending: Pending) -> list
             has_only_commits, tip = await both(_has_only_commits(private, own), _copy_tip(private, worktree, before))
             if not has_only_commits:
                 problem = await commits.unfinished_in(private)
-                tip = await _copy_tip(private, worktree, before)  # that may have moved the branch
+                tip = await _copy_tip(private, worktree, tip)  # that may have moved the branch
                 staged = None if problem else await _commit_of_staged(private)
             await _take(private, worktree, before, tip, staged)
             notes += await _keep_stash(private, worktree, before)
@@ -133,12 +133,12 @@ async def _commit_of_staged(private: Worktree) -> str | None:
     return await private.git("commit-tree", "--no-gpg-sign", "-p", "HEAD", "-m", "Staged", tree, env=env)
 
 
-async def _copy_tip(private: Worktree, worktree: Worktree, before: str) -> str:
+async def _copy_tip(private: Worktree, worktree: Worktree, known: str) -> str:
     """Return the commit at which the run has left its branch, once the real repository has it."""
     tip = read_ref_files(private.root / ".git").get(private.ref, "")
-    if len(tip) != len(before) or tip == before:
-        return before
-    await _copy_objects(private.root, worktree.root, tip, before)
+    if len(tip) != len(known) or tip == known:
+        return known
+    await _copy_objects(private.root, worktree.root, tip, known)
     return tip
 
 
