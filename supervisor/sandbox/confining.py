@@ -81,10 +81,11 @@ async def _try(argv: tuple[str, ...], env: Mapping[str, str]) -> SandboxError | 
 async def confine(request: Request) -> Confined:
     env = {name: value for name, value in request.env.items() if name not in _DROPPED} | {CONFINED: "1"}
     with file_errors(f"Cannot prepare the sandbox in {request.place.path}"):
-        pending = await anyio.to_thread.run_sync(request.place.begin_run)
-        confined = await _backend().confine(replace(request, env=env), pending)
-        await anyio.to_thread.run_sync(request.place.save_pending, pending)
-        return confined
+        async with request.place.locked():
+            pending = await anyio.to_thread.run_sync(request.place.begin_run)
+            confined = await _backend().confine(replace(request, env=env), pending)
+            await anyio.to_thread.run_sync(request.place.save_pending, pending)
+            return confined
 
 
 async def after_run(place: Place) -> Aftermath:
@@ -106,3 +107,19 @@ async def after_run(place: Place) -> Aftermath:
                 os.rmdir(pending.empty_git)
         replaced = agent_folder.replaced(pending.mounted)
     return replace(after, put_back=tuple(put_back), replaced=tuple(replaced), git_notes=tuple(notes))
+
+
+async def tidy(place: Place, *, keeps_home: bool) -> None:
+    """Delete what the last run had in its sandbox, unless its commits are still to come back or another has begun."""
+
+    def delete() -> None:
+        if not place.pending_file.exists():
+            place.end_run()
+            returning.tidy(place)
+            if not keeps_home:
+                place.delete()
+
+    if place.path.exists():
+        with suppress(OSError):
+            async with place.locked():
+                await anyio.to_thread.run_sync(delete)

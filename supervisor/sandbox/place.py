@@ -2,11 +2,13 @@
 
 import os
 import time
+from contextlib import AbstractAsyncContextManager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from loopstate.files import PRIVATE_FOLDER, read_json_object, write_json
+from loopstate.files import PRIVATE_FILE, PRIVATE_FOLDER, read_json_object, write_json
+from supervisor.workspace.locks import exclusively
 from supervisor.workspace.worktrees.worktree import Worktree, delete_path
 
 FORMAT_VERSION = 1
@@ -96,6 +98,15 @@ class Place:
                 continue
             found += filter(None, [Place(self.path.parent / name).pending()] if is_live else [])
         return found
+
+    def locked(self) -> AbstractAsyncContextManager[None]:
+        """Hold this to begin a run or to delete files. `meerkat take` begins one while the supervisor is deleting."""
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        return exclusively(self.path.with_suffix(".lock"), mode=PRIVATE_FILE)
+
+    def delete(self) -> None:
+        delete_path(self.path)
+        delete_path(self.path.with_suffix(".lock"))
 
     def begin_run(self) -> Pending:
         self.end_run()

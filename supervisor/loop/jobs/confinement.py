@@ -9,8 +9,6 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import anyio
-
 from loopstate.lifecycle.record import CardWarning, JobRecord
 from loopstate.lifecycle.transitions import Deferred
 from supervisor.agents.kind import Kind
@@ -35,7 +33,6 @@ from supervisor.workspace.git import WorkspaceError, ask_git, listed
 from supervisor.workspace.locks import GitDirs
 from supervisor.workspace.repository import nearest_checkout
 from supervisor.workspace.worktrees.commit import SIGNING_TIMEOUT, check_signing
-from supervisor.workspace.worktrees.worktree import delete_path
 
 MOST_HOSTS = 50
 UNCONFINED, REFUSED_HOSTS = "unconfined", "refused_hosts"
@@ -186,18 +183,7 @@ def _with_warnings(job: JobRecord, after: confining.Aftermath) -> JobRecord:
 
 async def tidy(config: Config, job: JobRecord, *, keeps_home: bool) -> None:
     """Delete what a run had in its sandbox, once its end is stored."""
-
-    def delete() -> None:
-        with suppress(OSError):
-            if place.pending_file.exists():
-                return
-            place.end_run()
-            returning.tidy(place)
-            if not keeps_home:
-                delete_path(place.path)
-
-    if (place := place_of(config, job)).path.exists():
-        await anyio.to_thread.run_sync(delete)
+    await confining.tidy(place_of(config, job), keeps_home=keeps_home)
 
 
 async def unfinished_git(config: Config, job: JobRecord) -> str | None:

@@ -69,7 +69,7 @@ async def confined(config: Config, spec: RunSpec) -> AsyncIterator[Confined]:
     finally:
         with anyio.CancelScope(shield=True):
             await confining.after_run(place)
-            worktrees.delete_path(place.path)
+            place.delete()
 
 
 async def try_base_unconfined(config: Config, checkout: ProjectCheckout) -> Finding:
