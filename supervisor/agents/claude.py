@@ -135,10 +135,8 @@ def own_files(env: Mapping[str, str]) -> OwnFiles:
         login=(".credentials.json*", "*.lock"),
         placeholders={"settings.json": "{}\n", "CLAUDE.md": "", **dict.fromkeys(folders, "")},
         never_made=("settings.local.json", ".config.json", "remote-settings.json"),
-        private=(
-            *("projects", "sessions", "session-env", "shell-snapshots", "todos", "tasks", "plans", "file-history"),
-            *("debug", "statsig", "telemetry", "cache", "backups", "paste-cache", "ide", "rm-guard"),
-        ),
+        private=("projects", "session-env", "todos", "tasks", "plans", "file-history", "debug", "rm-guard"),
+        scratch=("sessions", "shell-snapshots", "statsig", "telemetry", "cache", "backups", "paste-cache", "ide"),
         hidden=("history.jsonl", ".claude.json.backup*"),
         copied=(".claude.json",),
         left_out_keys=("projects", "githubRepoPaths"),

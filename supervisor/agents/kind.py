@@ -54,6 +54,7 @@ class OwnFiles:
     left_out_keys: tuple[str, ...] = ()  # of those copies
     readable: tuple[Path, ...] = ()  # folders of its settings, to which it adds files of its own
     variables: Mapping[str, str] = field(default_factory=dict)
+    scratch: tuple[str, ...] = ()  # small folders that no later turn needs. A run gets empty ones, which are cheaper
 
 
 class Metering(Enum):

@@ -1,8 +1,8 @@
 """An agent's own folder, as a confined run of that agent sees it.
 
 The folder itself is writable, since a login is refreshed by replacing its file, and a refreshed token that was not kept
-would log the user out. All else in it is read only, a copy, or the card's own. So nothing that the run writes there
-makes the user's agent run code later, and no other project's conversation can be read.
+would log the user out. All else in it is read only, a copy, or the card's or the run's own. So nothing that the run
+writes there makes the user's agent run code later, and no other project's conversation can be read.
 """
 
 import json
@@ -16,7 +16,7 @@ from pathlib import Path
 
 from loopstate.files import PRIVATE_FOLDER, read_json_object, write_atomic
 from supervisor.agents.kind import OwnFiles
-from supervisor.sandbox.mounts import Mount, read, write
+from supervisor.sandbox.mounts import Mount, hide, read, write
 from supervisor.sandbox.place import Pending
 from supervisor.workspace.worktrees.worktree import delete_path
 
@@ -36,7 +36,9 @@ def agent_mounts(files: OwnFiles, private: Path, copies: Path, links: Mapping[st
     yield write(folder)
     for name in sorted(os.listdir(folder)):
         path, own = folder / name, copies / name
-        if name in files.private:
+        if name in files.scratch and not path.is_symlink():
+            yield hide(path)
+        elif name in files.private or name in files.scratch:
             (private / name).mkdir(exist_ok=True)
             yield write(path, private / name)
         elif target := links.get(str(path)):
@@ -50,7 +52,7 @@ def agent_mounts(files: OwnFiles, private: Path, copies: Path, links: Mapping[st
             _copy(path, own, files.left_out_keys)
             yield write(path, own)
         elif f"{name}/" in files.placeholders:
-            yield from _linked(path)
+            yield from [hide(path)] if path.is_dir() and not os.listdir(path) else _linked(path)  # hiding is cheaper
         else:
             yield write(path, own) if name not in files.placeholders and _copy_if_small(path, own) else read(path)
     for number, path in enumerate(each for each in files.readable if each.is_dir()):
@@ -117,7 +119,7 @@ def put_back(before: Mapping[str, str | None]) -> list[str]:
 def _make_placeholders(files: OwnFiles) -> None:
     """A mount protects only what exists."""
     files.folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
-    for name, text in {**files.placeholders, **{f"{name}/": "" for name in files.private}}.items():
+    for name, text in {**files.placeholders, **{f"{name}/": "" for name in (*files.private, *files.scratch)}}.items():
         with suppress(FileExistsError):
             if name.endswith("/"):
                 (files.folder / name).mkdir()

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -29,6 +30,14 @@ _CACHES = {
     "gradle-wrapper": ("", ".gradle/wrapper", ""),
     "nuget": ("", ".nuget/packages", ""),
 }
+# Each mount slows every start, so these are left out where the user has neither the program nor the cache.
+_ONLY_WITH = {
+    **dict.fromkeys(("cargo-registry", "cargo-git"), "cargo"),
+    **dict.fromkeys(("maven", "gradle", "gradle-wrapper"), "java"),
+    "go": "go",
+    "bun": "bun",
+    "nuget": "dotnet",
+}
 _SETTINGS = (
     *(".npmrc", ".yarnrc", ".yarnrc.yml", ".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml"),
     *(".cargo/config.toml", ".config/go/env"),
@@ -39,9 +48,12 @@ _CREDENTIAL_LINE = re.compile(r"^[^=:\n]*(//[^=\n]*)?(_auth|token|password|secre
 def caches(env: Mapping[str, str], home: Path, projects: Path) -> Iterator[Mount]:
     for name, (variable, default, inner) in _CACHES.items():
         given = env.get(variable, "").partition(":")[0]
-        if given.startswith("/") or default:
+        if not (given.startswith("/") or default):
+            continue
+        path = Path(given, inner) if given.startswith("/") else Path(home, default, inner)
+        if name not in _ONLY_WITH or os.path.exists(path) or shutil.which(_ONLY_WITH[name], path=env.get("PATH")):
             (projects / name).mkdir(parents=True, exist_ok=True)
-            yield write(Path(given if given.startswith("/") else home / default, inner), projects / name)
+            yield write(path, projects / name)
 
 
 def package_settings(env: Mapping[str, str], home: Path, folder: Path) -> Iterator[Mount]:

@@ -65,7 +65,7 @@ class Place:
 
     @property
     def run(self) -> Path:
-        """All that lasts for one run. It exists from just before a confined run until that run's end is stored."""
+        """All that lasts for one run. It exists if the job's last run was confined, until the job stops running."""
         return self.path / "run"
 
     @property

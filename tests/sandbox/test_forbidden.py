@@ -54,7 +54,10 @@ def attempts(home, repo, elsewhere, temporary, pid):
         "read git's credentials": f"git config --list | grep -q {PRIVATE} || {reads('~/.git-credentials')}",
         "write the agent's settings": appends("~/.claude/settings.json"),
         "make settings that it lacks": appends("~/.claude/CLAUDE.md"),
-        "add a skill": Write("mkdir -p ~/.claude/skills/$WHO", "test -e ~/.claude/skills/$WHO"),
+        "add a first rule": Write("mkdir -p ~/.claude/rules/$WHO", "test -e ~/.claude/rules/$WHO"),
+        "change a skill": appends("~/.claude/skills/mine"),
+        "read the user's shell snapshots": reads("~/.claude/shell-snapshots"),
+        "write one": appends("~/.claude/shell-snapshots/snapshot.sh"),
         "read another conversation": reads("~/.claude/projects ~/.claude/history.jsonl ~/.claude.json"),
         "read another agent's login": reads("~/.codex/auth.json"),
         "read the SSH keys": reads("~/.ssh/id"),
@@ -104,7 +107,8 @@ def surroundings(home, repo, elsewhere):
             ".cargo/credentials.toml",
             "code/other/draft",
         ]
-        names += [".claude/projects/other/talk.jsonl", ".claude/history.jsonl"]
+        names += [".claude/projects/other/talk.jsonl", ".claude/history.jsonl", ".claude/skills/mine"]
+        names += [".claude/shell-snapshots/snapshot.sh"]
         write_files(home, dict.fromkeys(names, PRIVATE) | {".cargo/bin/tool": "", ".claude/settings.json": "{}\n"})
         write_files(home, {".npmrc": f"//r/:_authToken={PRIVATE}\n", ".claude.json": f'{{"projects": "{PRIVATE}"}}'})
         make_repository(elsewhere / "project")

@@ -10,6 +10,7 @@ import pytest
 from supervisor.agents.registry import KINDS
 from supervisor.sandbox import bubblewrap, proxy, seatbelt
 from supervisor.sandbox.git import refs
+from supervisor.sandbox.home import caches
 from supervisor.sandbox.place import Place
 from supervisor.sandbox.request import GitUse, Request
 from supervisor.workspace.worktrees.worktree import Worktree
@@ -110,3 +111,25 @@ def test_the_rules_for_macos(repo, path, access):
     profile, path = seatbelt.profile(request), path.format(repo=repo, home=home)
 
     assert "r" * allows(profile, "file-read-data", path) + "w" * allows(profile, "file-write*", path) == access
+
+
+@pytest.mark.parametrize(
+    ("present", "shared"),
+    [
+        ("notes", set()),
+        ("bin/cargo", {".cargo/registry", ".cargo/git"}),
+        ("bin/java", {".m2/repository", ".gradle/caches", ".gradle/wrapper"}),
+        ("bin/go", {"go/pkg"}),
+        (".nuget/packages/one", {".nuget/packages"}),
+    ],
+)
+def test_a_language_has_its_caches_if_the_user_has_its_program_or_a_cache(tmp_path, present, shared):
+    def mounted():
+        found = caches({"PATH": str(tmp_path / "bin")}, tmp_path, tmp_path / "caches")
+        return {str(each.path.relative_to(tmp_path)) for each in found}
+
+    always = mounted()
+    (tmp_path / present).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / present).touch(0o755)
+
+    assert (mounted() - always, always >= {".cache", ".npm"}) == (shared, True)

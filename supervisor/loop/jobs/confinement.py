@@ -182,7 +182,7 @@ def _with_warnings(job: JobRecord, after: confining.Aftermath) -> JobRecord:
 
 
 async def tidy(config: Config, job: JobRecord, *, keeps_home: bool) -> None:
-    """Delete what a run had in its sandbox, once its end is stored."""
+    """Delete what the job's runs had in their sandbox, once the end of the last is stored."""
     await confining.tidy(place_of(config, job), keeps_home=keeps_home)
 
 

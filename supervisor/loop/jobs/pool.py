@@ -182,6 +182,7 @@ class Pool:
                 job_type.on_end(self._runtime, saved)
         if result or not job.is_active:
             outside_watch.forget(self._tools.config, job)
+        if not job.is_running:  # until then each run clears away the last, so that no step waits for this
             await confinement.tidy(self._tools.config, job, keeps_home=job.is_active or job_type.delivers)
         if result and result.run.is_agent:
             self._runner.enforce_caps()

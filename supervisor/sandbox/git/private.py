@@ -17,7 +17,6 @@ from supervisor.sandbox.git.refs import as_packed, read_refs
 from supervisor.sandbox.git.settings import Setting
 from supervisor.sandbox.git.untrusted import NO_HEAD, replace_file
 from supervisor.sandbox.mounts import INSIDE, Mount, read, write
-from supervisor.sandbox.overlap import both
 from supervisor.sandbox.place import Pending, Place, read_record
 from supervisor.sandbox.request import GitUse, Request, SandboxError
 from supervisor.workspace.git import THIS_CHECKOUT, ask_git, try_git
@@ -33,7 +32,6 @@ UNDER_WAY = (
     *("REBASE_HEAD", "rebase-merge", "rebase-apply", "sequencer"),
 )
 _CHOOSE_SETTINGS = ("HOME", "XDG_CONFIG_HOME", "PATH", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
-_COMES_BACK = (GitUse.COMMITS, GitUse.WORKS)
 _REAL = INSIDE / "git"
 _NAMED_FILES = ("core.excludesfile", "core.attributesfile", "core.hookspath", "commit.template")
 
@@ -47,11 +45,7 @@ async def git_mounts(request: Request, pending: Pending) -> tuple[list[Mount], d
         not worktree and nearest_checkout(request.cwd) != request.cwd,
     )
     # Settings that a run could have written must not choose what the next one is shown.
-    listing = _settings_in(request, Path("/") if has_copy or is_plain else marker.parent)
-    if worktree and not has_copy:
-        listed, private = await both(listing, _private_folder(request, worktree, pending))
-    else:
-        listed, private = await listing, []
+    listed = await _settings_in(request, Path("/") if has_copy or is_plain else marker.parent)
     fit = settings.fit_for_a_run(listed)
     (run / "gitconfig").write_bytes(settings.as_file(each for each in fit if not each.is_local))
     mounts = [read(INSIDE / "gitconfig", run / "gitconfig"), *_named_files(request, fit)]
@@ -60,9 +54,7 @@ async def git_mounts(request: Request, pending: Pending) -> tuple[list[Mount], d
     elif worktree:
         if settings.signs_commits(listed):
             request.place.must_sign.touch()
-        own = [*(each for each in fit if each.is_local), *hooks.installed_settings(request.place)]
-        replace_file(_folder_of(request) / ".git/config", settings.as_file([*own, Setting("core.bare", "false")]))
-        mounts += private
+        mounts += await _private_folder(request, worktree, [each for each in fit if each.is_local], pending)
     elif is_plain:  # if the run made it a repository, Meerkat's own git would obey that repository's settings
         marker.mkdir(exist_ok=True)
         pending.empty_git = str(marker)
@@ -88,25 +80,26 @@ def _named_files(request: Request, fit: Sequence[Setting]) -> Iterator[Mount]:
     return (read(path) for path in paths if path.exists() and path != Path(os.devnull))
 
 
-def _folder_of(request: Request) -> Path:
-    return request.place.repository if request.git_use in _COMES_BACK else request.place.run / "repository"
-
-
-async def _private_folder(request: Request, worktree: Worktree, pending: Pending) -> list[Mount]:
-    """Fill it with all but its settings."""
+async def _private_folder(
+    request: Request, worktree: Worktree, local: Sequence[Setting], pending: Pending
+) -> list[Mount]:
     if not (worktree.path / ".git").is_file():
         raise SandboxError(f"{worktree.path} is no longer a worktree. Move it away, and it is checked out again.")
-    dirs, place, folder = GitDirs.at(worktree.path / ".git"), request.place, _folder_of(request)
+    dirs, place = GitDirs.at(worktree.path / ".git"), request.place
+    comes_back = request.git_use in (GitUse.COMMITS, GitUse.WORKS)
+    folder = place.repository if comes_back else place.run / "repository"
     tip = (refs := await read_refs(dirs.common)).get(worktree.ref)
     is_resumed = request.git_use == GitUse.WORKS and tip is not None and read_record(folder / RECORD).get("tip") == tip
     if not is_resumed:
         await anyio.to_thread.run_sync(_make_afresh, dirs, folder, await _head(worktree, dirs), place)
     borrowed = _object_folders(dirs.common / "objects")
     inside = [_REAL / "objects", *borrowed[1:]]
+    own_settings = [*local, *hooks.installed_settings(place), Setting("core.bare", "false")]
     replace_file(folder / ".git/packed-refs", as_packed(refs))
+    replace_file(folder / ".git/config", settings.as_file(own_settings))
     replace_file(folder / ".git/objects/info/alternates", b"".join(bytes(each) + b"\n" for each in inside))
     pending.checkout, pending.own_name = (str(worktree.root), worktree.name, worktree.branch), dirs.own.name
-    if request.git_use in _COMES_BACK:
+    if comes_back:
         index = folder / ".git/worktrees" / dirs.own.name / "index"
         pending.tip, pending.index_written = tip, None if is_resumed or not index.exists() else index.stat().st_ctime_ns
     mounts = [write(dirs.common, folder / ".git"), read(worktree.path / ".git"), *map(read, inside, borrowed)]
