@@ -11,11 +11,13 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 
 from benchmarks.faults.scratch import scratch_home
-from benchmarks.installation import PROJECT, Installation, seconds_of
+from benchmarks.installation import PROJECT, Installation
 
 ROUNDS = 45
+POLL = 0.5
 TARGET_MS = 50
 REFS = 10_000
 AGENT = """cat > /dev/null; touch "$MEERKAT_CARD"
@@ -52,18 +54,16 @@ def supervisor(mode: str, refs: int, *, is_packed: bool) -> Iterator[Installatio
 
 
 def milliseconds(meerkat: Installation, title: str, checks: int) -> float:
-    """From adding a card until it is delivered."""
-
-    def deliver() -> None:
-        card = meerkat.post("", title=title, meta={"verify": [f"true {number}" for number in range(checks)]})
-        while (status := meerkat.api("GET", f"/tasks/{card}")["task"]["status"]) != "in_review":
-            if status == "blocked":
-                sys.exit(meerkat("show", card))
-            time.sleep(0.01)
-
+    """From adding a card until it is delivered, by the board's clock, since asking it often would slow it down."""
     os.sync()
     time.sleep(0.3)  # for what follows the last delivery
-    return 1000 * seconds_of(deliver)
+    name = meerkat.post("", title=title, meta={"verify": [f"true {number}" for number in range(checks)]})
+    while (card := meerkat.api("GET", f"/tasks/{name}")["task"])["status"] != "in_review":
+        if card["status"] == "blocked":
+            sys.exit(meerkat("show", name))
+        time.sleep(POLL)
+    added, delivered = (datetime.fromisoformat(card[key]) for key in ("created_at", "status_changed_at"))
+    return 1000 * (delivered - added).total_seconds()
 
 
 def main() -> int:
