@@ -7,7 +7,11 @@ from dataclasses import dataclass
 
 import psutil
 
+from supervisor.foundation.children import run_briefly
+from supervisor.foundation.text import one_line
 from supervisor.loop.log import log
+
+TRIAL_TIMEOUT = 5
 
 # Each runs `cat`, which ends when its input closes.
 _HELPERS = {
@@ -29,6 +33,16 @@ def is_on_mains() -> bool:
     except (OSError, ValueError):
         return True
     return battery is None or battery.power_plugged is not False
+
+
+async def why_not_kept_awake(environ: Mapping[str, str], platform: str) -> str | None:
+    """It tries the helper for a moment, since a system often refuses one that is installed."""
+    name, *arguments = _HELPERS.get(platform, ("way to keep this system awake",))
+    if not (program := shutil.which(name, path=environ.get("PATH"))):
+        return f"There is no {name}"
+    done = await run_briefly([program, *arguments], timeout=TRIAL_TIMEOUT)
+    said = one_line(done.stderr.decode(errors="replace"), 200).rstrip(".") or "it did not say why"
+    return None if done.exit_code == 0 else f"{name} is refused ({said})"
 
 
 @dataclass

@@ -62,7 +62,7 @@ async def _examine(config: Config, request: Request, patience: float, findings: 
             await _examine_queue(config, backlog, findings)
     findings += outlook.judge_warnings(config.loop)
     with noting_errors(findings, "power", "meerkat doctor"):
-        findings.append(machine.examine_power(config))
+        findings.append(await machine.examine_power(config))
     confined: list[str] = []
     with noting_errors(findings, sandbox.SANDBOX, "meerkat project list"):
         confined = await _examine_sandbox(config, backlog, findings)

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator, Mapping
 
 from supervisor.foundation.config import Config
-from supervisor.loop.housekeeping.keep_awake import is_on_mains
+from supervisor.loop.housekeeping.keep_awake import is_on_mains, why_not_kept_awake
 from supervisor.loop.limits.resources import disk_shortages, memory_shortages
 from supervisor.probes.doctor.findings import Finding, fail, ok, warn
 from supervisor.probes.doctor.unit import INSTALL
@@ -30,12 +30,11 @@ def examine_room(config: Config, folders: Mapping[str, str]) -> Iterator[Finding
         yield ok("disk", "There is enough free disk and memory.")
 
 
-def examine_power(config: Config) -> Finding:
-    helper = "caffeinate" if sys.platform == "darwin" else "systemd-inhibit"
+async def examine_power(config: Config) -> Finding:
     if not is_on_mains():
         return warn("power", "The machine is on battery, so it may sleep or run flat.", "plug it in")
     if not config.loop.keep_awake:
         return warn("power", "KEEP_AWAKE is off, so the machine may sleep.", "meerkat config set KEEP_AWAKE yes")
-    if not shutil.which(helper, path=config.environ.get("PATH")):
-        return ok("power", f"On mains. There is no {helper}, so cards pause if the machine ever sleeps.")
-    return ok("power", f"On mains. Meerkat asks {helper} to keep the machine awake.")
+    if cause := await why_not_kept_awake(config.environ, sys.platform):  # no warning, since a server never sleeps
+        return ok("power", f"On mains. {cause}, so cards pause if the machine ever sleeps.")
+    return ok("power", "On mains. Meerkat keeps the machine awake while cards run.")

@@ -3,9 +3,11 @@
 import time
 from glob import glob
 
+import anyio
 import pytest
 
 from loopstate.store import open_store
+from supervisor.loop.housekeeping.keep_awake import why_not_kept_awake
 from supervisor.loop.housekeeping.sleep import Clocks, notice_time
 from supervisor.loop.runtime import Runtime, Topic
 from tests.loop.runs.test_recovery import under_way
@@ -61,3 +63,19 @@ def test_the_machine_is_kept_awake_while_a_run_is_live_and_never_after_our_death
     assert is_running(pid)
     meerkat.kill()
     eventually(lambda: not is_running(pid))
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        (None, "There is no systemd-inhibit"),
+        ("echo Access denied. >&2; exit 1", "systemd-inhibit is refused (Access denied)"),
+        ("exec cat", None),
+    ],
+)
+def test_a_helper_that_is_missing_or_refused_is_told_from_one_that_works(tmp_path, script, cause):
+    if script:
+        (tmp_path / "systemd-inhibit").write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / "systemd-inhibit").chmod(0o755)
+
+    assert anyio.run(why_not_kept_awake, {"PATH": str(tmp_path)}, "linux") == cause
