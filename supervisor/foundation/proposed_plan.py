@@ -77,4 +77,6 @@ def _json_in(answer: str) -> object:
             fault = fault or str(error)
         else:
             return plan["cards"] if isinstance(plan, dict) and plan.keys() == {"cards"} else plan
-    raise MeerkatError(f"The final message has no ```json block that can be read ({fault}).")
+    if len(start) == 1:
+        raise MeerkatError("The final message has no plan, since it has no ```json block.")
+    raise MeerkatError(f"The plan in the final message is not JSON: {fault}.")

@@ -75,6 +75,7 @@ def test_a_plan_is_found_in_the_answer(answer):
     ("answer", "fault"),
     [
         ("First this, then that.", "no ```json block"),
+        ("```json\n[{'title': 'A'}]\n```", "not JSON: Expecting property name"),
         ("[]", "has 0 cards"),
         (json.dumps([{"title": str(number)} for number in range(51)]), "has 51 cards"),
         ('[{"title": "A", "run": "rm -r ."}]', "0.run"),

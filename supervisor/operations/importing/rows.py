@@ -127,7 +127,9 @@ class BadFile(MeerkatError):
         lines = describe(self.problems)
         if len(lines) > MAX_PROBLEMS_SHOWN:
             lines[MAX_PROBLEMS_SHOWN:] = [f"… and {len(lines) - MAX_PROBLEMS_SHOWN} more, which --json lists."]
-        super().__init__("\n  ".join(["Nothing was imported. Correct the file, then import it again.", *lines]))
+        super().__init__(
+            "\n  ".join(["Nothing was imported. Correct what follows, then import the file again.", *lines])
+        )
 
     def payload(self) -> Json:
         return {**super().payload(), "details": {"problems": list(map(vars, self.problems))}}
