@@ -47,7 +47,8 @@ class Cleanup:
         before = self.runtime.clock() - self.runtime.config.loop.retention
         for folder in list(state.runs.iterdir()):
             run = store.ledger.run(folder.name)
-            if run and run.ended_at and run.ended_at < before and self._has_ended(run.job_id):
+            is_old = run and run.ended_at and run.ended_at < before
+            if run and is_old and self._has_ended(run.job_id) and not is_taken(state, run.job_id):
                 await anyio.to_thread.run_sync(shutil.rmtree, folder, True)
                 lock, newest = state.card_lock(run.job_id), store.ledger.runs_of(run.job_id)[-1]
                 if (job := store.jobs.get(run.job_id)) and not job.is_active and newest.id == run.id:
