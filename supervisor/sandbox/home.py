@@ -35,7 +35,6 @@ _ONLY_WITH = {
     **dict.fromkeys(("cargo-registry", "cargo-git"), "cargo"),
     **dict.fromkeys(("maven", "gradle", "gradle-wrapper"), "java"),
     "go": "go",
-    "bun": "bun",
     "nuget": "dotnet",
 }
 _SETTINGS = (
@@ -46,12 +45,13 @@ _CREDENTIAL_LINE = re.compile(r"^[^=:\n]*(//[^=\n]*)?(_auth|token|password|secre
 
 
 def caches(env: Mapping[str, str], home: Path, projects: Path) -> Iterator[Mount]:
+    programs = env.get("PATH", os.defpath) + (f":{java}/bin" if (java := env.get("JAVA_HOME")) else "")
     for name, (variable, default, inner) in _CACHES.items():
         given = env.get(variable, "").partition(":")[0]
         if not (given.startswith("/") or default):
             continue
         path = Path(given, inner) if given.startswith("/") else Path(home, default, inner)
-        if name not in _ONLY_WITH or os.path.exists(path) or shutil.which(_ONLY_WITH[name], path=env.get("PATH")):
+        if name not in _ONLY_WITH or os.path.exists(path) or shutil.which(_ONLY_WITH[name], path=programs):
             (projects / name).mkdir(parents=True, exist_ok=True)
             yield write(path, projects / name)
 

@@ -119,13 +119,16 @@ def test_the_rules_for_macos(repo, path, access):
         ("notes", set()),
         ("bin/cargo", {".cargo/registry", ".cargo/git"}),
         ("bin/java", {".m2/repository", ".gradle/caches", ".gradle/wrapper"}),
+        ("jdk/bin/java", {".m2/repository", ".gradle/caches", ".gradle/wrapper"}),
         ("bin/go", {"go/pkg"}),
         (".nuget/packages/one", {".nuget/packages"}),
     ],
 )
 def test_a_language_has_its_caches_if_the_user_has_its_program_or_a_cache(tmp_path, present, shared):
     def mounted():
-        found = caches({"PATH": str(tmp_path / "bin")}, tmp_path, tmp_path / "caches")
+        found = caches(
+            {"PATH": str(tmp_path / "bin"), "JAVA_HOME": str(tmp_path / "jdk")}, tmp_path, tmp_path / "caches"
+        )
         return {str(each.path.relative_to(tmp_path)) for each in found}
 
     always = mounted()
