@@ -98,7 +98,8 @@ async def after_run(place: Place) -> Aftermath:
         put_back, notes = agent_folder.put_back(pending.unguarded), []
         if worktree := pending.worktree:
             notes = await returning.bring_back(place, worktree, pending)
-            await nested.make_safe(worktree.path, place)
+            is_throw_away = place.throw_away_repository.exists()
+            await nested.make_safe(worktree.path, place.throw_away_repository if is_throw_away else place.repository)
         if pending.is_set_up and worktree:
             await anyio.to_thread.run_sync(hooks.keep_installed, place, worktree)
         place.pending_file.unlink()

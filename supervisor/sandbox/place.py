@@ -50,7 +50,7 @@ class Place:
 
     @property
     def repository(self) -> Path:
-        """The private git folder of a run that commits, until its commits have come back."""
+        """The private git folder of a run that commits, at least until its commits have come back."""
         return self.path / "repository"
 
     @property
@@ -67,6 +67,11 @@ class Place:
     def run(self) -> Path:
         """All that lasts for one run. It exists if the job's last run was confined, until the job stops running."""
         return self.path / "run"
+
+    @property
+    def throw_away_repository(self) -> Path:
+        """The private git folder of a run whose branch does not come back."""
+        return self.run / "repository"
 
     @property
     def started(self) -> Path:
@@ -100,7 +105,7 @@ class Place:
         return found
 
     def locked(self) -> AbstractAsyncContextManager[None]:
-        """Hold this to begin a run or to delete files. `meerkat take` begins one while the supervisor is deleting."""
+        """It keeps tidying apart from the beginning of a run, since `meerkat take` begins one once the job stops."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
         return exclusively(self.path.with_suffix(".lock"), mode=PRIVATE_FILE)
 

@@ -79,6 +79,21 @@ def test_a_submodule_is_checked_out_and_its_new_commit_is_kept(meerkat, shop, re
     assert git(repo / "lib", "show", f"{git(repo, 'rev-parse', 'main:lib')}:copy") == "# Sample"
 
 
+def test_a_new_submodule_keeps_its_repository_as_the_last_run_left_it(shop, stub):
+    make = "git init -q /tmp/lib && git -C /tmp/lib -c user.name=x -c user.email=x commit -q --allow-empty -m One"
+    moves_it = (
+        "to=$(git rev-parse --absolute-git-dir)/modules; mkdir -p $to && mv lib/.git $to/lib && "
+        "echo gitdir: $to/lib > lib/.git && touch $to/lib/newer"
+    )
+
+    shop(
+        f"RUN: {make} && git -c protocol.file.allow=always submodule -q add /tmp/lib && {COMMIT} Add",
+        meta={"verify": [moves_it, "test -e lib/.git/newer"]},
+    )
+
+    assert len(stub.calls()) == 1
+
+
 def test_large_files_are_read_and_written(meerkat, shop, repo):
     if not shutil.which("git-lfs"):
         missing("git-lfs is not installed")

@@ -37,7 +37,7 @@ def installed_settings(place: Place) -> list[Setting]:
 
 
 def keep_installed(place: Place, worktree: Worktree) -> None:
-    private, real = place.run / "repository/.git", GitDirs.at(worktree.root / ".git").common
+    private, real = place.throw_away_repository / ".git", GitDirs.at(worktree.root / ".git").common
     if not private.is_dir():
         return
     remove_pointers(private)

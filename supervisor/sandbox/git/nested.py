@@ -12,7 +12,6 @@ import anyio
 
 from supervisor.sandbox.git import settings
 from supervisor.sandbox.git.untrusted import remove_pointers, replace_file
-from supervisor.sandbox.place import Place
 from supervisor.workspace.git import SUBMODULE_MODE, THIS_CHECKOUT, records, try_git
 from supervisor.workspace.locks import GitDirs
 from supervisor.workspace.worktrees.worktree import delete_path
@@ -24,7 +23,8 @@ _HARMLESS = re.compile(
 )
 
 
-async def make_safe(top: Path, place: Place) -> None:
+async def make_safe(top: Path, private: Path) -> None:
+    """``private`` holds the git folder that the run has had."""
     if not (top / ".git").is_file():
         return
     dirs = GitDirs.at(top / ".git")
@@ -32,7 +32,7 @@ async def make_safe(top: Path, place: Place) -> None:
     while pending:
         checkout = pending.pop()
         for inner in await _submodules_of(checkout, is_trusted=checkout == top):
-            if await anyio.to_thread.run_sync(_detach, inner, dirs, place):
+            if await anyio.to_thread.run_sync(_detach, inner, dirs, private):
                 await _keep_harmless_settings(inner / ".git")
                 pending.append(inner)
 
@@ -70,7 +70,7 @@ def _leaves(path: str) -> bool:
     return not parts or not {"/", "..", ".git"}.isdisjoint(parts)
 
 
-def _detach(inner: Path, dirs: GitDirs, place: Place) -> bool:
+def _detach(inner: Path, dirs: GitDirs, private: Path) -> bool:
     """See that the submodule's ``.git`` is a folder that leads nowhere else, and return whether it has one."""
     marker = inner / ".git"
     inner.chmod(inner.stat().st_mode | 0o700)
@@ -79,11 +79,9 @@ def _detach(inner: Path, dirs: GitDirs, place: Place) -> bool:
         text = os.fsdecode(marker.read_bytes()[:4096]) if marker.is_file() and not marker.is_symlink() else ""
         meant = Path(os.path.normpath(inner / text.strip().removeprefix("gitdir: ")))
         marker.unlink()
-        for private in (
-            (place.repository, place.run / "repository") if meant.is_relative_to(dirs.own / "modules") else ()
-        ):
+        if meant.is_relative_to(dirs.own / "modules"):
             source = private.resolve() / ".git" / meant.relative_to(dirs.common)
-            if source.is_dir() and source.resolve() == source and not marker.exists():
+            if source.is_dir() and source.resolve() == source:
                 shutil.copytree(source, marker, symlinks=True)
     if not marker.is_dir():
         return False

@@ -87,7 +87,7 @@ async def _private_folder(
         raise SandboxError(f"{worktree.path} is no longer a worktree. Move it away, and it is checked out again.")
     dirs, place = GitDirs.at(worktree.path / ".git"), request.place
     comes_back = request.git_use in (GitUse.COMMITS, GitUse.WORKS)
-    folder = place.repository if comes_back else place.run / "repository"
+    folder = place.repository if comes_back else place.throw_away_repository
     tip = (refs := await read_refs(dirs.common)).get(worktree.ref)
     is_resumed = request.git_use == GitUse.WORKS and tip is not None and read_record(folder / RECORD).get("tip") == tip
     if not is_resumed:

@@ -39,7 +39,7 @@ async def unfinished(place: Place, worktree: Worktree) -> str | None:
 
 
 def tidy(place: Place, *, keeps_unfinished: bool = True) -> None:
-    """Delete the private folder once it has come back, unless the agent's next turn needs what it left there."""
+    """Delete the private folder, unless it is still to come back or the agent's next turn needs what it left there."""
     if not (place.pending_file.exists() or (keeps_unfinished and (place.repository / RECORD).exists())):
         delete_path(place.repository)
 
