@@ -142,6 +142,18 @@ def next_action(seen: Observed, settings: LoopSettings) -> Action | None:
     return action or (WaitEnded() if wait else None)
 
 
+def _finish_reviews(seen: Observed) -> Move | None:
+    """Close a review card that has given its verdict, and cancel one whose verdict no longer matters."""
+    is_overruled = isinstance(seen.job.state, Returned | Unconfirmed) or bool(seen.job.accepted_by) or seen.has_landed
+    for review in (review for review in seen.reviews if review.is_open):
+        is_current = _is_in_review(seen) and review in seen.current_reviews
+        if is_current and review.verdict and review.can_be_done:
+            return Move(review.card, Status.DONE)
+        if not is_current or (is_overruled and not (seen.has_landed and review.card.is_filed_by_us)):
+            return Move(review.card, Status.CANCELED)
+    return None
+
+
 def _decide(seen: Observed, settings: LoopSettings) -> Action | None:
     """The functions that follow are in the order in which a card meets them. Those for its detours come last."""
     job, card, state = seen.job, seen.card, seen.job.state
@@ -278,16 +290,29 @@ def _close(seen: Observed, card: Card) -> Action:
     return MarkDone() if seen.last_verdict == Verdict.APPROVE or card.acceptance_mode == "off" else FileApproval()
 
 
-def _finish_reviews(seen: Observed) -> Move | None:
-    """Close a review card that has given its verdict, and cancel one whose verdict no longer matters."""
-    is_overruled = isinstance(seen.job.state, Returned | Unconfirmed) or bool(seen.job.accepted_by) or seen.has_landed
-    for review in (review for review in seen.reviews if review.is_open):
-        is_current = _is_in_review(seen) and review in seen.current_reviews
-        if is_current and review.verdict and review.can_be_done:
-            return Move(review.card, Status.DONE)
-        if not is_current or (is_overruled and not (seen.has_landed and review.card.is_filed_by_us)):
-            return Move(review.card, Status.CANCELED)
-    return None
+def _when_done(seen: Observed, settings: LoopSettings) -> Action | None:
+    """Clean up after a card that is done. If someone closed it on the board by hand, land it first."""
+    state = seen.job.state
+    retry = f"To have it worked on again: meerkat retry {seen.job.identifier}"
+    if seen.has_landed:
+        return CleanUp() if isinstance(state, Landed | Returned) else _merged(seen)
+    if seen.landing_failure:
+        return CardEnded(f"It is done, but could not be merged. {retry}\n{seen.landing_failure.reason}")
+    if seen.has_outdated_work:
+        return CardEnded(f"It is done, but not merged: a card before it has been reworked. {retry}")
+    if isinstance(state, Returned):
+        return CardEnded(f"It is done, but not merged, since it had been sent back. {retry}\n{state.why}")
+    if not (settings.workflow or seen.job.accepted_by):
+        return CardEnded(ending=Ending.UNMERGED)
+    if isinstance(state, Proposed) and seen.card:
+        return _follow(seen, seen.card, settings)
+    if seen.is_pushed_to_land and not seen.job.accepted_by and (warning := seen.job.holding_warning(True)):
+        return CardEnded(
+            f"It is done, but not pushed. To push it: meerkat accept {seen.job.identifier}\n{warning.text}"
+        )
+    if isinstance(state, Landing):
+        return LandingReleased()
+    return _land(seen) if isinstance(state, Accepted) else WorkAccepted(by=None)
 
 
 def _when_not_landed(seen: Observed, settings: LoopSettings) -> Action:
@@ -333,31 +358,6 @@ def _when_out_of_review(seen: Observed, settings: LoopSettings) -> Action | None
     if isinstance(job.state, Returned) and (card.status, card.round) == (Status.IN_PROGRESS, job.spec.claim.round + 1):
         return Move(card, Status.TODO)  # the second half of sending it back
     return _when_blocked(job, card) if card.status == Status.BLOCKED else _when_moved_away(job, card)
-
-
-def _when_done(seen: Observed, settings: LoopSettings) -> Action | None:
-    """Clean up after a card that is done. If someone closed it on the board by hand, land it first."""
-    state = seen.job.state
-    retry = f"To have it worked on again: meerkat retry {seen.job.identifier}"
-    if seen.has_landed:
-        return CleanUp() if isinstance(state, Landed | Returned) else _merged(seen)
-    if seen.landing_failure:
-        return CardEnded(f"It is done, but could not be merged. {retry}\n{seen.landing_failure.reason}")
-    if seen.has_outdated_work:
-        return CardEnded(f"It is done, but not merged: a card before it has been reworked. {retry}")
-    if isinstance(state, Returned):
-        return CardEnded(f"It is done, but not merged, since it had been sent back. {retry}\n{state.why}")
-    if not (settings.workflow or seen.job.accepted_by):
-        return CardEnded(ending=Ending.UNMERGED)
-    if isinstance(state, Proposed) and seen.card:
-        return _follow(seen, seen.card, settings)
-    if seen.is_pushed_to_land and not seen.job.accepted_by and (warning := seen.job.holding_warning(True)):
-        return CardEnded(
-            f"It is done, but not pushed. To push it: meerkat accept {seen.job.identifier}\n{warning.text}"
-        )
-    if isinstance(state, Landing):
-        return LandingReleased()
-    return _land(seen) if isinstance(state, Accepted) else WorkAccepted(by=None)
 
 
 def _when_blocked(job: JobRecord, card: Card) -> Action | None:

@@ -144,7 +144,9 @@ async def catch_up(config: Config, job: JobRecord) -> None:
         await confining.after_run(place)
 
 
-async def after_run(tools: Tools, job: JobRecord, result: RunResult) -> tuple[JobRecord, RunResult, Decision | None]:
+async def after_run(
+    tools: Tools, job: JobRecord, result: RunResult, *, warns_subject: bool
+) -> tuple[JobRecord, RunResult, Decision | None]:
     """Bring the run's commits back. The decision is for a run that never got into its sandbox, and uses no attempt."""
     if not (place := place_of(tools.config, job)).run.exists():
         return job, result, None
@@ -154,7 +156,7 @@ async def after_run(tools: Tools, job: JobRecord, result: RunResult) -> tuple[Jo
         fault = SandboxError(f"The sandbox did not start: {one_line(result.output, 500)}")
         return job, result, Decision(job, Deferred(sandboxing.wait_for(fault, tools.now)))
     noted = _with_warnings(job, after)
-    if noted != job and job.spec.subjects and job.is_claimed:  # a review, whose own card nobody reads
+    if noted != job and warns_subject:
         with (store := tools.runtime.store).change():
             if reviewed := store.jobs.get(job.card_id):
                 store.jobs.save(_with_warnings(reviewed, after))

@@ -78,6 +78,7 @@ class JobType:
     log_end: Callable[[JobRecord], None] = log_end
     needs_slot: bool = True
     delivers: bool = False  # it starts from the project's base, and ends as a card to review
+    warns_subject: bool = False  # nobody reads its own card, so its warnings go to the card that it is about too
     one_per_repository: bool = False
     overrides_holds: Callable[[JobRecord], bool] = lambda _job: False
 

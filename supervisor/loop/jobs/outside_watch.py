@@ -52,7 +52,7 @@ async def before_run(config: Config, spec: RunSpec) -> RunSpec:
         return replace(spec, variables=_signed(config, spec, worktree.root))
 
 
-async def after_run(runtime: Runtime, job: JobRecord, result: RunResult) -> JobRecord:
+async def after_run(runtime: Runtime, job: JobRecord, result: RunResult, *, warns_subject: bool) -> JobRecord:
     """Return the job with a warning for each change, and raise the alerts. This is safe to repeat."""
     config, store = runtime.config, runtime.store
     if (result.was_confined and worktree_of(job)) or not (findings := await _compare(config, job, result.run)):
@@ -65,7 +65,7 @@ async def after_run(runtime: Runtime, job: JobRecord, result: RunResult) -> JobR
     warnings = [replace(warning := each.warning(), text=config.redact(warning.text)) for each in findings]
     with store.change():
         card = store.jobs.get(job.card_id) if job.spec.subjects else job if job.is_claimed else None
-        if card and job.spec.subjects and job.is_claimed:  # a review, whose own card nobody reads
+        if card and warns_subject:
             store.jobs.save(card.with_warnings(*warnings))
         for finding, warning in zip(findings, warnings, strict=True):
             if card and warning.code == TARGET_MOVED:

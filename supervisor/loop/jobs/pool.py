@@ -139,8 +139,9 @@ class Pool:
         if is_full(state.path, working_directory(job)):
             result = as_disk_full(result)
         async with self._noting_faults(job, result):
-            job, result, not_started = await confinement.after_run(self._tools, job, result)
-            job = await outside_watch.after_run(self._runtime, job, result)
+            warns = type_of(job).warns_subject
+            job, result, not_started = await confinement.after_run(self._tools, job, result, warns_subject=warns)
+            job = await outside_watch.after_run(self._runtime, job, result, warns_subject=warns)
             async with self._noting_faults(job, result):  # again, so that a fault of the step keeps the new warnings
                 await self._record(not_started or await self._end_step(job, result), result)
         folder = state.run_folder(run.id)
@@ -182,7 +183,7 @@ class Pool:
                 job_type.on_end(self._runtime, saved)
         if result or not job.is_active:
             outside_watch.forget(self._tools.config, job)
-        if not job.is_running:  # until then each run clears away the last, so that no step waits for this
+        if not job.is_running:  # not sooner, which would delay the delivery. Each run clears away the one before
             await confinement.tidy(self._tools.config, job, keeps_home=job.is_active or job_type.delivers)
         if result and result.run.is_agent:
             self._runner.enforce_caps()

@@ -94,7 +94,7 @@ def on_end(runtime: Runtime, job: JobRecord) -> None:
 
 DIRECTOR = JobType(
     Lane.DIRECTOR,
-    steps={Phase.PREPARE: Step(prepare), Phase.WORK: Step(consider, after_turn, agent_turn.remember_turn)},
+    steps={Phase.PREPARE: Step(prepare), Phase.WORK: Step(consider, observe=agent_turn.remember_turn, end=after_turn)},
     clean_up=remove_folder,
     on_end=on_end,
     needs_slot=False,  # the agent that waits for it holds a slot, which may be the only one

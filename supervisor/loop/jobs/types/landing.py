@@ -7,6 +7,9 @@ Anything else is no fault of the work, so the landing waits and the acceptance s
 read the acceptance and the project again, so nothing that has changed during a wait is missed.
 
 Other accepted cards may join at the first step: see ``jobs/batching``. A batch that fails starts again, halved.
+
+The project chooses the method that merges and lands, which is ``landing_methods/merge.py`` by default. Once the
+landing has succeeded, the card is closed as ``acceptance/decide.py`` says.
 """
 
 from contextlib import AsyncExitStack, suppress

@@ -132,7 +132,7 @@ RESEARCHER = JobType(
     steps={
         Phase.CLAIM: Step(worker.claim),
         Phase.PREPARE: Step(prepare),
-        Phase.WORK: Step(research, after_research, agent_turn.remember_turn),
+        Phase.WORK: Step(research, observe=agent_turn.remember_turn, end=after_research),
     },
     clean_up=remove_copy,
     on_end=worker.on_end,

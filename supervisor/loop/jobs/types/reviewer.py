@@ -162,7 +162,8 @@ REVIEWER = JobType(
     steps={
         Phase.CLAIM: Step(claim_card),
         Phase.PREPARE: Step(prepare),
-        Phase.WORK: Step(review, after_review, agent_turn.remember_turn),
+        Phase.WORK: Step(review, observe=agent_turn.remember_turn, end=after_review),
     },
     clean_up=scratch.remove_scratch,
+    warns_subject=True,
 )

@@ -342,6 +342,12 @@ async def check(tools: Tools, job: JobRecord) -> Decision | RunSpec:
     return Decision(job, StepDone(Phase.CROSS_CHECK)) if job.work.cross_checks else await _deliver(tools, job)
 
 
+async def after_check(_tools: Tools, job: JobRecord, result: RunResult) -> Decision:
+    if result.has_passed:  # then `check` runs again, for the next one
+        return commands.check_passed(flakes.note_pass(job, result, "on this work"))
+    return refuse_work(flakes.note_failure(job, result), retries.what_happened(result), result.output)
+
+
 async def cross_check(tools: Tools, job: JobRecord) -> Decision | RunSpec:
     return await cross_checks.next_step(tools, job) if job.work.cross_checks else await _deliver(tools, job)
 
@@ -356,12 +362,6 @@ async def _deliver(tools: Tools, job: JobRecord) -> Decision:
         await kept.keep(worktree.root, job.identifier, head)
         event = MergedUnasked(delivery) if target.has_all_work else WorkDelivered(delivery)
     return Decision(job, event, (messages.delivery(job, socket.gethostname()),))
-
-
-async def after_check(_tools: Tools, job: JobRecord, result: RunResult) -> Decision:
-    if result.has_passed:
-        return commands.check_passed(flakes.note_pass(job, result, "on this work"))
-    return refuse_work(flakes.note_failure(job, result), retries.what_happened(result), result.output)
 
 
 def refuse_work(job: JobRecord, what: str, output: str = "") -> Decision:
@@ -412,10 +412,10 @@ WORKER = JobType(
     steps={
         Phase.CLAIM: Step(claim),
         Phase.PREPARE: Step(prepare),
-        Phase.SETUP: Step(set_up, after_setup, own_worktree.note_setup_files),
-        Phase.WORK: Step(work, after_work, observe_work),
+        Phase.SETUP: Step(set_up, observe=own_worktree.note_setup_files, end=after_setup),
+        Phase.WORK: Step(work, observe=observe_work, end=after_work),
         Phase.COMMIT: Step(commit, after_commit),
-        Phase.CHECK: Step(check, after_check, own_worktree.note_check_files),
+        Phase.CHECK: Step(check, observe=own_worktree.note_check_files, end=after_check),
         Phase.CROSS_CHECK: Step(cross_check, cross_checks.after_run),
     },
     clean_up=cross_checks.remove_scratch,
