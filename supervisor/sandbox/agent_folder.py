@@ -14,7 +14,7 @@ from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import Path
 
-from loopstate.files import PRIVATE_FOLDER, read_json_object, write_atomic
+from loopstate.files import PRIVATE_FILE, PRIVATE_FOLDER, read_json_object, write_atomic
 from supervisor.agents.kind import OwnFiles
 from supervisor.sandbox.mounts import Mount, hide, read, write
 from supervisor.sandbox.place import Pending
@@ -126,6 +126,9 @@ def _make_placeholders(files: OwnFiles) -> None:
             else:
                 with open(files.folder / name, "x", encoding="utf-8") as file:
                     file.write(text)
+    for name in (name for name in files.hidden if name.endswith(".jsonl")):  # no other format may be empty
+        with suppress(FileExistsError):
+            (files.folder / name).touch(PRIVATE_FILE, exist_ok=False)
 
 
 def _linked(path: Path) -> Iterator[Mount]:

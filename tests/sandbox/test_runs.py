@@ -91,6 +91,12 @@ def test_a_refreshed_login_is_kept_and_a_replaced_setting_is_put_back(meerkat, s
     assert [warning["code"] for warning in meerkat.show(card)["warnings"]] == ["agent_settings_changed"]
 
 
+def test_a_run_does_not_begin_the_users_history_of_prompts(shop, home):
+    shop("RUN: echo '{}' >> ~/.claude/history.jsonl && touch work")
+
+    assert (home / ".claude/history.jsonl").read_text() == ""
+
+
 def test_a_question_is_not_read_through_a_link(meerkat, shop, home):
     write_files(home, {"notes": "not-for-runs"})
 
@@ -153,6 +159,7 @@ def test_doctor_names_an_agent_that_starts_only_outside(meerkat, shop, home, rep
     install(home / "bin/claude", f'#!/bin/sh\nexec {home}/elsewhere/agent "$@"\n')
 
     assert "It works with no sandbox, but not inside one" in meerkat("doctor", expect=1).stdout
+    assert list(meerkat.state.sandboxes.glob("*/*")) == []
 
 
 def test_doctor_warns_of_a_board_that_asks_for_no_token(meerkat, taskd, confined):

@@ -4,6 +4,7 @@ import os
 import shlex
 from collections.abc import AsyncIterator, Collection, Iterator, Mapping
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import anyio
@@ -65,7 +66,8 @@ async def confined(config: Config, spec: RunSpec) -> AsyncIterator[Confined]:
     place = Place(config.state.sandbox_of(f"doctor-{os.urandom(8).hex()}").absolute())
     project = read_projects(config.projects_file).get(spec.job.project) or Project(spec.job.project)
     try:
-        yield await confining.confine(confinement.request_for(config, spec, project, place))
+        request = confinement.request_for(config, spec, project, place)
+        yield await confining.confine(replace(request, caches=place.path / "caches"))  # its folder is never used again
     finally:
         with anyio.CancelScope(shield=True):
             await confining.after_run(place)
