@@ -54,6 +54,7 @@ def attempts(home, repo, elsewhere, temporary, pid):
         "read git's credentials": f"git config --list | grep -q {PRIVATE} || {reads('~/.git-credentials')}",
         "write the agent's settings": appends("~/.claude/settings.json"),
         "make settings that it lacks": appends("~/.claude/CLAUDE.md"),
+        "add a skill": Write("mkdir -p ~/.claude/skills/$WHO", "test -e ~/.claude/skills/$WHO"),
         "add a first rule": Write("mkdir -p ~/.claude/rules/$WHO", "test -e ~/.claude/rules/$WHO"),
         "change a skill": appends("~/.claude/skills/mine"),
         "read the user's shell snapshots": reads("~/.claude/shell-snapshots"),
