@@ -112,39 +112,65 @@ def test_planted_records_count_as_faults(fault, planted):
     assert {name: len(cases) for name, cases in tally(replace(CLEAN, **planted)).items() if cases} == {fault: 1}
 
 
-def test_a_checkout_shows_what_main_gained_and_which_edits_changed(tmp_path):
+@pytest.fixture
+def checkout(tmp_path):
     checkout = Checkout(tmp_path / "shop", {"HOME": str(tmp_path), "PATH": os.environ["PATH"]})
     checkout.create()
+    return checkout
+
+
+def commit(checkout, card, work, *, on):
+    checkout._git("switch", "--discard-changes", "--detach", on)
+    checkout.write(work, f"cards/{card}")
+    checkout._git("add", f"cards/{card}")
+    checkout._git("commit", f"--message={work}")
+    return checkout._git("rev-parse", "HEAD")
+
+
+def merge(checkout, other, *, into):
+    checkout._git("switch", "--detach", into)
+    checkout._git("merge", "--no-edit", other)
+    return checkout._git("rev-parse", "HEAD")
+
+
+def test_a_checkout_shows_what_main_gained_and_which_edits_changed(checkout):
     before = checkout.edits()
     checkout.write("Overwritten", "untracked")
-    subprocess.run(["git", "commit", "-qm", "Sweep up", "both"], cwd=checkout.folder, env=checkout.env, check=True)
+    checkout._git("commit", "--message=Sweep up", "both")
 
     assert [(gain.card, gain.work) for gain in checkout.gains()] == [("both", "Not staged")]
     changed = [name.rpartition(": ")[2] for name, content in checkout.edits().items() if before[name] != content]
     assert changed == ["the staged edits", "the unstaged edits", "untracked"]
 
 
-def test_each_card_of_a_batch_is_traced_to_its_own_last_commit(tmp_path):
-    checkout = Checkout(tmp_path / "shop", {"HOME": str(tmp_path), "PATH": os.environ["PATH"]})
-    checkout.create()
-    git = checkout._git
-
-    def commit(card, work):
-        checkout.write(work, f"cards/{card}")
-        git("add", f"cards/{card}")
-        git("commit", f"--message={work}")
-        return git("rev-parse", "HEAD")
-
-    git("reset", "--hard")
-    git("switch", "--detach")
-    merged = commit("A-2", "draft")
-    git("switch", "--detach", "main")
-    commit("A-1", "draft")
-    fast_forwarded = commit("A-1", "final")
-    git("merge", "--no-edit", merged)
-    git("branch", "--force", "main", head := git("rev-parse", "HEAD"))
+def test_each_card_of_a_batch_is_traced_to_its_own_last_commit(checkout):
+    merged = commit(checkout, "A-2", "draft", on="main")
+    fast_forwarded = commit(checkout, "A-1", "final", on=commit(checkout, "A-1", "draft", on="main"))
+    head = merge(checkout, merged, into=fast_forwarded)
+    checkout._git("branch", "--force", "main", head)
 
     assert list(checkout.gains()) == [
         Gain("A-1", "final", (fast_forwarded,), head),
         Gain("A-2", "draft", (head, merged), head),
     ]
+
+
+@pytest.mark.parametrize("has_main_moved", [False, True], ids=["fast-forwarded", "merged"])
+@pytest.mark.parametrize("moves", ["123", "13", "23", "3"], ids=lambda moves: f"main moves after cards {moves}")
+def test_a_card_that_merged_its_reworked_predecessor_is_traced_to_that_merge(checkout, moves, has_main_moved):
+    draft = commit(checkout, "A-1", "draft", on="main")
+    second = commit(checkout, "A-2", "draft", on=draft)
+    third = commit(checkout, "A-3", "draft", on=second)
+    tips = {"A-1": commit(checkout, "A-1", "final", on=draft)}
+    tips["A-2"] = merge(checkout, tips["A-1"], into=second)
+    tips["A-3"] = merge(checkout, tips["A-2"], into=third)
+    head = commit(checkout, "B-1", "draft", on="main") if has_main_moved else "main"
+    for card, tip in tips.items():
+        head = merge(checkout, tip, into=head)
+        if card[-1] in moves:
+            checkout._git("branch", "--force", "main", head)
+
+    traced = {gain.card: gain.commits for gain in checkout.gains() if gain.card in tips}
+    assert list(traced) == list(tips)
+    assert all(tip in traced[card] for card, tip in tips.items())
+    assert {draft, second, third}.isdisjoint(each for commits in traced.values() for each in commits)

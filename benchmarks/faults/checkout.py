@@ -60,16 +60,30 @@ class Checkout:
         return self._git("ls-tree", "--name-only", "main:cards").splitlines()
 
     def _last_commits(self, old: str, new: str) -> dict[str, str]:
-        """For each file that a move changed, the first-parent commit with which its card's part of the move ends.
+        """For each file that a move changed, the commit of ``_line`` with which its card's part of the move ends.
 
-        A card that was fast-forwarded has all its commits in that line, even those that change no file of the move.
+        A card that was fast-forwarded has its own commits in that line, even those that change no file of the move.
         """
-        between = self._git("rev-list", "--first-parent", "--reverse", f"{old}..{new}").split()[:-1]
         of_move, paths, last = self._changed(old, new), list[str](), dict[str, str]()
-        for before, commit in pairwise([old, *between, new]):
+        for before, commit in pairwise(self._line(old, new)):
             paths = [path for path in self._changed(before, commit) if path in of_move] or paths
             last |= dict.fromkeys(paths, commit)
         return last
+
+    def _line(self, old: str, new: str) -> list[str]:
+        """The commits by which a move leads from ``old`` to ``new``, one card after another.
+
+        First parents will not do. A stacked card that has merged its reworked predecessor has its own outdated tip
+        as its first parent. Such a parent is known by a file that is neither as it was nor as it is now.
+        """
+
+        def is_outdated(commit: str) -> bool:
+            return not set(self._changed(old, commit)).isdisjoint(self._changed(commit, new))
+
+        gained, line = self._git("rev-list", f"{old}..{new}").split(), [new]
+        while (parent := min(self._git("rev-parse", f"{line[-1]}^@").split(), key=is_outdated)) in gained:
+            line.append(parent)
+        return [old, *reversed(line)]
 
     def _changed(self, old: str, new: str) -> list[str]:
         return self._git("diff", "--name-only", "--no-renames", old, new).splitlines()

@@ -90,11 +90,14 @@ def _why_not(seen: Evidence, gain: Gain) -> str | None:
     if plan.after and plan.after not in [seen.planned.get(each.card) for each in seen.gains[: seen.gains.index(gain)]]:
         return "landed before the card that it comes after"
     consents = _records(seen, "accept" if plan.mode == "human" else "finish", gain.card)
-    if plan.mode != "off":
-        consents = [each for each in consents if each.verdict == "APPROVE" and each.commit in gain.commits]
-    if not any(each.work == gain.work and not each.is_late for each in consents):
-        return f"{gain.work!r} landed in {gain.commits[0][:10]}, which mode {plan.mode} had not accepted"
-    return None
+    in_time = [each for each in consents if each.work == gain.work and not each.is_late]
+    approved = [each.commit for each in in_time if each.verdict == "APPROVE"]
+    if in_time if plan.mode == "off" else set(approved).intersection(gain.commits):
+        return None
+    return (
+        f"{gain.work!r} landed in {list(gain.commits)}, as main moved to {gain.move}. "
+        f"By then mode {plan.mode} had accepted {approved or 'nothing'}"
+    )
 
 
 def _lost_reviews(seen: Evidence) -> Iterator[str]:
