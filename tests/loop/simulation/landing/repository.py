@@ -78,8 +78,8 @@ class Repository:
         return git(folder, "rev-parse", "HEAD").stdout.strip()
 
     def steps(self, before, after):
-        """Both commits, and the first parents between them."""
-        between = git(self.root, "rev-list", "--first-parent", "--reverse", f"{before}..{after}").stdout.split()[:-1]
+        """Both commits, and all between them. First parents would miss a predecessor that a stacked card has merged."""
+        between = git(self.root, "rev-list", "--topo-order", "--reverse", f"{before}..{after}").stdout.split()[:-1]
         return [before, *between, after]
 
     def lines(self, commit):

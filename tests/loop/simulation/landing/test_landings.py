@@ -56,3 +56,19 @@ def test_only_the_culprit_goes_back_after_a_crash_in_a_halving(effects, world):
     assert sorted(owners) == [*others, last]
     assert [card for card in world.cards if world.board.card(card).round > 1] == [world.culprit]
     assert world.promises.largest_batch == 2
+
+
+def test_a_card_that_has_merged_its_reworked_predecessor_lands_in_one_batch_with_it(world):
+    first = world.add_card("human")
+    cards = [first, second := world.add_card("human", first)]
+    world.rest()
+    world.user.reject(first)
+    world.rest()
+    assert world.board.card(second).round == 2
+
+    for card in cards:
+        world.user.accept(card)
+    world.rest()
+
+    assert [world.board.card(card).status for card in cards] == [Status.DONE] * 2
+    assert world.promises.largest_batch == 2
