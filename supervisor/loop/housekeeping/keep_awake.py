@@ -35,12 +35,19 @@ def is_on_mains() -> bool:
     return battery is None or battery.power_plugged is not False
 
 
+def _helper(environ: Mapping[str, str], platform: str) -> tuple[str, list[str] | None]:
+    """The helper's name, and its command if it is installed."""
+    name, *arguments = _HELPERS.get(platform, ("way to keep this system awake",))
+    program = shutil.which(name, path=environ.get("PATH"))
+    return name, [program, *arguments] if program else None
+
+
 async def why_not_kept_awake(environ: Mapping[str, str], platform: str) -> str | None:
     """It tries the helper for a moment, since a system often refuses one that is installed."""
-    name, *arguments = _HELPERS.get(platform, ("way to keep this system awake",))
-    if not (program := shutil.which(name, path=environ.get("PATH"))):
+    name, command = _helper(environ, platform)
+    if not command:
         return f"There is no {name}"
-    done = await run_briefly([program, *arguments], timeout=TRIAL_TIMEOUT)
+    done = await run_briefly(command, timeout=TRIAL_TIMEOUT)
     said = one_line(done.stderr.decode(errors="replace"), 200).rstrip(".") or "it did not say why"
     return None if done.exit_code == 0 else f"{name} is refused ({said})"
 
@@ -70,9 +77,9 @@ class Inhibitor:
             self._start()
 
     def _start(self) -> None:
-        name, *arguments = _HELPERS.get(self.platform, ("",))
-        if program := shutil.which(name, path=self.environ.get("PATH")):
+        _, command = _helper(self.environ, self.platform)
+        if command:
             quiet = subprocess.DEVNULL
-            self.helper = subprocess.Popen([program, *arguments], stdin=subprocess.PIPE, stdout=quiet, stderr=quiet)
+            self.helper = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet)
         else:
             self.is_refused = True
