@@ -131,3 +131,15 @@ def test_the_tutorial_prints_what_it_and_the_readme_show(reader):
     assert quoted
     for command, shown in quoted:
         assert_shows(shown, printed[command])
+
+
+def test_the_stand_in_for_an_agent_takes_a_reader_through_the_tutorial(reader, home):
+    (home / "bin/claude").unlink()
+    install, *rest = (command for command, _ in steps((ROOT / "docs/tutorial.md").read_text()))
+    ((stand_in, _),) = steps((ROOT / "docs/how-to/try-without-an-agent.md").read_text())
+
+    printed = {command: reader(command) for command in (install, stand_in, *rest)}
+
+    assert "passes only with its own changes to the tests" in printed["meerkat report"]
+    assert git(home / "shop", "ls-files", "README.md", "export.py").split() == ["README.md", "export.py"]
+    assert "discounted(999, 75), 249" in git(home / "shop", "show", "main:tests/test_price.py")

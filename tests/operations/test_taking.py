@@ -87,6 +87,24 @@ def test_a_shell_mends_a_blocked_card_and_then_a_delivered_one(meerkat, repo, st
     assert "Mine" in git(repo, "log", "--format=%s", f"lane/{card}")
 
 
+def test_the_clean_up_spares_the_runs_and_the_sandbox_of_a_taken_card(meerkat, repo, stub, confined):
+    meerkat("project", "add", repo, *confined)
+    card = meerkat.add(repo, "Do it", "--body", "RUN: touch one")
+    meerkat.run_until_idle()
+    meerkat.configure(RETENTION=0.01)
+
+    with taken(meerkat, card, "--shell") as terminal:
+        terminal.shows("is yours")
+        terminal.type("echo kept-$((1 + 1)) >~/notes && echo written-$((1 + 1))\r")
+        terminal.shows("written-2")
+        meerkat.run_until_idle()
+        terminal.type("cat ~/notes; exit\r")
+        assert (terminal.exit_code(), "kept-2" in terminal.output()) == (0, True)
+
+    prompts = meerkat.json("show", card, "--prompt")["prompts"]
+    assert [each["lane"] for each in prompts if meerkat.state.run_folder(each["run"]).path.exists()] == ["worker"]
+
+
 def test_a_card_of_another_machine_or_one_that_has_not_begun_says_so(meerkat, repo):
     fresh = meerkat.add(repo)
     theirs = meerkat.post("shop", meta={"meerkat_claim": "elsewhere:1"})
