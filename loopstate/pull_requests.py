@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum, auto
 
 from loopstate.followed import Followed
+from loopstate.lifecycle.record import LANE
 from loopstate.lifecycle.states import Delivery
 from loopstate.lifecycle.waits import Wait
 
@@ -82,6 +83,11 @@ class PullRequest(Followed):
     @property
     def is_open(self) -> bool:
         return self.state == PullState.OPEN
+
+    @property
+    def is_merged_into_card(self) -> bool:
+        """Whether it went into another card's branch, as a stacked one can."""
+        return self.state == PullState.MERGED and self.base.startswith(f"{LANE}/")
 
     @property
     def has_just_ended(self) -> bool:

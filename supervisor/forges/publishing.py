@@ -127,6 +127,10 @@ async def merge(visit: Visit, pull: PullRequest, content: Json) -> None:
             return
         if pull.feedback or why_not_merge(job, card, pull, visit.config.loop):
             return
+        assert job.accepted
+        target = await fetch_base(visit.config, visit.project)
+        if not await repository.only_joins(visit.remotes.truth.root, str(job.accepted.start), target):
+            return  # the base has just been rewritten, and acceptance decides again
         refusal = await _try_to_merge(visit, pull)
         for pause in MERGE_PAUSES if not pull.refusals else ():
             if refusal and not refusal.is_behind:

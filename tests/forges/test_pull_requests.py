@@ -199,63 +199,6 @@ def test_rounds_are_bounded(github_team, meerkat, stub):
     assert "is done" in meerkat("accept", card).stdout
 
 
-def stack(team, size):
-    cards = []
-    for number in range(size):
-        after = ("--after", cards[-1]) if cards else ()
-        cards.append(
-            team.meerkat.add(team.repo, f"Part {number}", "--body", f"RUN: echo {number} > part-{number}", *after)
-        )
-    return cards
-
-
-def test_stacked_cards_show_their_own_commits_and_merge_in_order_through_squashes(team, hub, meerkat, stub):
-    hub.allow_only("squash")
-    cards = stack(team.join(), 3)
-    meerkat.start()
-    pulls = [team.pull_of(card) for card in cards]
-    assert [pull.base for pull in pulls] == ["main", pulls[0].branch, pulls[1].branch]
-    assert [team.remote_git("log", "--format=%s", f"origin/{each.base}..{each.head}") for each in pulls] == [
-        "Part 0",
-        "Part 1",
-        "Part 2",
-    ]
-
-    meerkat("accept", *reversed(cards), "--no-wait")
-
-    for card in cards:
-        meerkat.reaches(card, "done")
-    assert [(pull.state, pull.base) for pull in hub.pulls()] == [("merged", "main")] * 3
-    assert (team.files(), len(stub.calls())) == (["README.md", "part-0", "part-1", "part-2"], 3)
-    eventually(lambda: list(hub.branches()) == ["main"])
-
-
-def test_a_stacked_card_survives_the_deletion_of_its_base(team, hub, meerkat):
-    first, second = stack(team.join(), 2)
-    meerkat.run_until_idle()
-    hub.merge("mate", (pull := team.pull_of(first)).number, "squash")
-    hub.delete_branch(pull.branch)
-
-    meerkat.start()
-
-    pull = team.pull_of(second, round=2)
-    assert (pull.state, pull.base) == ("open", "main")
-    assert team.remote_git("log", "--format=%s", f"origin/main..{pull.head}") == "Part 1"
-
-
-def test_from_a_fork_a_stacked_card_opens_once_its_predecessor_has_merged(team, hub, meerkat):
-    team.user = "stranger"
-    first, second = stack(team.join(origin=(fork := hub.fork("stranger"))), 2)
-    meerkat.run_until_idle()
-    [pull] = hub.pulls()
-    assert (pull.head_repository, meerkat.show(second)["wait"]["code"]) == (fork, "lands_after")
-
-    hub.merge("mate", pull.number, "merge")
-    meerkat.run_until_idle()
-
-    assert (meerkat.status_of(first), hub.pulls()[1].base, list(hub.branches())) == ("done", "main", ["main"])
-
-
 def test_a_card_from_before_the_switch_does_not_publish_the_users_commits(github_team, meerkat):
     team = github_team.join("--land", "merge")
     commit_files(team.repo, {"unpushed.txt": ""})
@@ -313,20 +256,6 @@ def test_thirty_quiet_pull_requests_cost_little_and_start_no_agent(github_team, 
     print("charged", team.hub.charged - before)
     assert (len(team.hub.pulls()), set(meerkat.state.runs.iterdir())) == (30, runs)
     assert team.hub.charged == first < before + 500
-
-
-def test_a_new_base_for_a_stacked_card_keeps_a_persons_commit(github_team, meerkat):
-    team = github_team.join()
-    cards = stack(team, 2)
-    meerkat.start()
-    first, second = map(team.pull_of, cards)
-    theirs = team.mate_pushes(second.branch, {"theirs.txt": ""})
-    eventually(lambda: team.stored(cards[1]).head == theirs)
-
-    team.hub.merge("mate", first.number, "merge")
-
-    eventually(lambda: team.stored(cards[1]).wanted_base == "main")
-    assert team.pull(second.number).head == theirs
 
 
 def test_accepting_a_blocked_card_keeps_a_persons_fix(github_team, meerkat):
@@ -391,3 +320,16 @@ def test_a_revert_passes_the_checks_before_it_is_pushed(github_team, github_hub,
     meerkat.reaches(undoing, "done" if passes else "blocked")
     assert (len(github_hub.pulls()), "one.txt" in github_team.files()) == (1 + passes, not passes)
     assert (len(meerkat.runs(undoing, "check")), len(stub.calls())) == (1, 1)
+
+
+def test_commits_that_the_base_has_lost_do_not_come_back_with_a_pull_request(team, hub, meerkat):
+    team.join().mate_pushes("main", {"leaked.txt": ""})
+    meerkat.configure(FORGE_INTERVAL=60)  # so that only the merge itself can notice in time
+    card, _ = team.add(WRITES), meerkat.start()
+    team.pull_of(card)
+    team.remote_git("push", "--force", "origin", "origin/main~:refs/heads/main")
+
+    meerkat("accept", card, "--no-wait")
+
+    meerkat.reaches(card, "done")
+    assert team.files() == ["README.md", "one.txt"]

@@ -1,5 +1,6 @@
 """Looking at a delivered card: on the board, and in its repository."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -33,7 +34,7 @@ class Observer:
         seen = replace(seen, reviews=await reviews_of(board, card))
         if card.status not in DELIVERED_STATUSES:
             return seen
-        before = [(each, jobs.get(each.id)) for each in await board.predecessor_cards(card.id)]
+        before = await self._predecessors(board, card)
         root = job.spec.checkout.repository
         tips = {commit for each, its_job in before if its_job and (commit := its_job.checked_commit(each.round, root))}
         is_settled = all(each.status in DELIVERED_STATUSES for each, _ in before)
@@ -46,9 +47,7 @@ class Observer:
             merge=merge,
             may_be_a_runs_merge=merge is not None and await self._may_be_a_runs_merge(seen, merge),
             is_compared=comparison is not None,
-            unlanded_predecessors=[
-                each for each, its_job in before if each.status != Status.DONE or (its_job and its_job.is_delivered)
-            ],
+            unlanded_predecessors=await self._unlanded(board, before),
             has_outdated_work=is_settled and not tips <= set(job.spec.predecessors),
             was_squashed=is_settled and comparison is not None and comparison.was_squashed,
             branch_fault=await branch_fault(job) if isinstance(job.state, Accepted) else None,
@@ -57,6 +56,19 @@ class Observer:
         if seen.pull and not seen.pull.is_followed:  # its closing may have cancelled the card since that was read
             return replace(seen, card=await board.card(job.id))
         return seen
+
+    async def _predecessors(self, board: BoardClient, card: Card) -> list[tuple[Card, JobRecord | None]]:
+        return [(each, self._runtime.store.jobs.get(each.id)) for each in await board.predecessor_cards(card.id)]
+
+    async def _unlanded(self, board: BoardClient, cards: Sequence[tuple[Card, JobRecord | None]]) -> list[Card]:
+        """A card whose pull request was merged into its predecessor's branch is done, but lands only with that card."""
+        found = []
+        for card, job in cards:
+            if card.status != Status.DONE or (job and job.is_delivered):
+                found.append(card)
+            elif (pull := self._runtime.store.pull_requests.get(card.id)) and pull.is_merged_into_card:
+                found += await self._unlanded(board, await self._predecessors(board, card))
+        return list({card.id: card for card in found}.values())
 
     async def _with_forge(self, seen: Observed) -> Observed:
         job, project = seen.job, None

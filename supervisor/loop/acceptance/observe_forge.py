@@ -22,9 +22,10 @@ async def observe_forge(runtime: Runtime, project: Project, seen: Observed) -> O
     unsent = store.forge_outbox.errands_of(job.id) & {ForgeErrand.PUBLISH, ForgeErrand.MERGE}
     base = await _base(runtime, project, seen) if seen.unlanded_predecessors else branch
     assert work
-    if pull and pull.is_open and pull.pushed == work:
-        return OnForge(branch, target, base, bool(unsent))
     start, tip = str(work.start), str(work.tip)
+    has_foreign_start = base == branch and not await repository.only_joins(root, start, target)
+    if pull and pull.is_open and pull.pushed == work:
+        return OnForge(branch, target, base, bool(unsent), has_foreign_start)
     users = await repository.find_commit(root, f"refs/heads/{branch}")
     shared = users and await repository.fork_point(root, tip, users)
     published = [target, pull.head] if pull and pull.head else [target]
@@ -33,7 +34,7 @@ async def observe_forge(runtime: Runtime, project: Project, seen: Observed) -> O
         target,
         base,
         bool(unsent),
-        has_unpublished_start=not await repository.only_joins(root, start, *published),
+        has_foreign_start,
         has_users_commits=bool(shared) and not await repository.only_joins(root, str(shared), *published),
         lacks_others_commits=pull is not None and not await _may_replace_head(root, job, pull),
     )

@@ -57,7 +57,7 @@ class OnForge:
     target: str  # that branch's commit on the remote
     base: str | None  # that the pull request is to have. None while it must wait for its predecessors
     has_unsent: bool = False  # a push or a merge is in the outbox
-    has_unpublished_start: bool = False
+    has_foreign_start: bool = False  # merging it into the merge branch would bring more than its own commits
     has_users_commits: bool = False  # that they have not pushed
     lacks_others_commits: bool = False  # that are on its pull request
 

@@ -75,7 +75,12 @@ def follow(seen: Observed, forge: OnForge, card: Card, settings: LoopSettings) -
     if forge.has_unsent:
         return Deferred(pull.fault) if pull and pull.fault else None
     if forge.base is None:
-        return _wait_for_predecessors(seen, "Its pull request opens once {} has merged.")
+        step = "goes on" if pull and pull.is_open else "opens"
+        return _wait_for_predecessors(seen, f"Its pull request {step} once {{}} has merged.")
+    # A predecessor that has landed in the user's own branch may yet be pushed, so `_publish` asks for that.
+    if forge.has_foreign_start and not (job.spec.predecessors and forge.has_users_commits):
+        why = f"It builds on commits that the remote's {forge.merge_branch} lacks, so its own are replayed on that."
+        return BringUpToDate(why, forge.target, is_counted=True)
     sent = (pull.pushed, pull.round, pull.wanted_base) if pull and pull.is_open else None
     if pull is None or sent != (job.accepted, job.spec.claim.round, forge.base):
         return _publish(job, forge, forge.base)
@@ -104,9 +109,6 @@ def _wait_for_predecessors(seen: Observed, sentence: str) -> Deferred:
 
 
 def _publish(job: JobRecord, forge: OnForge, base: str) -> Publish | BringUpToDate | Deferred:
-    if forge.has_unpublished_start and not job.spec.predecessors:
-        why = "It started from a commit that the remote lacks, so its own commits are replayed on the remote's."
-        return BringUpToDate(why, forge.target, is_counted=True)
     if forge.has_users_commits:
         reason = (
             f"Its branch has commits of your own {forge.merge_branch} that you have not pushed, so it is not pushed "

@@ -13,7 +13,7 @@ from supervisor.foundation.card import Card
 from supervisor.loop.acceptance import on_forge
 from supervisor.loop.acceptance.observed import Observed, OnForge
 from supervisor.loop.acceptance.on_forge import BringUpToDate, MergeOnForge, Publish
-from tests.support.jobs import DELIVERY, job_in, loop_settings
+from tests.support.jobs import DELIVERY, job_in, loop_settings, with_spec
 
 SENT = {"pushed": DELIVERY, "round": 1, "wanted_base": "main"}
 GREEN = PullRequest("A-1", "shop", True, **SENT, state=PullState.OPEN, base="main", head="tip", ci=Ci.PASSED)
@@ -21,10 +21,10 @@ HOLDS, RED = CardWarning("x", "Look.", holds=True), (Feedback("ci:tip", Cause.CI
 BEFORE = [Card("B-1", "B-1", status="in_review")]
 
 
-def outcome(mode="auto", *, by=None, state=None, job=None, warning=None, pull=(), forge=None, **observed):
+def outcome(mode="auto", *, by=None, state=None, job=None, warning=None, pull=(), forge=None, after=(), **observed):
     state = Proposed(**{"delivery": DELIVERY, "by": by, "verdict": ReviewState.APPROVED} | (state or {}))
     job, card = job_in(state, **job or {}), Card("A-1", "A-1", status="in_review", acceptance_mode=mode)
-    job = job.with_warnings(warning) if warning else job
+    job = with_spec(job.with_warnings(warning) if warning else job, predecessors=after)
     seen = Observed(job, card, pull=None if pull is None else replace(GREEN, **dict(pull)), **observed)
     action = on_forge.follow(seen, replace(OnForge("main", "target", "main"), **forge or {}), card, loop_settings())
     return action.wait.code if isinstance(action, Deferred) else getattr(action, "purpose", action and type(action))
@@ -36,7 +36,16 @@ CASES = {
     "a changed base is sent": ({"forge": {"base": "lane/B-1"}}, Publish),
     "nothing is sent twice": ({"pull": None, "forge": {"has_unsent": True}}, None),
     "the user's commits are not published": ({"pull": None, "forge": {"has_users_commits": True}}, "unpushed_base"),
-    "an unpushed start is left behind": ({"pull": None, "forge": {"has_unpublished_start": True}}, BringUpToDate),
+    "an unpushed start is left behind": ({"pull": None, "forge": {"has_foreign_start": True}}, BringUpToDate),
+    "so is one that the base has lost": ({"by": "owner", "forge": {"has_foreign_start": True}}, BringUpToDate),
+    "and a predecessor that is done but not merged": (
+        {"after": ("earlier",), "forge": {"has_foreign_start": True}},
+        BringUpToDate,
+    ),
+    "one that the user has yet to push is waited for": (
+        {"after": ("earlier",), "pull": None, "forge": {"has_foreign_start": True, "has_users_commits": True}},
+        "unpushed_base",
+    ),
     "a person's commits are not pushed over": ({"pull": None, "forge": {"lacks_others_commits": True}}, BringUpToDate),
     "green and approved merges": ({}, MergeOnForge),
     "off needs no verdict": ({"mode": "off", "state": {"verdict": None}}, MergeOnForge),
