@@ -21,7 +21,8 @@ def judge_unit(status: Json, *, is_running: bool) -> Iterator[Finding]:
     elif not status["healthy"]:
         yield fail("service", "It is loaded, but not healthy. `meerkat logs` says why.", RESTART)
     elif status["scheduler"] == "none":
-        yield warn("service", "It has no service manager, so nothing restarts it.", f"{INSTALL} --scheduler auto")
+        message = "It has no service manager, so nothing restarts it. The remedy needs a running systemd or cron."
+        yield warn("service", message, f"{INSTALL} --scheduler auto")
     else:
         yield ok("service", f"It is loaded under {status['scheduler']}, and healthy (pid {status['pid']}).")
     if status["out_of_date"]:
