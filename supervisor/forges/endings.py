@@ -8,6 +8,7 @@ from loopstate.lifecycle.record import CardWarning, JobRecord
 from loopstate.lifecycle.states import Delivery
 from loopstate.lifecycle.transitions import CardEnded, PullRequestMerged, advance
 from loopstate.pull_requests import PullRequest, PullState
+from supervisor.forges import following
 from supervisor.forges.connecting import Visit
 from supervisor.foundation.card import Card
 from supervisor.foundation.transport.actor import AUTOMATION
@@ -21,12 +22,15 @@ from supervisor.loop.log import log
 from supervisor.loop.runtime import Topic
 from supervisor.workspace import kept, repository
 from supervisor.workspace.git import WorkspaceError
-from supervisor.workspace.merging.merge_detection import has_gained
+from supervisor.workspace.merging.merge_detection import has_gained, is_landed
 from supervisor.workspace.remote import fetched_name
 
 
 async def follow_ending(visit: Visit, pull: PullRequest) -> None:
     card, job = await visit.board.card(pull.key), visit.store.jobs.get(pull.key)
+    if card and job and pull.pushed and not job.has_landed and await _is_stranded(visit, pull, pull.pushed):
+        await _open_another(visit, pull, card)
+        return
     if card and job and pull.pushed:
         is_over = await (_after_merge if pull.state == PullState.MERGED else _after_close)(visit, pull, card, job)
         visit.supervisor.connection.reread(card.id)
@@ -35,6 +39,25 @@ async def follow_ending(visit: Visit, pull: PullRequest) -> None:
     is_merged = (visit.store.pull_requests.get(pull.key) or pull).state == PullState.MERGED
     tidy = [ForgeIntent(ForgeErrand.DELETE_BRANCH, pull.project, pull.key)] if is_merged else []
     visit.update_pull(pull, *tidy, is_followed=False, fault=None, feedback=(), owes_reply=False)
+
+
+async def _is_stranded(visit: Visit, pull: PullRequest, work: Delivery) -> bool:
+    """Whether it was merged into the branch of a card whose own pull request had ended, and so leads nowhere."""
+    found = visit.store.pull_requests.with_value("branch", pull.base) if pull.is_merged_into_card else []
+    if not found or (below := await following.refresh(visit, found[0])).is_open:
+        return False
+    root, start, tip = visit.remotes.truth.root, str(work.start), str(work.tip)
+    if await is_landed(root, start, tip, await fetch_base(visit.config, visit.project)):
+        return False
+    is_carried_on = below.is_merged_into_card and await is_landed(root, start, tip, str(below.head))
+    return not is_carried_on or await _is_stranded(visit, below, work)
+
+
+async def _open_another(visit: Visit, pull: PullRequest, card: Card) -> None:
+    """Count it as closed, so that acceptance publishes the work again."""
+    reason = f"{pull.url} was merged into a branch whose own pull request had ended, so this card gets another."
+    await visit.board.comment_once(card.id, reason, f"{FOR_PEOPLE}:stranded:{pull.number}")
+    visit.update_pull(pull, state=PullState.CLOSED, is_followed=False, fault=None, feedback=(), owes_reply=False)
 
 
 async def _after_close(visit: Visit, pull: PullRequest, card: Card, job: JobRecord) -> bool:
@@ -73,7 +96,9 @@ async def _after_merge(visit: Visit, pull: PullRequest, card: Card, job: JobReco
         return False
     landed = await _as_merged(visit, pull, card, job)
     with visit.store.change():
-        visit.store.jobs.save(landed)
+        is_saved = visit.store.jobs.save(landed)
+    if not is_saved and (now := visit.store.jobs.get(job.id)):  # acceptance has changed it, and no news would follow
+        return await _after_merge(visit, pull, card, now)
     visit.supervisor.runtime.changes.publish(Topic.PULL_REQUEST, job.id)
     return False
 

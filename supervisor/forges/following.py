@@ -68,7 +68,10 @@ async def refresh(visit: Visit, pull: PullRequest) -> PullRequest:
 
 async def note(visit: Visit, pull: PullRequest, seen: Pull) -> PullRequest:
     if seen.head != pull.head:
-        pull = note_head(visit, pull, await visit.remotes.own.fetch(pull.branch) or pull.head)
+        head = await visit.remotes.own.fetch(pull.branch) or pull.head
+        if seen.state == PullState.MERGED:  # whatever has been pushed since was not merged
+            head = await repository.find_commit(visit.remotes.own.root, seen.head) or head
+        pull = note_head(visit, pull, head)
     return visit.update_pull(pull, state=seen.state, base=seen.base, url=seen.url, merge_commit=seen.merge_commit)
 
 
