@@ -225,6 +225,10 @@ class Consent:
     work: Delivery
 
 
+def landing_id(card_id: str) -> str:
+    return f"land:{card_id}"
+
+
 def work_key(card_id: str, tip: str | None) -> str:
     """Names one round of one card. The tip alone would not, since cards that commit nothing share theirs."""
     return f"{card_id}@{tip}"

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
-from loopstate.lifecycle.record import JobRecord
+from loopstate.lifecycle.record import JobRecord, landing_id
 from loopstate.lifecycle.states import STATES, Active, Lane, Open, Returned, State
 from loopstate.lifecycle.waits import Wait
 
@@ -46,6 +46,11 @@ class JobTable:
             for leader in self._select(f"{_IS_ACTIVE} AND lane = 'landing' AND ? IN ({cards})", job.id):
                 return leader
         return self.get(job.landing_id) if job.landing_id else None
+
+    def landing_that_returned(self, job: JobRecord) -> JobRecord | None:
+        """The landing whose failure began the worker's present round, if one did."""
+        landing = self.get(landing_id(job.id)) if job.work.returned_tip else None
+        return landing if landing and landing.subject.tip == job.work.returned_tip else None
 
     def accepted(self) -> list[JobRecord]:
         """The jobs whose work waits for a landing or is in one, in the order in which they came to that."""

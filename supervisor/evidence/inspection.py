@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from loopstate.lifecycle.record import CardWarning
 from supervisor.evidence.added_skips import added_skips
+from supervisor.evidence.dropped_commits import dropped_commits
 from supervisor.evidence.escaping_links import escaping_links
 from supervisor.evidence.ignored_files import ignored_files
 from supervisor.evidence.large_files import large_files
@@ -20,6 +21,7 @@ from supervisor.evidence.secrets import secrets
 from supervisor.evidence.submission import Submission
 from supervisor.evidence.unchanged_rework import unchanged_rework
 from supervisor.evidence.unresolved_conflict import unresolved_conflict
+from supervisor.evidence.untried_merge import untried_merge
 from supervisor.foundation.secrecy import redact
 from supervisor.foundation.text import count, one_line
 from supervisor.workspace.git import readable
@@ -28,8 +30,8 @@ MOST_OF_A_KIND = 10
 LONGEST_TEXT = 2000
 
 INSPECTORS: tuple[Callable[[Submission], Iterable[CardWarning]], ...] = (
-    *(own_secrets, secrets, unresolved_conflict, unchanged_rework, project_file, protected_paths),
-    *(removed_tests, added_skips, large_files, escaping_links, ignored_files),
+    *(own_secrets, secrets, unresolved_conflict, unchanged_rework, dropped_commits, project_file, protected_paths),
+    *(removed_tests, added_skips, large_files, escaping_links, ignored_files, untried_merge),
 )
 
 

@@ -59,6 +59,8 @@ class Submission:
     renamed: frozenset[str] = frozenset()  # the new names of files that were moved, with or without edits
     rework: Sequence[ChangedFile] | None = None  # what has changed since the delivery that was sent back, if one was
     conflicts: tuple[str, ...] = ()  # the files for whose conflict it was sent back, unless that has been merged in
+    failed_with: str | None = None  # the branch with which its landing failed a check, unless that has been merged in
+    dropped: tuple[str, ...] = ()  # the commits that it once started from, still has, and was to leave behind
     ignored_files: tuple[str, ...] = ()  # what the work wrote where git ignores it
 
     def seen(self, what: Seen) -> list[Sighting]:

@@ -61,8 +61,9 @@ def landing_news(queue: Queue, card: Card) -> LandingNews | None:
         return LandingNews(f"did not land. {state.why}", went_back=True)
     has_new_round = job.spec.claim.round > card.round and not (job.is_accepted or job.has_landed)
     if has_new_round or not job.is_delivered:  # it has already been worked on again, or was closed without a merge
-        why = getattr(state, "reason", None) or job.conversation.next_message or "It has gone into a new round."
-        return LandingNews(f"did not land. {why}", went_back=True)
+        failure = (failed := jobs.landing_that_returned(job)) and getattr(failed.state, "reason", None)
+        why = getattr(state, "reason", None) or job.conversation.next_message or failure
+        return LandingNews(f"did not land. {why or 'It has gone into a new round.'}", went_back=True)
     if job.wait and job.wait.code == WaitCode.ELSEWHERE:
         return LandingNews(f"did not land. {job.wait.text}", went_back=True)
     if landing and landing.is_active and (wait := landing.wait) and wait.until and wait.code != WaitCode.RETRY:

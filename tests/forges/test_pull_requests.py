@@ -322,8 +322,8 @@ def test_a_revert_passes_the_checks_before_it_is_pushed(github_team, github_hub,
     assert (len(meerkat.runs(undoing, "check")), len(stub.calls())) == (1, 1)
 
 
-def test_commits_that_the_base_has_lost_do_not_come_back_with_a_pull_request(team, hub, meerkat):
-    team.join().mate_pushes("main", {"leaked.txt": ""})
+def test_commits_that_the_base_has_lost_do_not_come_back_with_a_pull_request(github_team, meerkat):
+    (team := github_team.join()).mate_pushes("main", {"leaked.txt": ""})
     meerkat.configure(FORGE_INTERVAL=60)  # so that only the merge itself can notice in time
     card, _ = team.add(WRITES), meerkat.start()
     team.pull_of(card)
@@ -333,3 +333,37 @@ def test_commits_that_the_base_has_lost_do_not_come_back_with_a_pull_request(tea
 
     meerkat.reaches(card, "done")
     assert team.files() == ["README.md", "one.txt"]
+
+
+def test_what_is_pushed_to_a_branch_after_its_merge_is_not_deleted_with_it(team, hub, meerkat):
+    card = team.join().add(WRITES)
+    meerkat.run_until_idle()
+    team.mate_pushes((pull := team.pull_of(card)).branch, {"fix.txt": ""})
+    hub.merge("mate", pull.number, "merge")
+    late = team.mate_pushes(pull.branch, {"late.txt": ""})
+
+    meerkat.run_until_idle()
+
+    assert (meerkat.status_of(card), hub.branches().get(pull.branch)) == ("done", late)
+
+
+def test_a_push_during_a_replay_is_kept_without_the_commits_that_the_base_has_lost(github_team, meerkat, tmp_path):
+    gate, reached = tmp_path / "gate", tmp_path / "reached"
+    team = github_team.join(
+        "--verify", f"test ! -e one.txt || while test -e {gate}; do touch {reached}; sleep .1; done"
+    )
+    team.mate_pushes("main", {"leaked.txt": ""})
+    card = team.add(WRITES)
+    meerkat.run_until_idle()
+    branch = team.pull_of(card).branch
+    gate.touch()
+    team.remote_git("push", "--force", "origin", "origin/main~:refs/heads/main")
+    meerkat.start()
+    eventually(reached.exists)
+
+    theirs = team.mate_pushes(branch, {"theirs.txt": ""})
+    eventually(lambda: team.stored(card).head == theirs)
+    gate.unlink()
+
+    team.pull_of(card, round=2)
+    assert team.files(branch) == ["README.md", "one.txt", "theirs.txt"]

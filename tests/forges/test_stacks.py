@@ -91,6 +91,33 @@ def test_a_card_merged_into_its_predecessor_holds_its_successor_until_that_one_l
     hub.merge("mate", pulls[0].number, how)
     meerkat.reaches(third, "done")
     assert team.files() == ["README.md", "part-0", "part-1", "part-2"]
+    eventually(lambda: list(hub.branches()) == ["main"])
+
+
+def test_a_card_merged_into_a_branch_that_had_merged_already_gets_another_pull_request(team, hub, meerkat):
+    first, second = cards = stack(team.join(), 2)
+    meerkat.run_until_idle()
+    for pull in [team.pull_of(card) for card in cards]:
+        hub.merge("mate", pull.number, "merge")
+
+    meerkat.start()
+
+    meerkat.reaches(first, "done")
+    eventually(lambda: team.stored(second).number == 3)
+    meerkat("accept", second)
+    assert team.files() == ["README.md", "part-0", "part-1"]
+
+
+def test_a_stack_that_is_merged_from_the_top_down_needs_no_other_pull_request(github_team, meerkat):
+    cards = stack(team := github_team.join(), 3)
+    meerkat.run_until_idle()
+    for pull in [team.pull_of(card) for card in reversed(cards[1:])]:
+        team.hub.merge("mate", pull.number, "merge")
+    meerkat.configure(FORGE_INTERVAL=60)  # so that one poll must be enough
+
+    meerkat.run_until_idle()
+
+    assert ([meerkat.status_of(card) for card in cards], len(team.hub.pulls())) == (["in_review", "done", "done"], 3)
 
 
 def test_a_predecessor_that_is_done_but_not_merged_stays_out_of_the_base(github_team, meerkat):
@@ -103,7 +130,10 @@ def test_a_predecessor_that_is_done_but_not_merged_stays_out_of_the_base(github_
     team.hub.merge("mate", pulls[0].number, "merge")
     meerkat.reaches(first, "done")
     team.pull_of(second, round=2)
+    meerkat("reject", second, "--why", "RUN: echo again > part-1")
+    team.pull_of(second, round=3)
 
     meerkat("accept", second)
 
+    assert team.stored(second).round == 3
     assert (team.files(), team.files("release")) == (["README.md", "part-1"], ["README.md", "part-0"])

@@ -3,12 +3,12 @@
 import sqlite3
 from contextlib import suppress
 
+from loopstate.lifecycle.record import landing_id
 from loopstate.lifecycle.states import Accepted
 from supervisor.foundation.errors import ConfigError, MeerkatError
 from supervisor.foundation.projects import read_projects
 from supervisor.loop.acceptance.comparisons import Comparisons
 from supervisor.loop.acceptance.observed import Observed
-from supervisor.loop.jobs.landing_terms import landing_id
 from supervisor.loop.runtime import Runtime, Topic
 
 

@@ -8,7 +8,7 @@ import anyio
 
 from loopstate.alerts import Alert
 from loopstate.forge_outbox import ForgeErrand, ForgeIntent
-from loopstate.lifecycle.record import Consent, JobRecord
+from loopstate.lifecycle.record import Consent, JobRecord, landing_id
 from loopstate.lifecycle.states import Closed, Return, ReviewState
 from loopstate.lifecycle.transitions import (
     CardEnded,
@@ -47,7 +47,7 @@ from supervisor.loop.host.branches import follow_repository, repair_worktree
 from supervisor.loop.host.locks import is_taken
 from supervisor.loop.host.paths import worktree_of
 from supervisor.loop.host.projects import merge_target, project_of, target_name, trusts_commands
-from supervisor.loop.jobs.landing_terms import landing_id, landing_spec
+from supervisor.loop.jobs.landing_terms import landing_spec
 from supervisor.loop.jobs.retries import fault_wait
 from supervisor.loop.jobs.target_watch import merged_unasked
 from supervisor.loop.jobs.types import landing

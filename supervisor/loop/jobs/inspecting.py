@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from loopstate.lifecycle.record import OWN_SECRET, PROJECT_FILE, CardWarning, JobRecord, Mix
-from loopstate.lifecycle.states import Delivery
+from loopstate.lifecycle.states import Delivery, Failed, Phase
 from supervisor.evidence import left_out
 from supervisor.evidence.base_tests.conventions import is_among, settings_of
 from supervisor.evidence.base_tests.planning import Plan, plan_cross_checks
@@ -27,8 +27,9 @@ from supervisor.loop.host import secrets
 from supervisor.loop.host.paths import working_directory, worktree_of
 from supervisor.loop.host.projects import shared_project_of
 from supervisor.loop.limits.resources import tells_of_disk_trouble
-from supervisor.workspace import repository, trees
+from supervisor.workspace import history, repository, trees
 from supervisor.workspace.git import WorkspaceError, git, readable
+from supervisor.workspace.merging import stacking
 from supervisor.workspace.worktrees import commit as commits
 from supervisor.workspace.worktrees import excluded
 from supervisor.workspace.worktrees.worktree import Worktree
@@ -148,19 +149,31 @@ async def _with_history(
     job: JobRecord, failed_landing: JobRecord | None, root: Path, head: str, submission: Submission
 ) -> Submission:
     """Add what the card's earlier round and its runs tell."""
-    submission = replace(submission, ignored_files=job.worktree.ignored_files if job.worktree else ())
+    assert job.worktree
+    dropped = await _dropped_commits(job, root, str(job.worktree.start), head)
+    submission = replace(submission, ignored_files=job.worktree.ignored_files, dropped=dropped)
     # The commit that was sent back may have been amended away, and collected by git since.
     if not (returned := job.work.returned_tip and await repository.find_commit(root, job.work.returned_tip)):
         return submission
     submission = replace(submission, rework=await trees.changed_files(root, returned, head))
-    if not submission.rework and returned != head and job.worktree:
+    if not submission.rework and returned != head:
         before = await read_objects(root, str(job.worktree.start), returned, submission.rules, ())
         if {each.object_id for each in before} - {each.object_id for each in submission.sightings}:
             return replace(submission, rework=None)  # the files are the same, but a secret has left the history
-    if failed_landing and failed_landing.work.conflicts and failed_landing.worktree:
-        is_merged_in = await repository.is_ancestor(root, str(failed_landing.worktree.start), head)
-        return submission if is_merged_in else replace(submission, conflicts=failed_landing.work.conflicts)
-    return submission
+    target = failed_landing and failed_landing.worktree and failed_landing.worktree.start
+    if not (failed_landing and target) or await repository.is_ancestor(root, target, head):
+        return submission
+    if isinstance(state := failed_landing.state, Failed) and state.step != Phase.PREPARE:
+        return replace(submission, failed_with=failed_landing.spec.landing.merge_ref)
+    return replace(submission, conflicts=failed_landing.work.conflicts)
+
+
+async def _dropped_commits(job: JobRecord, root: Path, start: str, head: str) -> tuple[str, ...]:
+    """What lies under the card's earlier starts and is in its branch, though its present start lacks the changes."""
+    earlier = dict.fromkeys(each.start for each in job.earlier_deliveries if each.start and each.start != start)
+    foreign = [each for each in earlier if await stacking.is_foreign(root, each, head, start)]
+    dropped = [await history.commits(root, each, start) for each in await stacking.unlanded(root, foreign, start)]
+    return tuple(dict.fromkeys(str(commit) for each in dropped for commit in each))
 
 
 async def inspect_moved_branch(config: Config, job: JobRecord, work: Delivery) -> JobRecord:

@@ -20,10 +20,6 @@ from supervisor.loop.host.projects import (
 from supervisor.loop.jobs.job_type import Tools
 
 
-def landing_id(card_id: str) -> str:
-    return f"land:{card_id}"
-
-
 def scratch_name(spec: JobSpec) -> str:
     return f"{task_dir_name(spec.card.identifier)}.landing"
 

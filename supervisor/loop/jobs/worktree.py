@@ -1,5 +1,6 @@
 """A card's own worktree: making it ready, and telling the work from what set-up and checks leave in it."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -21,6 +22,8 @@ from supervisor.workspace.moving import move_checkout, undo_cut_off_move
 from supervisor.workspace.worktrees import excluded
 from supervisor.workspace.worktrees import worktree as worktrees
 from supervisor.workspace.worktrees.worktree import Worktree
+
+_HAS_CHANGED = "The work that this card builds on has changed."
 
 
 async def was_deleted(job: JobRecord) -> bool:
@@ -113,8 +116,14 @@ async def _take_in_pushes(tools: Tools, job: JobRecord, worktree: Worktree) -> J
     pull = store.pull_requests.get(job.id)
     if not (pull and pull.head and pull.has_others_commits):
         return job
+    root, env, start = worktree.root, await git_variables(tools.config, job), job.worktree and job.worktree.start
+    was_replayed = pull.pushed and await stacking.is_foreign(root, str(pull.pushed.start), pull.head, str(start))
     try:
-        await stacking.take_in(worktree, pull.head, pull.known_head, env=await git_variables(tools.config, job))
+        if was_replayed and pull.known_head:  # a merge would bring the old start back
+            tip = await repository.base_commit(root, worktree.ref)
+            await stacking.reapply(worktree, tip, pull.known_head, pull.head, env=env)
+        else:
+            await stacking.take_in(worktree, pull.head, pull.known_head, env=env)
     except Conflict as conflict:
         news = f"Someone has pushed to this card's pull request. Merge commit {pull.head} into your branch."
         return _with_message(job, f"{news} {conflict.message}")
@@ -136,7 +145,7 @@ async def _restack(config: Config, job: JobRecord, worktree: Worktree) -> JobRec
     if not (state and state.start and (job.spec.predecessors or replay_onto)):
         return job
     stacked_on, onto = ((), [replay_onto]) if replay_onto else await starting_commits(job, worktree.root)
-    if stacked_on == state.stacked_on and not replay_onto:
+    if not replay_onto and (stacked_on == state.stacked_on or await _was_taken_off(job, worktree, stacked_on)):
         return job
     # With no agent's turn ahead, uncommitted changes are a person's, and we would commit them.
     if job.work.is_done and await worktrees.is_dirty(worktree.path, await git_variables(config, job, *state.left_out)):
@@ -146,10 +155,19 @@ async def _restack(config: Config, job: JobRecord, worktree: Worktree) -> JobRec
     job = job.with_worktree(stacked_on=stacked_on, is_set_up=False).with_work(replay_onto=None)
     try:
         start = await stacking.restack(worktree, state.start, onto, env=await repository.identity_env(worktree.root))
+    except stacking.NeedsRebase as error:
+        return _with_message(job, f"{_HAS_CHANGED} {error.message}")
     except Conflict as conflict:
-        news = f"The work that this card builds on has changed. Merge commit {conflict.onto} into your branch."
-        return _with_message(job, f"{news} {conflict.message}")
+        return _with_message(job, f"{_HAS_CHANGED} Merge commit {conflict.onto} into your branch. {conflict.message}")
     return job.with_worktree(start=start)
+
+
+async def _was_taken_off(job: JobRecord, worktree: Worktree, commits: Sequence[str]) -> bool:
+    """Whether the card once stood on these commits of its predecessors, and has been replayed on the base since."""
+    if not job.worktree or job.worktree.stacked_on:
+        return False
+    starts = [each.start for each in job.earlier_deliveries if each.start]
+    return not any([await history.commits(worktree.root, commit, *starts) for commit in commits])
 
 
 # In the three ``note_`` functions, a worktree that is too broken to ask is reported by the next step,

@@ -7,9 +7,9 @@ from pathlib import Path
 from supervisor.workspace.git import WorkspaceError, ask_git, git, try_git
 from supervisor.workspace.merging.branches import checkout_of, fast_forward, repair_checkout
 from supervisor.workspace.merging.changes import changes
-from supervisor.workspace.merging.merge import merge, squash
+from supervisor.workspace.merging.merge import merge_into_target, squash
 from supervisor.workspace.merging.merge_detection import changed_paths, is_landed, within_limit
-from supervisor.workspace.merging.stacking import replay
+from supervisor.workspace.merging.stacking import is_foreign, replay
 from supervisor.workspace.repository import base_commit, find_commit, is_ancestor, only_joins
 from supervisor.workspace.worktrees import pins, submodules
 from supervisor.workspace.worktrees.worktree import (
@@ -50,13 +50,13 @@ async def merge_for_landing(
         if await is_landed(root, start, tip, target):
             return target
         for earlier in earlier_starts:
-            if await _is_foreign(root, earlier, tip, target):
+            if await is_foreign(root, earlier, tip, target):
                 # Its commits lie among the card's own, so only their sum can be taken.
                 return await _if_unchanged(root, start, tip, target, await squash(scratch, start, tip, message, env))
         if await ask_git(root, "merge-base", "--all", tip, target) == start:
-            return await merge(scratch, tip, message, target, env)
+            return await merge_into_target(scratch, tip, message, target, env)
         if await only_joins(root, start, target) and await only_joins(root, start, tip):
-            merged = await merge(scratch, tip, message, target, env)
+            merged = await merge_into_target(scratch, tip, message, target, env)
             # A merge commit can hold changes of its own, which no list of commits shows.
             if await changes(root, target, merged) <= await changes(root, start, tip):
                 return merged
@@ -76,12 +76,6 @@ async def _if_unchanged(root: Path, start: str, tip: str, target: str, replayed:
     if await changes(root, target, replayed) != await changes(root, start, tip):
         raise OtherChanges(f"Replayed on {target[:12]}, the work makes other changes.")
     return replayed
-
-
-async def _is_foreign(root: Path, commit: str, tip: str, target: str) -> bool:
-    """Whether ``tip`` stands on a commit that ``target`` lacks."""
-    is_below = await find_commit(root, commit) and await is_ancestor(root, commit, tip)
-    return bool(is_below) and not await only_joins(root, commit, target)
 
 
 async def meets_users_edits(root: Path, branch: str, start: str, tip: str) -> bool:

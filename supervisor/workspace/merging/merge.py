@@ -52,6 +52,16 @@ async def merge(scratch: Worktree, commit: str, message: str, onto: str, env: Ma
     return await head(scratch)
 
 
+async def merge_into_target(scratch: Worktree, commit: str, message: str, target: str, env: Mapping[str, str]) -> str:
+    """``merge``, but with no fast-forward that would take ``target`` out of `git log --first-parent`."""
+    line = await scratch.git("rev-list", "--first-parent", "--parents", f"{target}..{commit}", "--")
+    is_straight = line.rpartition("\n")[2].split()[1:2] == [target]
+    if not is_straight:
+        await check_signing(scratch, env=env, timeout=SIGNING_TIMEOUT, inherit=True)
+    await _merge(scratch, target, env, "--ff" if is_straight else "--no-ff", "--message", message, commit)
+    return await head(scratch)
+
+
 async def join(scratch: Worktree, commits: Sequence[str], env: Mapping[str, str]) -> str:
     """Merge the commits that a card builds on, and return the result.
 

@@ -6,7 +6,7 @@ A card's *start* is the commit that its own work begins at. The diff from there 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from supervisor.workspace.git import THIS_CHECKOUT, ask_git, git
+from supervisor.workspace.git import THIS_CHECKOUT, WorkspaceError, ask_git, git, listed
 from supervisor.workspace.merging.branches import move_unused_branch
 from supervisor.workspace.merging.merge import Conflict, join, merge, squash, temporary
 from supervisor.workspace.merging.merge_detection import is_wholly_landed
@@ -14,6 +14,20 @@ from supervisor.workspace.moving import move_checkout
 from supervisor.workspace.repository import base_commit, find_commit, fork_point, identity_env, is_ancestor, only_joins
 from supervisor.workspace.worktrees.commit import head
 from supervisor.workspace.worktrees.worktree import Worktree, is_checked_out, is_dirty, remove
+
+_RESTACK = "restack from"
+
+
+class NeedsRebase(WorkspaceError):
+    """The work could not be replayed, and a merge would keep commits that its new start has dropped."""
+
+    def __init__(self, conflict: Conflict, start: str) -> None:
+        cause = f"conflicts with it in {listed(conflict.paths)}" if conflict.paths else "has uncommitted changes"
+        super().__init__(
+            f"It is now {conflict.onto[:12]}, and this card's work {cause}. Commit what is uncommitted, "
+            f"run `git rebase --onto {conflict.onto} {start}`, and resolve any conflicts. "
+            "Do not merge, since that would keep commits that were dropped."
+        )
 
 
 async def unlanded(root: Path, commits: Sequence[str], base: str) -> list[str]:
@@ -35,13 +49,23 @@ async def restack(worktree: Worktree, start: str, onto: Sequence[str], *, env: M
         current = await own_start(root, current, tip, [new_start])
         if current == new_start:
             return new_start
+        noted = {**env, "GIT_REFLOG_ACTION": f"{_reflog_note(start)}{new_start}"}
         if await only_joins(root, current, new_start):
             await scratch.git("reset", "--quiet", "--hard", tip)
             result = await merge(scratch, new_start, f"Merge {new_start[:12]} to stay up to date", new_start, env)
+            await _move(worktree, tip, result, new_start, noted)
         else:
-            result = await replay(scratch, current, tip, env)
-        await _move(worktree, tip, result, new_start, {**env, "GIT_REFLOG_ACTION": f"{_reflog_note(start)}{new_start}"})
+            try:
+                await _move(worktree, tip, await replay(scratch, current, tip, env), new_start, noted)
+            except Conflict as conflict:
+                raise NeedsRebase(conflict, current) from conflict
     return new_start
+
+
+async def is_foreign(root: Path, commit: str, tip: str, target: str) -> bool:
+    """Whether ``tip`` stands on a commit that ``target`` lacks."""
+    is_below = await find_commit(root, commit) and await is_ancestor(root, commit, tip)
+    return bool(is_below) and not await only_joins(root, commit, target)
 
 
 async def take_in(worktree: Worktree, commit: str, known: str | None, *, env: Mapping[str, str]) -> None:
@@ -131,19 +155,18 @@ async def _move(worktree: Worktree, tip: str, result: str, new_start: str, env: 
 
 
 async def _after_earlier_restacks(worktree: Worktree, start: str, tip: str) -> str:
-    """Return the start that an earlier restack gave the branch, or else ``start``.
+    """Return the start that the last restack gave the branch, or else ``start``.
 
     The caller may have been killed before it stored the new start. The reflog has it, since git writes the reflog
     together with the move.
     """
     moves = await git(worktree.root, "log", "--walk-reflogs", "--no-show-signature", "--format=%gs", worktree.ref, "--")
-    for move in moves.split("\n"):
-        if move.startswith(_reflog_note(start)):
-            new_start = move.removeprefix(_reflog_note(start)).partition(":")[0]
-            is_current = await is_ancestor(worktree.root, new_start, tip)
-            return new_start if is_current else start
-    return start
+    last = next((move for move in moves.split("\n") if move.startswith(_RESTACK)), "")
+    if not last.startswith(_reflog_note(start)):
+        return start
+    new_start = last.removeprefix(_reflog_note(start)).partition(":")[0]
+    return new_start if await is_ancestor(worktree.root, new_start, tip) else start
 
 
 def _reflog_note(start: str) -> str:
-    return f"restack from {start} onto "
+    return f"{_RESTACK} {start} onto "

@@ -4,7 +4,10 @@ import shlex
 
 import pytest
 
+from loopstate.store import open_store
+from supervisor.foundation.card import Card
 from supervisor.foundation.transport.token import new_token
+from supervisor.operations.landings import landing_news
 from tests.evidence.projects import MAKE, NODE, PYTEST, needs
 from tests.evidence.test_base_tests import NEVER_FAILS
 from tests.evidence.test_inspection import CONFLICT, KEY, MINE
@@ -257,3 +260,46 @@ def test_an_inspection_that_cannot_run_holds(meerkat, stub, repo):
     meerkat.run_until_idle()
 
     assert codes(meerkat.show(card)) == {"inspection_failed": True}
+
+
+@pytest.mark.parametrize(
+    ("step", "warnings", "files"),
+    [
+        ("git rebase -X theirs --onto lane/SHOP-0001 HEAD~", {}, ["README.md", "conf"]),
+        ("git merge --no-edit -X ours lane/SHOP-0001", {"dropped_commits": True}, ["README.md", "bad", "conf"]),
+    ],
+    ids=["as it is told", "with a merge"],
+)
+def test_a_stacked_card_is_told_to_rebase_off_dropped_commits(meerkat, stub, repo, step, warnings, files):
+    amends = "2> RUN: git rm -q bad && echo two > conf && git commit -qa --amend --no-edit"
+    first = meerkat.add(repo, "First", "--body", f"1> RUN: echo one > conf && touch bad\n{amends}")
+    second = meerkat.add(repo, "Second", "--body", f"1> RUN: echo more >> conf\n2> RUN: {step}", "--after", first)
+    meerkat.run_until_idle()
+    old = git(repo, "rev-parse", f"lane/{first}")
+
+    meerkat("reject", first, "--why", "Drop bad.")
+    meerkat.run_until_idle()
+
+    new = git(repo, "rev-parse", f"lane/{first}")
+    assert f"git rebase --onto {new} {old}" in stub.calls()[-1]["prompt"]
+    assert codes(meerkat.show(second)) == warnings
+    assert git(repo, "ls-tree", "--name-only", f"lane/{second}").split() == files
+
+
+def test_rework_after_a_failed_landing_says_if_it_was_checked_without_the_merge(meerkat, stub, repo):
+    meerkat("project", "add", "--verify", "test ! -e theirs -o ! -e ours", cwd=repo)
+    apart = post(meerkat, "1> RUN: touch ours", "2> RUN: touch other")
+    merged = post(meerkat, "1> RUN: echo b > ours", "2> RUN: git merge --no-edit main && git mv ours other")
+    meerkat.run_until_idle()
+    commit_files(repo, {"theirs": ""})
+    meerkat("accept", apart, merged, expect=1)
+
+    meerkat.run_until_idle()
+
+    assert [codes(meerkat.show(card)) for card in (apart, merged)] == [{"untried_merge": False}, {}]
+    with open_store(meerkat.state, create=False) as store:  # as an `accept` would ask that had waited for other cards
+        as_accepted = Card(store.jobs.named(apart).id, apart, round=1)
+        assert "once this branch was merged with main" in landing_news(store.queue, as_accepted).outcome
+    target = git(repo, "rev-parse", "main")
+    meerkat("accept", merged)
+    assert git(repo, "rev-parse", "main~") == target

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from loopstate.lifecycle.record import JobRecord, Work
+from loopstate.lifecycle.record import JobRecord, Work, landing_id
 from loopstate.lifecycle.states import Accepted, Phase, Succeeded
 from loopstate.lifecycle.table import JobTable
 from loopstate.lifecycle.transitions import LandedInBatch, LandingQueued, Queued, advance
-from supervisor.loop.jobs.landing_terms import landing_id, scratch_name
+from supervisor.loop.jobs.landing_terms import scratch_name
 
 
 def share_result(jobs: JobTable, leader: JobRecord) -> None:

@@ -42,7 +42,7 @@ from supervisor.loop.jobs.job_type import Decision, JobType, Step, Tools
 from supervisor.loop.jobs.landing_methods import METHODS
 from supervisor.loop.jobs.landing_methods.merge import Merge
 from supervisor.loop.jobs.landing_methods.method import Merged, Refused, TargetMoved
-from supervisor.loop.jobs.landing_terms import current_spec, landing_id, scratch_name, vouched_for
+from supervisor.loop.jobs.landing_terms import current_spec, scratch_name, vouched_for
 from supervisor.loop.jobs.types import base_check
 from supervisor.loop.log import log
 from supervisor.loop.runs.outcome import RunResult
@@ -58,12 +58,6 @@ from supervisor.workspace.remote import RemoteError
 ERROR_PAUSE = 60
 REFUSAL_PAUSE = 4
 NO_LONGER_WANTED = "The card is no longer to be landed."
-
-
-def that_returned(runtime: Runtime, job: JobRecord) -> JobRecord | None:
-    """The landing whose failure began the worker's present round, if one did."""
-    landing = runtime.store.jobs.get(landing_id(job.id)) if job.work.returned_tip else None
-    return landing if landing and landing.subject.tip == job.work.returned_tip else None
 
 
 def new_job(job_id: str, spec: JobSpec, previous: JobRecord | None) -> JobRecord:

@@ -79,7 +79,7 @@ from supervisor.loop.jobs import (
 from supervisor.loop.jobs import worktree as own_worktree
 from supervisor.loop.jobs.claim import claim_card
 from supervisor.loop.jobs.job_type import Decision, JobType, Step, Tools
-from supervisor.loop.jobs.types import base_check, landing
+from supervisor.loop.jobs.types import base_check
 from supervisor.loop.jobs.worker_prompt import prompt_for
 from supervisor.loop.limits.enforcement import after_blocked_card
 from supervisor.loop.limits.resources import tells_of_disk_trouble
@@ -328,7 +328,8 @@ async def check(tools: Tools, job: JobRecord) -> Decision | RunSpec:
         if problem := await checked_commit.problem_with(job):
             return refuse_work(job, problem)
     if job.work.checks_passed == 0 or not job.work.inspected:  # an earlier version may have begun the checks
-        job, problem = await inspecting.inspect_work(tools.config, job, landing.that_returned(tools.runtime, job))
+        failed_landing = tools.runtime.store.jobs.landing_that_returned(job)
+        job, problem = await inspecting.inspect_work(tools.config, job, failed_landing)
         if problem:
             return refuse_work(job, problem)
     if run := commands.next_check(tools.config, job):

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
+from loopstate.lifecycle.record import landing_id
 from loopstate.store import open_store
 from supervisor.loop.jobs.landing_methods.gh_pull_request import pull_request_script
-from supervisor.loop.jobs.landing_terms import landing_id
 from tests.support.relay import Relay
 from tests.support.repositories import commit_files, git, make_repository
 from tests.support.waiting import eventually

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import pytest
 
+from loopstate.lifecycle.record import landing_id
 from loopstate.lifecycle.table import JobTable
 from supervisor.foundation.vocabulary import Status
 from supervisor.loop.acceptance.observed import Observed
 from supervisor.loop.board_sync.verdicts import Verdict
 from supervisor.loop.jobs import target_watch
 from supervisor.loop.jobs.landing_methods import Merge
-from supervisor.loop.jobs.landing_terms import landing_id
 from supervisor.loop.jobs.types import landing, reviewer
 from supervisor.operations import deciding, steering
 from supervisor.workspace.merging import landing as merging
@@ -156,7 +156,7 @@ def ignore_the_named_commit(patch):
 
 def merge_in_place_of_a_replay(patch):
     def merge(scratch, target, _start, tip, *, env):
-        return merging.merge(scratch, tip, "Merge", target, env)
+        return merging.merge_into_target(scratch, tip, "Merge", target, env)
 
     patch.setattr(merging, "replay_for_landing", merge)
 
