@@ -46,18 +46,19 @@ async def _is_stranded(visit: Visit, pull: PullRequest, work: Delivery) -> bool:
     found = visit.store.pull_requests.with_value("branch", pull.base) if pull.is_merged_into_card else []
     if not found or (below := await following.refresh(visit, found[0])).is_open:
         return False
-    root, start, tip = visit.remotes.truth.root, str(work.start), str(work.tip)
-    if await is_landed(root, start, tip, await fetch_base(visit.config, visit.project)):
+    remote = visit.remotes.truth
+    if not (head := await remote.fetch(pull.base)) or await following.was_merged_up_to(visit, below, head):
         return False
-    is_carried_on = below.is_merged_into_card and await is_landed(root, start, tip, str(below.head))
-    return not is_carried_on or await _is_stranded(visit, below, work)
+    return not await is_landed(
+        remote.root, str(work.start), str(work.tip), await fetch_base(visit.config, visit.project)
+    )
 
 
 async def _open_another(visit: Visit, pull: PullRequest, card: Card) -> None:
-    """Count it as closed, so that acceptance publishes the work again."""
+    """Forget it, so that acceptance publishes the work again."""
     reason = f"{pull.url} was merged into a branch whose own pull request had ended, so this card gets another."
     await visit.board.comment_once(card.id, reason, f"{FOR_PEOPLE}:stranded:{pull.number}")
-    visit.update_pull(pull, state=PullState.CLOSED, is_followed=False, fault=None, feedback=(), owes_reply=False)
+    visit.update_pull(pull, state=None, is_followed=False, fault=None, feedback=(), owes_reply=False)
 
 
 async def _after_close(visit: Visit, pull: PullRequest, card: Card, job: JobRecord) -> bool:

@@ -14,10 +14,12 @@ from supervisor.forges.forge import Checks, ForgeRefused, Pull, Review, Stance
 from supervisor.foundation.vocabulary import Status
 from supervisor.loop.host.paths import worktree_of
 from supervisor.loop.host.projects import forge_base
+from supervisor.loop.host.remotes import fetch_base
 from supervisor.loop.jobs.worktree import git_variables
 from supervisor.workspace import repository
 from supervisor.workspace.merging import stacking
 from supervisor.workspace.merging.merge import Conflict, conflicts_between
+from supervisor.workspace.merging.merge_detection import is_wholly_landed
 from supervisor.workspace.remote import fetched_name
 from supervisor.workspace.worktrees.worktree import Worktree
 
@@ -91,6 +93,14 @@ def note_head(visit: Visit, pull: PullRequest, head: str | None) -> PullRequest:
     return visit.update_pull(
         pull, head=head, head_seen_at=visit.now, has_others_commits=pull.has_others_commits or is_others, **unknown
     )
+
+
+async def was_merged_up_to(visit: Visit, pull: PullRequest, commit: str) -> bool:
+    """Whether the merge took all changes up to that commit of its branch. A forge may move a merged head further."""
+    root, targets = visit.remotes.truth.root, [await fetch_base(visit.config, visit.project)]
+    if pull.is_merged_into_card and pull.merge_commit and await repository.find_commit(root, pull.merge_commit):
+        targets.append(pull.merge_commit)
+    return any([await is_wholly_landed(root, commit, target) for target in targets])
 
 
 def judge_ci(reported: Ci, age: float, interval: float) -> tuple[Ci, bool]:

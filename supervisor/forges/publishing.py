@@ -22,7 +22,6 @@ from supervisor.loop.log import log
 from supervisor.operations import spend
 from supervisor.operations.views import last_opinion
 from supervisor.workspace import repository
-from supervisor.workspace.merging.merge_detection import is_landed
 from supervisor.workspace.worktrees.worktree import ref_safe
 
 TITLE_LENGTH = 250
@@ -178,16 +177,8 @@ async def delete_branch(visit: Visit, pull: PullRequest, _content: Json) -> bool
         return False
     if any(each.is_open and each.wanted_base == pull.branch for each in visit.store.pull_requests.followed()):
         return True
-    if await _is_spare(visit, pull) and not await visit.forge.has_open_pull_into(pull.branch):
+    is_spare = await following.was_merged_up_to(visit, pull, pull.head)
+    if is_spare and not await visit.forge.has_open_pull_into(pull.branch):
         await visit.remotes.own.delete(pull.branch, pull.head)
     await visit.remotes.own.forget(pull.branch)
     return False
-
-
-async def _is_spare(visit: Visit, pull: PullRequest) -> bool:
-    """Whether all that is on its branch was merged. A forge may go on moving the head of a merged pull request."""
-    root, targets = visit.remotes.truth.root, [await fetch_base(visit.config, visit.project)]
-    if pull.merge_commit and await repository.find_commit(root, pull.merge_commit):
-        targets.append(pull.merge_commit)
-    work = pull.pushed
-    return work is not None and any([await is_landed(root, str(work.start), str(pull.head), each) for each in targets])

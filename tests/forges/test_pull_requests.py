@@ -367,3 +367,18 @@ def test_a_push_during_a_replay_is_kept_without_the_commits_that_the_base_has_lo
 
     team.pull_of(card, round=2)
     assert team.files(branch) == ["README.md", "one.txt", "theirs.txt"]
+
+
+def test_a_branch_that_took_in_the_base_is_deleted_after_its_squash(github_team, meerkat):
+    (team := github_team.join()).add(WRITES)
+    meerkat.run_until_idle()
+    [pull] = team.hub.pulls()
+    team.mate_pushes("main", {"VERSION": "1\n"})
+    team.remote_git("-c", "user.name=Mate", "-c", "user.email=mate@localhost", "merge", "--no-edit", pull.head)
+    team.remote_git("push", "origin", f"HEAD:refs/heads/{pull.branch}")
+    team.mate_pushes("main", {"VERSION": "2\n"})
+    team.hub.merge("mate", pull.number, "squash")
+
+    meerkat.start()
+
+    eventually(lambda: list(team.hub.branches()) == ["main"])

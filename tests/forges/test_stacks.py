@@ -104,7 +104,8 @@ def test_a_card_merged_into_a_branch_that_had_merged_already_gets_another_pull_r
 
     meerkat.reaches(first, "done")
     eventually(lambda: team.stored(second).number == 3)
-    meerkat("accept", second)
+    meerkat("accept", second, "--no-wait")
+    meerkat.reaches(second, "done")
     assert team.files() == ["README.md", "part-0", "part-1"]
 
 
@@ -118,6 +119,23 @@ def test_a_stack_that_is_merged_from_the_top_down_needs_no_other_pull_request(gi
     meerkat.run_until_idle()
 
     assert ([meerkat.status_of(card) for card in cards], len(team.hub.pulls())) == (["in_review", "done", "done"], 3)
+
+
+def test_a_whole_stack_that_is_squashed_from_the_top_down_is_done(github_team, meerkat, stub):
+    team, cards = github_team.join(), []
+    for line in "abc":
+        after = ("--after", cards[-1]) if cards else ()
+        cards.append(meerkat.add(team.repo, line, "--body", f"RUN: echo {line} >> lines", *after))
+    meerkat.run_until_idle()
+    for pull in [team.pull_of(card) for card in reversed(cards)]:
+        team.hub.merge("mate", pull.number, "squash")
+
+    meerkat.start()
+
+    for card in cards:
+        meerkat.reaches(card, "done")
+    eventually(lambda: list(team.hub.branches()) == ["main"])
+    assert (len(team.hub.pulls()), len(stub.calls())) == (3, 3)
 
 
 def test_a_predecessor_that_is_done_but_not_merged_stays_out_of_the_base(github_team, meerkat):
