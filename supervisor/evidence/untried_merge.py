@@ -8,5 +8,5 @@ from supervisor.evidence.submission import Submission
 
 def untried_merge(submission: Submission) -> Iterator[CardWarning]:
     if submission.rework and (branch := submission.failed_with):
-        text = f"It failed its checks once merged with {branch}, and was checked again without that. It may fail again."
+        text = f"Its landing failed on the merge with {branch}. Its checks have since run without that merge."
         yield CardWarning("untried_merge", text)

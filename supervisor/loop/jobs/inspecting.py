@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from loopstate.lifecycle.record import OWN_SECRET, PROJECT_FILE, CardWarning, JobRecord, Mix
+from loopstate.lifecycle.record import OWN_SECRET, PROJECT_FILE, CardWarning, JobRecord, Mix, WorktreeState
 from loopstate.lifecycle.states import Delivery, Failed, Phase
 from supervisor.evidence import left_out
 from supervisor.evidence.base_tests.conventions import is_among, settings_of
@@ -150,7 +150,7 @@ async def _with_history(
 ) -> Submission:
     """Add what the card's earlier round and its runs tell."""
     assert job.worktree
-    dropped = await _dropped_commits(job, root, str(job.worktree.start), head)
+    dropped = await _dropped_commits(job, root, job.worktree)
     submission = replace(submission, ignored_files=job.worktree.ignored_files, dropped=dropped)
     # The commit that was sent back may have been amended away, and collected by git since.
     if not (returned := job.work.returned_tip and await repository.find_commit(root, job.work.returned_tip)):
@@ -168,12 +168,14 @@ async def _with_history(
     return replace(submission, conflicts=failed_landing.work.conflicts)
 
 
-async def _dropped_commits(job: JobRecord, root: Path, start: str, head: str) -> tuple[str, ...]:
-    """What lies under the card's earlier starts and is in its branch, though its present start lacks the changes."""
+async def _dropped_commits(job: JobRecord, root: Path, state: WorktreeState) -> tuple[str, ...]:
+    """What lies under the card's earlier starts and is still in its branch, but is not what it now builds on."""
+    start, head, dropped = str(state.start), str(state.head), list[history.Commit]()
     earlier = dict.fromkeys(each.start for each in job.earlier_deliveries if each.start and each.start != start)
-    foreign = [each for each in earlier if await stacking.is_foreign(root, each, head, start)]
-    dropped = [await history.commits(root, each, start) for each in await stacking.unlanded(root, foreign, start)]
-    return tuple(dict.fromkeys(str(commit) for each in dropped for commit in each))
+    foreign = [each for each in earlier if await stacking.is_foreign(root, each, head, start, *state.stacked_on)]
+    for each in await stacking.unlanded(root, foreign, start):
+        dropped += await history.commits(root, each, start, *state.stacked_on)
+    return tuple(dict.fromkeys(map(str, dropped)))
 
 
 async def inspect_moved_branch(config: Config, job: JobRecord, work: Delivery) -> JobRecord:

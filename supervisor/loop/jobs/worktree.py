@@ -119,11 +119,11 @@ async def _take_in_pushes(tools: Tools, job: JobRecord, worktree: Worktree) -> J
     root, env, start = worktree.root, await git_variables(tools.config, job), job.worktree and job.worktree.start
     was_replayed = pull.pushed and await stacking.is_foreign(root, str(pull.pushed.start), pull.head, str(start))
     try:
-        if was_replayed and pull.known_head:  # a merge would bring the old start back
+        if not (was_replayed and pull.known_head):
+            await stacking.take_in(worktree, pull.head, pull.known_head, env=env)
+        elif pull.known_head != pull.head:  # a merge would bring the old start back
             tip = await repository.base_commit(root, worktree.ref)
             await stacking.reapply(worktree, tip, pull.known_head, pull.head, env=env)
-        else:
-            await stacking.take_in(worktree, pull.head, pull.known_head, env=env)
     except Conflict as conflict:
         news = f"Someone has pushed to this card's pull request. Merge commit {pull.head} into your branch."
         return _with_message(job, f"{news} {conflict.message}")

@@ -62,10 +62,10 @@ async def restack(worktree: Worktree, start: str, onto: Sequence[str], *, env: M
     return new_start
 
 
-async def is_foreign(root: Path, commit: str, tip: str, target: str) -> bool:
-    """Whether ``tip`` stands on a commit that ``target`` lacks."""
+async def is_foreign(root: Path, commit: str, tip: str, *targets: str) -> bool:
+    """Whether ``tip`` stands on a commit that ``targets`` lack."""
     is_below = await find_commit(root, commit) and await is_ancestor(root, commit, tip)
-    return bool(is_below) and not await only_joins(root, commit, target)
+    return bool(is_below) and not await only_joins(root, commit, *targets)
 
 
 async def take_in(worktree: Worktree, commit: str, known: str | None, *, env: Mapping[str, str]) -> None:

@@ -303,3 +303,28 @@ def test_rework_after_a_failed_landing_says_if_it_was_checked_without_the_merge(
     target = git(repo, "rev-parse", "main")
     meerkat("accept", merged)
     assert git(repo, "rev-parse", "main~") == target
+
+
+def test_the_commits_of_a_live_predecessor_are_not_called_dropped(meerkat, stub, repo):
+    one = meerkat.add(repo, "One", "--body", "RUN: echo one > x")
+    other = meerkat.add(repo, "Other", "--body", "1> RUN: touch y\n2> RUN: echo other > x")
+    steps = f"1> RUN: touch z\n2> RUN: git merge --no-edit -X ours lane/{other}"
+    both = meerkat.add(repo, "Both", "--body", steps, "--after", one, "--after", other)
+    meerkat.run_until_idle()
+
+    meerkat("reject", other, "--why", "Write x.")
+    meerkat.run_until_idle()
+
+    assert "conflicts with" in stub.calls()[-1]["prompt"]
+    assert (meerkat.status_of(both), codes(meerkat.show(both))) == ("in_review", {})
+
+
+def test_a_card_that_fails_its_landing_is_told_to_rebase_off_a_lost_start(meerkat, stub, repo):
+    meerkat("project", "add", "--verify", "test ! -e theirs -o ! -e ours", cwd=repo)
+    lost = commit_files(repo, {"lost": ""})
+    card = post(meerkat, "1> RUN: touch ours")
+    meerkat.run_until_idle()
+    git(repo, "reset", "--hard", "HEAD~")
+    commit_files(repo, {"theirs": ""})
+
+    assert f"`git rebase --onto main {lost}` and fix the failure" in meerkat("accept", card, expect=1).stdout

@@ -102,12 +102,9 @@ async def prepare(tools: Tools, job: JobRecord) -> Decision:
         head = await method.check_out(job, worktree, target)
     except Conflict as conflict:
         job = job.with_worktree(start=target).with_work(conflicts=tuple(map(readable, conflict.paths)))
-        what = f"It conflicts with {merge_ref} in {', '.join(conflict.paths)}."
-        if await repository.only_joins(worktree.root, str(job.subject.start), target):
-            return _return_to_worker(job, what, "conflict")
-        # A merge would keep the commits that the merge branch has lost.
-        rebase = f"git rebase --onto {merge_ref} {job.subject.start}"
-        return retries.give_up(job, f"{what} Run `{rebase}` and fix the conflict.")
+        return await _return_to_worker(
+            job, f"It conflicts with {merge_ref} in {', '.join(conflict.paths)}.", "conflict"
+        )
     except OtherChanges:
         reason = (
             f"Replayed on {merge_ref}, its commits make other changes than those that were accepted. "
@@ -125,7 +122,7 @@ async def prepare(tools: Tools, job: JobRecord) -> Decision:
 async def after_setup(tools: Tools, job: JobRecord, result: RunResult) -> Decision:
     if result.has_passed:
         return commands.begin_checks(flakes.note_pass(job, result, "at landing"))
-    return _after_failure(tools, job, result)
+    return await _after_failure(tools, job, result)
 
 
 async def check(tools: Tools, job: JobRecord) -> Decision | RunSpec:
@@ -142,7 +139,7 @@ async def check(tools: Tools, job: JobRecord) -> Decision | RunSpec:
 async def after_check(tools: Tools, job: JobRecord, result: RunResult) -> Decision:
     if result.has_passed:
         return commands.check_passed(flakes.note_pass(job, result, "at landing"))
-    return _after_failure(tools, job, result)
+    return await _after_failure(tools, job, result)
 
 
 async def land(tools: Tools, job: JobRecord) -> Decision | RunSpec:
@@ -203,13 +200,13 @@ def _wait_for_user(job: JobRecord, reason: str, until: float, remedy: str | None
     return Decision(job, Deferred(Wait.of(WaitCode.LANDING_REFUSED, reason, until=until, remedy=remedy, detail=output)))
 
 
-def _after_failure(tools: Tools, job: JobRecord, result: RunResult) -> Decision:
+async def _after_failure(tools: Tools, job: JobRecord, result: RunResult) -> Decision:
     if job.work.batch:
         return _halve(job, retries.what_happened(result))
     if again := flakes.run_again(tools, job, result):
         return again
     what = retries.what_happened(result, f" once this branch was merged with {job.spec.landing.merge_ref}")
-    return _return_to_worker(job, what, "failure", result.output)
+    return await _return_to_worker(job, what, "failure", result.output)
 
 
 def after_lost_runs(job: JobRecord, giving_up: Decision) -> Decision:
@@ -222,9 +219,15 @@ def _halve(job: JobRecord, cause: str) -> Decision:
     return Decision(job.with_work(suspects=job.batch_keys).with_tries(interruptions=0), Restarted())
 
 
-def _return_to_worker(job: JobRecord, what: str, fault: str, output: str = "") -> Decision:
-    advice = f"Merge {job.spec.landing.merge_ref} into {job.subject.branch} and fix the {fault}."
-    return retries.give_up(job, f"{what} {advice}", output)
+async def _return_to_worker(job: JobRecord, what: str, fault: str, output: str = "") -> Decision:
+    """A merge would keep any commits that the merge branch has lost, so then the worker must rebase."""
+    assert job.worktree
+    root, start, merge_ref = Path(str(job.spec.checkout.repository)), str(job.subject.start), job.spec.landing.merge_ref
+    if await repository.only_joins(root, start, str(job.worktree.start)):
+        advice = f"Merge {merge_ref} into {job.subject.branch}"
+    else:
+        advice = f"Run `git rebase --onto {merge_ref} {start}`"
+    return retries.give_up(job, f"{what} {advice} and fix the {fault}.", output)
 
 
 async def clean_up(job: JobRecord) -> None:
