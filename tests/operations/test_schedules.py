@@ -65,9 +65,9 @@ def test_it_fires_once_across_a_restart_a_night_asleep_and_summer_time(meerkat, 
         offset.with_suffix(".new").write_text(f"{ahead:+.0f}")
         offset.with_suffix(".new").replace(offset)
 
-    def statuses_once_due(moment):
+    def comes_to(moment, **counts):
         eventually(lambda: meerkat.json("schedule", "list")["schedules"][0]["next"][0].startswith(f"2037-{moment}"))
-        return eventually(lambda: set(counts := meerkat.json("status")["counts"]) <= {"done", "in_review"} and counts)
+        eventually(lambda: meerkat.json("status")["counts"] == counts)
 
     set_clock("03-27 12:00")  # summer time begins on the 29th
     faked = {"FAKETIME_TIMESTAMP_FILE": str(offset), "FAKETIME_NO_CACHE": "1", "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
@@ -76,19 +76,19 @@ def test_it_fires_once_across_a_restart_a_night_asleep_and_summer_time(meerkat, 
     added = meerkat("add", "Nightly", "--run", script, "--every", "30 2 * * *", cwd=repo)
     assert all(time in added.stderr for time in ("28 Mar 2037 02:30", "29 Mar 2037 03:30", "30 Mar 2037 02:30"))
     meerkat.start()
-    assert statuses_once_due("03-28T01:30") == {"done": 1}
+    comes_to("03-28T01:30", done=1)
 
     set_clock("03-29 06:00")  # asleep, through two of its times
-    assert statuses_once_due("03-30T00:30") == {"done": 2}
+    comes_to("03-30T00:30", done=2)
     meerkat.kill()
     meerkat.run_until_idle()
-    assert statuses_once_due("03-30T00:30") == {"done": 2}
+    comes_to("03-30T00:30", done=2)
 
     (tmp_path / "news").touch()
     for now, due in (("03-30 06:00", "03-31T00:30"), ("03-31 06:00", "04-01T00:30")):  # the second time, one is open
         set_clock(now)
         meerkat.run_until_idle()
-        assert statuses_once_due(due) == {"done": 2, "in_review": 1}
+        comes_to(due, done=2, in_review=1)
     meerkat("cancel", "SHOP-0003")
     meerkat("schedule", "remove", "shop-0001")
     set_clock("04-05 06:00")
