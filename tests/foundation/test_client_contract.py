@@ -112,7 +112,12 @@ async def test_a_claim_has_one_holder_until_it_is_released(client):
     beaten = await client.heartbeat(card.id, BUILDER)
     with refused("VERSION_CONFLICT"):
         await client.move(card, "todo")
-    assert (await client.move(beaten, "todo")).holder is None
+    released = await client.move(beaten, "todo")
+    assert released.holder is None
+    with refused("VERSION_CONFLICT"):  # as when the user and the supervisor both send a card back
+        await client.move(beaten, "todo")
+    with refused("INVALID_TRANSITION"):
+        await client.move(released, "todo")
     with refused("INVALID_TRANSITION"):
         await client.heartbeat(card.id, BUILDER)
 

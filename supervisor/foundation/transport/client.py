@@ -113,8 +113,14 @@ class BoardClient:
         return await self._change("POST", _task(ref, "heartbeat"), {}, actor)
 
     async def move(self, card: Card, to: str, actor: Actor | None = None, **fields: object) -> Card:
+        """A card that has changed meanwhile is a version conflict, though a board may first object to the move."""
         body = {"to": to, "if_version": card.version, **fields}
-        return await self._change("POST", _task(card.id, "move"), body, actor)
+        try:
+            return await self._change("POST", _task(card.id, "move"), body, actor)
+        except BoardError as error:
+            if error.code == "INVALID_TRANSITION" and (now := await self.card(card.id)) and now.version != card.version:
+                raise BoardError("VERSION_CONFLICT", f"{card.identifier} has changed meanwhile.", error.http) from error
+            raise
 
     async def cancel(self, card: Card) -> Card:
         try:
